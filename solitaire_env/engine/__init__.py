@@ -1,0 +1,1 @@
+"""The games themselves: cards, rules, moves, deals and the compiled kernels that play them."""

@@ -1,0 +1,38 @@
+"""Checks of users' values, with messages that name the cause."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from typing import Any
+
+import numpy as np
+
+
+def unknown(what: str, value: object, known: Iterable[object]) -> str:
+    """The message for a `value` that is none of `known`, with the nearest of them suggested."""
+    names = [str(name) for name in known]
+    nearest = get_close_matches(str(value).lower(), names, n=1, cutoff=0.5)
+    hint = f"did you mean {nearest[0]!r}? " if nearest else ""
+    return f"unknown {what} {value!r}; {hint}(choose from {', '.join(names)})"
+
+
+def check_choice(what: str, value: object, known: Iterable[object]) -> None:
+    choices = tuple(known)
+    if value not in choices:
+        raise ValueError(unknown(what, value, choices))
+
+
+def check_flag(what: str, value: object) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{what} must be True or False, not {value!r}")
+    return bool(value)
+
+
+def check_integer(what: str, value: Any, low: int, high: int | None = None) -> int:
+    """`value` as a Python int, provided that it is a whole number from `low` to `high`."""
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        value = value.item()
+    whole = isinstance(value, int | np.integer) and not isinstance(value, bool)
+    if not whole or value < low or (high is not None and value > high):
+        span = f"of at least {low:,}" if high is None else f"from {low:,} to {high:,}"
+        raise ValueError(f"{what} must be an integer {span}, not {value!r}")
+    return int(value)

@@ -1,0 +1,170 @@
+"""`Batch`: the core under the single env, the vector env, the SB3 env and evaluation."""
+
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+from gymnasium.spaces import Discrete
+from numpy.typing import ArrayLike, NDArray
+
+from ..engine._deals import NO_DEAL
+from ..engine._game import Game, game_arrays, game_from_arrays
+from ..engine._moves import IllegalMoveError
+from ..engine._random import state_from
+from ..engine._rulebook import action_table, rulebook
+from ..engine._rules import Rules, describe_rules
+from ._batch_kernels import (
+    REPORT,
+    Integers,
+    Masks,
+    Records,
+    deal_games,
+    first_masked,
+    show_games,
+    step_games,
+    write_masks,
+)
+from ._board import board_space
+from ._episode import EPISODE, SETUP, begin
+from ._onehot import onehot_space
+from ._options import EnvOptions, step_limit
+
+Start = int | Game
+"""How an episode starts: a deal number, `NO_DEAL` for the next training deal, or a game in progress."""
+
+_SPACES = {"board": board_space, "onehot": onehot_space}
+
+
+class View(NamedTuple):
+    """What a batch shows of its games, one row each."""
+
+    observations: NDArray[Any]
+    masks: Masks
+    reports: Records
+
+
+class Batch:
+    """Many games under one set of rules and options, stepped in one compiled call."""
+
+    def __init__(self, rules: Rules, options: EnvOptions, size: int, max_episode_steps: int | None) -> None:
+        self.rules, self.options = rules, options
+        self.moves = action_table(rules)
+        self.observation_space = _SPACES[options.observation](options.perfect_information)
+        self.action_space = Discrete(len(self.moves))
+        self._setups = np.zeros(1, SETUP)
+        self._setups["rules"] = rulebook(rules)
+        self._setups["step_limit"] = step_limit(max_episode_steps)
+        self._setups["pay_progress"] = options.reward == "progress"
+        self._setups["allow_repeats"] = options.allow_repeats
+        self._setups["perfect_information"] = options.perfect_information
+        self._episodes = np.zeros(size, EPISODE)
+        self._episodes["stream"] = np.random.default_rng().integers(2**64, size=size, dtype=np.uint64)
+
+    def __len__(self) -> int:
+        return len(self._episodes)
+
+    def seed(self, slot: int, seed: int) -> None:
+        """Fix the series of training deals that a slot draws."""
+        self._episodes["stream"][slot] = state_from(seed)
+
+    def check_start(self, game: Game) -> None:
+        """Raise unless an episode can start from `game`."""
+        if game.rules != self.rules:
+            theirs, ours = describe_rules(game.rules), describe_rules(self.rules)
+            raise ValueError(f"the game's rules ({theirs}) are not the environment's ({ours})")
+        trial = np.zeros(1, EPISODE)
+        self._begin(trial, game)
+        if trial["terminated"][0]:
+            raise ValueError("cannot start from a finished game: no move is left that changes it")
+
+    def start(self, slots: Integers, starts: Sequence[Start] | None = None) -> None:
+        """Begin new episodes in `slots`, by default with their next training deals."""
+        deals = np.full(len(slots), NO_DEAL)
+        for index, start in enumerate(starts or ()):
+            deals[index] = 0 if isinstance(start, Game) else start
+        deal_games(self._setups, self._episodes, slots, deals)
+        for slot, start in zip(slots, starts or (), strict=False):
+            if isinstance(start, Game):
+                self._begin(self._episodes[slot : slot + 1], start)
+
+    def _begin(self, episodes: Records, game: Game) -> None:
+        episodes["position"], episodes["deck"] = game_arrays(game)
+        episodes["deal"] = NO_DEAL if game.deal is None else game.deal
+        begin(self._setups[0], episodes[0])
+
+    def keep(self, slots: Integers) -> None:
+        """Shrink the batch to these games."""
+        self._episodes = self._episodes[slots]
+
+    def new_view(self) -> View:
+        size, space = len(self._episodes), self.observation_space
+        observations = np.empty((size, space.shape[0]), space.dtype)
+        return View(observations, np.empty((size, len(self.moves)), np.int8), np.empty(size, REPORT))
+
+    def show(self, view: View | None = None, slots: Integers | None = None) -> View:
+        """Write the games, or only those in `slots`, into `view` or a new one."""
+        view = view or self.new_view()
+        show_games(self._setups, self._episodes, np.arange(len(self)) if slots is None else slots, *view)
+        return view
+
+    def masks(self) -> NDArray[np.bool_]:
+        masks = np.empty((len(self), len(self.moves)), np.int8)
+        write_masks(self._setups, self._episodes, masks)
+        return masks.view(np.bool_)
+
+    def game(self, slot: int) -> Game:
+        """A copy of the game in `slot`."""
+        episodes = self._episodes[slot : slot + 1]
+        deal = int(episodes["deal"][0])
+        return game_from_arrays(self.rules, episodes["position"], episodes["deck"][0], None if deal == NO_DEAL else deal)
+
+    def check_actions(self, actions: ArrayLike) -> Integers:
+        """One action a game, each inside the action space, as `step` takes them."""
+        given = np.asarray(actions)
+        if given.shape != (len(self),):
+            raise ValueError(f"expected actions of shape ({len(self)},), one a game, not {given.shape}")
+        if given.dtype.kind not in "iu":
+            raise ValueError(f"actions must be integers, not {given.dtype}")
+        checked = given.astype(np.int64)
+        outside = checked.view(np.uint64) >= len(self.moves)
+        if outside.any():
+            slot = int(outside.argmax())
+            raise ValueError(f"action {given[slot]} for game {slot} is outside 0 to {len(self.moves) - 1}")
+        return checked
+
+    def step(self, actions: Integers, view: View, threads: int = 1) -> None:
+        """Play checked actions, and write the result into `view`. A game that was over is dealt anew."""
+        if self.options.on_illegal == "raise":
+            slot = first_masked(self._setups, self._episodes, actions)
+            if slot >= 0:
+                where = f" for game {slot}" if len(self) > 1 else ""
+                raise IllegalMoveError(f"action {actions[slot]}{where} is masked: {self.refusal(slot, actions[slot])}")
+        if threads == 1:
+            step_games(self._setups, self._episodes, actions, *view)
+            return
+        arrays = (self._episodes, actions, *view)
+        edges = [len(self) * part // threads for part in range(threads + 1)]
+        mine, *others = ([array[start:end] for array in arrays] for start, end in pairwise(edges))
+        pool = _thread_pool(os.getpid(), threads - 1)
+        pending = [pool.submit(step_games, self._setups, *share) for share in others]
+        step_games(self._setups, *mine)
+        for future in pending:
+            future.result()
+
+    def refusal(self, slot: int, action: int) -> str:
+        """Why the mask of the game in `slot` does not offer `action`."""
+        try:
+            self.game(slot).play(self.moves[action])
+        except IllegalMoveError as error:
+            return str(error)
+        return f"{self.moves[action]} returns to a position seen since the last deal"
+
+
+@cache
+def _thread_pool(process: int, size: int) -> ThreadPoolExecutor:
+    """A pool for each `process`, because a forked child inherits pools but not their threads."""
+    return ThreadPoolExecutor(size, thread_name_prefix=f"solitaire-{process}")

@@ -1,0 +1,158 @@
+"""The `"board"` observation: all that a player sees, in 174 bytes."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from gymnasium.spaces import Box
+from numpy.typing import ArrayLike, NDArray
+
+from ..engine._cards import MAX_CARDS, NO_CARD, PACK_SIZE, SUITS, Card, decode_card
+from ..engine._game import Game, game_from_layout
+from ..engine._jit import inline, kernel
+from ..engine._layout import Layout, Pile
+from ..engine._moves import COLUMNS, MAX_RUN, PILES, RESERVE
+from ..engine._position import Position, height, refresh
+from ..engine._rulebook import Rulebook
+from ..engine._rules import Rules
+from ._episode import Episode, Setup
+
+MAX_STOCK = MAX_CARDS - COLUMNS
+
+# Where each part begins. The cards come first, at 0.
+HEIGHTS = MAX_CARDS
+FOUNDATIONS = HEIGHTS + PILES
+STOCK_SIZE = FOUNDATIONS + 8
+UNSEEN = STOCK_SIZE + 1
+STOCK = UNSEEN + PACK_SIZE  # only under perfect information
+BOARD_SIZE = STOCK
+
+Bytes = NDArray[np.uint8]
+
+
+class Board(NamedTuple):
+    """Board observations as named arrays, behind their batch dimensions.
+
+    A card is 4 × (rank − 1) + suit + 1, with suits in the order C, D, H, S. No card is 0.
+    """
+
+    tableau: Bytes
+    """(..., 8, 104): each column, bottom card first."""
+    heights: Bytes
+    """(..., 8): the number of cards in each column."""
+    reserve: Bytes
+    """(..., 13): bottom card first."""
+    foundations: Bytes
+    """(..., 4, 2): each suit's two top ranks, the higher first."""
+    stock_size: Bytes
+    """(...)"""
+    unseen: Bytes
+    """(..., 52): how many of card n + 1 are in the stock."""
+    stock: Bytes | None
+    """(..., 96): the stock, next card first. None without `perfect_information`."""
+
+
+def board_space(perfect_information: bool) -> Box:
+    high = [PACK_SIZE] * MAX_CARDS + [MAX_CARDS] * COLUMNS + [MAX_RUN] * 9 + [MAX_STOCK] + [2] * PACK_SIZE
+    high += [PACK_SIZE] * MAX_STOCK * perfect_information
+    return Box(0, np.array(high, np.uint8), dtype=np.uint8)
+
+
+@inline
+def write_board(setup: Setup, episode: Episode, board: Bytes) -> None:
+    position = episode.position
+    for index in range(MAX_CARDS):
+        board[index] = position.cards[index]
+    for pile in range(PILES):
+        board[HEIGHTS + pile] = height(position, pile)
+    for index in range(8):
+        board[FOUNDATIONS + index] = position.foundations[index // 2, index % 2]
+    board[STOCK_SIZE] = position.stock_size
+    for index in range(PACK_SIZE):
+        board[UNSEEN + index] = episode.unseen[index]
+    if setup.perfect_information:
+        first = 8 * setup.rules.ranks - position.stock_size
+        for index in range(MAX_STOCK):
+            board[STOCK + index] = episode.deck[first + index] if index < position.stock_size else NO_CARD
+
+
+@kernel
+def read_board(rules: Rulebook, board: Bytes, position: Position) -> None:
+    """Lay out the position that a checked board observation shows."""
+    for index in range(MAX_CARDS):
+        position.cards[index] = board[index]
+    position.starts[0] = 0
+    for pile in range(PILES):
+        position.starts[pile + 1] = position.starts[pile] + board[HEIGHTS + pile]
+    for index in range(8):
+        position.foundations[index // 2, index % 2] = board[FOUNDATIONS + index]
+    position.stock_size = board[STOCK_SIZE]
+    refresh(rules, position)
+
+
+_HIGHEST = board_space(perfect_information=True).high
+
+
+def check_boards(observations: ArrayLike) -> Bytes:
+    """Board observations as contiguous bytes, which are safe to hand to `read_board`."""
+    given: NDArray[Any] = np.asarray(observations)
+    if given.ndim == 0 or given.shape[-1] not in (BOARD_SIZE, BOARD_SIZE + MAX_STOCK):
+        raise ValueError(f"expected 'board' observations of {BOARD_SIZE} numbers, not shape {given.shape}")
+    boards = np.ascontiguousarray(given, np.uint8)
+    altered = given.dtype != np.uint8 and not np.array_equal(boards, given)
+    rows = boards.reshape(-1, boards.shape[-1])
+    if altered or (rows > _HIGHEST[: rows.shape[1]]).any() or not _piles_are_whole(rows):
+        raise ValueError("these are not 'board' observations as the environment gives them; were they scaled?")
+    return boards
+
+
+@kernel
+def _piles_are_whole(boards: Bytes) -> bool:
+    """Whether the heights count exactly the cards that are there."""
+    for board in boards:
+        total = 0
+        for pile in range(PILES):
+            total += board[HEIGHTS + pile]
+        faults = total > MAX_CARDS
+        for index in range(MAX_CARDS):
+            faults |= (board[index] != NO_CARD) != (index < total)
+        if faults:
+            return False
+    return True
+
+
+def split_board(observations: ArrayLike) -> Board:
+    """Name the parts of one `"board"` observation, or of a batch of any shape."""
+    boards = check_boards(observations)
+    heights = boards[..., HEIGHTS:FOUNDATIONS]
+    piles = np.zeros((*heights.shape, MAX_CARDS), np.uint8)
+    cards = boards[..., :HEIGHTS]
+    piles[np.arange(MAX_CARDS) < heights[..., None]] = cards[cards != NO_CARD]
+    return Board(
+        tableau=piles[..., :COLUMNS, :],
+        heights=heights[..., :COLUMNS],
+        reserve=piles[..., RESERVE, :MAX_RUN],
+        foundations=boards[..., FOUNDATIONS:STOCK_SIZE].reshape(*boards.shape[:-1], 4, 2),
+        stock_size=boards[..., STOCK_SIZE],
+        unseen=boards[..., UNSEEN:STOCK],
+        stock=boards[..., STOCK:] if boards.shape[-1] > BOARD_SIZE else None,
+    )
+
+
+def game_from_board(observation: ArrayLike, rules: str | Rules, *, seed: int = 0) -> Game:
+    """The game that one `"board"` observation shows, with the unseen cards shuffled by `seed`.
+
+    An observation with perfect information keeps its stock as it is.
+    """
+    board = split_board(observation)
+    if board.heights.ndim != 1:
+        raise ValueError(f"expected one observation, not a batch of shape {np.shape(observation)}")
+
+    def pile(codes: NDArray[Any]) -> Pile:
+        return tuple(decode_card(code) for code in codes.tolist() if code != NO_CARD)
+
+    pairs = zip(SUITS, board.foundations.tolist(), strict=True)
+    tops = tuple(Card(rank, suit) for suit, pair in pairs for rank in pair if rank)
+    stock = np.repeat(np.arange(1, PACK_SIZE + 1), board.unseen) if board.stock is None else board.stock
+    tableau = tuple(pile(column) for column in board.tableau)
+    game = game_from_layout(Layout(Rules.of(rules), tableau, pile(board.reserve), tops, pile(stock)))
+    return game.redealt(seed) if board.stock is None else game

@@ -1,0 +1,63 @@
+"""The `"onehot"` observation: numbers from 0 to 1 for a plain MLP."""
+
+import numpy as np
+from gymnasium.spaces import Box
+from numpy.typing import NDArray
+
+from ..engine._cards import MAX_CARDS, NO_CARD, PACK_SIZE, rank, suit
+from ..engine._jit import inline, kernel
+from ..engine._moves import MAX_RUN, PILES
+from ..engine._position import card_at, height
+from ._board import MAX_STOCK
+from ._episode import Episode, Setup
+
+_CARD = 13 + 4  # a card is its rank and its suit, each one-hot
+_SHOWN = 5  # cards shown from the top of each pile
+_PILE = (_SHOWN + 1) * _CARD + 3
+
+# Where each part begins. The piles come first, at 0.
+_NEARNESS = PILES * _PILE
+_FOUNDED = _NEARNESS + PACK_SIZE
+_UNSEEN = _FOUNDED + PACK_SIZE
+_STOCK_SIZE = _UNSEEN + PACK_SIZE
+_STOCK = _STOCK_SIZE + 1  # only under perfect information
+
+Floats = NDArray[np.float32]
+
+
+def onehot_space(perfect_information: bool) -> Box:
+    return Box(0.0, 1.0, (_STOCK + MAX_STOCK * _CARD * perfect_information,), np.float32)
+
+
+@inline
+def _mark_card(vector: Floats, start: int, card: int) -> None:
+    if card != NO_CARD:
+        vector[start + rank(card) - 1] = 1.0
+        vector[start + 13 + suit(card)] = 1.0
+
+
+@kernel
+def write_onehot(setup: Setup, episode: Episode, vector: Floats) -> None:
+    position = episode.position
+    vector.fill(0.0)
+    for pile in range(PILES):
+        start, run = pile * _PILE, position.runs[pile]
+        for depth in range(_SHOWN):
+            _mark_card(vector, start + depth * _CARD, card_at(position, pile, depth))
+        if run:
+            _mark_card(vector, start + _SHOWN * _CARD, card_at(position, pile, run - 1))
+        vector[start + _PILE - 3] = run / MAX_RUN
+        vector[start + _PILE - 2] = np.sqrt(height(position, pile) / MAX_CARDS)
+        vector[start + _PILE - 1] = run == 0
+        for depth in range(height(position, pile)):
+            index = _NEARNESS + card_at(position, pile, depth) - 1
+            vector[index] = max(vector[index], 1 / (1 + depth))
+    for card in range(1, PACK_SIZE + 1):
+        for foundation in range(2):
+            vector[_FOUNDED + card - 1] += (position.foundations[suit(card), foundation] >= rank(card)) / 2
+        vector[_UNSEEN + card - 1] = episode.unseen[card - 1] / 2
+    vector[_STOCK_SIZE] = position.stock_size / MAX_STOCK
+    if setup.perfect_information:
+        first = 8 * setup.rules.ranks - position.stock_size
+        for index in range(position.stock_size):
+            _mark_card(vector, _STOCK + index * _CARD, episode.deck[first + index])

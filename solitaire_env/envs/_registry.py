@@ -1,0 +1,21 @@
+"""The Gymnasium ids: one for each variant."""
+
+import gymnasium as gym
+
+from ..engine._rules import VARIANTS
+from ._options import MAX_EPISODE_STEPS
+
+
+def env_id(variant: str) -> str:
+    return f"solitaire/{variant.title().replace('-', '')}-v0"
+
+
+def register_envs() -> None:
+    for variant in VARIANTS:
+        gym.register(
+            env_id(variant),
+            entry_point="solitaire_env:SolitaireEnv",
+            vector_entry_point="solitaire_env:SolitaireVectorEnv",
+            max_episode_steps=MAX_EPISODE_STEPS,
+            kwargs={"variant": variant},
+        )

@@ -1,0 +1,101 @@
+"""The environment for one game."""
+
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.error import ResetNeeded
+from numpy.typing import NDArray
+
+from ..engine._checks import check_integer
+from ..engine._game import Game
+from ..engine._moves import Move
+from ..engine._rules import Rules
+from ..render._screen import METADATA, Frame, Screen
+from ._batch import Batch, View
+from ._options import resolve_options
+from ._starts import check_start, start_option
+
+
+class SolitaireEnv(gym.Env[NDArray[Any], Any]):
+    """One game of solitaire. `gym.make` builds it and adds the time limit.
+
+    Args:
+        variant: A variant's name or a `Rules`.
+        render_mode: None, `"ansi"`, `"rgb_array"` or `"human"`.
+        options: `rules`, `deal_when` and the fields of `EnvOptions`.
+
+    Attributes:
+        moves: The `Move` that each action is.
+        rules: The rules in force.
+    """
+
+    metadata = METADATA
+
+    def __init__(self, variant: str | Rules = "titan", *, render_mode: str | None = None, **options: Any) -> None:
+        self._batch = Batch(*resolve_options(variant, options), size=1, max_episode_steps=None)
+        self._screen = Screen(render_mode)
+        self._actions = np.zeros(1, np.int64)
+        self._last_move: Move | None = None
+        self._started = self._in_play = False
+        self.render_mode = render_mode
+        self.rules, self.moves = self._batch.rules, self._batch.moves
+        self.observation_space, self.action_space = self._batch.observation_space, self._batch.action_space
+
+    @property
+    def game(self) -> Game:
+        """The game being played, as a copy: moves tried on it leave the environment alone."""
+        self._require_reset()
+        return self._batch.game(0)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[NDArray[Any], dict[str, Any]]:
+        """Start the next training deal, or the `"deal"`, `"deck"` or `"game"` in `options`."""
+        start = check_start(self._batch, *start_option(options))
+        if seed is not None:
+            seed = check_integer("seed", seed, 0)
+            self._batch.seed(0, seed)
+        super().reset(seed=seed)
+        self._batch.start(np.arange(1), [start])
+        self._started, self._last_move = True, None
+        observation, *_, info = self._unpack(self._batch.show(), move=None)
+        return observation, info
+
+    def step(self, action: Any) -> tuple[NDArray[Any], float, bool, bool, dict[str, Any]]:
+        if not self._in_play:
+            self._require_reset()
+            raise ResetNeeded("the game is over; call reset() before the next step()")
+        self._actions[0] = action = check_integer("an action", action, 0, len(self.moves) - 1)
+        view = self._batch.new_view()
+        self._batch.step(self._actions, view)
+        return self._unpack(view, self.moves[action])
+
+    def action_masks(self) -> NDArray[np.bool_]:
+        """Which actions are allowed now, in the form that MaskablePPO asks for."""
+        self._require_reset()
+        mask: NDArray[np.bool_] = self._batch.masks()[0]
+        return mask
+
+    def render(self) -> Frame | None:  # type: ignore[override]
+        return self._screen.render(self.game, self._last_move)
+
+    def _unpack(self, view: View, move: Move | None) -> tuple[NDArray[Any], float, bool, bool, dict[str, Any]]:
+        reward, deal, foundation_cards, terminated, truncated, won, illegal = view.reports.item(0)
+        self._in_play = not terminated
+        if not illegal:
+            self._last_move = move
+        if self.render_mode == "human":
+            self.render()
+        info = {
+            "action_mask": view.masks[0],
+            "deal": deal,
+            "foundation_cards": foundation_cards,
+            "is_success": won,
+            "illegal_action": illegal,
+        }
+        return view.observations[0], reward, terminated, truncated, info
+
+    def _require_reset(self) -> None:
+        if not self._started:
+            raise ResetNeeded("there is no game yet; call reset() first")

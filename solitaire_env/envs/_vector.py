@@ -1,0 +1,185 @@
+"""The batched environment behind `gym.make_vec`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium.error import ResetNeeded
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+from numpy.typing import ArrayLike, NDArray
+
+from ..engine._checks import check_choice, check_flag, check_integer
+from ..engine._game import Game
+from ..engine._rules import Rules
+from ..render._screen import METADATA, Frame, Screen
+from ._batch import Batch, Start, View
+from ._options import MAX_EPISODE_STEPS, resolve_options
+from ._starts import check_start, start_option
+
+Flags = NDArray[np.bool_]
+_INFO_SCALARS = ("deal", "foundation_cards", "is_success", "illegal_action")
+
+
+class SolitaireVectorEnv(VectorEnv[Any, Any, Any]):
+    """Many games, stepped in one compiled call, with the results of `SyncVectorEnv` over single envs.
+
+    Args:
+        num_envs: The number of games.
+        variant: A variant's name or a `Rules`.
+        autoreset_mode: An `AutoresetMode`, or its value.
+        max_episode_steps: Steps before a game is truncated. None or −1 sets no limit.
+        num_threads: Threads to spread a step over. The results do not depend on it.
+        copy: If False, each step overwrites the observations and masks that the last one returned.
+        render_mode: None, `"ansi"`, `"rgb_array"`, or `"human"`, which shows the first game.
+        options: `rules`, `deal_when` and the fields of `EnvOptions`.
+    """
+
+    metadata = METADATA | {"autoreset_mode": AutoresetMode.NEXT_STEP}
+
+    def __init__(
+        self,
+        num_envs: int = 1,
+        variant: str | Rules = "titan",
+        *,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        max_episode_steps: int | None = MAX_EPISODE_STEPS,
+        num_threads: int = 1,
+        copy: bool = True,
+        render_mode: str | None = None,
+        **options: Any,
+    ) -> None:
+        if not isinstance(autoreset_mode, AutoresetMode):
+            check_choice("autoreset_mode", autoreset_mode, (mode.value for mode in AutoresetMode))
+        self.autoreset_mode = AutoresetMode(autoreset_mode)
+        self.metadata = METADATA | {"autoreset_mode": self.autoreset_mode}
+        self.num_envs = check_integer("num_envs", num_envs, 1)
+        self.render_mode = render_mode
+        self._screen = Screen(render_mode)
+        self._threads = min(check_integer("num_threads", num_threads, 1), self.num_envs)
+        self._batch = batch = Batch(*resolve_options(variant, options), self.num_envs, max_episode_steps)
+        self._reused_view = None if check_flag("copy", copy) else batch.new_view()
+        self._last_actions = np.full(self.num_envs, -1)  # −1 until a game's first move
+        self._over = np.zeros(self.num_envs, np.bool_)
+        self._started = False
+        self.rules, self.moves = batch.rules, batch.moves
+        self.single_observation_space, self.single_action_space = batch.observation_space, batch.action_space
+        self.observation_space = batch_space(batch.observation_space, self.num_envs)
+        self.action_space = batch_space(batch.action_space, self.num_envs)
+
+    @property
+    def games(self) -> list[Game]:
+        """Copies of the games being played."""
+        self._require_reset()
+        return [self._batch.game(slot) for slot in range(self.num_envs)]
+
+    def reset(
+        self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[NDArray[Any], dict[str, Any]]:
+        """Start new games in all slots, or in those of `options["reset_mask"]`.
+
+        The options `"deal"` and `"game"` take one value for all slots, or a sequence with one for each.
+        """
+        key, value = start_option(options, "reset_mask")
+        chosen = self._check_reset_mask((options or {}).get("reset_mask"))
+        slots = np.flatnonzero(chosen)
+        starts = self._check_starts(key, value, slots.tolist())
+        seeds = self._check_seeds(seed)
+        for slot in slots.tolist():
+            if (slot_seed := seeds[slot]) is not None:
+                self._batch.seed(slot, slot_seed)
+        if seed is not None and np.ndim(seed) == 0:
+            super().reset(seed=seeds[0])
+        self._batch.start(slots, starts)
+        self._started = True
+        self._over[slots], self._last_actions[slots] = False, -1
+        view = self._batch.show(self._reused_view)
+        if self.render_mode == "human":
+            self.render()
+        return view.observations, self._info(view, None if chosen.all() else chosen)
+
+    def step(self, actions: ArrayLike) -> tuple[NDArray[Any], NDArray[np.float64], Flags, Flags, dict[str, Any]]:
+        self._require_reset()
+        checked = self._batch.check_actions(actions)
+        if self.autoreset_mode is AutoresetMode.DISABLED and self._over.any():
+            raise ResetNeeded(f"game {self._over.argmax()} is over; reset it with options['reset_mask']")
+        view = self._reused_view or self._batch.new_view()
+        self._batch.step(checked, view, self._threads)
+        reports = view.reports
+        rewards, terminated, truncated = (reports[key].copy() for key in ("reward", "terminated", "truncated"))
+        if self.render_mode is not None:
+            np.copyto(self._last_actions, checked, where=~reports["illegal_action"])
+            self._last_actions[self._over] = -1
+        self._over = terminated | truncated
+        final = self._restart(view) if self.autoreset_mode is AutoresetMode.SAME_STEP and self._over.any() else {}
+        if self.render_mode == "human":
+            self.render()
+        return view.observations, rewards, terminated, truncated, self._info(view) | final
+
+    def action_masks(self) -> Flags:
+        """Which actions each game allows now."""
+        self._require_reset()
+        return self._batch.masks()
+
+    def render(self) -> tuple[Frame, ...] | None:  # type: ignore[override]
+        self._require_reset()
+        frames = []
+        for slot, action in enumerate(self._last_actions.tolist()):
+            frame = self._screen.render(self._batch.game(slot), self.moves[action] if action >= 0 else None)
+            if frame is None:
+                return None
+            frames.append(frame)
+        return tuple(frames)
+
+    def _restart(self, view: View) -> dict[str, Any]:
+        """Deal anew the games that just ended, and return what their last step showed."""
+        over, self._over = self._over, np.zeros_like(self._over)
+        slots = np.flatnonzero(over)
+        observations = np.full(self.num_envs, None, object)
+        for slot in slots:
+            observations[slot] = view.observations[slot].copy()
+        info = self._info(view, over)
+        self._batch.start(slots)
+        self._batch.show(view, slots)
+        self._last_actions[slots] = -1
+        return {"final_obs": observations, "_final_obs": over, "final_info": info, "_final_info": over.copy()}
+
+    def _info(self, view: View, only: Flags | None = None) -> dict[str, Any]:
+        """The info of all games, or of `only` some with zeros for the rest, as Gymnasium has it."""
+        masks, reports, present = view.masks, view.reports, np.ones(self.num_envs, np.bool_)
+        if only is not None:
+            masks, reports, present = np.zeros_like(masks), np.zeros_like(reports), only
+            masks[only], reports[only] = view.masks[only], view.reports[only]
+        info = {"action_mask": masks} | {key: reports[key].copy() for key in _INFO_SCALARS}
+        return info | {f"_{key}": present.copy() for key in info}
+
+    def _check_reset_mask(self, mask: Any) -> Flags:
+        if mask is None:
+            return np.ones(self.num_envs, np.bool_)
+        chosen: Flags = np.asarray(mask)
+        if chosen.dtype != np.bool_ or chosen.shape != (self.num_envs,):
+            raise ValueError(f"reset_mask must be {self.num_envs} booleans, not {chosen.dtype} {chosen.shape}")
+        if not chosen.all():
+            self._require_reset()
+        return chosen
+
+    def _check_starts(self, key: str, value: Any, slots: list[int]) -> list[Start]:
+        if key == "deck" or not isinstance(value, list | tuple | range | np.ndarray) or np.ndim(value) == 0:
+            return [check_start(self._batch, key, value)] * len(slots)
+        if len(value) != self.num_envs:
+            raise ValueError(f"the reset option {key!r} has {len(value)} values for {self.num_envs} games")
+        return [check_start(self._batch, key, value[slot]) for slot in slots]
+
+    def _check_seeds(self, seed: Any) -> Sequence[int | None]:
+        if seed is None:
+            return [None] * self.num_envs
+        if np.ndim(seed) == 0:
+            first = check_integer("seed", seed, 0)
+            return range(first, first + self.num_envs)
+        if len(seed) != self.num_envs:
+            raise ValueError(f"there are {len(seed)} seeds for {self.num_envs} games")
+        return [None if one is None else check_integer("seed", one, 0) for one in seed]
+
+    def _require_reset(self) -> None:
+        if not self._started:
+            raise ResetNeeded("there are no games yet; call reset() for all of them first")

@@ -1,0 +1,67 @@
+"""The render modes. Pillow is imported only when a picture is asked for."""
+
+import io
+import sys
+import time
+from typing import Any
+from uuid import uuid4
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..engine._checks import check_choice
+from ..engine._game import Game
+from ..engine._moves import Move
+from ._text import draw_text, wants_colour
+
+METADATA: dict[str, Any] = {"render_modes": ["ansi", "rgb_array", "human"], "render_fps": 8}
+CLEAR_TERMINAL = "\x1b[H\x1b[J"
+
+Frame = str | NDArray[np.uint8]
+
+
+def png(game: Game, last_move: Move | None = None) -> bytes:
+    from ._picture import draw_picture
+
+    file = io.BytesIO()
+    draw_picture(game, last_move).save(file, "PNG")
+    return file.getvalue()
+
+
+class Screen:
+    """Renders games in one mode."""
+
+    def __init__(self, mode: str | None) -> None:
+        check_choice("render_mode", mode, (None, *METADATA["render_modes"]))
+        self._mode = mode
+        self._display_id: str | None = None
+
+    def render(self, game: Game, last_move: Move | None) -> Frame | None:
+        if self._mode == "ansi":
+            return draw_text(game, last_move, colour=wants_colour())
+        if self._mode == "rgb_array":
+            from ._picture import draw_picture
+
+            return np.array(draw_picture(game, last_move))
+        if self._mode == "human":
+            self._show(game, last_move)
+        return None
+
+    def _show(self, game: Game, last_move: Move | None) -> None:
+        """Replace the last frame in a notebook or terminal; in a file or pipe, add one without a pause."""
+        if _in_notebook():
+            from IPython.display import Image, display
+
+            update, self._display_id = self._display_id is not None, self._display_id or uuid4().hex
+            display(Image(png(game, last_move)), display_id=self._display_id, update=update)
+        elif sys.stdout.isatty():
+            print(CLEAR_TERMINAL + draw_text(game, last_move, colour=wants_colour()), flush=True)
+        else:
+            print(draw_text(game, last_move), end="\n\n")
+            return
+        time.sleep(1 / METADATA["render_fps"])
+
+
+def _in_notebook() -> bool:
+    ipython = sys.modules.get("IPython")
+    return ipython is not None and hasattr(ipython.get_ipython(), "kernel")
