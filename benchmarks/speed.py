@@ -3,14 +3,13 @@
     pip install open_spiel
     python benchmarks/speed.py [--curve]
 
-Every figure includes choosing the random action, the observation, the mask and new deals. The
-contestants take turns, and each one's median round counts.
+"env" times the environment: the move, the observation, the mask and new deals. "loop" adds choosing
+the random action. The contestants take turns, and each one's median round counts.
 """
 
 import argparse
 import random
-import statistics
-import time
+from time import perf_counter
 
 import gymnasium as gym
 import numpy as np
@@ -20,14 +19,16 @@ from open_spiel.python.observation import make_observation
 from solitaire_env import sample_actions
 
 IDS = ["solitaire/Titan-v0", "solitaire/ImperialGuards-v0"]
-WARM_UP_STEPS = 600  # long enough for the games of a batch to be at all stages
+WARM_UP_STEPS = 200  # long enough for the games of a batch to be at all stages
 
 
 def open_spiel():
+    """Like each player here, yields a number of steps and the seconds of them spent choosing actions."""
     game = pyspiel.load_game("solitaire")
     observation = make_observation(game)
     state = game.new_initial_state()
     while True:
+        choosing = 0.0
         for _ in range(100):
             while state.is_chance_node() or state.is_terminal():
                 if state.is_terminal():
@@ -38,20 +39,26 @@ def open_spiel():
             legal = state.legal_actions()
             mask = np.zeros(game.num_distinct_actions(), np.int8)
             mask[legal] = 1
-            state.apply_action(random.choice(legal))
-        yield 100
+            start = perf_counter()
+            action = random.choice(legal)
+            choosing += perf_counter() - start
+            state.apply_action(action)
+        yield 100, choosing
 
 
 def single(env_id):
     env = gym.make(env_id)
     _, info = env.reset(seed=0)
     while True:
+        choosing = 0.0
         for _ in range(100):
+            start = perf_counter()
             action = random.choice(info["action_mask"].view(bool).nonzero()[0].tolist())
+            choosing += perf_counter() - start
             _, _, terminated, truncated, info = env.step(action)
             if terminated or truncated:
                 _, info = env.reset()
-        yield 100
+        yield 100, choosing
 
 
 def batched(env_id, games, **options):
@@ -59,15 +66,26 @@ def batched(env_id, games, **options):
     rng = np.random.default_rng(0)
     _, info = envs.reset(seed=0)
     while True:
-        *_, info = envs.step(sample_actions(info["action_mask"], rng))
-        yield games
+        start = perf_counter()
+        actions = sample_actions(info["action_mask"], rng)
+        choosing = perf_counter() - start
+        *_, info = envs.step(actions)
+        yield games, choosing
 
 
 def steps_per_second(player, seconds):
-    steps, start = 0, time.perf_counter()
-    while (elapsed := time.perf_counter() - start) < seconds:
-        steps += next(player)
-    return steps / elapsed
+    """The speed of the environment alone, and of the whole loop."""
+    done, start = np.zeros(2), perf_counter()
+    while (elapsed := perf_counter() - start) < seconds:
+        done += next(player)
+    steps, choosing = done
+    return steps / (elapsed - choosing), steps / elapsed
+
+
+def warm_up(players):
+    for player in players:
+        for _ in range(WARM_UP_STEPS):
+            next(player)
 
 
 def main():
@@ -81,13 +99,10 @@ def main():
             players[f"{env_id} gym.make"] = single(env_id)
             players[f"{env_id} make_vec, 1,024 games"] = batched(env_id, 1024)
             players[f"{env_id} make_vec, 1,024 games, copy=False"] = batched(env_id, 1024, copy=False)
-    for player in players.values():
-        for _ in range(WARM_UP_STEPS):
-            next(player)
-    rounds = [[steps_per_second(player, 0.5) for player in players.values()] for _ in range(5)]
-    speeds = [statistics.median(column) for column in zip(*rounds, strict=True)]
-    for name, speed in zip(players, speeds, strict=True):
-        print(f"{name:62} {speed:12,.0f} steps/s {speed / speeds[0]:7.1f}x")
+    warm_up(players.values())
+    speeds = np.median([[steps_per_second(player, 0.3) for player in players.values()] for _ in range(7)], axis=0)
+    for name, (env, loop), ratio in zip(players, speeds, speeds / speeds[0], strict=True):
+        print(f"{name:62} env {env:10,.0f}/s {ratio[0]:5.1f}x   loop {loop:10,.0f}/s {ratio[1]:5.1f}x")
 
 
 if __name__ == "__main__":

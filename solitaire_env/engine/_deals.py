@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ._cards import ACE, SUITS, Card, card_of, encode_card, parse_cards
 from ._checks import check_integer
 from ._jit import kernel
+from ._machine import unsigned
 from ._random import GAMMA, below
 from ._rules import Rules
 
@@ -28,7 +29,7 @@ TRAINING_DEAL_COUNT = LAST_DEAL + 1 - FIRST_TRAINING_DEAL
 def shuffle(cards: Cards, state: np.uint64) -> None:
     for last in range(len(cards) - 1, 0, -1):
         state += GAMMA
-        other = below(state, last + 1)
+        other = unsigned(below(state, last + 1))
         cards[last], cards[other] = cards[other], cards[last]
 
 

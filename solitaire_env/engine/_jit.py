@@ -10,32 +10,30 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Callers own all memory, so reference counting (_nrt) would only cost time.
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def kernel(function: Function) -> Function:
     """Compile `function` on first use. It runs without the GIL and may not allocate."""
-    return _compile(function, forceinline=False)
-
-
-def inline(function: Function) -> Function:
-    """A small kernel that is merged into its callers."""
-    return _compile(function, forceinline=True)
-
-
-def _compile(function: Function, *, forceinline: bool) -> Function:
     # Numba names cache files after the function and checks only the function's own file. With the
     # digest in the name, a change to a callee or constant in another file is a miss too.
     checked = "_checked" if numba.config.BOUNDSCHECK else ""
     function.__qualname__ += f"_{_digest(function.__module__)}{checked}"
-    # Callers own all memory, so reference counting (_nrt) would only cost time.
-    options = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
     try:
-        compiled = numba.njit(cache=True, forceinline=forceinline, **options)(function)
+        compiled = numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
     except RuntimeError:  # no writable cache folder
-        compiled = numba.njit(forceinline=forceinline, **options)(function)
+        compiled = numba.njit(nogil=True, **_OPTIONS)(function)
     return cast(Function, compiled)
+
+
+def inline(function: Function) -> Function:
+    """A small kernel that is merged into its callers. Called from Python, it is plain Python."""
+    return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
 
 
 @cache

@@ -11,9 +11,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ._cards import MAX_CARDS, NO_CARD, PACK_SIZE, is_red, rank, suit
+from ._cards import MAX_CARDS, NO_CARD, is_red, rank, suit
 from ._deals import Cards
 from ._jit import inline, kernel
+from ._machine import copy_bytes, unsigned
 from ._moves import COLUMNS, DEAL, FOUNDATION, PILES, RESERVE, detail_of, source_of, target_of
 from ._random import mix
 from ._rulebook import Rulebook
@@ -26,6 +27,8 @@ POSITION = np.dtype(
         ("stock_size", np.int8),
         # Derived from the fields above, and kept up to date by every move:
         ("runs", np.int8, PILES),  # the length of the run on top of each pile
+        ("tops", np.int8, PILES),  # each pile's top card
+        ("rungs", np.int8, PILES),  # the rung of each pile's top card
         ("hashes", np.uint64, PILES),  # each pile's cards, hashed with their heights
     ],
     align=True,
@@ -33,27 +36,28 @@ POSITION = np.dtype(
 Position: TypeAlias = Any
 """A record of dtype `POSITION`."""
 
-_CARD_HASHES = np.frombuffer(
-    hashlib.shake_128(b"card at height").digest(8 * MAX_CARDS * (PACK_SIZE + 1)), "<u8"
-).reshape(MAX_CARDS, PACK_SIZE + 1)
+_RANDOM = np.frombuffer(hashlib.shake_128(b"card at level").digest(8 * 2 * MAX_CARDS), "<u8") | np.uint64(1)
 _PILE_SALT = np.uint64(0x2545F4914F6CDD1D)
+
+NO_RUNG = -64
+"""The rung of an empty pile, out of reach of every card's."""
+
+
+@inline
+def _card_hash(level: int, card: int) -> np.uint64:
+    return np.uint64(_RANDOM[unsigned(level)] * _RANDOM[unsigned(MAX_CARDS + card)])
 
 
 @inline
 def height(position: Position, pile: int) -> int:
-    return int(position.starts[pile + 1] - position.starts[pile])
+    return int(position.starts[unsigned(pile + 1)] - position.starts[unsigned(pile)])
 
 
 @inline
 def card_at(position: Position, pile: int, depth: int) -> int:
     """The card of `pile` that has `depth` cards on it, or `NO_CARD` if the pile is too short."""
-    index = position.starts[pile + 1] - 1 - depth
-    return int(position.cards[index]) if index >= position.starts[pile] else NO_CARD
-
-
-@inline
-def top(position: Position, pile: int) -> int:
-    return card_at(position, pile, 0)
+    index = position.starts[unsigned(pile + 1)] - 1 - depth
+    return int(position.cards[unsigned(index)]) if index >= position.starts[unsigned(pile)] else NO_CARD
 
 
 @inline
@@ -67,31 +71,41 @@ def is_won(position: Position) -> bool:
 
 
 @inline
-def builds_on(rules: Rulebook, card: int, parent: int) -> bool:
-    """Whether `card` may be placed on `parent` in the tableau."""
-    colours_fit = (is_red(card) != is_red(parent)) | (not rules.alternate_colours)
-    return (rank(card) + 1 == rank(parent)) & colours_fit
+def rung(rules: Rulebook, card: int) -> int:
+    """A card's place on the ladder that runs descend: it builds on the cards one rung higher.
+
+    With alternate colours there are two ladders, one from the black Aces up and one from the red.
+    """
+    second_ladder = (rank(card) + is_red(card)) & rules.alternate_colours
+    return int(rank(card) + 32 * second_ladder)
 
 
 @inline
-def measure_run(rules: Rulebook, position: Position, pile: int) -> int:
-    bottom, end = position.starts[pile], position.starts[pile + 1]
-    if bottom == end:
-        return 0
-    base = end - 1
-    while base > bottom and builds_on(rules, position.cards[base], position.cards[base - 1]):
-        base -= 1
-    return int(end - base)
+def builds_on(rules: Rulebook, card: int, parent: int) -> bool:
+    """Whether `card` may be placed on `parent` in the tableau."""
+    return rung(rules, card) + 1 == rung(rules, parent)
+
+
+@inline
+def _measure_top(rules: Rulebook, position: Position, pile: int) -> None:
+    """Work out a pile's top card, with its rung and run."""
+    bottom, index = position.starts[unsigned(pile)], position.starts[unsigned(pile + 1)] - 1
+    card = card_at(position, pile, 0)
+    first = NO_RUNG if card == NO_CARD else rung(rules, card)
+    run = 0 if card == NO_CARD else 1
+    while index - run >= bottom and rung(rules, position.cards[unsigned(index - run)]) == first + run:
+        run += 1
+    position.tops[pile], position.rungs[pile], position.runs[pile] = card, first, run
 
 
 @kernel
 def refresh(rules: Rulebook, position: Position) -> None:
     """Work out the derived fields after the cards were laid out."""
     for pile in range(PILES):
-        position.runs[pile] = measure_run(rules, position, pile)
+        _measure_top(rules, position, pile)
         digest = np.uint64(0)
         for level in range(height(position, pile)):
-            digest ^= _CARD_HASHES[level, position.cards[position.starts[pile] + level]]
+            digest ^= _card_hash(level, position.cards[position.starts[pile] + level])
         position.hashes[pile] = digest
 
 
@@ -115,18 +129,18 @@ def position_key(position: Position, ordered: bool) -> np.uint64:
 
 @inline
 def hashes_after(position: Position, move: int) -> tuple[np.uint64, np.uint64]:
-    """The hashes that the source and target piles would have after `move`; 0 for a foundation."""
+    """The hashes that the source and target piles would have after `move`. A foundation's means nothing."""
     source, target, count = source_of(move), target_of(move), detail_of(move)
+    left, landed = position.hashes[unsigned(min(source, RESERVE))], position.hashes[unsigned(min(target, RESERVE))]
+    new_level = height(position, target) if target != FOUNDATION else 0
     if source == FOUNDATION:
-        return np.uint64(0), position.hashes[target] ^ _CARD_HASHES[height(position, target), detail_of(move)]
-    left, landed = position.hashes[source], np.uint64(0)
-    first = position.starts[source + 1] - count
-    if target != FOUNDATION:
-        landed = position.hashes[target]
-        for offset in range(count):
-            landed ^= _CARD_HASHES[height(position, target) + offset, position.cards[first + offset]]
-    for index in range(first, first + count):
-        left ^= _CARD_HASHES[index - position.starts[source], position.cards[index]]
+        return left, landed ^ _card_hash(new_level, detail_of(move))
+    old_level = height(position, source) - count
+    first = position.starts[source] + old_level
+    for offset in range(count):
+        card = position.cards[unsigned(first + offset)]
+        left ^= _card_hash(old_level + offset, card)
+        landed ^= _card_hash(new_level + offset, card)
     return left, landed
 
 
@@ -145,33 +159,26 @@ def key_after(position: Position, key: np.uint64, move: int, ordered: bool) -> n
 @inline
 def _shift_card(position: Position, origin: int, destination: int) -> None:
     """Take one card out of `cards` and put it back elsewhere, closing up those between."""
-    cards = position.cards
-    card = cards[origin]
-    for index in range(origin, destination):
-        cards[np.uint64(index)] = cards[np.uint64(index + 1)]
-    for index in range(origin, destination, -1):
-        cards[np.uint64(index)] = cards[np.uint64(index - 1)]
-    cards[destination] = card
+    card = position.cards[unsigned(origin)]
+    first, upward = min(origin, destination), origin < destination
+    copy_bytes(position.cards, first + upward, position.cards, first + 1 - upward, abs(destination - origin))
+    position.cards[unsigned(destination)] = card
 
 
 @inline
 def _transfer(position: Position, source: int, target: int, count: int) -> None:
     """Move cards from the top of one pile to the top of another. `FOUNDATION` is the unused end."""
     starts = position.starts
+    origin = starts[PILES] if source == FOUNDATION else starts[source + 1] - count
+    destination = starts[min(target, RESERVE) + 1] - (source < target)
     for moved in range(count):
-        if target == FOUNDATION:
-            _shift_card(position, starts[source + 1] - 1, starts[PILES] - 1)
-        elif source == FOUNDATION:
-            _shift_card(position, starts[PILES], starts[target + 1])
-        elif source < target:
-            _shift_card(position, starts[source + 1] - count, starts[target + 1] - 1)
-        else:
-            _shift_card(position, starts[source + 1] - count + moved, starts[target + 1] + moved)
+        passed = moved if source > target else 0  # cards that already went ahead
+        _shift_card(position, origin + passed, destination + passed)
     for pile in range(1, PILES + 1):
         starts[pile] += count * ((pile > target) - (pile > source))
 
 
-@kernel
+@inline
 def move_cards(rules: Rulebook, position: Position, move: int) -> None:
     """Carry out a legal move other than the deal."""
     source, target, count = source_of(move), target_of(move), detail_of(move)
@@ -181,18 +188,20 @@ def move_cards(rules: Rulebook, position: Position, move: int) -> None:
         lower = position.foundations[suit(card), 1] == rank(card)
         position.foundations[suit(card), 1 if lower else 0] -= 1
         position.cards[position.starts[PILES]] = card
+    else:
+        card = position.tops[source]
     _transfer(position, source, target, count)
     if target == FOUNDATION:
-        card = position.cards[position.starts[PILES]]
         higher = position.foundations[suit(card), 0] == rank(card) - 1
         position.foundations[suit(card), 0 if higher else 1] += 1
         position.cards[position.starts[PILES]] = NO_CARD
     else:
         position.hashes[target] = landed
         position.runs[target] += count
+        position.tops[target], position.rungs[target] = card, rung(rules, card)
     if source != FOUNDATION:
         position.hashes[source] = left
-        position.runs[source] = measure_run(rules, position, source)
+        _measure_top(rules, position, source)
 
 
 @kernel
@@ -203,18 +212,18 @@ def deal_row(rules: Rulebook, position: Position, deck: Cards) -> None:
     for pile in range(RESERVE, -1, -1):  # from the far end, so that no card is overwritten
         end = starts[pile + 1]
         if pile < COLUMNS:
-            card = deck[row + pile]
-            built = builds_on(rules, card, top(position, pile))
+            card = deck[unsigned(row + pile)]
+            built = rung(rules, card) + 1 == position.rungs[pile]
             position.runs[pile] = position.runs[pile] + 1 if built else 1
-            position.hashes[pile] ^= _CARD_HASHES[height(position, pile), card]
-            cards[end + pile] = card
-        for index in range(end - 1, starts[pile] - 1, -1):
-            cards[index + pile] = cards[index]
+            position.tops[pile], position.rungs[pile] = card, rung(rules, card)
+            position.hashes[pile] ^= _card_hash(height(position, pile), card)
+            cards[unsigned(end + pile)] = card
+        copy_bytes(cards, starts[pile], cards, starts[pile] + pile, end - starts[pile])
         starts[pile + 1] += min(pile + 1, COLUMNS)
     position.stock_size -= COLUMNS
 
 
-@kernel
+@inline
 def play(rules: Rulebook, position: Position, deck: Cards, move: int) -> None:
     """Carry out a legal move."""
     if move == DEAL:
@@ -230,6 +239,8 @@ def lay_out(rules: Rulebook, position: Position, deck: Cards) -> None:
     position.starts.fill(0)
     position.foundations.fill(0)
     position.runs.fill(0)
+    position.tops.fill(NO_CARD)
+    position.rungs.fill(NO_RUNG)
     position.hashes.fill(0)
     position.stock_size = 8 * rules.ranks
     for _ in range(rules.opening_rows):

@@ -18,6 +18,7 @@ from ..engine._random import state_from
 from ..engine._rulebook import action_table, rulebook
 from ..engine._rules import Rules, describe_rules
 from ._batch_kernels import (
+    NO_ACTION,
     REPORT,
     Integers,
     Masks,
@@ -25,6 +26,7 @@ from ._batch_kernels import (
     deal_games,
     first_masked,
     show_games,
+    step_game,
     step_games,
     write_masks,
 )
@@ -55,6 +57,7 @@ class Batch:
         self.moves = action_table(rules)
         self.observation_space = _SPACES[options.observation](options.perfect_information)
         self.action_space = Discrete(len(self.moves))
+        self._observation_layout = (self.observation_space.shape[0], self.observation_space.dtype)
         self._setups = np.zeros(1, SETUP)
         self._setups["rules"] = rulebook(rules)
         self._setups["step_limit"] = step_limit(max_episode_steps)
@@ -83,13 +86,12 @@ class Batch:
 
     def start(self, slots: Integers, starts: Sequence[Start] | None = None) -> None:
         """Begin new episodes in `slots`, by default with their next training deals."""
-        deals = np.full(len(slots), NO_DEAL)
-        for index, start in enumerate(starts or ()):
-            deals[index] = 0 if isinstance(start, Game) else start
+        starts = starts or [NO_DEAL] * len(slots)
+        deals = np.array([0 if isinstance(start, Game) else start for start in starts], np.int64)
         deal_games(self._setups, self._episodes, slots, deals)
-        for slot, start in zip(slots, starts or (), strict=False):
+        for index, start in enumerate(starts):
             if isinstance(start, Game):
-                self._begin(self._episodes[slot : slot + 1], start)
+                self._begin(self._episodes[slots[index] :][:1], start)
 
     def _begin(self, episodes: Records, game: Game) -> None:
         episodes["position"], episodes["deck"] = game_arrays(game)
@@ -101,8 +103,8 @@ class Batch:
         self._episodes = self._episodes[slots]
 
     def new_view(self) -> View:
-        size, space = len(self._episodes), self.observation_space
-        observations = np.empty((size, space.shape[0]), space.dtype)
+        size, (width, dtype) = len(self._episodes), self._observation_layout
+        observations = np.empty((size, width), dtype)
         return View(observations, np.empty((size, len(self.moves)), np.int8), np.empty(size, REPORT))
 
     def show(self, view: View | None = None, slots: Integers | None = None) -> View:
@@ -130,19 +132,15 @@ class Batch:
         if given.dtype.kind not in "iu":
             raise ValueError(f"actions must be integers, not {given.dtype}")
         checked = given.astype(np.int64)
-        outside = checked.view(np.uint64) >= len(self.moves)
-        if outside.any():
-            slot = int(outside.argmax())
+        slot = checked.view(np.uint64).argmax()  # a negative action is a huge unsigned one
+        if not 0 <= checked[slot] < len(self.moves):
             raise ValueError(f"action {given[slot]} for game {slot} is outside 0 to {len(self.moves) - 1}")
         return checked
 
     def step(self, actions: Integers, view: View, threads: int = 1) -> None:
         """Play checked actions, and write the result into `view`. A game that was over is dealt anew."""
         if self.options.on_illegal == "raise":
-            slot = first_masked(self._setups, self._episodes, actions)
-            if slot >= 0:
-                where = f" for game {slot}" if len(self) > 1 else ""
-                raise IllegalMoveError(f"action {actions[slot]}{where} is masked: {self.refusal(slot, actions[slot])}")
+            self._refuse_masked(actions)
         if threads == 1:
             step_games(self._setups, self._episodes, actions, *view)
             return
@@ -154,6 +152,29 @@ class Batch:
         step_games(self._setups, *mine)
         for future in pending:
             future.result()
+
+    def step_alone(self, action: int) -> tuple[NDArray[Any], float, bool, bool, dict[str, Any]]:
+        """`Env.step` for a batch of one, given a checked action. `NO_ACTION` only looks."""
+        if self.options.on_illegal == "raise" and action != NO_ACTION:
+            self._refuse_masked(np.array([action]))
+        observation, mask = np.empty(*self._observation_layout), np.empty(len(self.moves), np.int8)
+        reward, terminated, deal, cards, won, illegal = step_game(
+            self._setups, self._episodes, action, observation, mask
+        )
+        info = {
+            "action_mask": mask,
+            "deal": deal,
+            "foundation_cards": cards,
+            "is_success": won,
+            "illegal_action": illegal,
+        }
+        return observation, reward, terminated, False, info
+
+    def _refuse_masked(self, actions: Integers) -> None:
+        slot = first_masked(self._setups, self._episodes, actions)
+        if slot >= 0:
+            where = f" for game {slot}" if len(self) > 1 else ""
+            raise IllegalMoveError(f"action {actions[slot]}{where} is masked: {self.refusal(slot, actions[slot])}")
 
     def refusal(self, slot: int, action: int) -> str:
         """Why the mask of the game in `slot` does not offer `action`."""

@@ -7,9 +7,10 @@ from numpy.typing import NDArray
 
 from ..engine._deals import NO_DEAL
 from ..engine._jit import inline, kernel
+from ..engine._machine import unsigned
 from ..engine._position import foundation_cards, is_won
 from ._board import write_board
-from ._episode import Episode, Setup, advance, begin_deal, is_offered, is_over, next_training_deal
+from ._episode import Episode, Setup, advance, begin_deal, fetch_ahead, is_offered, is_over, next_training_deal
 from ._onehot import write_onehot
 
 REPORT = np.dtype(
@@ -26,6 +27,8 @@ REPORT = np.dtype(
 )
 """The scalars that a step returns for one game."""
 
+NO_ACTION = -1
+
 Records: TypeAlias = NDArray[np.void]
 Integers: TypeAlias = NDArray[np.int64]
 Masks: TypeAlias = NDArray[np.int8]
@@ -35,16 +38,21 @@ Masks: TypeAlias = NDArray[np.int8]
 def _write_mask(setup: Setup, episode: Episode, mask: Masks) -> None:
     mask.fill(0)
     for index in range(episode.offer_count):
-        mask[setup.rules.action_of_move[episode.offers[index]]] = 1
+        mask[unsigned(setup.rules.action_of_move[unsigned(episode.offers[index])])] = 1
 
 
-@kernel
-def _show(setup: Setup, episode: Episode, observation: NDArray[Any], mask: Masks, report: Any) -> None:
+@inline
+def _write_observation(setup: Setup, episode: Episode, observation: NDArray[Any], mask: Masks) -> None:
     if observation.itemsize == 1:
         write_board(setup, episode, observation)
     else:
         write_onehot(setup, episode, observation)
     _write_mask(setup, episode, mask)
+
+
+@inline
+def _show(setup: Setup, episode: Episode, observation: NDArray[Any], mask: Masks, report: Any) -> None:
+    _write_observation(setup, episode, observation, mask)
     report.reward = episode.reward
     report.deal = episode.deal
     report.foundation_cards = foundation_cards(setup.rules, episode.position)
@@ -62,11 +70,25 @@ def step_games(
     setup = setups[0]
     for slot in range(len(episodes)):
         episode = episodes[slot]
+        fetch_ahead(episodes[min(slot + 1, len(episodes) - 1)])
         if is_over(episode):
             begin_deal(setup, episode, next_training_deal(episode))
         else:
             advance(setup, episode, actions[slot])
         _show(setup, episode, observations[slot], masks[slot], reports[slot])
+
+
+@kernel
+def step_game(
+    setups: Records, episodes: Records, action: int, observation: NDArray[Any], mask: Masks
+) -> tuple[float, bool, int, int, bool, bool]:
+    """Step the first game, and return its scalars: for one game, arrays would cost more than the step."""
+    setup, episode = setups[0], episodes[0]
+    if action != NO_ACTION:
+        advance(setup, episode, action)
+    _write_observation(setup, episode, observation, mask)
+    cards, won = foundation_cards(setup.rules, episode.position), is_won(episode.position)
+    return episode.reward, episode.terminated, episode.deal, cards, won, episode.illegal_action
 
 
 @kernel

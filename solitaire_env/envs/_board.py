@@ -10,6 +10,7 @@ from ..engine._cards import MAX_CARDS, NO_CARD, PACK_SIZE, SUITS, Card, decode_c
 from ..engine._game import Game, game_from_layout
 from ..engine._jit import inline, kernel
 from ..engine._layout import Layout, Pile
+from ..engine._machine import copy_bytes
 from ..engine._moves import COLUMNS, MAX_RUN, PILES, RESERVE
 from ..engine._position import Position, height, refresh
 from ..engine._rulebook import Rulebook
@@ -60,15 +61,13 @@ def board_space(perfect_information: bool) -> Box:
 @inline
 def write_board(setup: Setup, episode: Episode, board: Bytes) -> None:
     position = episode.position
-    for index in range(MAX_CARDS):
-        board[index] = position.cards[index]
+    copy_bytes(position.cards, 0, board, 0, MAX_CARDS)
     for pile in range(PILES):
         board[HEIGHTS + pile] = height(position, pile)
     for index in range(8):
         board[FOUNDATIONS + index] = position.foundations[index // 2, index % 2]
     board[STOCK_SIZE] = position.stock_size
-    for index in range(PACK_SIZE):
-        board[UNSEEN + index] = episode.unseen[index]
+    copy_bytes(episode.unseen, 0, board, UNSEEN, PACK_SIZE)
     if setup.perfect_information:
         first = 8 * setup.rules.ranks - position.stock_size
         for index in range(MAX_STOCK):
@@ -78,8 +77,7 @@ def write_board(setup: Setup, episode: Episode, board: Bytes) -> None:
 @kernel
 def read_board(rules: Rulebook, board: Bytes, position: Position) -> None:
     """Lay out the position that a checked board observation shows."""
-    for index in range(MAX_CARDS):
-        position.cards[index] = board[index]
+    copy_bytes(board, 0, position.cards, 0, MAX_CARDS)
     position.starts[0] = 0
     for pile in range(PILES):
         position.starts[pile + 1] = position.starts[pile] + board[HEIGHTS + pile]

@@ -8,7 +8,8 @@ from ..engine._cards import MAX_CARDS, PACK_SIZE
 from ..engine._deals import FIRST_TRAINING_DEAL, TRAINING_DEAL_COUNT, fill_deck
 from ..engine._jit import inline, kernel
 from ..engine._legality import MAX_MOVES, is_forward, list_moves
-from ..engine._moves import DEAL
+from ..engine._machine import BLOCK, equal_bits, lowest_bit, prefetch, unsigned
+from ..engine._moves import COLUMNS, DEAL
 from ..engine._position import POSITION, foundation_cards, is_won, key_after, lay_out, play, position_key
 from ..engine._random import GAMMA, below
 from ..engine._rulebook import RULEBOOK
@@ -56,18 +57,17 @@ def _offer_moves(setup: Setup, episode: Episode) -> None:
     count = list_moves(setup.rules, position, offers)
     if not setup.allow_repeats:
         ordered = setup.perfect_information and position.stock_size > 0
-        waiting = position.stock_size > 0 and offers[count - 1] != DEAL
+        may_deal = (count > 0) & (offers[unsigned(max(count - 1, 0))] == DEAL)
+        waiting = (position.stock_size > 0) & (not may_deal)
         key = position_key(position, ordered)
         remember(episode.history, key)
-        legal, count = count, 0
-        for index in range(legal):
-            move = offers[index]
-            offers[count] = move
-            count += (
-                move == DEAL
-                or (waiting and is_forward(position, move))
-                or not was_seen(episode.history, key_after(position, key, move, ordered))
-            )
+        others, count = count - may_deal, 0
+        for index in range(others):
+            move = offers[unsigned(count)] = offers[index]
+            new = not was_seen(episode.history, key_after(position, key, move, ordered))
+            count += new | (waiting and is_forward(position, move))
+        offers[unsigned(count)] = DEAL
+        count += may_deal
     episode.offer_count = count
     episode.terminated = count == 0
 
@@ -77,7 +77,7 @@ def _count_unseen(setup: Setup, episode: Episode) -> None:
     episode.unseen.fill(0)
     end = 8 * setup.rules.ranks
     for index in range(end - episode.position.stock_size, end):
-        episode.unseen[episode.deck[index] - 1] += 1
+        episode.unseen[unsigned(episode.deck[unsigned(index)] - 1)] += 1
 
 
 @kernel
@@ -108,10 +108,18 @@ def next_training_deal(episode: Episode) -> int:
 @inline
 def is_offered(setup: Setup, episode: Episode, action: int) -> bool:
     move = setup.rules.move_of_action[action]
-    offered = False
-    for index in range(episode.offer_count):
-        offered |= episode.offers[index] == move
-    return offered
+    for start in range(0, episode.offer_count, BLOCK):
+        matches = equal_bits(episode.offers, start, move)
+        if matches:
+            return bool(start + lowest_bit(matches) < episode.offer_count)
+    return False
+
+
+@inline
+def fetch_ahead(episode: Episode) -> None:
+    """Start loading the parts that every step reads. A large batch does not fit the processor's cache."""
+    prefetch(episode, 512)
+    prefetch(episode.history, 576)
 
 
 @inline
@@ -119,7 +127,7 @@ def is_over(episode: Episode) -> bool:
     return bool(episode.terminated or episode.truncated)
 
 
-@kernel
+@inline
 def advance(setup: Setup, episode: Episode, action: int) -> None:
     """Take one step. An action that the mask does not offer only uses up the step."""
     rules, position = setup.rules, episode.position
@@ -134,7 +142,8 @@ def advance(setup: Setup, episode: Episode, action: int) -> None:
     play(rules, position, episode.deck, int(move))
     if move == DEAL:
         forget(episode.history)
-        _count_unseen(setup, episode)
+        for column in range(COLUMNS):
+            episode.unseen[position.tops[column] - 1] -= 1
     if setup.pay_progress:
         episode.reward = (foundation_cards(rules, position) - before) / (8 * rules.ranks)
     if is_won(position):

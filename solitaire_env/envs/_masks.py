@@ -1,4 +1,4 @@
-"""Reading action masks quickly: nearly all of a mask is zero, so it is scanned eight bytes at a time."""
+"""Reading action masks quickly: nearly all of a mask is zero, so it is scanned 64 bytes at a time."""
 
 from typing import Any
 
@@ -6,8 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..engine._jit import inline, kernel
-
-_WORD = 8
+from ..engine._machine import BLOCK, count_bits, equal_bits, lowest_bit, unsigned
 
 
 def as_masks(masks: ArrayLike) -> NDArray[np.int8]:
@@ -19,30 +18,46 @@ def as_masks(masks: ArrayLike) -> NDArray[np.int8]:
 
 
 @inline
+def _block_bits(mask: NDArray[np.int8], start: int) -> int:
+    """The allowed actions among the 64 from `start` on, as a set with bit n for action `start` + n."""
+    if len(mask) >= BLOCK:
+        first = min(start, len(mask) - BLOCK)  # the last block overlaps the one before
+        return int(np.int64(unsigned(~equal_bits(mask, first, 0)) >> unsigned(start - first)))
+    bits = 0
+    for action in range(len(mask)):
+        bits |= (mask[action] != 0) << action
+    return bits
+
+
+@inline
 def list_actions(mask: NDArray[np.int8], actions: NDArray[np.int16]) -> int:
     """Write the actions that `mask` allows into `actions`, which is as long, and return how many."""
     found = 0
-    whole = len(mask) // _WORD
-    words = mask[: whole * _WORD].view(np.uint64)
-    for word in range(whole):
-        if words[word]:
-            for action in range(word * _WORD, (word + 1) * _WORD):
-                actions[found] = action
-                found += mask[action] != 0
-    for action in range(whole * _WORD, len(mask)):
-        actions[found] = action
-        found += mask[action] != 0
+    for start in range(0, len(mask), BLOCK):
+        bits = _block_bits(mask, start)
+        while bits:
+            actions[unsigned(found)] = start + lowest_bit(bits)
+            found += 1
+            bits &= bits - 1
     return found
 
 
 @kernel
-def pick_actions(
-    masks: NDArray[np.int8], draws: NDArray[np.float64], scratch: NDArray[np.int16], chosen: NDArray[np.int64]
-) -> None:
+def pick_actions(masks: NDArray[np.int8], draws: NDArray[np.float64], chosen: NDArray[np.int64]) -> None:
     """For each mask, the allowed action that a draw from [0, 1) falls on."""
     for row in range(len(masks)):
-        count = list_actions(masks[row], scratch)
-        chosen[row] = scratch[int(draws[row] * count)] if count else 0
+        mask, total = masks[row], 0
+        for start in range(0, len(mask), BLOCK):
+            total += count_bits(_block_bits(mask, start))
+        skip = int(draws[row] * total)
+        start, bits = 0, _block_bits(mask, 0)
+        while total and count_bits(bits) <= skip:
+            skip -= count_bits(bits)
+            start += BLOCK
+            bits = _block_bits(mask, start)
+        for _ in range(skip):
+            bits &= bits - 1
+        chosen[row] = start + lowest_bit(bits) if total else 0
 
 
 def sample_actions(masks: ArrayLike, rng: np.random.Generator) -> NDArray[np.int64]:
@@ -56,11 +71,11 @@ def sample_actions(masks: ArrayLike, rng: np.random.Generator) -> NDArray[np.int
         Actions of shape (...).
     """
     shape = np.shape(masks)
-    if not shape or not 0 < shape[-1] < 2**15:
+    if not shape or shape[-1] == 0:
         raise ValueError(f"expected masks of shape (..., actions), not {shape}")
     if not isinstance(rng, np.random.Generator):
         raise ValueError(f"rng must be a generator, such as np.random.default_rng(0), not {rng!r}")
     rows = as_masks(masks).reshape(-1, shape[-1])
     chosen = np.empty(len(rows), np.int64)
-    pick_actions(rows, rng.random(len(rows)), np.empty(shape[-1], np.int16), chosen)
+    pick_actions(rows, rng.random(len(rows)), chosen)
     return chosen.reshape(shape[:-1])

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from ..engine._checks import check_integer
 from ..engine._game import Game
-from ..engine._moves import Move
 from ..engine._rules import Rules
 from ..render._screen import METADATA, Frame, Screen
-from ._batch import Batch, View
+from ._batch import Batch
+from ._batch_kernels import NO_ACTION
 from ._options import resolve_options
 from ._starts import check_start, start_option
 
@@ -35,8 +35,7 @@ class SolitaireEnv(gym.Env[NDArray[Any], Any]):
     def __init__(self, variant: str | Rules = "titan", *, render_mode: str | None = None, **options: Any) -> None:
         self._batch = Batch(*resolve_options(variant, options), size=1, max_episode_steps=None)
         self._screen = Screen(render_mode)
-        self._actions = np.zeros(1, np.int64)
-        self._last_move: Move | None = None
+        self._last_action = NO_ACTION
         self._started = self._in_play = False
         self.render_mode = render_mode
         self.rules, self.moves = self._batch.rules, self._batch.moves
@@ -58,18 +57,17 @@ class SolitaireEnv(gym.Env[NDArray[Any], Any]):
             self._batch.seed(0, seed)
         super().reset(seed=seed)
         self._batch.start(np.arange(1), [start])
-        self._started, self._last_move = True, None
-        observation, *_, info = self._unpack(self._batch.show(), move=None)
+        self._started = True
+        observation, *_, info = self._advance(NO_ACTION)
         return observation, info
 
     def step(self, action: Any) -> tuple[NDArray[Any], float, bool, bool, dict[str, Any]]:
         if not self._in_play:
             self._require_reset()
             raise ResetNeeded("the game is over; call reset() before the next step()")
-        self._actions[0] = action = check_integer("an action", action, 0, len(self.moves) - 1)
-        view = self._batch.new_view()
-        self._batch.step(self._actions, view)
-        return self._unpack(view, self.moves[action])
+        if type(action) not in (int, np.int64) or not 0 <= action < len(self.moves):
+            action = check_integer("an action", action, 0, len(self.moves) - 1)
+        return self._advance(int(action))
 
     def action_masks(self) -> NDArray[np.bool_]:
         """Which actions are allowed now, in the form that MaskablePPO asks for."""
@@ -78,23 +76,16 @@ class SolitaireEnv(gym.Env[NDArray[Any], Any]):
         return mask
 
     def render(self) -> Frame | None:  # type: ignore[override]
-        return self._screen.render(self.game, self._last_move)
+        return self._screen.render(self.game, None if self._last_action == NO_ACTION else self.moves[self._last_action])
 
-    def _unpack(self, view: View, move: Move | None) -> tuple[NDArray[Any], float, bool, bool, dict[str, Any]]:
-        reward, deal, foundation_cards, terminated, truncated, won, illegal = view.reports.item(0)
+    def _advance(self, action: int) -> tuple[NDArray[Any], float, bool, bool, dict[str, Any]]:
+        result = _, _, terminated, _, info = self._batch.step_alone(action)
         self._in_play = not terminated
-        if not illegal:
-            self._last_move = move
+        if not info["illegal_action"]:
+            self._last_action = action
         if self.render_mode == "human":
             self.render()
-        info = {
-            "action_mask": view.masks[0],
-            "deal": deal,
-            "foundation_cards": foundation_cards,
-            "is_success": won,
-            "illegal_action": illegal,
-        }
-        return view.observations[0], reward, terminated, truncated, info
+        return result
 
     def _require_reset(self) -> None:
         if not self._started:

@@ -13,9 +13,10 @@ _START_KEYS = ("deal", "deck", "game")
 
 def start_option(options: Mapping[str, Any] | None, *also_known: str) -> tuple[str, Any]:
     """The one key of `options` that says where to start, and its value; `("", None)` if none does."""
-    if not isinstance(options, Mapping | None):
+    if options is None:
+        return "", None
+    if not isinstance(options, Mapping):
         raise ValueError(f"options must be a dict, not {options!r}")
-    options = options or {}
     for key in options:
         if not str(key).startswith("minari_"):  # Minari's DataCollector passes its own options on
             check_choice("reset option", key, (*_START_KEYS, *also_known))

@@ -14,11 +14,13 @@ from ..engine._game import Game
 from ..engine._rules import Rules
 from ..render._screen import METADATA, Frame, Screen
 from ._batch import Batch, Start, View
+from ._batch_kernels import NO_ACTION
 from ._options import MAX_EPISODE_STEPS, resolve_options
 from ._starts import check_start, start_option
 
 Flags = NDArray[np.bool_]
 _INFO_SCALARS = ("deal", "foundation_cards", "is_success", "illegal_action")
+_INFO_TWINS = tuple(f"_{key}" for key in ("action_mask", *_INFO_SCALARS))
 
 
 class SolitaireVectorEnv(VectorEnv[Any, Any, Any]):
@@ -59,7 +61,7 @@ class SolitaireVectorEnv(VectorEnv[Any, Any, Any]):
         self._threads = min(check_integer("num_threads", num_threads, 1), self.num_envs)
         self._batch = batch = Batch(*resolve_options(variant, options), self.num_envs, max_episode_steps)
         self._reused_view = None if check_flag("copy", copy) else batch.new_view()
-        self._last_actions = np.full(self.num_envs, -1)  # −1 until a game's first move
+        self._last_actions = np.full(self.num_envs, NO_ACTION)
         self._over = np.zeros(self.num_envs, np.bool_)
         self._started = False
         self.rules, self.moves = batch.rules, batch.moves
@@ -92,7 +94,7 @@ class SolitaireVectorEnv(VectorEnv[Any, Any, Any]):
             super().reset(seed=seeds[0])
         self._batch.start(slots, starts)
         self._started = True
-        self._over[slots], self._last_actions[slots] = False, -1
+        self._over[slots], self._last_actions[slots] = False, NO_ACTION
         view = self._batch.show(self._reused_view)
         if self.render_mode == "human":
             self.render()
@@ -109,7 +111,7 @@ class SolitaireVectorEnv(VectorEnv[Any, Any, Any]):
         rewards, terminated, truncated = (reports[key].copy() for key in ("reward", "terminated", "truncated"))
         if self.render_mode is not None:
             np.copyto(self._last_actions, checked, where=~reports["illegal_action"])
-            self._last_actions[self._over] = -1
+            self._last_actions[self._over] = NO_ACTION
         self._over = terminated | truncated
         final = self._restart(view) if self.autoreset_mode is AutoresetMode.SAME_STEP and self._over.any() else {}
         if self.render_mode == "human":
@@ -125,7 +127,7 @@ class SolitaireVectorEnv(VectorEnv[Any, Any, Any]):
         self._require_reset()
         frames = []
         for slot, action in enumerate(self._last_actions.tolist()):
-            frame = self._screen.render(self._batch.game(slot), self.moves[action] if action >= 0 else None)
+            frame = self._screen.render(self._batch.game(slot), None if action == NO_ACTION else self.moves[action])
             if frame is None:
                 return None
             frames.append(frame)
@@ -141,17 +143,18 @@ class SolitaireVectorEnv(VectorEnv[Any, Any, Any]):
         info = self._info(view, over)
         self._batch.start(slots)
         self._batch.show(view, slots)
-        self._last_actions[slots] = -1
+        self._last_actions[slots] = NO_ACTION
         return {"final_obs": observations, "_final_obs": over, "final_info": info, "_final_info": over.copy()}
 
     def _info(self, view: View, only: Flags | None = None) -> dict[str, Any]:
         """The info of all games, or of `only` some with zeros for the rest, as Gymnasium has it."""
-        masks, reports, present = view.masks, view.reports, np.ones(self.num_envs, np.bool_)
+        masks, reports = view.masks, view.reports
+        present = np.full((len(_INFO_TWINS), self.num_envs), True if only is None else only)
         if only is not None:
-            masks, reports, present = np.zeros_like(masks), np.zeros_like(reports), only
+            masks, reports = np.zeros_like(masks), np.zeros_like(reports)
             masks[only], reports[only] = view.masks[only], view.reports[only]
-        info = {"action_mask": masks} | {key: reports[key].copy() for key in _INFO_SCALARS}
-        return info | {f"_{key}": present.copy() for key in info}
+        info = {key: reports[key].copy() for key in _INFO_SCALARS}
+        return {"action_mask": masks, **info, **dict(zip(_INFO_TWINS, present, strict=True))}
 
     def _check_reset_mask(self, mask: Any) -> Flags:
         if mask is None:
