@@ -1,0 +1,1 @@
+"""Playing agents on deals, and storing, checking and comparing the results."""

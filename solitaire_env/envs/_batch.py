@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
-from gymnasium.spaces import Discrete
+from gymnasium.spaces import Box, Discrete
 from numpy.typing import ArrayLike, NDArray
 
 from ..engine._deals import NO_DEAL
@@ -41,6 +41,10 @@ Start = int | Game
 _SPACES = {"board": board_space, "onehot": onehot_space}
 
 
+def observation_space(options: EnvOptions) -> Box:
+    return _SPACES[options.observation](options.perfect_information)
+
+
 class View(NamedTuple):
     """What a batch shows of its games, one row each."""
 
@@ -55,7 +59,7 @@ class Batch:
     def __init__(self, rules: Rules, options: EnvOptions, size: int, max_episode_steps: int | None) -> None:
         self.rules, self.options = rules, options
         self.moves = action_table(rules)
-        self.observation_space = _SPACES[options.observation](options.perfect_information)
+        self.observation_space = observation_space(options)
         self.action_space = Discrete(len(self.moves))
         self._observation_layout = (self.observation_space.shape[0], self.observation_space.dtype)
         self._setups = np.zeros(1, SETUP)
@@ -98,9 +102,14 @@ class Batch:
         episodes["deal"] = NO_DEAL if game.deal is None else game.deal
         begin(self._setups[0], episodes[0])
 
-    def keep(self, slots: Integers) -> None:
-        """Shrink the batch to these games."""
-        self._episodes = self._episodes[slots]
+    def drop(self, slots: Integers) -> Integers:
+        """Remove some games, and fill their slots from the end. Returns where each game left used to be."""
+        order, size = np.arange(len(self)), len(self) - len(slots)
+        holes = slots[slots < size]
+        order[holes] = np.delete(order, slots)[size - len(holes) :]
+        self._episodes[holes] = self._episodes[order[holes]]
+        self._episodes = self._episodes[:size]
+        return order[:size]
 
     def new_view(self) -> View:
         size, (width, dtype) = len(self._episodes), self._observation_layout
@@ -170,8 +179,12 @@ class Batch:
         }
         return observation, reward, terminated, False, info
 
+    def first_masked(self, actions: Integers) -> int:
+        """The first game in play whose checked action its mask does not offer, or −1."""
+        return first_masked(self._setups, self._episodes, actions)
+
     def _refuse_masked(self, actions: Integers) -> None:
-        slot = first_masked(self._setups, self._episodes, actions)
+        slot = self.first_masked(actions)
         if slot >= 0:
             where = f" for game {slot}" if len(self) > 1 else ""
             raise IllegalMoveError(f"action {actions[slot]}{where} is masked: {self.refusal(slot, actions[slot])}")

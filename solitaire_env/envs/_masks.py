@@ -1,4 +1,4 @@
-"""Reading action masks quickly: nearly all of a mask is zero, so it is scanned 64 bytes at a time."""
+"""Drawing actions from masks. Nearly all of a mask is zero, so it is scanned 64 bytes at a time."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ from ..engine._machine import BLOCK, count_bits, equal_bits, lowest_bit, unsigne
 
 
 def as_masks(masks: ArrayLike) -> NDArray[np.int8]:
-    """Masks of any numeric type as contiguous bytes of 0 and 1."""
+    """Masks of any numeric type as contiguous bytes."""
     given: NDArray[Any] = np.asarray(masks)
     if given.dtype.kind not in "biuf":
         raise ValueError(f"a mask holds booleans or numbers, not {given.dtype}")
@@ -27,19 +27,6 @@ def _block_bits(mask: NDArray[np.int8], start: int) -> int:
     for action in range(len(mask)):
         bits |= (mask[action] != 0) << action
     return bits
-
-
-@inline
-def list_actions(mask: NDArray[np.int8], actions: NDArray[np.int16]) -> int:
-    """Write the actions that `mask` allows into `actions`, which is as long, and return how many."""
-    found = 0
-    for start in range(0, len(mask), BLOCK):
-        bits = _block_bits(mask, start)
-        while bits:
-            actions[unsigned(found)] = start + lowest_bit(bits)
-            found += 1
-            bits &= bits - 1
-    return found
 
 
 @kernel

@@ -1,0 +1,34 @@
+"""What is installed: optional extras, and the versions that stored files record."""
+
+import platform
+from importlib.metadata import PackageNotFoundError, version
+from importlib.util import find_spec
+
+_EXTRAS = {
+    "train": ("torch", "stable_baselines3", "sb3_contrib", "tensorboard"),
+    "plot": ("matplotlib",),
+    "ray": ("ray",),
+    "minari": ("minari", "h5py"),
+}
+
+
+class MissingExtraError(ImportError):
+    """A feature needs packages that a plain install leaves out."""
+
+
+def require_extra(extra: str, purpose: str) -> None:
+    if not all(find_spec(module) for module in _EXTRAS[extra]):
+        raise MissingExtraError(
+            f'{purpose} needs the {extra} extra: pip install "solitaire-env[{extra}]" '
+            f'(or in a clone, pip install ".[{extra}]")'
+        )
+
+
+def versions(*also: str) -> dict[str, str]:
+    found = {"python": platform.python_version()}
+    for package in ("solitaire-env", "gymnasium", "numpy", "numba", *also):
+        try:
+            found[package] = version(package)
+        except PackageNotFoundError:
+            continue
+    return found

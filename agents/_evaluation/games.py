@@ -1,0 +1,121 @@
+"""Playing a batch of deals to their ends."""
+
+import dataclasses
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from solitaire_env import EnvOptions, Game, Rules
+from solitaire_env.engine._rulebook import action_table
+from solitaire_env.envs._batch import Batch, View
+
+from .._players.agent import Agent
+
+Deal = int | str
+"""A deal number, or a deck as its cards with spaces between them."""
+
+AGENT_OUTCOMES = ("won", "lost", "stalled", "truncated")
+SOLVER_OUTCOMES = ("won", "unwinnable", "undecided")
+
+
+class AgentError(ValueError):
+    """An agent returned something that is not an allowed action."""
+
+
+@dataclass(frozen=True)
+class Setting:
+    """The environment that games are played in."""
+
+    rules: Rules
+    options: EnvOptions
+    max_episode_steps: int | None
+
+
+@dataclass(frozen=True)
+class Record:
+    """One finished game."""
+
+    deal: Deal
+    outcome: str
+    foundation_cards: int | None
+    moves: list[str]
+
+
+def new_game(rules: Rules, deal: Deal) -> Game:
+    return Game(rules, deal=deal) if isinstance(deal, int) else Game(rules, deck=deal)
+
+
+def name_deal(deal: Deal) -> str:
+    return f"deal {deal}" if isinstance(deal, int) else f"the deck that begins {deal[:23]}"
+
+
+def agent_seed(seed: int, observation: NDArray[Any]) -> int:
+    """A game's seed comes from its opening observation, so it tells an agent nothing that it cannot see."""
+    return int.from_bytes(hashlib.blake2b(f"{seed}:".encode() + observation.tobytes(), digest_size=8).digest())
+
+
+def outcome_of(game: Game, terminated: bool) -> str:
+    if not terminated:
+        return "truncated"
+    return "won" if game.won else "stalled" if game.legal_moves() else "lost"
+
+
+def play_games(setting: Setting, agent: Agent, deals: Sequence[Deal], seed: int = 0) -> list[Record]:
+    """Play every deal to its end, all at once."""
+    options = dataclasses.replace(setting.options, on_illegal="ignore")  # `_ask` refuses them first
+    batch = Batch(setting.rules, options, len(deals), setting.max_episode_steps)
+    games = np.arange(len(deals))
+    batch.start(games, [deal if isinstance(deal, int) else new_game(setting.rules, deal) for deal in deals])
+    view = batch.show()
+    for game, observation in enumerate(view.observations):
+        agent.start(game, agent_seed(seed, observation))
+
+    texts, records = _move_texts(setting.rules), {}
+    played, step = np.zeros((len(deals), 256), np.int16), 0
+    while len(games):
+        actions = _ask(agent, batch, view, games, deals)
+        if step == played.shape[1]:
+            played = np.hstack([played, np.zeros_like(played)])
+        played[games, step] = actions
+        step += 1
+        view = batch.new_view()
+        batch.step(actions, view)
+        over = np.flatnonzero(view.reports["terminated"] | view.reports["truncated"])
+        for slot, game in zip(over.tolist(), games[over].tolist(), strict=True):
+            end, moves = batch.game(slot), texts[played[game, :step]].tolist()
+            outcome = outcome_of(end, view.reports["terminated"][slot])
+            records[game] = Record(deals[game], outcome, end.foundation_cards, moves)
+        if len(over):
+            games = games[batch.drop(over)]
+            view = batch.show()
+    return [records[game] for game in range(len(deals))]
+
+
+def _ask(agent: Agent, batch: Batch, view: View, games: NDArray[np.int64], deals: Sequence[Deal]) -> NDArray[np.int64]:
+    actions = np.asarray(agent.act(view.observations, view.masks, games.copy()))
+    if actions.shape != games.shape or actions.dtype.kind not in "iu":
+        raise AgentError(
+            f"for {len(games)} games the agent returned {actions.dtype} of shape {actions.shape}, not one integer "
+            "each; if it plays one game at a time, pass batched=False (--one-game)"
+        )
+    actions = actions.astype(np.int64)
+    outside = (actions < 0) | (actions >= len(batch.moves))
+    slot = int(outside.argmax()) if outside.any() else batch.first_masked(actions)
+    if slot >= 0:
+        reason = "there is no such action" if outside[slot] else batch.refusal(slot, actions[slot])
+        position = "; ".join(str(batch.game(slot)).splitlines()[1:-1])
+        raise AgentError(
+            f"the agent chose the illegal action {actions[slot]} in {name_deal(deals[games[slot]])} ({reason}). "
+            f"The position: {position}; {batch.game(slot).stock_size} in stock"
+        )
+    return actions
+
+
+@cache
+def _move_texts(rules: Rules) -> NDArray[Any]:
+    return np.array([str(move) for move in action_table(rules)], object)

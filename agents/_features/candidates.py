@@ -1,0 +1,103 @@
+"""From observations and masks to the moves worth scoring, each with the position that it leads to."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from solitaire_env.engine._jit import inline, kernel
+from solitaire_env.engine._legality import MAX_MOVES, Moves, list_moves
+from solitaire_env.engine._moves import DEAL
+from solitaire_env.engine._position import POSITION, Position, move_cards
+from solitaire_env.engine._rulebook import Rulebook, rulebook
+from solitaire_env.engine._rules import Rules
+from solitaire_env.envs._board import Bytes, check_boards, read_board
+from solitaire_env.envs._masks import as_masks
+
+from .choices import is_distinct, is_idle_take_back
+
+
+class Candidates(NamedTuple):
+    """The moves of a batch of positions, end to end. Each position has at least one."""
+
+    positions: NDArray[np.void]
+    moves: Moves
+    actions: NDArray[np.int64]
+    offsets: NDArray[np.int64]
+    """Position n has the moves from `offsets[n]` up to `offsets[n + 1]`."""
+
+    def best(self, scores: NDArray[np.float32]) -> NDArray[np.int64]:
+        """For each position, the first action with the highest score."""
+        chosen = np.empty(len(self.positions), np.int64)
+        _choose_best(self.offsets, scores, chosen)
+        return self.actions[chosen]
+
+
+def read_positions(rules: Rules, observations: ArrayLike) -> NDArray[np.void]:
+    boards = check_boards(observations)
+    boards = boards.reshape(-1, boards.shape[-1])
+    positions = np.empty(len(boards), POSITION)
+    _read_boards(rulebook(rules), boards, positions)
+    return positions
+
+
+def find_candidates(rules: Rules, observations: ArrayLike, masks: ArrayLike | None) -> Candidates:
+    """The moves that `masks` offer and a player would consider. Without masks, all legal moves count."""
+    book, positions = rulebook(rules), read_positions(rules, observations)
+    shape = (len(positions), int(book["action_count"][0]))
+    offered = np.ones(shape, np.int8) if masks is None else as_masks(masks).reshape(shape)
+    total = np.count_nonzero(offered)
+    moves, offsets = np.empty(total + len(positions) + MAX_MOVES, np.int16), np.zeros(len(positions) + 1, np.int64)
+    legal = _list_candidates(book, positions, offered, moves, offsets)
+    if masks is not None and legal != total:
+        raise ValueError(
+            "a mask offers moves that are not legal on its board; if the env has custom rules, "
+            "the policy needs them too: policy_kwargs={'rules': rules}"
+        )
+    moves = moves[: offsets[-1]]
+    return Candidates(positions, moves, book["action_of_move"][0][moves].astype(np.int64), offsets)
+
+
+@inline
+def look_ahead(rules: Rulebook, position: Position, move: int, scratch: NDArray[np.void]) -> Position:
+    """The position after `move`, in `scratch`. The cards of a deal are unknown, so it changes nothing."""
+    scratch[0] = position
+    if move != DEAL:
+        move_cards(rules, scratch[0], move)
+    return scratch[0]
+
+
+@kernel
+def _read_boards(books: NDArray[np.void], boards: Bytes, positions: NDArray[np.void]) -> None:
+    for row in range(len(boards)):
+        read_board(books[0], boards[row], positions[row])
+
+
+@kernel
+def _list_candidates(
+    books: NDArray[np.void], positions: NDArray[np.void], masks: NDArray[Any], moves: Moves, offsets: NDArray[np.int64]
+) -> int:
+    """Fill `moves` and `offsets`, and return how many of the masks' moves were legal."""
+    rules, legal = books[0], 0
+    for row in range(len(positions)):
+        position, mine = positions[row], moves[offsets[row] :]
+        kept, last_resort = 0, DEAL
+        for index in range(list_moves(rules, position, mine)):
+            move = mine[index]
+            if masks[row, rules.action_of_move[move]]:
+                legal += 1
+                last_resort = mine[kept] = move
+                kept += is_distinct(position, move) and not is_idle_take_back(rules, position, move)
+        if not kept:
+            mine[0] = last_resort
+        offsets[row + 1] = offsets[row] + max(kept, 1)
+    return legal
+
+
+@kernel
+def _choose_best(offsets: NDArray[np.int64], scores: NDArray[np.float32], chosen: NDArray[np.int64]) -> None:
+    for row in range(len(chosen)):
+        chosen[row] = offsets[row]
+        for index in range(offsets[row] + 1, offsets[row + 1]):
+            if scores[index] > scores[chosen[row]]:
+                chosen[row] = index

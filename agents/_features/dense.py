@@ -1,0 +1,205 @@
+"""The move-scoring policy's inputs: numbers for each move, and for the critic, for each position."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from solitaire_env.engine._cards import NO_CARD, card_of, rank, suit
+from solitaire_env.engine._jit import inline, kernel
+from solitaire_env.engine._legality import ready_cards
+from solitaire_env.engine._moves import COLUMNS, DEAL, FOUNDATION, PILES, RESERVE, detail_of, source_of, target_of
+from solitaire_env.engine._position import POSITION, Position, builds_on, card_at, height, rung
+from solitaire_env.engine._rulebook import Rulebook, rulebook
+from solitaire_env.engine._rules import Rules
+
+from .candidates import Candidates, look_ahead
+from .measures import MEASURE_COUNT, Floats, measure, nearness, weights_for
+
+_PILE = 12
+_ACTION = 20
+_CONTEXT = MEASURE_COUNT + 4
+MOVE_FEATURES = _ACTION + 2 * _PILE + MEASURE_COUNT + _CONTEXT
+POSITION_FEATURES = _CONTEXT + PILES * _PILE + 3 * 13
+
+# A usual size for each measure, which brings it to about 1.
+_SIZES = weights_for(
+    founded=50,
+    breaks=25,
+    break_ranks=12,
+    breaks_over_lower=15,
+    over_lower=30,
+    over_own_suit=15,
+    burial=20,
+    ready_nearness=2,
+    empty_columns=2,
+    shallowness=4,
+    bottom_ranks=6,
+    top_runs=20,
+    reserve=1,
+    foundation_spread=8,
+    moves_up=2,
+    moves_forward=3,
+    moves_sideways=4,
+    moves_emptying=1,
+)
+
+
+def move_features(rules: Rules, candidates: Candidates) -> Floats:
+    """(moves, `MOVE_FEATURES`)"""
+    features = np.zeros((len(candidates.moves), MOVE_FEATURES), np.float32)
+    scratch = np.empty(1, POSITION), np.empty(MEASURE_COUNT, np.float32), np.empty(_CONTEXT, np.float32)
+    _describe_moves(rulebook(rules), candidates.positions, candidates.moves, candidates.offsets, features, *scratch)
+    return features
+
+
+def position_features(rules: Rules, positions: NDArray[np.void]) -> Floats:
+    """(positions, `POSITION_FEATURES`)"""
+    features = np.zeros((len(positions), POSITION_FEATURES), np.float32)
+    _describe_positions(rulebook(rules), positions, features, np.empty(MEASURE_COUNT, np.float32))
+    return features
+
+
+@inline
+def _loose_cards(rules: Rulebook, position: Position, pile: int) -> int:
+    """How many cards could leave the top of `pile`, run after run, for the tops that are there now."""
+    homes, ready = 0, ready_cards(position)
+    for column in range(COLUMNS):
+        homes |= (column != pile and position.runs[column] > 0) << (position.rungs[column] & 63)
+    loose = 0
+    for depth in range(height(position, pile)):
+        card = card_at(position, pile, depth)
+        if depth == loose and ready >> card & 1:
+            ready |= 1 << card + 4
+            loose += 1
+        elif homes >> rung(rules, card) + 1 & 1:
+            homes = homes & ~(2 << rung(rules, card)) | 1 << rung(rules, card_at(position, pile, loose))
+            loose = depth + 1
+        elif rules.longest_move == 1 or not builds_on(rules, card, card_at(position, pile, depth + 1)):
+            break
+    return loose
+
+
+@kernel
+def _describe_pile(rules: Rulebook, position: Position, pile: int, out: Floats) -> None:
+    size, run, ready = height(position, pile), position.runs[pile], ready_cards(position)
+    if size == 0:
+        out[0] = 1
+        return
+    runs, lowest, ready_near, soon_near = 0, 13, 0.0, 0.0
+    for depth in range(size):
+        card = card_at(position, pile, depth)
+        runs += not builds_on(rules, card, card_at(position, pile, depth + 1))
+        lowest = min(lowest, rank(card))
+        ready_near += (ready >> card & 1) * nearness(depth)
+        soon_near += (ready << 4 >> card & 1) * nearness(depth)
+    loose, under_run = _loose_cards(rules, position, pile), card_at(position, pile, run)
+    out[1], out[2], out[3], out[4] = size / 10, runs / 5, runs == 1, run / 4
+    out[5], out[6], out[7] = rank(position.tops[pile]) / 13, rank(under_run) / 13, lowest / 13
+    out[8], out[9], out[10], out[11] = ready_near, soon_near, min(loose, 6) / 3, loose == size
+
+
+@inline
+def _describe_context(rules: Rulebook, position: Position, measures: Floats, out: Floats) -> None:
+    measure(rules, position, measures)
+    for index in range(MEASURE_COUNT):
+        out[index] = measures[index] / _SIZES[index]
+    out[MEASURE_COUNT] = position.stock_size / 48
+    for rows in range(3):
+        out[MEASURE_COUNT + 1 + rows] = position.stock_size == rows * COLUMNS
+
+
+@inline
+def _describe_relatives(rules: Rulebook, position: Position, card: int, out: Floats) -> None:
+    """Who could still be built on `card`, and where its twin and the parents that it could go on are."""
+    for other_suit in range(4):
+        child = card_of(rank(card) - 1, other_suit)
+        if rank(card) > 1 and builds_on(rules, child, card):
+            for foundation in range(2):
+                out[0] += (position.foundations[other_suit, foundation] < rank(child)) / 4
+    for pile in range(PILES):
+        above = NO_CARD
+        for depth in range(height(position, pile)):
+            other = card_at(position, pile, depth)
+            if builds_on(rules, other, card) and not builds_on(rules, other, card_at(position, pile, depth + 1)):
+                out[1] += nearness(depth)
+            elif builds_on(rules, card, other) and (depth == 0 or not builds_on(rules, above, other)):
+                out[2] += nearness(depth)
+            elif other == card:
+                out[3] += nearness(depth)
+            above = other
+    out[4] = (rank(card) - position.foundations[suit(card), 0]) / 6
+    out[5] = (rank(card) - position.foundations[suit(card), 1]) / 6
+
+
+@kernel
+def _describe_action(rules: Rulebook, position: Position, move: int, out: Floats) -> None:
+    source, target = source_of(move), target_of(move)
+    count = 1 if source == FOUNDATION else detail_of(move)
+    card = detail_of(move) if source == FOUNDATION else card_at(position, source, count - 1)
+    parent = position.tops[target] if target < COLUMNS else NO_CARD
+    out[1], out[2], out[3] = target == FOUNDATION, target == RESERVE, parent != NO_CARD
+    out[4], out[5], out[6] = target < COLUMNS and parent == NO_CARD, source == RESERVE, source == FOUNDATION
+    out[7], out[8], out[9], out[10] = rank(card) / 13, rank(card) == 13, rank(card) <= 2, count / 4
+    out[11] = source < FOUNDATION and count < position.runs[source]
+    out[12] = parent != NO_CARD and suit(parent) == suit(card)
+    out[13] = ready_cards(position) >> card & 1
+    _describe_relatives(rules, position, card, out[14:])
+
+
+@kernel
+def _describe_moves(
+    books: NDArray[np.void],
+    positions: NDArray[np.void],
+    moves: NDArray[np.int16],
+    offsets: NDArray[np.int64],
+    features: Floats,
+    scratch: NDArray[np.void],
+    measures: Floats,
+    context: Floats,
+) -> None:
+    """Each row: the action, what it uncovers, what it covers, the change in the measures, the context."""
+    rules = books[0]
+    for row in range(len(positions)):
+        position = positions[row]
+        _describe_context(rules, position, measures, context)
+        for index in range(offsets[row], offsets[row + 1]):
+            move, out = np.int64(moves[index]), features[index]
+            for feature in range(_CONTEXT):
+                out[MOVE_FEATURES - _CONTEXT + feature] = context[feature]
+            if move == DEAL:
+                out[0] = 1
+                continue
+            after = look_ahead(rules, position, int(move), scratch)
+            _describe_action(rules, position, int(move), out)
+            if source_of(int(move)) != FOUNDATION:
+                _describe_pile(rules, after, source_of(int(move)), out[_ACTION:])
+            if target_of(int(move)) != FOUNDATION:
+                _describe_pile(rules, position, target_of(int(move)), out[_ACTION + _PILE :])
+            change = out[_ACTION + 2 * _PILE :]
+            measure(rules, after, change)
+            for feature in range(MEASURE_COUNT):
+                change[feature] = min(max(change[feature] - measures[feature], -6), 6) / 2
+
+
+@kernel
+def _describe_positions(
+    books: NDArray[np.void], positions: NDArray[np.void], features: Floats, measures: Floats
+) -> None:
+    """Each row: the context, the piles from short to tall, and for each rank how it lies."""
+    rules = books[0]
+    for row in range(len(positions)):
+        position, out = positions[row], features[row]
+        _describe_context(rules, position, measures, out)
+        ranks = out[_CONTEXT + PILES * _PILE :]
+        for pile in range(PILES):
+            place = 0
+            for other in range(COLUMNS):
+                place += pile == RESERVE or (height(position, other), other) < (height(position, pile), pile)
+            _describe_pile(rules, position, pile, out[_CONTEXT + place * _PILE :])
+            runs_above = 0
+            for depth in range(height(position, pile)):
+                card = card_at(position, pile, depth)
+                leads = not builds_on(rules, card, card_at(position, pile, depth + 1))
+                ranks[rank(card) - 1] += 1 / 4
+                ranks[13 + rank(card) - 1] += runs_above / 12
+                ranks[26 + rank(card) - 1] += leads / 3
+                runs_above += leads

@@ -1,0 +1,151 @@
+"""A position in a few numbers, and the weighted score made of them.
+
+A column is a stack of runs. A break is a run that lies on a card it is not built on.
+"""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from solitaire_env.engine._cards import rank, suit
+from solitaire_env.engine._jit import inline, kernel
+from solitaire_env.engine._legality import columns_for, empty_columns, movable, ready_cards
+from solitaire_env.engine._machine import bytes_within, count_bits, unsigned
+from solitaire_env.engine._moves import COLUMNS, PILES, RESERVE
+from solitaire_env.engine._position import Position, height, rung
+from solitaire_env.engine._rulebook import Rulebook
+
+Floats: TypeAlias = NDArray[np.float32]
+
+MEASURES = (
+    "founded",  # cards on the foundations
+    "breaks",
+    "break_ranks",  # the ranks of the cards that lead breaks, over 13
+    "breaks_over_lower",  # breaks that lie wholly above some lower card
+    "over_lower",  # cards that lie above a lower card
+    "over_own_suit",  # cards that lie above a lower card of their suit
+    "burial",  # runs on top of each card, which count for more the lower the card
+    "ready_nearness",  # 1 / (1 + depth) for each card that a foundation would take
+    "empty_columns",
+    "shallowness",  # 1 / runs for each column
+    "bottom_ranks",  # the ranks of the columns' bottom cards, over 13
+    "top_runs",  # cards in the top runs
+    "reserve",  # 1 if it is taken
+    "foundation_spread",  # how far the best suit is ahead of the worst
+    "moves_up",  # moves to a foundation
+    "moves_forward",  # whole runs that can move onto a card
+    "moves_sideways",  # piles with any part of a run that can move onto a card
+    "moves_emptying",  # columns that one move empties
+)
+MEASURE_COUNT = len(MEASURES)
+(
+    FOUNDED,
+    BREAKS,
+    BREAK_RANKS,
+    BREAKS_OVER_LOWER,
+    OVER_LOWER,
+    OVER_OWN_SUIT,
+    BURIAL,
+    READY_NEARNESS,
+    EMPTY_COLUMNS,
+    SHALLOWNESS,
+    BOTTOM_RANKS,
+    TOP_RUNS,
+    RESERVE_TAKEN,
+    FOUNDATION_SPREAD,
+    MOVES_UP,
+    MOVES_FORWARD,
+    MOVES_SIDEWAYS,
+    MOVES_EMPTYING,
+) = range(MEASURE_COUNT)
+
+_SAME_SUIT = sum(1 << 4 * step for step in range(13))  # as a set of cards, moved up by suit + 1
+_RECIPROCALS = (1 / np.arange(1, 106)).astype(np.float32)
+
+
+@inline
+def nearness(depth: int) -> Any:
+    """1 / (1 + depth)."""
+    return _RECIPROCALS[unsigned(depth)]
+
+
+@inline
+def lower_in_suit(card: int) -> int:
+    """The cards of this suit below `card`, as a set."""
+    return (_SAME_SUIT << suit(card) + 1) & ((1 << card) - 1)
+
+
+@inline
+def _measure_columns(rules: Rulebook, position: Position, ready: int, out: Floats) -> None:
+    breaks = break_ranks = breaks_over_lower = over_lower = over_own_suit = burial = bottom_ranks = 0
+    near = shallowness = np.float32(0)
+    for column in range(COLUMNS):
+        start, end = position.starts[column], position.starts[column + 1]
+        beneath, lowest, parent_rung, weight, runs = 0, 14, 0, 0, 0
+        for index in range(start, end):
+            card = position.cards[unsigned(index)]
+            leads = rung(rules, card) + 1 != parent_rung
+            is_break = leads & (index > start)
+            runs += leads
+            breaks += is_break
+            break_ranks += is_break * rank(card)
+            breaks_over_lower += is_break & (rank(card) > lowest)
+            over_lower += rank(card) > lowest
+            over_own_suit += beneath & lower_in_suit(card) != 0
+            burial += is_break * weight
+            near += np.float32(ready >> card & 1) * nearness(end - 1 - index)
+            beneath, lowest = beneath | 1 << card, min(lowest, rank(card))
+            parent_rung, weight = rung(rules, card), weight + 14 - rank(card)
+        if runs:
+            shallowness += nearness(runs - 1)
+            bottom_ranks += rank(position.cards[start])
+    out[BREAKS], out[BREAK_RANKS], out[BREAKS_OVER_LOWER] = breaks, break_ranks / 13, breaks_over_lower
+    out[OVER_LOWER], out[OVER_OWN_SUIT], out[BURIAL] = over_lower, over_own_suit, burial / 52
+    out[READY_NEARNESS], out[SHALLOWNESS], out[BOTTOM_RANKS] = near, shallowness, bottom_ranks / 13
+
+
+@inline
+def _measure_moves(rules: Rulebook, position: Position, ready: int, out: Floats) -> None:
+    up = forward = sideways = emptying = top_runs = 0
+    for pile in range(PILES):
+        run = position.runs[pile]
+        goes_up = ready >> position.tops[pile] & 1
+        whole = (run > 0) & (movable(rules, position, pile) == run)
+        goes_forward = whole & (bytes_within(position.rungs, position.rungs[pile] + run, 1) != 0)
+        up += goes_up
+        forward += goes_forward
+        sideways += columns_for(rules, position, pile) != 0
+        emptying += (goes_forward | (goes_up & (run == 1))) & (run == height(position, pile))
+        top_runs += run
+    out[MOVES_UP], out[MOVES_FORWARD], out[MOVES_SIDEWAYS] = up, forward, sideways
+    out[MOVES_EMPTYING], out[TOP_RUNS] = emptying, top_runs
+
+
+@kernel
+def measure(rules: Rulebook, position: Position, out: Floats) -> None:
+    """Write the `MEASURES` of a position."""
+    ready = ready_cards(position)
+    _measure_columns(rules, position, ready, out)
+    _measure_moves(rules, position, ready, out)
+    founded, best, worst = 0, 0, 26
+    for foundation_suit in range(4):
+        cards = position.foundations[foundation_suit, 0] + position.foundations[foundation_suit, 1]
+        founded, best, worst = founded + cards, max(best, cards), min(worst, cards)
+    out[FOUNDED], out[FOUNDATION_SPREAD] = founded, best - worst
+    out[EMPTY_COLUMNS] = count_bits(empty_columns(position))
+    out[RESERVE_TAKEN] = position.runs[RESERVE] > 0
+
+
+@inline
+def weighted_score(rules: Rulebook, position: Position, weights: Floats, scratch: Floats) -> Any:
+    measure(rules, position, scratch)
+    score = np.float32(0)
+    for index in range(MEASURE_COUNT):
+        score += weights[index] * scratch[index]
+    return score
+
+
+def weights_for(**weights: float) -> Floats:
+    """Weights by name, in the order of `MEASURES`."""
+    return np.array([weights[name] for name in MEASURES], np.float32)

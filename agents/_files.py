@@ -1,0 +1,51 @@
+"""Reading files as people save them, and writing files so that a crash cannot tear them."""
+
+import codecs
+import os
+import tomllib
+from pathlib import Path
+from typing import Any
+
+StrPath = str | os.PathLike[str]
+
+MAX_TOML_BYTES = 2**20
+
+
+def check_size(path: Path, limit: int) -> None:
+    if path.stat().st_size > limit:
+        raise ValueError(f"{path} is larger than the limit of {limit // 2**20:,} MiB for such a file")
+
+
+def encoding_of(start: bytes) -> str:
+    """The encoding that a file's first bytes announce. Windows tools write UTF-16, or UTF-8 with a mark."""
+    return "utf-16" if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    check_size(path, MAX_TOML_BYTES)
+    with path.open("rb") as file:
+        data = file.read(MAX_TOML_BYTES)
+    text = data.decode(encoding_of(data), errors="replace")
+    try:
+        return tomllib.loads("\n".join(text.splitlines()))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise ValueError(f"{path} is not valid TOML: {error}") from None
+
+
+def check_format(path: Path, found: object, expected: str) -> None:
+    """Raise unless `found`, the file's own word for its format and version, is `expected`."""
+    name = expected.partition("/")[0]
+    if not str(found).startswith(f"{name}/"):
+        raise ValueError(f"{path} is not a {name} file")
+    if found != expected:
+        raise ValueError(f"{path} has format {found}, and this release reads {expected}; upgrade solitaire-env")
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    """Replace `path`, so that at any moment it holds either all the old bytes or all the new."""
+    partial = path.with_name(f".{path.name}.partial")
+    with partial.open("wb") as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+    partial.replace(path)

@@ -1,0 +1,36 @@
+"""The `Agent` interface."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from solitaire_env import EnvOptions, Rules
+
+Observations = NDArray[Any]
+Masks = NDArray[np.int8]
+Games = NDArray[np.int64]
+
+
+class Agent(ABC):
+    """An agent that needs the rules, or keeps state for each game. For any other, a function will do.
+
+    An evaluation builds one for each batch of games. It is never told a deal number or the stock's order.
+    """
+
+    def __init__(self, rules: Rules, options: EnvOptions) -> None:
+        self.rules, self.options = rules, options
+
+    def start(self, game: int, seed: int) -> None:  # noqa: B027 (most agents need not know)
+        """A game begins in the slot `game`. Draw all of its randomness from `seed`, and results repeat."""
+
+    @abstractmethod
+    def act(self, observations: Observations, masks: Masks, games: Games) -> ArrayLike:
+        """Choose an allowed action for each row.
+
+        Args:
+            observations: Shape (n, observation size).
+            masks: Shape (n, actions).
+            games: Shape (n,): each row's slot, as given to `start`. Rows change places as games end.
+        """

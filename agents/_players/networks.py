@@ -1,0 +1,64 @@
+"""Trained policies, played from plain weights without torch."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from solitaire_env import EnvOptions, Rules
+from solitaire_env.engine._jit import kernel
+
+from .._features.candidates import find_candidates
+from .._features.dense import move_features
+from .._features.measures import Floats
+from .._weights import Weights
+from .agent import Agent, Games, Masks, Observations
+
+
+class _PolicyAgent(Agent):
+    def __init__(self, rules: Rules, options: EnvOptions, weights: Weights) -> None:
+        super().__init__(rules, options)
+        self._layers = [(matrix.T.copy(), bias.copy()) for matrix, bias in weights.policy_layers()]
+
+    def _run(self, inputs: Floats, activate: Callable[[Floats], Floats]) -> Floats:
+        for depth, (matrix, bias) in enumerate(self._layers):
+            outputs = np.empty((len(inputs), len(bias)), np.float32)
+            _apply_layer(activate(inputs) if depth else inputs, matrix, bias, outputs)
+            inputs = outputs
+        return inputs
+
+
+class MoveScoringAgent(_PolicyAgent):
+    """The best-scored move of a `MoveScoringPolicy`."""
+
+    def act(self, observations: Observations, masks: Masks, games: Games) -> NDArray[np.int64]:
+        found = find_candidates(self.rules, observations, masks)
+        scores = self._run(move_features(self.rules, found), lambda sums: np.maximum(sums, 0))
+        return found.best(scores.ravel())
+
+
+class MlpAgent(_PolicyAgent):
+    """The likeliest allowed action of a stock `MlpPolicy`."""
+
+    def act(self, observations: Observations, masks: Masks, games: Games) -> NDArray[np.int64]:
+        logits = self._run(observations.astype(np.float32), np.tanh)
+        actions: NDArray[np.int64] = np.where(masks, logits, -np.inf).argmax(axis=1)
+        return actions
+
+
+def policy_agent(rules: Rules, options: EnvOptions, weights: Weights) -> Agent:
+    return (MlpAgent if weights.network == "mlp" else MoveScoringAgent)(rules, options, weights)
+
+
+@kernel
+def _apply_layer(inputs: Floats, matrix: Floats, bias: Floats, outputs: Floats) -> None:
+    """`inputs @ matrix + bias`. BLAS would round differently for each batch size, and games would differ."""
+    for row in range(len(inputs)):
+        sums = outputs[row]
+        for unit in range(len(sums)):
+            sums[unit] = bias[unit]
+        for source in range(len(matrix)):
+            signal = inputs[row, source]
+            if signal:
+                for unit in range(len(sums)):
+                    sums[unit] += signal * matrix[source, unit]

@@ -1,0 +1,193 @@
+"""Best-first search over the moves between two deals. It is never given the stock."""
+
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from solitaire_env.engine._deals import Cards
+from solitaire_env.engine._jit import inline, kernel
+from solitaire_env.engine._legality import MAX_MOVES, Moves, list_moves
+from solitaire_env.engine._machine import unsigned
+from solitaire_env.engine._moves import DEAL, FOUNDATION, source_of, target_of
+from solitaire_env.engine._position import POSITION, deal_row, is_won, key_after, move_cards, position_key
+from solitaire_env.engine._rulebook import Rulebook, rulebook
+from solitaire_env.engine._rules import Rules
+
+from .._features.choices import is_distinct, is_idle_take_back
+from .judge import Judge, rate
+
+Positions: TypeAlias = NDArray[np.void]
+Indices: TypeAlias = NDArray[np.int64]
+
+NO_NODE = -1
+_QUEUE_ENTRY = np.dtype([("priority", np.float32), ("node", np.int32)])
+
+
+class Nodes(NamedTuple):
+    """The positions found, and the search's own books. A root is its own parent."""
+
+    positions: Positions
+    parents: NDArray[np.int32]
+    moves: Moves
+    values: NDArray[np.float32]
+    """Each position's rating, or −inf if the rules do not allow dealing from it."""
+    queue: NDArray[np.void]
+    """A binary heap of the nodes not yet expanded, the best first."""
+    seen: NDArray[np.uint64]
+    """An open hash table of position keys."""
+    scratch: Moves
+
+
+class Tree:
+    """A search that can be run again and again in the same memory."""
+
+    def __init__(self, rules: Rules, judge: Judge) -> None:
+        self.rules, self.judge = rules, judge
+        self.size = 0
+        self.winner = NO_NODE
+        self.nodes = _allocate(0)
+
+    def search(self, roots: Positions, budget: int, *, ordered: bool = False, noise: float = 0.0) -> None:
+        """Rate about `budget` positions that can be reached from `roots`, or stop at a won one.
+
+        Args:
+            roots: Positions with equal stocks.
+            budget: The number of nodes.
+            ordered: Whether column order matters, as it does to one who knows the stock.
+            noise: The range of a disturbance that is added to each rating.
+        """
+        room = max(budget, len(roots)) + MAX_MOVES
+        if len(self.nodes.positions) < room:
+            self.nodes = _allocate(room)
+        nodes = self.nodes._replace(seen=self.nodes.seen[: _table_size(room)])
+        self.size, self.winner = _search(rulebook(self.rules), self.judge, nodes, roots, budget, ordered, noise)
+
+    def best(self, count: int) -> Indices:
+        """Up to `count` nodes to deal from, the best first."""
+        values = self.nodes.values[: self.size]
+        chosen = np.array([values.argmax()]) if count == 1 else np.argsort(-values, kind="stable")[:count]
+        return chosen[values[chosen] > -np.inf]
+
+    def line(self, node: int) -> list[int]:
+        """The moves that lead to `node` from its root."""
+        return trace(self.nodes.parents, self.nodes.moves, node)[1]
+
+
+def trace(parents: NDArray[np.int32], moves: Moves, node: int) -> tuple[int, list[int]]:
+    """The root above `node`, and the moves from there."""
+    line = []
+    while parents[node] != node:
+        line.append(int(moves[node]))
+        node = int(parents[node])
+    return node, line[::-1]
+
+
+def _table_size(room: int) -> int:
+    return 1 << (room * 3 // 2).bit_length()
+
+
+def _allocate(room: int) -> Nodes:
+    columns = (np.empty(room, dtype) for dtype in (POSITION, np.int32, np.int16, np.float32, _QUEUE_ENTRY))
+    return Nodes(*columns, np.empty(_table_size(room), np.uint64), np.empty(2 * MAX_MOVES, np.int16))  # type: ignore[call-arg]
+
+
+@inline
+def _is_new(seen: NDArray[np.uint64], key: np.uint64) -> bool:
+    """Add `key` to the table, and tell whether it was missing."""
+    slot = int(np.int64(key >> np.uint64(1))) & len(seen) - 1
+    while seen[unsigned(slot)]:
+        if seen[unsigned(slot)] == key:
+            return False
+        slot = slot + 1 & len(seen) - 1
+    seen[unsigned(slot)] = key
+    return True
+
+
+@inline
+def _push(queue: NDArray[np.void], waiting: int, node: int, priority: float) -> None:
+    place = waiting
+    while place and queue[(place - 1) >> 1]["priority"] < priority:
+        queue[place] = queue[(place - 1) >> 1]
+        place = (place - 1) >> 1
+    queue[place]["priority"], queue[place]["node"] = priority, node
+
+
+@inline
+def _pop(queue: NDArray[np.void], waiting: int) -> int:
+    node, last, place = queue[0]["node"], waiting - 1, 0
+    while 2 * place + 1 < last:
+        left = 2 * place + 1
+        child = left + (queue[left + 1]["priority"] > queue[left]["priority"])
+        if queue[child]["priority"] <= queue[last]["priority"]:
+            break
+        queue[place] = queue[child]
+        place = child
+    queue[place] = queue[last]
+    return int(node)
+
+
+@kernel
+def _rate_node(rules: Rulebook, judge: Judge, nodes: Nodes, node: int, key: np.uint64, noise: float) -> float:
+    position, moves = nodes.positions[node], nodes.scratch[MAX_MOVES:]
+    rating = float(rate(rules, position, judge)) + noise * float(key >> np.uint64(44)) / 2**20
+    waits = rules.deal_waits and position["stock_size"] and moves[list_moves(rules, position, moves) - 1] != DEAL
+    nodes.values[node] = -np.inf if waits else rating
+    return rating
+
+
+@kernel
+def _search(
+    books: NDArray[np.void], judge: Judge, nodes: Nodes, roots: Positions, budget: int, ordered: bool, noise: float
+) -> tuple[int, int]:
+    """Returns the number of nodes, and a won one or `NO_NODE`. Node n is root n."""
+    rules, positions, moves = books[0], nodes.positions, nodes.scratch
+    nodes.seen.fill(0)
+    size = waiting = len(roots)
+    for node in range(size):
+        positions[node], nodes.parents[node] = roots[node], node
+        key = position_key(positions[node], ordered)
+        _is_new(nodes.seen, key)
+        _push(nodes.queue, node, node, _rate_node(rules, judge, nodes, node, key, noise))
+    while waiting and size < budget:
+        parent = _pop(nodes.queue, waiting)
+        waiting -= 1
+        position = positions[parent]
+        parent_key = position_key(position, ordered)
+        for index in range(list_moves(rules, position, moves)):
+            move = int(np.int64(moves[index]))
+            if move == DEAL or not _is_promising(rules, position, move, ordered):
+                continue
+            key = key_after(position, parent_key, move, ordered)
+            if not _is_new(nodes.seen, key):
+                continue
+            positions[size], nodes.parents[size], nodes.moves[size] = position, parent, move
+            move_cards(rules, positions[size], move)
+            _push(nodes.queue, waiting, size, _rate_node(rules, judge, nodes, size, key, noise))
+            size, waiting = size + 1, waiting + 1
+            if is_won(positions[size - 1]):
+                return size, size - 1
+    return size, NO_NODE
+
+
+@inline
+def _is_promising(rules: Rulebook, position: np.void, move: int, ordered: bool) -> bool:
+    """Cards come back from a foundation freely only in the endgame, and never to an empty column."""
+    if source_of(move) != FOUNDATION:
+        return ordered or is_distinct(position, move)
+    if position["stock_size"]:
+        return not is_idle_take_back(rules, position, move)
+    return bool(position["runs"][target_of(move)] > 0)
+
+
+def deal_to(rules: Rules, positions: Positions, deck: Cards) -> Positions:
+    """Copies of `positions`, each with the next row of `deck` dealt onto it."""
+    dealt = positions.copy()
+    _deal_to(rulebook(rules), dealt, deck)
+    return dealt
+
+
+@kernel
+def _deal_to(books: NDArray[np.void], positions: Positions, deck: Cards) -> None:
+    for index in range(len(positions)):
+        deal_row(books[0], positions[index], deck)

@@ -1,0 +1,166 @@
+"""Training configs. The files in configs/ hold the defaults and say what each setting does."""
+
+import tomllib
+from collections.abc import Mapping
+from importlib.resources import files
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import pydantic
+from pydantic import Field, PositiveInt
+
+from solitaire_env.engine._checks import unknown
+from solitaire_env.envs._options import RewardKind
+
+from .._files import StrPath, check_format, read_toml
+
+FORMAT = "solitaire-config/1"
+_MAX_ROLLOUT = 2**22
+
+Fraction = Annotated[float, Field(ge=0, le=1)]
+Width = Annotated[int, Field(ge=1, le=4096)]
+Schedule = Annotated[
+    tuple[Fraction, Fraction],
+    pydantic.BeforeValidator(lambda value: (value, value) if isinstance(value, int | float) else value),
+]
+"""A value at the start of the run and one at its end. One number stands for both."""
+
+
+class _Section(pydantic.BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _suggest(cls, data: Any) -> Any:
+        for key in data if isinstance(data, Mapping) else ():
+            if key not in cls.model_fields:
+                raise ValueError(unknown("key", key, cls.model_fields))
+        return data
+
+
+class Validation(_Section, frozen=True):
+    deals: Annotated[int, Field(ge=1, le=1_000_000)]
+    times: PositiveInt
+
+
+class Ppo(_Section, frozen=True):
+    policy: Literal["move-scoring", "mlp"]
+    policy_layers: list[Width]
+    value_layers: list[Width]
+    reward: RewardKind
+    max_episode_steps: PositiveInt
+    games: PositiveInt
+    rollout_steps: Annotated[int, Field(ge=2)]
+    batch_size: Annotated[int, Field(ge=2)]
+    epochs: PositiveInt
+    learning_rate: Schedule
+    entropy: Schedule
+    gamma: Fraction
+    gae_lambda: Fraction
+    clip_range: Annotated[float, Field(gt=0)]
+
+    @pydantic.model_validator(mode="after")
+    def _check_rollout(self) -> Self:
+        rollout = self.games * self.rollout_steps
+        if rollout > _MAX_ROLLOUT:
+            raise ValueError(f"games × rollout_steps is above the limit of {_MAX_ROLLOUT:,}")
+        if rollout % self.batch_size == 1:
+            raise ValueError("batch_size leaves a minibatch of one step, whose advantage cannot be normalised")
+        return self
+
+
+class Value(_Section, frozen=True):
+    width: Width
+    hidden: Width
+    nodes: Annotated[int, Field(ge=1, le=1_000_000)]
+    games: Annotated[int, Field(ge=1, le=100_000)]
+    warm_up_steps: pydantic.NonNegativeInt
+    td_lambda: Fraction
+    memory: Annotated[int, Field(ge=1, le=50_000_000)]
+    replays: PositiveInt
+    batch_size: PositiveInt
+    learning_rate: Schedule
+    weight_decay: Fraction
+
+
+class Config(_Section, frozen=True):
+    algorithm: Literal["ppo", "value"]
+    steps: PositiveInt | None = None
+    minutes: Annotated[float, Field(gt=0)] | None = None
+    seed: Annotated[int, Field(ge=0, lt=2**63)]
+    device: str
+    threads: Annotated[int, Field(ge=1, le=1024)]
+    start_from: str
+    checkpoint_seconds: Annotated[float, Field(ge=0)]
+    rules: dict[str, Any]
+    validation: Validation
+    ppo: Ppo | None = None
+    value: Value | None = None
+
+    @pydantic.model_validator(mode="after")
+    def _check_choices(self) -> Self:
+        if (self.steps is None) == (self.minutes is None):
+            raise ValueError("give either steps or minutes")
+        if (self.ppo is None, self.value is None) != (self.algorithm != "ppo", self.algorithm != "value"):
+            raise ValueError(f"algorithm {self.algorithm!r} takes the section [{self.algorithm}] and not the other")
+        return self
+
+
+def scheduled(schedule: tuple[float, float], progress: float) -> float:
+    return schedule[0] + (schedule[1] - schedule[0]) * progress
+
+
+def load_config(source: StrPath | None, default: str, overrides: Mapping[str, Any]) -> Config:
+    """A shipped config or a file, laid over what it extends, with `overrides` such as `ppo.gamma` on top.
+
+    A file that names nothing to extend extends `default`, or `search` if its algorithm is `value`.
+    """
+    settings = _read(source or default, default)
+    changes: dict[str, Any] = {}
+    for key, value in overrides.items():
+        section, dot, name = key.partition(".")
+        changes = _merge(changes, {section: {name: value} if dot else value})
+    try:
+        return Config.model_validate(_merge(settings, changes))
+    except pydantic.ValidationError as error:
+        fault = error.errors()[0]
+        place = ".".join(map(str, fault["loc"])) + ": " * bool(fault["loc"])
+        raise ValueError(f"config {source or default}: {place}{fault['msg'].removeprefix('Value error, ')}") from None
+
+
+def parse_override(text: str) -> tuple[str, Any]:
+    """Read `key=value`. The value is TOML, or else plain text."""
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise ValueError(f"--set takes key=value, as in ppo.gamma=0.99, not {text!r}")
+    try:
+        return key.strip(), tomllib.loads(f"value = {value}")["value"]
+    except tomllib.TOMLDecodeError:
+        return key.strip(), value.strip()
+
+
+def _shipped() -> dict[str, Path]:
+    folder = files("solitaire_agents._configs").iterdir()
+    return {path.stem: path for path in sorted(Path(str(item)) for item in folder) if path.suffix == ".toml"}
+
+
+def _read(source: StrPath, default: str) -> dict[str, Any]:
+    shipped = _shipped()
+    path = shipped.get(str(source), Path(source))
+    if not path.is_file():
+        raise ValueError(f"there is no file {source}, and it is an {unknown('config', path.stem, shipped)}")
+    settings = read_toml(path)
+    check_format(path, settings.pop("format", FORMAT), FORMAT)
+    base = settings.pop("extends", "search" if settings.get("algorithm") == "value" else default)
+    if path in (shipped["titan"], shipped["search"]):
+        return settings
+    if not isinstance(base, str) or base not in shipped:
+        raise ValueError(f"{path} extends an {unknown('config', base, shipped)}")
+    return _merge(_read(base, default), settings)
+
+
+def _merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    lengths = {"steps", "minutes"}  # either replaces the other
+    merged = {key: value for key, value in base.items() if not (key in lengths and lengths & changes.keys())}
+    for key, value in changes.items():
+        both_tables = isinstance(value, Mapping) and isinstance(merged.get(key), Mapping)
+        merged[key] = {**merged[key], **value} if both_tables else value
+    return merged

@@ -1,0 +1,157 @@
+"""The training loop: rounds of learning, with validation, checkpoints and logs between them."""
+
+import dataclasses
+import signal
+import threading
+import time
+from collections import deque
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch.utils.tensorboard import SummaryWriter
+
+from solitaire_env import VALIDATION_DEALS, Rules
+from solitaire_env.envs._options import MAX_EPISODE_STEPS
+
+from .._evaluation.games import Setting, play_games
+from .._progress import progress_bar
+from .._weights import BEST, LAST, find_weights, load_weights
+from .config import Config
+from .folder import TENSORBOARD, open_run, read_curve, write_curve
+from .learner import Learner
+from .ppo import PpoLearner
+from .value import ValueLearner
+
+_RECENT_GAMES = 1000
+_VALIDATION_BATCH = 1000
+
+
+@dataclass
+class _Standing:
+    """Where a run stands. It is saved inside the last checkpoint, so the two always agree."""
+
+    steps: int = 0
+    seconds: float = 0.0
+    resumes: int = 0
+    best_wins: int = -1
+
+    def progress(self, config: Config) -> float:
+        done = self.steps / config.steps if config.steps else self.seconds / (60 * (config.minutes or 1))
+        return min(done, 1.0)
+
+
+def build_learner(rules: Rules, config: Config, resumes: int = 0) -> Learner:
+    """A learner at the start of a run. Raises if the device or the weights to start from will not do."""
+    try:
+        torch.zeros(1, device=config.device).cpu()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise ValueError(f"torch cannot use the device {config.device!r}: {str(error).splitlines()[0]}") from None
+    # Games are seeded seed + i, so neighbouring seeds are spread apart. A resumed run gets fresh deals.
+    seed = int(np.random.SeedSequence([config.seed, resumes]).generate_state(1, np.uint64)[0]) // 2
+    if config.ppo:
+        learner: Learner = PpoLearner(rules, config.ppo, seed, config.device)
+    else:
+        assert config.value
+        learner = ValueLearner(rules, config.value, seed, config.device)
+    if config.start_from and not resumes:
+        learner.restore(find_weights(config.start_from, rules))
+    return learner
+
+
+def run_training(folder: Path, show_progress: bool) -> None:
+    """Train the run in `folder` to its end, from its last checkpoint if it has one."""
+    rules, config = open_run(folder)
+    last = load_weights(folder / LAST) if (folder / LAST).is_file() else None
+    standing = _Standing(**last.notes) if last else _Standing()
+    if standing.progress(config) == 1:
+        return
+    standing.resumes += last is not None
+    curve = [point for point in read_curve(folder) if point["steps"] <= standing.steps]
+    recent: deque[bool] = deque(maxlen=_RECENT_GAMES)
+
+    with (
+        _torch_threads(config.threads),
+        _deferred_interrupt() as interrupted,
+        closing(SummaryWriter(str(folder / TENSORBOARD), purge_step=standing.steps + 1)) as board,
+        progress_bar(folder.name, show_progress) as show,
+    ):
+        learner = build_learner(rules, config, standing.resumes)
+        if last:
+            learner.restore(last)
+        saved = time.monotonic()
+        started = saved - standing.seconds
+        while (progress := standing.progress(config)) < 1:
+            result = learner.learn(standing.steps, progress)
+            standing.steps += result.steps
+            standing.seconds = time.monotonic() - started
+            recent.extend(result.wins)
+            point = {"win_rate": float(np.mean(recent))} if recent else {}
+            stages = config.validation.times
+            validated = int(standing.progress(config) * stages) > int(progress * stages)
+            if validated:
+                point["validation_win_rate"] = _validate(learner, config, standing, folder)
+
+            speed = standing.steps / standing.seconds
+            curve.append({"steps": standing.steps, "seconds": round(standing.seconds, 2)} | point)
+            for name, value in (result.metrics | point | {"steps_per_second": speed}).items():
+                board.add_scalar(name, value, standing.steps)
+            won = f", won {point['win_rate']:.1%} of the last {len(recent):,}" if recent else ""
+            show(standing.progress(config), f"{standing.steps:,} steps, {speed:,.0f} steps/s{won}")
+
+            stopping = interrupted.is_set()
+            if standing.progress(config) == 1:
+                learner.finish(folder)
+            if validated or stopping or time.monotonic() - saved >= config.checkpoint_seconds:
+                write_curve(folder, curve)
+                weights = learner.weights(with_optimiser=True)
+                dataclasses.replace(weights, notes=dataclasses.asdict(standing)).save(folder / LAST)
+                saved = time.monotonic()
+            if stopping:
+                raise KeyboardInterrupt
+
+
+def _validate(learner: Learner, config: Config, standing: _Standing, folder: Path) -> float:
+    """Play the validation deals, keep the weights if they are the best yet, and return the win rate."""
+    setting, deals = Setting(learner.rules, learner.options, MAX_EPISODE_STEPS), VALIDATION_DEALS[: config.validation.deals]
+    wins = 0
+    for start in range(0, len(deals), _VALIDATION_BATCH):
+        records = play_games(setting, learner.agent(), deals[start : start + _VALIDATION_BATCH])
+        wins += sum(record.outcome == "won" for record in records)
+    if wins >= standing.best_wins:
+        standing.best_wins = wins
+        notes = {"steps": standing.steps, "validation_deals": len(deals), "validation_wins": wins}
+        dataclasses.replace(learner.weights(), notes=notes).save(folder / BEST)
+    return wins / len(deals)
+
+
+@contextmanager
+def _torch_threads(count: int) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+@contextmanager
+def _deferred_interrupt() -> Iterator[threading.Event]:
+    """Note a first Ctrl-C, so that the round can end and be saved. A second one stops at once."""
+    noted = threading.Event()
+    if threading.current_thread() is not threading.main_thread():
+        yield noted
+        return
+
+    def note(*_: object) -> None:
+        noted.set()
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+    before = signal.signal(signal.SIGINT, note)
+    try:
+        yield noted
+    finally:
+        signal.signal(signal.SIGINT, before)

@@ -1,0 +1,123 @@
+"""The batched environment as SB3 wants it."""
+
+import time
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.error import ResetNeeded
+from numpy.typing import NDArray
+from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
+
+from solitaire_env import Rules
+from solitaire_env.engine._checks import check_choice, check_integer
+from solitaire_env.envs._batch import Batch, View
+from solitaire_env.envs._options import MAX_EPISODE_STEPS, resolve_options
+from solitaire_env.envs._starts import check_start, start_option
+from solitaire_env.render._screen import METADATA, Screen
+
+
+class SolitaireVecEnv(VecEnv):
+    """An SB3 `VecEnv` that steps all its games in one compiled call.
+
+    A game's info is empty until its last step, which has the single env's keys and SB3's own:
+    `episode`, `terminal_observation` and `TimeLimit.truncated`. Masks come from `action_masks()`.
+
+    Args:
+        variant: A variant's name or a `Rules`.
+        num_envs: The number of games.
+        max_episode_steps: Steps before a game is truncated.
+        render_mode: None or `"rgb_array"`.
+        options: `rules`, `deal_when` and the fields of `EnvOptions`.
+    """
+
+    def __init__(
+        self,
+        variant: str | Rules = "titan",
+        num_envs: int = 1,
+        *,
+        max_episode_steps: int | None = MAX_EPISODE_STEPS,
+        render_mode: str | None = None,
+        **options: Any,
+    ) -> None:
+        check_choice("render_mode", render_mode, (None, "rgb_array"))
+        num_envs = check_integer("num_envs", num_envs, 1)
+        self._batch = Batch(*resolve_options(variant, options), num_envs, max_episode_steps)
+        self._returns, self._lengths = np.zeros(num_envs), np.zeros(num_envs, np.int64)
+        self._started: float | None = None
+        self.render_mode, self.rules, self.moves = render_mode, self._batch.rules, self._batch.moves
+        super().__init__(num_envs, self._batch.observation_space, self._batch.action_space)
+        self.metadata["render_fps"] = METADATA["render_fps"]
+
+    def reset(self) -> NDArray[Any]:
+        starts = [check_start(self._batch, *start_option(options)) for options in self._options]
+        for slot, seed in enumerate(self._seeds):
+            if seed is not None:
+                self._batch.seed(slot, seed)
+        self._batch.start(np.arange(self.num_envs), starts)
+        self._reset_seeds()
+        self._reset_options()
+        self._returns[:], self._lengths[:], self._started = 0, 0, time.monotonic()
+        return self._batch.show().observations
+
+    def step_async(self, actions: NDArray[Any]) -> None:
+        self._require_reset()
+        self._actions = self._batch.check_actions(actions)
+
+    def step_wait(self) -> VecEnvStepReturn:
+        view = self._batch.new_view()  # SB3 holds on to the last step's arrays
+        self._batch.step(self._actions, view)
+        rewards = view.reports["reward"].astype(np.float32)
+        dones = view.reports["terminated"] | view.reports["truncated"]
+        self._returns += view.reports["reward"]
+        self._lengths += 1
+        infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
+        if len(over := np.flatnonzero(dones)):
+            for slot in over.tolist():
+                infos[slot] = self._final_info(view, slot)
+            self._returns[over], self._lengths[over] = 0, 0
+            self._batch.start(over)
+            self._batch.show(view, over)
+        return view.observations, rewards, dones, infos
+
+    def action_masks(self) -> NDArray[np.bool_]:
+        self._require_reset()
+        return self._batch.masks()
+
+    def get_images(self) -> list[Any]:
+        self._require_reset()
+        return [Screen("rgb_array").render(self._batch.game(slot), None) for slot in range(self.num_envs)]
+
+    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
+        return [getattr(self, attr_name) for _ in self._get_indices(indices)]
+
+    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+        if indices is not None:
+            raise ValueError("the games of a SolitaireVecEnv share their attributes; leave out indices")
+        setattr(self, attr_name, value)
+
+    def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any) -> list[Any]:
+        check_choice("env method", method_name, ["action_masks"])
+        masks = self.action_masks()
+        return list(masks if indices is None else masks[list(self._get_indices(indices))])
+
+    def env_is_wrapped(self, wrapper_class: type[gym.Wrapper[Any, Any, Any, Any]], indices: VecEnvIndices = None) -> list[bool]:
+        """True for `Monitor`, whose episode statistics this env gives itself."""
+        return [wrapper_class.__name__ == "Monitor" for _ in self._get_indices(indices)]
+
+    def close(self) -> None:
+        """There is nothing to release."""
+
+    def _final_info(self, view: View, slot: int) -> dict[str, Any]:
+        report = dict(zip(view.reports.dtype.names or (), view.reports.item(slot), strict=True))
+        seconds = time.monotonic() - (self._started or 0)
+        return {key: report[key] for key in ("deal", "foundation_cards", "is_success", "illegal_action")} | {
+            "action_mask": view.masks[slot].copy(),
+            "terminal_observation": view.observations[slot].copy(),
+            "TimeLimit.truncated": not report["terminated"],
+            "episode": {"r": float(self._returns[slot]), "l": int(self._lengths[slot]), "t": seconds},
+        }
+
+    def _require_reset(self) -> None:
+        if self._started is None:
+            raise ResetNeeded("there are no games yet; call reset() first")

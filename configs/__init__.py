@@ -1,0 +1,1 @@
+"""The training configs, which install as package data."""
