@@ -100,7 +100,9 @@ def main():
             players[f"{env_id} make_vec, 1,024 games"] = batched(env_id, 1024)
             players[f"{env_id} make_vec, 1,024 games, copy=False"] = batched(env_id, 1024, copy=False)
     warm_up(players.values())
-    speeds = np.median([[steps_per_second(player, 0.3) for player in players.values()] for _ in range(7)], axis=0)
+    speeds = np.median(
+        [[steps_per_second(player, 0.3) for player in players.values()] for _ in range(7)], axis=0
+    )
     for name, (env, loop), ratio in zip(players, speeds, speeds / speeds[0], strict=True):
         print(f"{name:62} env {env:10,.0f}/s {ratio[0]:5.1f}x   loop {loop:10,.0f}/s {ratio[1]:5.1f}x")
 

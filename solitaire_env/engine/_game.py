@@ -180,7 +180,9 @@ def _list_moves(books: NDArray[np.void], positions: NDArray[np.void], moves: Mov
 
 
 @kernel
-def _play_if_legal(books: NDArray[np.void], positions: NDArray[np.void], deck: Cards, move: int, moves: Moves) -> bool:
+def _play_if_legal(
+    books: NDArray[np.void], positions: NDArray[np.void], deck: Cards, move: int, moves: Moves
+) -> bool:
     for index in range(list_moves(books[0], positions[0], moves)):
         if moves[index] == move:
             play(books[0], positions[0], deck, move)

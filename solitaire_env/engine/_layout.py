@@ -4,10 +4,14 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import chain, pairwise
 
-from ._cards import ACE, SUITS, Card, parse_cards
+import numpy as np
+
+from ._cards import ACE, SUITS, Card, encode_card, parse_cards
 from ._checks import check_choice
 from ._deals import check_cards, full_deck
 from ._moves import COLUMNS
+from ._position import builds_on
+from ._rulebook import rulebook
 from ._rules import Rules, describe_rules, parse_rules
 
 Pile = tuple[Card, ...]
@@ -36,7 +40,9 @@ class Layout:
         for suit, count in Counter(card.suit for card in self.foundation_tops).items():
             if count > 2:
                 raise ValueError(f"suit {suit} has two foundations, not {count}")
-        check_cards(self.rules, chain(*self.tableau, self.reserve, self.stock, *foundations(self.foundation_tops)))
+        check_cards(
+            self.rules, chain(*self.tableau, self.reserve, self.stock, *foundations(self.foundation_tops))
+        )
         most = self.rules.deck_size - COLUMNS * self.rules.opening_rows
         if len(self.stock) % COLUMNS or len(self.stock) > most:
             raise ValueError(f"the stock holds whole rows of 8, up to {most} cards, not {len(self.stock)}")
@@ -52,8 +58,12 @@ class Layout:
         if len(self.reserve) > 1 and not rules.move_runs:
             raise ValueError("the reserve holds only one card")
         for parent, card in pairwise(self.reserve):
-            if card.rank + 1 != parent.rank or (rules.build != "any-suit" and card.is_red == parent.is_red):
+            if not is_built(rules, card, parent):
                 raise ValueError(f"the reserve holds a run, and {card} does not build on {parent}")
+
+
+def is_built(rules: Rules, card: Card, parent: Card) -> bool:
+    return builds_on(rulebook(rules).view(np.recarray)[0], encode_card(card), encode_card(parent))
 
 
 def foundations(tops: Pile) -> tuple[Pile, ...]:

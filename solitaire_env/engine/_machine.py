@@ -49,7 +49,9 @@ def unsigned(_: Any, index: Any) -> Any:
 @_instruction
 def lowest_bit(_: Any, bits: Any) -> Any:
     """The place of the lowest set bit."""
-    return types.int64(types.int64), lambda context, builder, _, values: builder.cttz(*values, cgutils.false_bit)
+    return types.int64(types.int64), lambda context, builder, _, values: builder.cttz(
+        *values, cgutils.false_bit
+    )
 
 
 @_instruction
@@ -85,7 +87,9 @@ def _equal_bits(_: Any, array: Any, start: Any, number: Any) -> Any:
 def _memmove(_: Any, origin: Any, start: Any, target: Any, at: Any, count: Any) -> Any:
     def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
         first = _address(context, builder, origin, values[0], values[1])
-        cgutils.raw_memmove(builder, _address(context, builder, target, values[2], values[3]), first, values[4], 1)
+        cgutils.raw_memmove(
+            builder, _address(context, builder, target, values[2], values[3]), first, values[4], 1
+        )
         return context.get_dummy_value()
 
     return types.none(origin, types.int64, target, types.int64, types.int64), generate

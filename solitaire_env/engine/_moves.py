@@ -24,7 +24,9 @@ Place = int | Literal["reserve", "foundation", "stock", "tableau"]
 _PLACES: dict[str, Place] = {"r": "reserve", "f": "foundation"} | {f"t{n}": n for n in range(COLUMNS)}  # type: ignore[assignment]
 _LETTERS = {place: letters for letters, place in _PLACES.items()}
 _PILES: dict[Place, int] = {"reserve": RESERVE, "foundation": FOUNDATION} | {n: n for n in range(COLUMNS)}  # type: ignore[assignment]
-_NOTATION = re.compile(r"(?:(?P<source>t[0-7]|r)|f(?P<card>[^>]+))>(?P<target>t[0-7]|r|f)(?::(?P<count>\d\d?))?")
+_NOTATION = re.compile(
+    r"(?:(?P<source>t[0-7]|r)|f(?P<card>[^>]+))>(?P<target>t[0-7]|r|f)(?::(?P<count>\d\d?))?"
+)
 
 
 class IllegalMoveError(ValueError):
@@ -71,7 +73,7 @@ def _parse(text: str) -> Move:
     match = _NOTATION.fullmatch(compact)
     if not match:
         raise IllegalMoveError(
-            f"{text!r} is not a move; write t2>t5:3, t2>f, t2>r:1, r>t5:1, r>f, f7H>t5 or deal (columns 0 to 7)"
+            f"{text!r} is not a move; write t2>t5:3, t2>f, t2>r:1, r>t5:1, f7H>t5 or deal (columns 0 to 7)"
         )
     try:
         card = Card.parse(match["card"]) if match["card"] else None

@@ -25,6 +25,7 @@ POSITION = np.dtype(
         ("starts", np.int8, PILES + 1),
         ("foundations", np.int8, (4, 2)),  # each suit's two top ranks, the higher first
         ("stock_size", np.int8),
+        ("last_up", np.int8),  # the card that last went to a foundation, for drawings to mark
         # Derived from the fields above, and kept up to date by every move:
         ("runs", np.int8, PILES),  # the length of the run on top of each pile
         ("tops", np.int8, PILES),  # each pile's top card
@@ -131,7 +132,10 @@ def position_key(position: Position, ordered: bool) -> np.uint64:
 def hashes_after(position: Position, move: int) -> tuple[np.uint64, np.uint64]:
     """The hashes that the source and target piles would have after `move`. A foundation's means nothing."""
     source, target, count = source_of(move), target_of(move), detail_of(move)
-    left, landed = position.hashes[unsigned(min(source, RESERVE))], position.hashes[unsigned(min(target, RESERVE))]
+    left, landed = (
+        position.hashes[unsigned(min(source, RESERVE))],
+        position.hashes[unsigned(min(target, RESERVE))],
+    )
     new_level = height(position, target) if target != FOUNDATION else 0
     if source == FOUNDATION:
         return left, landed ^ _card_hash(new_level, detail_of(move))
@@ -194,7 +198,7 @@ def move_cards(rules: Rulebook, position: Position, move: int) -> None:
     if target == FOUNDATION:
         higher = position.foundations[suit(card), 0] == rank(card) - 1
         position.foundations[suit(card), 0 if higher else 1] += 1
-        position.cards[position.starts[PILES]] = NO_CARD
+        position.cards[position.starts[PILES]], position.last_up = NO_CARD, card
     else:
         position.hashes[target] = landed
         position.runs[target] += count
@@ -242,6 +246,6 @@ def lay_out(rules: Rulebook, position: Position, deck: Cards) -> None:
     position.tops.fill(NO_CARD)
     position.rungs.fill(NO_RUNG)
     position.hashes.fill(0)
-    position.stock_size = 8 * rules.ranks
+    position.stock_size, position.last_up = 8 * rules.ranks, NO_CARD
     for _ in range(rules.opening_rows):
         deal_row(rules, position, deck)

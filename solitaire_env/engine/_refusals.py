@@ -1,10 +1,8 @@
 """Words for why a move is illegal. They explain the kernels' verdict, and never decide it."""
 
-from ._cards import RANKS, Card, encode_card
-from ._layout import Layout, Pile
+from ._cards import RANKS, Card
+from ._layout import Layout, Pile, is_built
 from ._moves import Move
-from ._position import builds_on
-from ._rulebook import rulebook
 from ._rules import Rules
 
 
@@ -43,7 +41,7 @@ def _cannot_lift(rules: Rules, move: Move, pile: Pile) -> str | None:
         return "only one card moves at a time in this game"
     for depth in range(1, move.count):
         card, parent = pile[-depth], pile[-depth - 1]
-        if not builds_on(rulebook(rules)[0], encode_card(card), encode_card(parent)):
+        if not is_built(rules, card, parent):
             return f"the cards are not a run: {card} is not built on {parent}"
     return None
 

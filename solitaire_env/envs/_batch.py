@@ -131,7 +131,9 @@ class Batch:
         """A copy of the game in `slot`."""
         episodes = self._episodes[slot : slot + 1]
         deal = int(episodes["deal"][0])
-        return game_from_arrays(self.rules, episodes["position"], episodes["deck"][0], None if deal == NO_DEAL else deal)
+        return game_from_arrays(
+            self.rules, episodes["position"], episodes["deck"][0], None if deal == NO_DEAL else deal
+        )
 
     def check_actions(self, actions: ArrayLike) -> Integers:
         """One action a game, each inside the action space, as `step` takes them."""
@@ -153,7 +155,7 @@ class Batch:
         if threads == 1:
             step_games(self._setups, self._episodes, actions, *view)
             return
-        arrays = (self._episodes, actions, *view)
+        arrays: tuple[Any, ...] = (self._episodes, actions, *view)
         edges = [len(self) * part // threads for part in range(threads + 1)]
         mine, *others = ([array[start:end] for array in arrays] for start, end in pairwise(edges))
         pool = _thread_pool(os.getpid(), threads - 1)
@@ -187,7 +189,9 @@ class Batch:
         slot = self.first_masked(actions)
         if slot >= 0:
             where = f" for game {slot}" if len(self) > 1 else ""
-            raise IllegalMoveError(f"action {actions[slot]}{where} is masked: {self.refusal(slot, actions[slot])}")
+            raise IllegalMoveError(
+                f"action {actions[slot]}{where} is masked: {self.refusal(slot, actions[slot])}"
+            )
 
     def refusal(self, slot: int, action: int) -> str:
         """Why the mask of the game in `slot` does not offer `action`."""

@@ -10,7 +10,16 @@ from ..engine._jit import inline, kernel
 from ..engine._machine import unsigned
 from ..engine._position import foundation_cards, is_won
 from ._board import write_board
-from ._episode import Episode, Setup, advance, begin_deal, fetch_ahead, is_offered, is_over, next_training_deal
+from ._episode import (
+    Episode,
+    Setup,
+    advance,
+    begin_deal,
+    fetch_ahead,
+    is_offered,
+    is_over,
+    next_training_deal,
+)
 from ._onehot import write_onehot
 
 REPORT = np.dtype(
@@ -64,7 +73,12 @@ def _show(setup: Setup, episode: Episode, observation: NDArray[Any], mask: Masks
 
 @kernel
 def step_games(
-    setups: Records, episodes: Records, actions: Integers, observations: NDArray[Any], masks: Masks, reports: Records
+    setups: Records,
+    episodes: Records,
+    actions: Integers,
+    observations: NDArray[Any],
+    masks: Masks,
+    reports: Records,
 ) -> None:
     """Step every game. One that is over takes its next training deal instead."""
     setup = setups[0]
@@ -101,7 +115,12 @@ def deal_games(setups: Records, episodes: Records, slots: Integers, deals: Integ
 
 @kernel
 def show_games(
-    setups: Records, episodes: Records, slots: Integers, observations: NDArray[Any], masks: Masks, reports: Records
+    setups: Records,
+    episodes: Records,
+    slots: Integers,
+    observations: NDArray[Any],
+    masks: Masks,
+    reports: Records,
 ) -> None:
     for slot in slots:
         _show(setups[0], episodes[slot], observations[slot], masks[slot], reports[slot])

@@ -99,7 +99,9 @@ def check_boards(observations: ArrayLike) -> Bytes:
     altered = given.dtype != np.uint8 and not np.array_equal(boards, given)
     rows = boards.reshape(-1, boards.shape[-1])
     if altered or (rows > _HIGHEST[: rows.shape[1]]).any() or not _piles_are_whole(rows):
-        raise ValueError("these are not 'board' observations as the environment gives them; were they scaled?")
+        raise ValueError(
+            "these are not 'board' observations as the environment gives them; were they scaled?"
+        )
     return boards
 
 

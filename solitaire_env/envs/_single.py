@@ -32,7 +32,9 @@ class SolitaireEnv(gym.Env[NDArray[Any], Any]):
 
     metadata = METADATA
 
-    def __init__(self, variant: str | Rules = "titan", *, render_mode: str | None = None, **options: Any) -> None:
+    def __init__(
+        self, variant: str | Rules = "titan", *, render_mode: str | None = None, **options: Any
+    ) -> None:
         self._batch = Batch(*resolve_options(variant, options), size=1, max_episode_steps=None)
         self._screen = Screen(render_mode)
         self._last_action = NO_ACTION
@@ -75,8 +77,10 @@ class SolitaireEnv(gym.Env[NDArray[Any], Any]):
         mask: NDArray[np.bool_] = self._batch.masks()[0]
         return mask
 
-    def render(self) -> Frame | None:  # type: ignore[override]
-        return self._screen.render(self.game, None if self._last_action == NO_ACTION else self.moves[self._last_action])
+    def render(self) -> Frame | None:
+        return self._screen.render(
+            self.game, None if self._last_action == NO_ACTION else self.moves[self._last_action]
+        )
 
     def _advance(self, action: int) -> tuple[NDArray[Any], float, bool, bool, dict[str, Any]]:
         result = _, _, terminated, _, info = self._batch.step_alone(action)

@@ -90,7 +90,7 @@ class SolitaireVectorEnv(VectorEnv[Any, Any, Any]):
         for slot in slots.tolist():
             if (slot_seed := seeds[slot]) is not None:
                 self._batch.seed(slot, slot_seed)
-        if seed is not None and np.ndim(seed) == 0:
+        if isinstance(seed, int | np.integer):
             super().reset(seed=seeds[0])
         self._batch.start(slots, starts)
         self._started = True
@@ -100,7 +100,9 @@ class SolitaireVectorEnv(VectorEnv[Any, Any, Any]):
             self.render()
         return view.observations, self._info(view, None if chosen.all() else chosen)
 
-    def step(self, actions: ArrayLike) -> tuple[NDArray[Any], NDArray[np.float64], Flags, Flags, dict[str, Any]]:
+    def step(
+        self, actions: ArrayLike
+    ) -> tuple[NDArray[Any], NDArray[np.float64], Flags, Flags, dict[str, Any]]:
         self._require_reset()
         checked = self._batch.check_actions(actions)
         if self.autoreset_mode is AutoresetMode.DISABLED and self._over.any():
@@ -108,12 +110,16 @@ class SolitaireVectorEnv(VectorEnv[Any, Any, Any]):
         view = self._reused_view or self._batch.new_view()
         self._batch.step(checked, view, self._threads)
         reports = view.reports
-        rewards, terminated, truncated = (reports[key].copy() for key in ("reward", "terminated", "truncated"))
+        rewards, terminated, truncated = (
+            reports[key].copy() for key in ("reward", "terminated", "truncated")
+        )
         if self.render_mode is not None:
             np.copyto(self._last_actions, checked, where=~reports["illegal_action"])
             self._last_actions[self._over] = NO_ACTION
         self._over = terminated | truncated
-        final = self._restart(view) if self.autoreset_mode is AutoresetMode.SAME_STEP and self._over.any() else {}
+        final = (
+            self._restart(view) if self.autoreset_mode is AutoresetMode.SAME_STEP and self._over.any() else {}
+        )
         if self.render_mode == "human":
             self.render()
         return view.observations, rewards, terminated, truncated, self._info(view) | final
@@ -123,11 +129,13 @@ class SolitaireVectorEnv(VectorEnv[Any, Any, Any]):
         self._require_reset()
         return self._batch.masks()
 
-    def render(self) -> tuple[Frame, ...] | None:  # type: ignore[override]
+    def render(self) -> tuple[Frame, ...] | None:
         self._require_reset()
         frames = []
         for slot, action in enumerate(self._last_actions.tolist()):
-            frame = self._screen.render(self._batch.game(slot), None if action == NO_ACTION else self.moves[action])
+            frame = self._screen.render(
+                self._batch.game(slot), None if action == NO_ACTION else self.moves[action]
+            )
             if frame is None:
                 return None
             frames.append(frame)
@@ -161,7 +169,9 @@ class SolitaireVectorEnv(VectorEnv[Any, Any, Any]):
             return np.ones(self.num_envs, np.bool_)
         chosen: Flags = np.asarray(mask)
         if chosen.dtype != np.bool_ or chosen.shape != (self.num_envs,):
-            raise ValueError(f"reset_mask must be {self.num_envs} booleans, not {chosen.dtype} {chosen.shape}")
+            raise ValueError(
+                f"reset_mask must be {self.num_envs} booleans, not {chosen.dtype} {chosen.shape}"
+            )
         if not chosen.all():
             self._require_reset()
         return chosen

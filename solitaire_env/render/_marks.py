@@ -1,7 +1,7 @@
 """Which cards the last move brought to where they are, for both kinds of drawing to mark."""
 
-from ..engine._cards import SUITS
-from ..engine._game import Game
+from ..engine._cards import encode_card
+from ..engine._game import Game, game_arrays
 from ..engine._moves import COLUMNS, Move, Place
 
 
@@ -9,11 +9,14 @@ def landed(move: Move | None) -> dict[Place, int]:
     """How many cards `move` put on top of each place."""
     if move is None:
         return {}
-    if move.source == "stock":
-        return dict.fromkeys(range(COLUMNS), 1)
-    return {move.target: move.count}
+    return dict.fromkeys(range(COLUMNS), 1) if move.source == "stock" else {move.target: move.count}
 
 
-def foundation_slots(game: Game) -> list[tuple[str, int]]:
-    """Each foundation's suit and number of cards."""
-    return [(SUITS[index // 2], len(pile)) for index, pile in enumerate(game.foundations)]
+def raised_foundation(game: Game, move: Move | None) -> int | None:
+    """Which of the eight foundations `move` added to, if any."""
+    if move is None or move.target != "foundation":
+        return None
+    card = game_arrays(game)[0]["last_up"][0]
+    return next(
+        (n for n, pile in enumerate(game.foundations) if pile and encode_card(pile[-1]) == card), None
+    )

@@ -3,6 +3,8 @@
 import io
 import sys
 import time
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
@@ -26,6 +28,15 @@ def png(game: Game, last_move: Move | None = None) -> bytes:
     file = io.BytesIO()
     draw_picture(game, last_move).save(file, "PNG")
     return file.getvalue()
+
+
+def save_gif(positions: Sequence[tuple[Game, Move | None]], path: Path) -> None:
+    """Animate positions, each with the move that led to it, and rest on the last."""
+    from ._picture import draw_picture, reduce_colours
+
+    first, *rest = (reduce_colours(draw_picture(*position)) for position in positions)
+    milliseconds = [1000 // METADATA["render_fps"]] * len(rest) + [3000]
+    first.save(path, "GIF", save_all=True, append_images=rest, duration=milliseconds if rest else 0, loop=0)
 
 
 class Screen:

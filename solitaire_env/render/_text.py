@@ -8,7 +8,7 @@ from ..engine._cards import RANKS, SUIT_SYMBOLS, SUITS, Card
 from ..engine._game import Game
 from ..engine._layout import Pile
 from ..engine._moves import COLUMNS, Move
-from ._marks import landed
+from ._marks import landed, raised_foundation
 
 _CELL = 6
 _RED, _PLAIN = "\x1b[31m", "\x1b[0m"
@@ -19,8 +19,8 @@ def wants_colour() -> bool:
 
 
 def draw_text(game: Game, last_move: Move | None = None, *, colour: bool = False) -> str:
-    """The table, with a star on the cards that `last_move` put on a column or the reserve."""
-    marks = landed(last_move)
+    """The table, with a star on the cards that `last_move` brought."""
+    marks, raised = landed(last_move), raised_foundation(game, last_move)
 
     def cell(card: Card, marked: bool = False) -> str:
         text = f"{RANKS[card.rank - 1]}{SUIT_SYMBOLS[SUITS.index(card.suit)]}"
@@ -33,7 +33,10 @@ def draw_text(game: Game, last_move: Move | None = None, *, colour: bool = False
     status = f"stock {game.stock_size}   up {game.foundation_cards}/{game.rules.deck_size}"
     status += f"   last {last_move}" if last_move else ""
     status += "   won" if game.won else ""
-    lines = [status, "f  " + "".join(cell(pile[-1]) if pile else "--".ljust(_CELL) for pile in game.foundations)]
+    tops = [
+        cell(pile[-1], n == raised) if pile else "--".ljust(_CELL) for n, pile in enumerate(game.foundations)
+    ]
+    lines = [status, "f  " + "".join(tops)]
     if game.rules.reserve != "never":
         lines.append("r  " + ("".join(cells(game.reserve, marks.get("reserve", 0))) or "--"))
     lines += ["", "   " + "".join(f"t{column}".ljust(_CELL) for column in range(COLUMNS))]

@@ -1,0 +1,28 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+DEMO := runs/demo-$(shell date +%Y%m%d-%H%M%S)
+
+.PHONY: demo test test-bounds lint
+
+demo: $(INSTALLED)  ## train Imperial Guards for two minutes, then compare with the baselines
+	$(BIN)/solitaire train imperial-guards --minutes 2 --out $(DEMO)
+	$(BIN)/solitaire compare imperial-guards random greedy $(DEMO)
+
+test: $(INSTALLED)
+	$(BIN)/pytest -n 2 --dist loadgroup
+
+test-bounds: $(INSTALLED)  ## the tests of the kernels again, with every index checked
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest tests/engine tests/envs/test_single.py tests/envs/test_vector.py \
+		tests/agents/test_players.py tests/agents/test_solver.py
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+$(INSTALLED): pyproject.toml constraints.txt
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet -c constraints.txt -e ".[dev]"
+	touch $@

@@ -1,0 +1,83 @@
+"""Real clients, run and not imitated."""
+
+import warnings
+from functools import partial
+
+import gymnasium as gym
+import minari
+import numpy as np
+import pytest
+from gymnasium.utils.env_checker import check_env, data_equivalence
+from sb3_contrib import MaskablePPO
+from stable_baselines3.common.env_checker import check_env as check_env_for_sb3
+from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv
+from support import IDS
+
+from solitaire_env import MaskInObservation, sample_actions
+
+pytestmark = pytest.mark.parametrize("env_id", IDS)
+
+
+def play_to_the_end(env, info):
+    rng, over, steps = np.random.default_rng(0), False, 0
+    while not over:
+        _, _, terminated, truncated, info = env.step(int(sample_actions(info["action_mask"], rng)))
+        over, steps = terminated or truncated, steps + 1
+    return steps
+
+
+@pytest.mark.parametrize("observation", ["board", "onehot"])
+def test_sb3s_checker_has_no_complaint(env_id, observation):
+    with warnings.catch_warnings(action="error"):
+        check_env_for_sb3(gym.make(env_id, observation=observation), skip_render_check=False)
+
+
+@pytest.mark.parametrize(
+    "kind", [DummyVecEnv, partial(SubprocVecEnv, start_method="fork")], ids=["dummy", "subproc"]
+)
+def test_stock_maskable_ppo_plays_only_masked_actions(env_id, kind):
+    options = {"observation": "onehot", "on_illegal": "raise", "max_episode_steps": 10}
+    envs = make_vec_env(f"solitaire_env:{env_id}", 2, vec_env_cls=kind, env_kwargs=options)
+    model = MaskablePPO("MlpPolicy", envs, n_steps=32, n_epochs=1, seed=0).learn(64)
+    envs.close()
+    assert [episode["l"] for episode in model.ep_info_buffer] == [10] * 6
+
+
+@pytest.mark.parametrize("context", ["spawn", "fork"])
+def test_async_vector_env_equals_the_batched_env(env_id, context):
+    ours, theirs = gym.make_vec(env_id, 1), gym.make_vec(env_id, 1, "async", {"context": context})
+    assert data_equivalence(ours.reset(seed=0), theirs.reset(seed=0))
+    for _ in range(80):
+        actions = ours.action_masks().argmax(axis=1)
+        assert data_equivalence(ours.step(actions), theirs.step(actions))
+    theirs.close()
+
+
+def test_record_video_writes_a_film(env_id, tmp_path):
+    env = gym.wrappers.RecordVideo(gym.make(env_id, render_mode="rgb_array", max_episode_steps=3), "films")
+    play_to_the_end(env, env.reset(seed=0)[1])
+    env.close()
+    assert (tmp_path / "films" / "rl-video-episode-0.mp4").stat().st_size > 10_000
+
+
+@pytest.mark.filterwarnings("ignore:.*is set to None")
+def test_minari_collects_episodes(env_id):
+    env = minari.DataCollector(gym.make(env_id, max_episode_steps=30), record_infos=True)
+    steps = [
+        play_to_the_end(env, env.reset(options=options)[1]) for options in (None, {"minari_autoseed": False})
+    ]
+    env.create_dataset("collected-v0")
+    dataset = minari.load_dataset("collected-v0")
+    assert [len(episode.infos["action_mask"]) - 1 for episode in dataset] == steps
+    assert dataset.recover_environment().spec.id == env_id
+
+
+@pytest.mark.filterwarnings("ignore:.*different from the unwrapped")
+def test_the_mask_can_ride_in_the_observation(env_id):
+    check_env(MaskInObservation(gym.make(env_id)), skip_render_check=True)
+    env = MaskInObservation(gym.make(env_id), observation_key="obs", mask_key="mask")
+    observation, _ = env.reset(seed=0)
+    observation, *_ = env.step(env.action_space.sample(observation["mask"]))
+    assert observation in env.observation_space
+    assert np.array_equal(observation["mask"], env.unwrapped.action_masks())

@@ -1,0 +1,83 @@
+"""What several test modules share."""
+
+import json
+import subprocess
+import sys
+from collections import Counter
+from itertools import chain
+from pathlib import Path
+
+import gymnasium as gym
+from hypothesis import strategies as st
+from model import RANKS, deck_of
+
+from solitaire_env import Game, Rules
+
+ROOT = Path(__file__).parent.parent
+DATA = ROOT / "tests" / "data"
+IDS = [env_id for env_id in gym.registry if env_id.startswith("solitaire/")]
+TITAN = "solitaire/Titan-v0"
+SOLITAIRE = [sys.executable, "-m", "solitaire_agents"]
+
+WHEN = st.sampled_from(["never", "anytime", "stock-empty"])
+ANY_RULES = st.integers(2, 13).flatmap(
+    lambda ranks: st.builds(
+        Rules,
+        ranks=st.just(ranks),
+        opening_rows=st.integers(1, min(ranks - 1, 4)),
+        build=st.sampled_from(["alternate-colour", "any-suit"]),
+        move_runs=st.booleans(),
+        empty_column=st.sampled_from(["any", "king"]),
+        reserve=WHEN,
+        take_back=WHEN,
+        deal_when=st.sampled_from(["anytime", "stuck"]),
+    )
+)
+
+
+def position(rules, *columns, reserve="", foundations="", stock=8):
+    """A game with these columns, from t0 on. The other cards fill the stock, then t7, under a King."""
+    tops = foundations.split()
+    founded = [rank + top[1] for top in tops for rank in RANKS[: RANKS.index(top[0]) + 1]]
+    named = " ".join([*columns, reserve]).split() + founded
+    rest = sorted((Counter(deck_of(0)) - Counter(named)).elements(), key=lambda card: RANKS.index(card[0]))
+    lines = [f"t{n}: {column}" for n, column in enumerate(columns)]
+    lines += [f"t7: {' '.join(rest[stock:])}", f"reserve: {reserve}", f"foundations: {foundations}"]
+    return Game.parse("\n".join(lines), rules)
+
+
+def legal(game):
+    return {str(move) for move in game.legal_moves()}
+
+
+def offered(env, info):
+    return {str(env.unwrapped.moves[action]) for action in info["action_mask"].nonzero()[0]}
+
+
+def action_of(env, text):
+    return [str(move) for move in env.unwrapped.moves].index(text)
+
+
+def all_cards(game):
+    stock = str(game).splitlines()[-1].split()[1:]
+    return sorted([*map(str, chain(*game.tableau, *game.foundations, game.reserve)), *stock])
+
+
+def stock_reordered(deck, seen):
+    return deck[:seen] + deck[seen:][::-1]
+
+
+def read_lines(path):
+    return [json.loads(line) for line in Path(path).read_text().splitlines()]
+
+
+def write_lines(path, lines):
+    Path(path).write_text("".join(json.dumps(line) + "\n" for line in lines))
+
+
+def run_python(code, **options):
+    result = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, timeout=300, **options
+    )
+    assert result.returncode == 0, result.stderr
+    return result.stdout.strip()
