@@ -3,8 +3,10 @@
 import codecs
 import os
 import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 StrPath = str | os.PathLike[str]
 
@@ -38,14 +40,26 @@ def check_format(path: Path, found: object, expected: str) -> None:
     if not str(found).startswith(f"{name}/"):
         raise ValueError(f"{path} is not a {name} file")
     if found != expected:
-        raise ValueError(f"{path} has format {found}, and this release reads {expected}; upgrade solitaire-env")
+        raise ValueError(
+            f"{path} has format {found}, and this release reads {expected}; upgrade solitaire-env"
+        )
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` once it is whole. Until then, `path` keeps its old bytes."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        with partial.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 def write_atomically(path: Path, data: bytes) -> None:
-    """Replace `path`, so that at any moment it holds either all the old bytes or all the new."""
-    partial = path.with_name(f".{path.name}.partial")
-    with partial.open("wb") as file:
+    with replacing(path) as file:
         file.write(data)
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(path)

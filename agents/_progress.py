@@ -16,7 +16,9 @@ def progress_bar(title: str, visible: bool) -> Iterator[Callable[[float, str], N
     console = Console(stderr=True)
     live = visible and (console.is_terminal or console.is_jupyter)
     columns = [BarColumn(bar_width=14), TaskProgressColumn(), TimeRemainingColumn()]
-    bar = Progress(*columns, TextColumn("{task.description}", markup=False), console=console, disable=not live)
+    bar = Progress(
+        *columns, TextColumn("{task.description}", markup=False), console=console, disable=not live
+    )
     task, printed = bar.add_task(title, total=1), time.monotonic()
 
     def show(fraction: float, status: str) -> None:

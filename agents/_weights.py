@@ -18,7 +18,8 @@ from solitaire_env.engine._rulebook import action_table
 from solitaire_env.envs._batch import observation_space
 
 from ._features.dense import MOVE_FEATURES
-from ._features.sparse import FACT_COUNT
+from ._features.measures import MEASURE_COUNT
+from ._features.sparse import FACT_COUNT, STAGES
 from ._files import StrPath, check_format, check_size, write_atomically
 
 FORMAT = "solitaire-weights/1"
@@ -71,10 +72,15 @@ class Weights:
         tensors = self.tensors
         if any(tensor.dtype != np.float32 or not np.isfinite(tensor).all() for tensor in tensors.values()):
             raise ValueError("its tensors are not all finite float32")
+        layers: list[tuple[NDArray[np.float32], NDArray[np.float32]]]
         if self.network == "value":
             facts, width = tensors["facts.weight"].shape
-            layers = [(tensors["hidden.weight"], tensors["hidden.bias"]), (tensors["output.weight"], np.zeros(1))]
-            width, outputs = width if facts == FACT_COUNT else -1, 1
+            layers = [
+                (tensors["hidden.weight"], tensors["hidden.bias"]),
+                (tensors["output.weight"], np.zeros(1, np.float32)),
+            ]
+            sizes = (facts, *tensors["measures"].shape, *tensors["stages"].shape)
+            width, outputs = width if sizes == (FACT_COUNT, MEASURE_COUNT, STAGES) else -1, 1
         elif self.network == "mlp":
             layers = self.policy_layers()
             width, outputs = observation_space(self.options).shape[0], len(action_table(self.rules))
@@ -121,6 +127,8 @@ def find_weights(source: StrPath, rules: Rules) -> Weights:
     """The weights that ship as `ppo` or `search`, or those at a path, without any optimiser state."""
     weights = shipped_weights(source, rules) if source in ("ppo", "search") else load_weights(source)
     if weights is None:
-        raise ValueError(f"{source} weights ship only for titan and imperial-guards; train some with solitaire train")
+        raise ValueError(
+            f"{source} weights ship only for titan and imperial-guards; train some with solitaire train"
+        )
     tensors = {name: tensor for name, tensor in weights.tensors.items() if not name.startswith(OPTIMISER)}
     return dataclasses.replace(weights, tensors=tensors)

@@ -17,7 +17,9 @@ Result = TypeVar("Result")
 _JOBS_AHEAD = 4  # for each worker: enough to keep it busy, and few enough to keep memory flat
 
 
-def spread(work: Callable[[Job], Result], jobs: Iterable[Job], workers: int, ray: str | None) -> Iterator[Result]:
+def spread(
+    work: Callable[[Job], Result], jobs: Iterable[Job], workers: int, ray: str | None
+) -> Iterator[Result]:
     """The results of `work` on each job, in order, as they come. −1 `workers` means one for each core."""
     if workers != -1:
         check_integer("workers", workers, 1, 4096)
@@ -48,7 +50,9 @@ def _on_cores(work: Callable[[Job], Result], jobs: Iterable[Job], workers: int) 
     one_thread = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
     pool = ProcessPoolExecutor(workers, initializer=_end_with_parent, initargs=(os.getpid(),), env=one_thread)
     try:
-        yield from _in_order(lambda job: pool.submit(work, job), lambda future: future.result(), jobs, workers)
+        yield from _in_order(
+            lambda job: pool.submit(work, job), lambda future: future.result(), jobs, workers
+        )
     finally:
         pool.shutdown(kill_workers=True)
 

@@ -14,17 +14,11 @@ from solitaire_env import EnvOptions, Game, Rules
 from solitaire_env.engine._rulebook import action_table
 from solitaire_env.envs._batch import Batch, View
 
-from .._players.agent import Agent
-
-Deal = int | str
-"""A deal number, or a deck as its cards with spaces between them."""
+from .._players.agent import Agent, AgentError, blaming_the_agent
+from .deals import Deal
 
 AGENT_OUTCOMES = ("won", "lost", "stalled", "truncated")
 SOLVER_OUTCOMES = ("won", "unwinnable", "undecided")
-
-
-class AgentError(ValueError):
-    """An agent returned something that is not an allowed action."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +50,9 @@ def name_deal(deal: Deal) -> str:
 
 def agent_seed(seed: int, observation: NDArray[Any]) -> int:
     """A game's seed comes from its opening observation, so it tells an agent nothing that it cannot see."""
-    return int.from_bytes(hashlib.blake2b(f"{seed}:".encode() + observation.tobytes(), digest_size=8).digest())
+    return int.from_bytes(
+        hashlib.blake2b(f"{seed}:".encode() + observation.tobytes(), digest_size=8).digest()
+    )
 
 
 def outcome_of(game: Game, terminated: bool) -> str:
@@ -96,12 +92,15 @@ def play_games(setting: Setting, agent: Agent, deals: Sequence[Deal], seed: int 
     return [records[game] for game in range(len(deals))]
 
 
-def _ask(agent: Agent, batch: Batch, view: View, games: NDArray[np.int64], deals: Sequence[Deal]) -> NDArray[np.int64]:
-    actions = np.asarray(agent.act(view.observations, view.masks, games.copy()))
+def _ask(
+    agent: Agent, batch: Batch, view: View, games: NDArray[np.int64], deals: Sequence[Deal]
+) -> NDArray[np.int64]:
+    with blaming_the_agent():
+        actions = np.asarray(agent.act(view.observations, view.masks, games.copy()))
     if actions.shape != games.shape or actions.dtype.kind not in "iu":
         raise AgentError(
-            f"for {len(games)} games the agent returned {actions.dtype} of shape {actions.shape}, not one integer "
-            "each; if it plays one game at a time, pass batched=False (--one-game)"
+            f"for {len(games)} games the agent returned {actions.dtype} of shape {actions.shape}, not "
+            "one integer each; if it plays one game at a time, pass batched=False (--one-game)"
         )
     actions = actions.astype(np.int64)
     outside = (actions < 0) | (actions >= len(batch.moves))
@@ -110,8 +109,8 @@ def _ask(agent: Agent, batch: Batch, view: View, games: NDArray[np.int64], deals
         reason = "there is no such action" if outside[slot] else batch.refusal(slot, actions[slot])
         position = "; ".join(str(batch.game(slot)).splitlines()[1:-1])
         raise AgentError(
-            f"the agent chose the illegal action {actions[slot]} in {name_deal(deals[games[slot]])} ({reason}). "
-            f"The position: {position}; {batch.game(slot).stock_size} in stock"
+            f"the agent chose the illegal action {actions[slot]} in {name_deal(deals[games[slot]])} "
+            f"({reason}). The position: {position}; {batch.game(slot).stock_size} in stock"
         )
     return actions
 

@@ -47,7 +47,10 @@ def find_candidates(rules: Rules, observations: ArrayLike, masks: ArrayLike | No
     shape = (len(positions), int(book["action_count"][0]))
     offered = np.ones(shape, np.int8) if masks is None else as_masks(masks).reshape(shape)
     total = np.count_nonzero(offered)
-    moves, offsets = np.empty(total + len(positions) + MAX_MOVES, np.int16), np.zeros(len(positions) + 1, np.int64)
+    moves, offsets = (
+        np.empty(total + len(positions) + MAX_MOVES, np.int16),
+        np.zeros(len(positions) + 1, np.int64),
+    )
     legal = _list_candidates(book, positions, offered, moves, offsets)
     if masks is not None and legal != total:
         raise ValueError(
@@ -75,7 +78,11 @@ def _read_boards(books: NDArray[np.void], boards: Bytes, positions: NDArray[np.v
 
 @kernel
 def _list_candidates(
-    books: NDArray[np.void], positions: NDArray[np.void], masks: NDArray[Any], moves: Moves, offsets: NDArray[np.int64]
+    books: NDArray[np.void],
+    positions: NDArray[np.void],
+    masks: NDArray[Any],
+    moves: Moves,
+    offsets: NDArray[np.int64],
 ) -> int:
     """Fill `moves` and `offsets`, and return how many of the masks' moves were legal."""
     rules, legal = books[0], 0

@@ -6,7 +6,16 @@ from numpy.typing import NDArray
 from solitaire_env.engine._cards import NO_CARD, card_of, rank, suit
 from solitaire_env.engine._jit import inline, kernel
 from solitaire_env.engine._legality import ready_cards
-from solitaire_env.engine._moves import COLUMNS, DEAL, FOUNDATION, PILES, RESERVE, detail_of, source_of, target_of
+from solitaire_env.engine._moves import (
+    COLUMNS,
+    DEAL,
+    FOUNDATION,
+    PILES,
+    RESERVE,
+    detail_of,
+    source_of,
+    target_of,
+)
 from solitaire_env.engine._position import POSITION, Position, builds_on, card_at, height, rung
 from solitaire_env.engine._rulebook import Rulebook, rulebook
 from solitaire_env.engine._rules import Rules
@@ -47,7 +56,9 @@ def move_features(rules: Rules, candidates: Candidates) -> Floats:
     """(moves, `MOVE_FEATURES`)"""
     features = np.zeros((len(candidates.moves), MOVE_FEATURES), np.float32)
     scratch = np.empty(1, POSITION), np.empty(MEASURE_COUNT, np.float32), np.empty(_CONTEXT, np.float32)
-    _describe_moves(rulebook(rules), candidates.positions, candidates.moves, candidates.offsets, features, *scratch)
+    _describe_moves(
+        rulebook(rules), candidates.positions, candidates.moves, candidates.offsets, features, *scratch
+    )
     return features
 
 
@@ -119,7 +130,9 @@ def _describe_relatives(rules: Rulebook, position: Position, card: int, out: Flo
         above = NO_CARD
         for depth in range(height(position, pile)):
             other = card_at(position, pile, depth)
-            if builds_on(rules, other, card) and not builds_on(rules, other, card_at(position, pile, depth + 1)):
+            if builds_on(rules, other, card) and not builds_on(
+                rules, other, card_at(position, pile, depth + 1)
+            ):
                 out[1] += nearness(depth)
             elif builds_on(rules, card, other) and (depth == 0 or not builds_on(rules, above, other)):
                 out[2] += nearness(depth)

@@ -138,14 +138,15 @@ def measure(rules: Rulebook, position: Position, out: Floats) -> None:
 
 
 @inline
-def weighted_score(rules: Rulebook, position: Position, weights: Floats, scratch: Floats) -> Any:
-    measure(rules, position, scratch)
+def weigh(measures: Floats, weights: Floats) -> Any:
     score = np.float32(0)
     for index in range(MEASURE_COUNT):
-        score += weights[index] * scratch[index]
+        score += weights[index] * measures[index]
     return score
 
 
 def weights_for(**weights: float) -> Floats:
-    """Weights by name, in the order of `MEASURES`."""
-    return np.array([weights[name] for name in MEASURES], np.float32)
+    """Weights by name, in the order of `MEASURES`. Those not named are 0."""
+    vector = np.zeros(MEASURE_COUNT, np.float32)
+    vector[[MEASURES.index(name) for name in weights]] = list(weights.values())
+    return vector

@@ -4,7 +4,6 @@ No fact names a suit or a column, so all that is learned holds for every suit an
 cover is the number of runs on top of its own.
 """
 
-from itertools import accumulate
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -22,26 +21,23 @@ from .measures import lower_in_suit
 _DEEPEST = 6  # covers beyond this count as this
 _UNSEEN = _DEEPEST + 1  # the cover of a card that is not on the table
 _COVERS = _UNSEEN + 1
-_ROWS = 13
+STAGES = 13
+"""Rows left in the stock: 0 to 12."""
 
-# The first row of each family of facts. Row 0 is padding.
-(
-    _FIRST_COPY,
-    _SECOND_COPY,
-    _RUN_ON_CARD,
-    _RUN_LENGTH,
-    _RUN_HOME,
-    _RUN_BLOCKS,
-    _COLUMN_RUNS,
-    _COLUMN_TOP,
-    _FOUNDATION_PAIR,
-    _STAGE,
-    _RESERVED,
-    FACT_COUNT,
-) = accumulate(
-    [1, 13 * _COVERS * 2, 13 * _COVERS, 14 * 14, 14 * 8, _COVERS * _COVERS * 3, 14 * 4 * 3, _ROWS * 10, 14 * 4]
-    + [14 * 14, _ROWS * 5, 14]
-)
+# Each kind of fact has a block of rows, one for each combination of the things named. Row 0 is padding.
+_FIRST_COPY = 1  # a card's distance from the higher foundation, its cover, whether its twin is unseen
+_SECOND_COPY = _FIRST_COPY + 13 * _COVERS * 2  # its distance from the lower foundation, its cover
+_RUN_ON_CARD = _SECOND_COPY + 13 * _COVERS  # the rank that leads a run, the rank beneath
+_RUN_LENGTH = _RUN_ON_CARD + 14 * 14  # the rank that leads a run, its length
+_RUN_HOME = _RUN_LENGTH + 14 * 8  # a run's cover, the least cover of a free parent, parents in the stock
+_RUN_BLOCKS = _RUN_HOME + _COVERS * _COVERS * 3  # the leading rank, cards and pairs that the run blocks
+_COLUMN_RUNS = _RUN_BLOCKS + 14 * 4 * 3  # the stage, a column's runs
+_COLUMN_TOP = _COLUMN_RUNS + STAGES * 10  # a column's top rank, its runs
+_FOUNDATION_PAIR = _COLUMN_TOP + 14 * 4  # a suit's two top ranks
+_STAGE = _FOUNDATION_PAIR + 14 * 14  # the stage, the empty columns
+_RESERVED = _STAGE + STAGES * 5  # the reserve's top rank
+FACT_COUNT = _RESERVED + 14
+
 MAX_FACTS = 2 * PACK_SIZE + 4 * 2 * PACK_SIZE + 32
 
 SURVEY = np.dtype(
@@ -131,7 +127,9 @@ def _note_runs(rules: Rulebook, position: Position, survey: Survey, runs: int, f
         blocks = min(count_bits(beneath & blocked), 3) * 3 + min(count_bits(twins & blocked), 2)
         found = _note(survey, found, _RUN_ON_CARD + rank(card) * 14 + rank(parent))
         found = _note(survey, found, _RUN_LENGTH + rank(card) * 8 + min(length, 8) - 1)
-        found = _note(survey, found, _RUN_HOME + ((_UNSEEN if on_floor else cover) * _COVERS + home) * 3 + to_come)
+        found = _note(
+            survey, found, _RUN_HOME + ((_UNSEEN if on_floor else cover) * _COVERS + home) * 3 + to_come
+        )
         found = _note(survey, found, _RUN_BLOCKS + rank(card) * 12 + blocks)
         for offset in range(length):
             bit = 1 << position.cards[unsigned(first + offset)]

@@ -1,6 +1,9 @@
 """The `Agent` interface."""
 
+import traceback
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -34,3 +37,21 @@ class Agent(ABC):
             masks: Shape (n, actions).
             games: Shape (n,): each row's slot, as given to `start`. Rows change places as games end.
         """
+
+
+class AgentError(ValueError):
+    """An agent failed, or returned something that is not an allowed action."""
+
+
+@contextmanager
+def blaming_the_agent() -> Iterator[None]:
+    """Report an exception in a user's code in one line, with the place where it arose."""
+    try:
+        yield
+    except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        own = [
+            frame for frame in frames if "site-packages" not in frame.filename and frame.filename[0] != "<"
+        ]
+        place = (own or frames)[-1]
+        raise AgentError(f"the agent raised {error!r} in {place.filename}, line {place.lineno}") from error

@@ -13,8 +13,8 @@ from solitaire_env.engine._rulebook import rulebook
 from solitaire_env.envs._masks import as_masks, pick_actions
 
 from .._features.candidates import find_candidates, look_ahead
-from .._features.measures import MEASURE_COUNT, Floats, weighted_score
-from .._features.scores import GREEDY
+from .._features.measures import MEASURE_COUNT, Floats, measure, weigh
+from .._features.scores import scores_for
 from .agent import Agent, Games, Masks, Observations
 
 _DEAL_MARGIN = 0.01  # how much a move must gain to be played before the deal
@@ -46,8 +46,10 @@ class GreedyAgent(Agent):
         found = find_candidates(self.rules, observations, masks)
         scores = np.empty(len(found.moves), np.float32)
         scratch = np.empty(1, POSITION), np.empty(MEASURE_COUNT, np.float32)
-        weights = GREEDY[self.rules.move_runs]
-        _score_moves(rulebook(self.rules), found.positions, found.moves, found.offsets, weights, scores, *scratch)
+        weights = scores_for(self.rules).greedy
+        _score_moves(
+            rulebook(self.rules), found.positions, found.moves, found.offsets, weights, scores, *scratch
+        )
         return found.best(scores)
 
 
@@ -70,5 +72,5 @@ def _score_moves(
 ) -> None:
     for row in range(len(positions)):
         for index in range(offsets[row], offsets[row + 1]):
-            after = look_ahead(books[0], positions[row], moves[index], scratch)
-            scores[index] = weighted_score(books[0], after, weights, measures) + _DEAL_MARGIN * (moves[index] == DEAL)
+            measure(books[0], look_ahead(books[0], positions[row], moves[index], scratch), measures)
+            scores[index] = weigh(measures, weights) + _DEAL_MARGIN * (moves[index] == DEAL)

@@ -35,14 +35,18 @@ class SearchAgent(GreedyAgent):
     def start(self, game: int, seed: int) -> None:
         self._plans[game] = _Plan(seed)
 
+    def plan(self, board: Observations, seed: int) -> list[int]:
+        """The actions up to and including the next deal, or after the last deal, as far as they lead."""
+        moves = self._planner.plan(read_positions(self.rules, board), split_board(board).unseen, seed)
+        return [int(action) for action in rulebook(self.rules)["action_of_move"][0][moves]]
+
     def act(self, observations: Observations, masks: Masks, games: Games) -> NDArray[np.int64]:
         actions = np.full(len(games), -1)
         for row, game in enumerate(games.tolist()):
             plan, board = self._plans[game], observations[row]
             if plan.stock_size != board[STOCK_SIZE]:
                 plan.stock_size = int(board[STOCK_SIZE])
-                moves = self._planner.plan(read_positions(self.rules, board), split_board(board).unseen, plan.seed)
-                plan.actions = deque(rulebook(self.rules)["action_of_move"][0][moves].tolist())
+                plan.actions = deque(self.plan(board, plan.seed))
             if plan.actions and masks[row, plan.actions[0]]:
                 actions[row] = plan.actions.popleft()
             else:

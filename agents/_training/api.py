@@ -61,7 +61,7 @@ def train_agent(
     given = {"steps": steps, "minutes": minutes, "seed": seed, "device": device}
     changes = dict(overrides or {}) | {key: value for key, value in given.items() if value is not None}
     rules = Rules.of(rules)
-    root = Path(out) if out else _new_folder(nearest_variant(rules)[0])
+    root = Path(out) if out else new_run_folder(rules)
     runs = {root: changes} if seeds is None else {root / f"seed-{n}": changes | {"seed": n} for n in seeds}
 
     planned = {folder: _plan(folder, rules, config, own, resume, overwrite) for folder, own in runs.items()}
@@ -80,7 +80,12 @@ def train_agent(
 
 
 def _plan(
-    folder: Path, rules: Rules, source: StrPath | None, changes: Mapping[str, Any], resume: bool, overwrite: bool
+    folder: Path,
+    rules: Rules,
+    source: StrPath | None,
+    changes: Mapping[str, Any],
+    resume: bool,
+    overwrite: bool,
 ) -> tuple[Rules, Config]:
     """The rules and config of one run, checked against what `folder` holds."""
     resuming = resume and is_run(folder)
@@ -99,5 +104,6 @@ def _plan(
     return rules, config
 
 
-def _new_folder(name: str) -> Path:
+def new_run_folder(rules: Rules) -> Path:
+    name, _ = nearest_variant(rules)
     return next(folder for n in count(1) if not (folder := Path("runs") / f"{name}-{n}").exists())

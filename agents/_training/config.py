@@ -63,7 +63,9 @@ class Ppo(_Section, frozen=True):
         if rollout > _MAX_ROLLOUT:
             raise ValueError(f"games × rollout_steps is above the limit of {_MAX_ROLLOUT:,}")
         if rollout % self.batch_size == 1:
-            raise ValueError("batch_size leaves a minibatch of one step, whose advantage cannot be normalised")
+            raise ValueError(
+                "batch_size leaves a minibatch of one step, whose advantage cannot be normalised"
+            )
         return self
 
 
@@ -71,9 +73,11 @@ class Value(_Section, frozen=True):
     width: Width
     hidden: Width
     nodes: Annotated[int, Field(ge=1, le=1_000_000)]
+    endgame_nodes: Annotated[int, Field(ge=1, le=1_000_000)]
     games: Annotated[int, Field(ge=1, le=100_000)]
-    warm_up_steps: pydantic.NonNegativeInt
-    td_lambda: Fraction
+    siblings: Annotated[int, Field(ge=1, le=100)]
+    sibling_pool: Annotated[int, Field(ge=2)]
+    luck: Fraction
     memory: Annotated[int, Field(ge=1, le=50_000_000)]
     replays: PositiveInt
     batch_size: PositiveInt
@@ -100,7 +104,9 @@ class Config(_Section, frozen=True):
         if (self.steps is None) == (self.minutes is None):
             raise ValueError("give either steps or minutes")
         if (self.ppo is None, self.value is None) != (self.algorithm != "ppo", self.algorithm != "value"):
-            raise ValueError(f"algorithm {self.algorithm!r} takes the section [{self.algorithm}] and not the other")
+            raise ValueError(
+                f"algorithm {self.algorithm!r} takes the section [{self.algorithm}] and not the other"
+            )
         return self
 
 
@@ -123,7 +129,9 @@ def load_config(source: StrPath | None, default: str, overrides: Mapping[str, An
     except pydantic.ValidationError as error:
         fault = error.errors()[0]
         place = ".".join(map(str, fault["loc"])) + ": " * bool(fault["loc"])
-        raise ValueError(f"config {source or default}: {place}{fault['msg'].removeprefix('Value error, ')}") from None
+        raise ValueError(
+            f"config {source or default}: {place}{fault['msg'].removeprefix('Value error, ')}"
+        ) from None
 
 
 def parse_override(text: str) -> tuple[str, Any]:

@@ -59,5 +59,7 @@ class Learner(ABC):
         try:
             self.module.load_state_dict(own)
         except RuntimeError:
-            raise ValueError("the weights to start from are for another network, or other layer sizes") from None
+            raise ValueError(
+                "the weights to start from are for another network, or other layer sizes"
+            ) from None
         self.optimiser.load_state_dict(state)

@@ -49,7 +49,9 @@ def build_learner(rules: Rules, config: Config, resumes: int = 0) -> Learner:
     try:
         torch.zeros(1, device=config.device).cpu()
     except (RuntimeError, AssertionError, ImportError) as error:
-        raise ValueError(f"torch cannot use the device {config.device!r}: {str(error).splitlines()[0]}") from None
+        raise ValueError(
+            f"torch cannot use the device {config.device!r}: {str(error).splitlines()[0]}"
+        ) from None
     # Games are seeded seed + i, so neighbouring seeds are spread apart. A resumed run gets fresh deals.
     seed = int(np.random.SeedSequence([config.seed, resumes]).generate_state(1, np.uint64)[0]) // 2
     if config.ppo:
@@ -116,7 +118,10 @@ def run_training(folder: Path, show_progress: bool) -> None:
 
 def _validate(learner: Learner, config: Config, standing: _Standing, folder: Path) -> float:
     """Play the validation deals, keep the weights if they are the best yet, and return the win rate."""
-    setting, deals = Setting(learner.rules, learner.options, MAX_EPISODE_STEPS), VALIDATION_DEALS[: config.validation.deals]
+    setting, deals = (
+        Setting(learner.rules, learner.options, MAX_EPISODE_STEPS),
+        VALIDATION_DEALS[: config.validation.deals],
+    )
     wins = 0
     for start in range(0, len(deals), _VALIDATION_BATCH):
         records = play_games(setting, learner.agent(), deals[start : start + _VALIDATION_BATCH])

@@ -1,44 +1,54 @@
-"""Learning the search's value by TD(λ) over the positions that it deals from."""
+"""Learning the search's value by temporal differences between the positions that it deals from.
+
+A row's luck dwarfs the gap between two positions that a search must choose from. So each row is dealt onto
+several siblings, and the loss is mostly about their differences, in which the luck cancels.
+"""
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from scipy.special import expit
+from scipy.special import logit
 from torch import Tensor, nn
 
 from solitaire_env import EnvOptions, Game, Rules
 from solitaire_env.engine._deals import FIRST_TRAINING_DEAL, LAST_DEAL
 from solitaire_env.engine._game import game_arrays
 from solitaire_env.engine._jit import kernel
+from solitaire_env.engine._moves import COLUMNS
 from solitaire_env.engine._position import POSITION
 from solitaire_env.engine._rulebook import rulebook
 
-from .._features.measures import Floats
-from .._features.sparse import FACT_COUNT, SURVEY, list_facts
+from .._features.measures import MEASURE_COUNT, Floats, measure
+from .._features.scores import DEALING_SCALE, scores_for
+from .._features.sparse import FACT_COUNT, STAGES, SURVEY, list_facts
 from .._players.agent import Agent
 from .._players.search import SearchAgent
-from .._search.judge import make_judge
-from .._search.planner import ENDGAME_SHARE
-from .._search.tree import NO_NODE, Positions, Tree, deal_to
+from .._search.planner import Planner
+from .._search.tree import Positions, deal_to
 from .config import Value, scheduled
 from .learner import Learner, Round
 
 
 class ValueNetwork(nn.Module):
-    """From a position's counts of facts to the log-odds of winning. `Judge` is the same sum in Numba."""
+    """The result's logit: a weighted score, plus a correction from the position's facts, at first 0."""
 
-    def __init__(self, width: int, hidden: int) -> None:
+    stages: Tensor
+
+    def __init__(self, rules: Rules, width: int, hidden: int) -> None:
         super().__init__()
+        self.measures = nn.Parameter(torch.tensor(DEALING_SCALE * scores_for(rules).dealing))
+        self.register_buffer("stages", torch.zeros(STAGES))
         self.facts = nn.Embedding(FACT_COUNT, width)
         self.hidden = nn.Linear(width, hidden)
         self.output = nn.Linear(hidden, 1, bias=False)
-        nn.init.normal_(self.facts.weight, std=0.01)
-        nn.init.zeros_(self.facts.weight[0])  # the padding, which is never counted
+        nn.init.normal_(self.facts.weight, std=0.02)
+        for silent in (self.facts.weight[0], self.facts.weight[:, 0], self.output.weight):  # row 0 is padding
+            nn.init.zeros_(silent)
 
-    def forward(self, counts: Tensor) -> Tensor:
+    def forward(self, measures: Tensor, stages: Tensor, counts: Tensor) -> Tensor:
         sums = counts @ self.facts.weight
-        value: Tensor = sums[:, 0] + self.output(self.hidden(sums.relu()).relu())[:, 0]
-        return value
+        correction: Tensor = sums[:, 0] + self.output(self.hidden(sums.relu()).relu())[:, 0]
+        return measures @ self.measures + self.stages[stages] + correction
 
 
 class ValueLearner(Learner):
@@ -47,16 +57,23 @@ class ValueLearner(Learner):
         self._config, self._device = config, device
         self._rng = np.random.default_rng(seed)
         torch.manual_seed(seed)
-        self.module = ValueNetwork(config.width, config.hidden).to(device)
-        self.optimiser = torch.optim.AdamW(self.module.parameters(), weight_decay=config.weight_decay, fused=True)
-        self._positions, self._targets = np.zeros(config.memory, POSITION), np.zeros(config.memory, np.float32)
+        self.module = self._network = ValueNetwork(rules, config.width, config.hidden).to(device)
+        self.optimiser = torch.optim.AdamW(
+            self.module.parameters(), weight_decay=config.weight_decay, fused=True
+        )
+        self._positions = np.zeros((config.memory, config.siblings), POSITION)
+        self._targets = np.zeros((config.memory, config.siblings), np.float32)
         self._stored = 0
 
     def learn(self, steps: int, progress: float) -> Round:
         config, before = self._config, self._stored
-        warming_up = steps < config.warm_up_steps
-        tree = Tree(self.rules, make_judge(self.rules, None if warming_up else self.weights().tensors))
-        wins = [self._play(tree, 1.0 if warming_up else config.td_lambda) for _ in range(config.games)]
+        planner = Planner(self.rules, self.weights().tensors, config.nodes)
+        results = [self._play(planner) for _ in range(config.games)]
+        wins = [result == 1 for result in results]
+        if not self._network.stages.any():
+            played, self._stored = self._stored, 0
+            self._centre(self._positions[:played, 0], float(np.mean(results)))
+            return Round(max(played, 1), wins, {})
         self.optimiser.param_groups[0]["lr"] = scheduled(config.learning_rate, progress)
         played = max(self._stored - before, 1)
         losses = [self._fit() for _ in range(0, played * config.replays, config.batch_size)]
@@ -65,45 +82,68 @@ class ValueLearner(Learner):
     def agent(self) -> Agent:
         return SearchAgent(self.rules, self.options, self.weights(), self._config.nodes)
 
-    def _play(self, tree: Tree, td_lambda: float) -> bool:
-        """Play a training deal, remember the positions dealt from, and tell whether it was won."""
-        position, deck = game_arrays(Game(self.rules, deal=self._rng.integers(FIRST_TRAINING_DEAL, LAST_DEAL)))
-        dealt_from = []
-        while position["stock_size"][0]:
-            tree.search(position, self._config.nodes)
-            if not len(best := tree.best(1)):
-                return False
-            dealt_from.append((tree.nodes.positions[best], expit(tree.nodes.values[best[0]])))
-            position = deal_to(self.rules, dealt_from[-1][0], deck)
-        tree.search(position, ENDGAME_SHARE * self._config.nodes)
-        target = float(won := tree.winner != NO_NODE)
-        for position, value in reversed(dealt_from):
-            slot = self._stored % self._config.memory
-            self._positions[slot], self._targets[slot] = position[0], target
-            self._stored += 1
-            target = td_lambda * target + (1 - td_lambda) * value
-        return won
+    def _play(self, planner: Planner) -> float:
+        """Play a training deal, remember how each row turned out, and return the result."""
+        config, tree = self._config, planner.tree
+        position, deck = game_arrays(
+            Game(self.rules, deal=int(self._rng.integers(FIRST_TRAINING_DEAL, LAST_DEAL)))
+        )
+        result = planner.outlook(tree, position, config.nodes, config.endgame_nodes)
+        while position["stock_size"][0] and len(best := planner.shortlist(tree)[0]):
+            others = self._rng.permutation(best[1 : config.sibling_pool]) if len(best) > 1 else best
+            # The best comes last, so that its search is the one left in the tree.
+            siblings = tree.nodes.positions[[*np.resize(others, config.siblings - 1), best[0]]]
+            slot, self._stored = self._stored % config.memory, self._stored + 1
+            self._positions[slot] = siblings
+            for index, position in enumerate(deal_to(self.rules, siblings, deck)[:, None]):
+                result = self._targets[slot, index] = planner.outlook(
+                    tree, position, config.nodes, config.endgame_nodes
+                )
+        return result
+
+    @torch.no_grad()
+    def _centre(self, positions: Positions, result: float) -> None:
+        """Shift each stage's scores so that on average they predict `result`."""
+        measures, stages, _ = self._inputs(positions)
+        scores, level = measures @ self._network.measures, float(logit(np.clip(result, 0.05, 0.95)))
+        self._network.stages.fill_(level)
+        for stage in stages.unique():
+            self._network.stages[stage] -= scores[stages == stage].mean()
 
     def _fit(self) -> float:
-        chosen = self._rng.integers(np.clip(self._stored, 1, self._config.memory), size=self._config.batch_size)
-        counts = count_facts(self.rules, self._positions[chosen])
-        inputs, targets = (torch.as_tensor(array, device=self._device) for array in (counts, self._targets[chosen]))
-        loss = nn.functional.binary_cross_entropy_with_logits(self.module(inputs), targets)
+        chosen = self._rng.integers(
+            np.clip(self._stored, 1, self._config.memory), size=self._config.batch_size
+        )
+        targets = torch.as_tensor(self._targets[chosen], device=self._device)
+        values = self._network(*self._inputs(self._positions[chosen].ravel())).reshape(targets.shape)
+        errors = values.sigmoid() - targets
+        shared = errors.mean(dim=1, keepdim=True)
+        loss = ((errors - shared) ** 2).mean() + self._config.luck * (shared**2).mean()
         self.optimiser.zero_grad()
         loss.backward()
         self.optimiser.step()
-        return loss.item()
+        return float(loss.item())
+
+    def _inputs(self, positions: Positions) -> list[Tensor]:
+        return [
+            torch.as_tensor(array, device=self._device) for array in network_inputs(self.rules, positions)
+        ]
 
 
-def count_facts(rules: Rules, positions: Positions) -> Floats:
+def network_inputs(rules: Rules, positions: Positions) -> tuple[Floats, NDArray[np.int64], Floats]:
+    """Each position's measures, its rows of stock, and how often it has each fact."""
+    measures = np.zeros((len(positions), MEASURE_COUNT), np.float32)
     counts = np.zeros((len(positions), FACT_COUNT), np.float32)
-    _count_facts(rulebook(rules), positions, np.zeros(1, SURVEY), counts)
-    return counts
+    _describe(rulebook(rules), positions, np.zeros(1, SURVEY), measures, counts)
+    return measures, positions["stock_size"].astype(np.int64) // COLUMNS, counts
 
 
 @kernel
-def _count_facts(books: NDArray[np.void], positions: Positions, surveys: NDArray[np.void], counts: Floats) -> None:
+def _describe(
+    books: NDArray[np.void], positions: Positions, surveys: NDArray[np.void], measures: Floats, counts: Floats
+) -> None:
     for row in range(len(positions)):
+        measure(books[0], positions[row], measures[row])
         for index in range(list_facts(books[0], positions[row], surveys[0])):
             fact = surveys[0]["facts"][index]
             counts[row, fact] += fact != 0

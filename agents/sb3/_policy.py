@@ -49,7 +49,9 @@ class MoveScoringPolicy(MaskableActorCriticPolicy):
         **kwargs: Any,
     ) -> None:
         if observation_space not in (board_space(False), board_space(True)):
-            raise ValueError("MoveScoringPolicy needs the 'board' observation, with no wrapper that changes it")
+            raise ValueError(
+                "MoveScoringPolicy needs the 'board' observation, with no wrapper that changes it"
+            )
         self.rules = _rules_for(action_space, rules)
         net_arch = {"pi": [64, 32], "vf": [128, 64]} if net_arch is None else net_arch
         super().__init__(observation_space, action_space, lr_schedule, net_arch, activation_fn, **kwargs)
@@ -84,7 +86,9 @@ class MoveScoringPolicy(MaskableActorCriticPolicy):
         logits = log_probs.new_full((len(actions), len(action_table(self.rules))), _NEVER)
         return self.action_dist.proba_distribution(logits.scatter_reduce(1, actions, log_probs, "amax"))
 
-    def _predict(self, observation: PyTorchObs, deterministic: bool = False, action_masks: OptionalMasks = None) -> Tensor:  # type: ignore[override]
+    def _predict(
+        self, observation: PyTorchObs, deterministic: bool = False, action_masks: OptionalMasks = None
+    ) -> Tensor:
         actions, log_probs, _ = self._score(observation, action_masks)
         return actions.gather(1, _choose(log_probs, deterministic))[:, 0]
 
@@ -96,7 +100,9 @@ class MoveScoringPolicy(MaskableActorCriticPolicy):
         filled = np.arange(counts.max()) < counts[:, None]
         actions = np.zeros(filled.shape, np.int64)
         actions[filled] = found.actions
-        logits = scores.new_full((filled.size,), _NEVER).index_copy(0, self._tensor(np.flatnonzero(filled)), scores)
+        logits = scores.new_full((filled.size,), _NEVER).index_copy(
+            0, self._tensor(np.flatnonzero(filled)), scores
+        )
         return self._tensor(actions), logits.reshape(filled.shape).log_softmax(dim=1), found.positions
 
     def _value(self, positions: NDArray[np.void]) -> Tensor:
@@ -107,7 +113,9 @@ class MoveScoringPolicy(MaskableActorCriticPolicy):
         return torch.as_tensor(array, device=self.device)
 
     def _build(self, lr_schedule: Schedule) -> None:
-        layers = self.net_arch if isinstance(self.net_arch, dict) else {"pi": self.net_arch, "vf": self.net_arch}
+        layers = (
+            self.net_arch if isinstance(self.net_arch, dict) else {"pi": self.net_arch, "vf": self.net_arch}
+        )
         self.scorer = self._network([MOVE_FEATURES, *layers["pi"]], last_gain=0.01)
         self.critic = self._network([POSITION_FEATURES, *layers["vf"]], last_gain=0.1)
         self.optimizer = self.optimizer_class(self.parameters(), lr=lr_schedule(1), **self.optimizer_kwargs)  # type: ignore[call-arg]
@@ -129,12 +137,14 @@ class MoveScoringPolicy(MaskableActorCriticPolicy):
 def _rules_for(action_space: spaces.Space[Any], given: str | Rules | None) -> Rules:
     """The given rules, or else the first variant with these actions.
 
-    Of the variants that share their actions, the first allows all that the others do, and the mask narrows it.
+    Of variants that share their actions, the first allows all that the others do; the mask narrows it.
     """
     for rules in VARIANTS.values() if given is None else [Rules.of(given)]:
         if action_space == spaces.Discrete(len(action_table(rules))):
             return rules
-    raise ValueError(f"the actions, {action_space}, need the env's own rules: policy_kwargs={{'rules': rules}}")
+    raise ValueError(
+        f"the actions, {action_space}, need the env's own rules: policy_kwargs={{'rules': rules}}"
+    )
 
 
 def _choose(log_probs: Tensor, deterministic: bool) -> Tensor:

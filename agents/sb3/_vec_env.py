@@ -96,12 +96,16 @@ class SolitaireVecEnv(VecEnv):
             raise ValueError("the games of a SolitaireVecEnv share their attributes; leave out indices")
         setattr(self, attr_name, value)
 
-    def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any) -> list[Any]:
+    def env_method(
+        self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
+    ) -> list[Any]:
         check_choice("env method", method_name, ["action_masks"])
         masks = self.action_masks()
         return list(masks if indices is None else masks[list(self._get_indices(indices))])
 
-    def env_is_wrapped(self, wrapper_class: type[gym.Wrapper[Any, Any, Any, Any]], indices: VecEnvIndices = None) -> list[bool]:
+    def env_is_wrapped(
+        self, wrapper_class: type[gym.Wrapper[Any, Any, Any, Any]], indices: VecEnvIndices = None
+    ) -> list[bool]:
         """True for `Monitor`, whose episode statistics this env gives itself."""
         return [wrapper_class.__name__ == "Monitor" for _ in self._get_indices(indices)]
 

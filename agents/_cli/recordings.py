@@ -1,0 +1,101 @@
+"""The commands that read result files: replay and export."""
+
+import json
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from solitaire_env import Game, Move
+from solitaire_env.render._screen import CLEAR_TERMINAL, save_gif
+from solitaire_env.render._text import draw_text, wants_colour
+
+from .._evaluation.export import export_results
+from .._evaluation.replay import check_results, replay_game
+from . import options as o
+
+ResultFile = Annotated[Path, Argument(help="A file written by evaluate or solve with --out.")]
+
+
+def replay(
+    file: ResultFile,
+    check: Annotated[bool, Option("--check", help="Replay every game, and confirm its outcome.")] = False,
+    deal: Annotated[int | None, Option(help="The game to show; the first win by default.")] = None,
+    index: Annotated[int | None, Option(help="The game to show, by its place in the file, from 0.")] = None,
+    gif: Annotated[Path | None, Option(help="Write the game to this GIF.")] = None,
+    overwrite: o.Overwrite = False,
+    as_json: o.Json = False,
+) -> None:
+    """Step through a recorded game, write it as a GIF, or audit a whole file."""
+    if check and (gif or deal is not None or index is not None):
+        raise ValueError("--check replays the whole file; leave out --deal, --index and --gif")
+    if as_json and not check:
+        raise ValueError("--json goes with --check")
+    if check:
+        _audit(file, as_json)
+        return
+    o.check_new_file(gif, overwrite)
+    positions = replay_game(file, deal, index=index)
+    if gif:
+        save_gif(positions, gif)
+        print(gif)
+    elif sys.stdin.isatty() and sys.stdout.isatty():
+        _step_through(positions)
+    else:
+        print(*(draw_text(*position) for position in positions), sep="\n\n")
+
+
+def export(
+    file: ResultFile,
+    dataset: Annotated[str, Argument(help="The new dataset's id, such as solitaire/titan-search-v0.")],
+    observation: Annotated[str | None, Option(help="'board' or 'onehot'; as played by default.")] = None,
+    wins_only: Annotated[bool, Option("--wins-only", help="Leave out the games that were not won.")] = False,
+) -> None:
+    """Turn a result file into a local Minari dataset, with masks."""
+    made = export_results(file, dataset, observation=observation, wins_only=wins_only)
+    print(
+        f"{dataset}: {made.total_episodes:,} episodes, {made.total_steps:,} steps, in {made.storage.data_path}"
+    )
+
+
+def _audit(file: Path, as_json: bool) -> None:
+    audit = check_results(file)
+    for line in (*audit.faults, *(f"note: {note}" for note in audit.notes)):
+        o.say(line)
+    if as_json:
+        print(
+            json.dumps(
+                audit.evaluation.to_dict() | {"fault_count": audit.fault_count, "faults": audit.faults}
+            )
+        )
+    elif audit.fault_count:
+        print(f"NOT confirmed: {audit.fault_count:,} of {audit.evaluation.deals:,} games are at fault")
+    else:
+        print(f"{audit.evaluation}\nconfirmed: all {audit.evaluation.deals:,} games replay as recorded")
+    raise typer.Exit(1 if audit.fault_count else 0)
+
+
+def _step_through(positions: Sequence[tuple[Game, Move | None]]) -> None:
+    at, last = 0, len(positions) - 1
+    while True:
+        print(CLEAR_TERMINAL + draw_text(*positions[at], colour=wants_colour()))
+        try:
+            answer = input(
+                f"\nmove {at} of {last}. Enter: next, b: back, d: deal, a number: jump, q: quit > "
+            )
+        except EOFError:
+            return
+        match answer.strip().lower():
+            case "q":
+                return
+            case "":
+                at = min(at + 1, last)
+            case "b":
+                at = max(at - 1, 0)
+            case "d":
+                at = next((n for n in range(at + 1, last) if str(positions[n][1]) == "deal"), last)
+            case number if number.isdecimal():
+                at = min(int(number), last)

@@ -1,0 +1,66 @@
+"""The train command."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from .._training.api import new_run_folder, train_agent
+from .._training.config import parse_override
+from . import options as o
+
+
+def train(
+    variant: o.Variant,
+    config: Annotated[
+        str | None, Option(help="A TOML file, or a shipped config such as mlp or search.")
+    ] = None,
+    steps: Annotated[int | None, Option(help="The run's length in steps.")] = None,
+    minutes: Annotated[float | None, Option(help="The run's length by the clock.")] = None,
+    seed: Annotated[int | None, Option(help="The training seed.")] = None,
+    seeds: Annotated[str | None, Option(help="Several seeds, as in 0,1,2: one run for each.")] = None,
+    overrides: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting, as in ppo.gamma=0.99.")
+    ] = None,
+    device: Annotated[str | None, Option(help="The torch device.")] = None,
+    deal_when: o.DealWhen = None,
+    rules: o.RulesFile = None,
+    workers: o.Workers = 1,
+    ray: o.Ray = None,
+    out: Annotated[
+        Path | None,
+        Option(help="The run's folder; a new one under runs/ by default.", rich_help_panel="Output"),
+    ] = None,
+    resume: o.Resume = False,
+    overwrite: o.Overwrite = False,
+) -> None:
+    """Train an agent, and print the name of its run's folder."""
+    chosen = o.choose_rules(variant, rules, deal_when)
+    out = out or (None if resume else new_run_folder(chosen))
+    with o.resumable(out):
+        folder = train_agent(
+            chosen,
+            config=config,
+            steps=steps,
+            minutes=minutes,
+            seed=seed,
+            seeds=None if seeds is None else _parse_seeds(seeds),
+            device=device,
+            overrides=dict(map(parse_override, overrides or [])),
+            out=out,
+            resume=resume,
+            overwrite=overwrite,
+            workers=workers,
+            ray=ray,
+            progress=True,
+        )
+    print(folder)
+
+
+def _parse_seeds(text: str) -> list[int]:
+    try:
+        return [int(word) for word in text.replace(",", " ").split()]
+    except ValueError:
+        raise ValueError(
+            f"--seeds takes integers with commas between them, as in 0,1,2, not {text!r}"
+        ) from None

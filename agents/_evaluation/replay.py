@@ -1,0 +1,140 @@
+"""Playing recorded games again, through the ordinary environment."""
+
+import dataclasses
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from solitaire_env import Game, IllegalMoveError, Move, SolitaireEnv
+
+from .._files import StrPath
+from .games import Record, Setting, name_deal, new_game, outcome_of
+from .result_file import Header, read_results
+from .summary import Evaluation
+
+Step = tuple[int, Any, float, bool, dict[str, Any]]
+"""The action (−1 at the reset), observation, reward, whether the game terminated, and info."""
+
+
+class Audit(NamedTuple):
+    """What replaying a result file found."""
+
+    evaluation: Evaluation
+    """The figures that the file claims."""
+    fault_count: int
+    faults: list[str]
+    """The first 20 faults, in words."""
+    notes: list[str]
+    """What a reader should know that is not a fault."""
+
+
+class Replayer:
+    def __init__(self, setting: Setting) -> None:
+        options = dataclasses.asdict(setting.options) | {"on_illegal": "raise"}
+        self.env = SolitaireEnv(setting.rules, **options)
+        self._actions = {str(move): action for action, move in enumerate(self.env.moves)}
+
+    def steps(self, record: Record) -> Iterator[Step]:
+        """Replay a game. A move that the mask does not offer raises `IllegalMoveError`."""
+        observation, info = self.env.reset(
+            options={"deal" if isinstance(record.deal, int) else "deck": record.deal}
+        )
+        yield -1, observation, 0.0, (terminated := False), info
+        for number, text in enumerate(record.moves, start=1):
+            try:
+                if terminated:
+                    raise IllegalMoveError("the game is already over")
+                action = self._actions.get(str(text))
+                action = self._action_of(text) if action is None else action
+                observation, reward, terminated, _, info = self.env.step(action)
+            except IllegalMoveError as error:
+                raise IllegalMoveError(f"{name_deal(record.deal)}, move {number}: {error}") from None
+            yield action, observation, reward, terminated, info
+
+    def _action_of(self, text: str) -> int:
+        move = Move.parse(text)
+        if str(move) not in self._actions:
+            self.env.game.play(move)  # raises, with the reason
+        return self._actions[str(move)]
+
+
+def check_results(path: StrPath) -> Audit:
+    """Replay every game of a result file through the rules, and confirm each outcome."""
+    header, records = read_results(Path(path))
+    replayer, evaluation = Replayer(header.setting), Evaluation(header, range(0))
+    faults: list[str] = []
+    expected, count = header.first_deal, 0
+    for record in records:
+        evaluation._add(record)
+        fault = _fault_in(header, replayer, record)
+        if expected is not None and record.deal != expected:
+            fault = (
+                f"{name_deal(record.deal)} stands where deal {expected} should: a game is missing or doubled"
+            )
+        expected = record.deal + 1 if expected is not None and isinstance(record.deal, int) else None
+        if fault:
+            count, faults = count + 1, [*faults, fault][:20]
+    if not evaluation.deals:
+        raise ValueError(f"{path} holds no games")
+    notes = []
+    if header.deals not in (None, evaluation.deals):
+        notes.append(f"the file holds {evaluation.deals:,} games, and its header announces {header.deals:,}")
+    if evaluation.outcomes.get("unwinnable"):
+        notes.append("a replay cannot confirm 'unwinnable'; solve those deals again to repeat the proof")
+    return Audit(evaluation, count, faults, notes)
+
+
+def replay_game(
+    path: StrPath, deal: int | None = None, *, index: int | None = None
+) -> list[tuple[Game, Move | None]]:
+    """Each position of one recorded game, with the move that led to it.
+
+    Args:
+        path: A result file.
+        deal: The game's deal number. The default is the first game that was won, or else the first.
+        index: In place of `deal`, the game's place in the file, from 0.
+    """
+    header, records = read_results(Path(path))
+    record = _find(records, deal, index)
+    if record is None:
+        raise ValueError(f"{path} has no such game")
+    game = new_game(header.setting.rules, record.deal)
+    positions: list[tuple[Game, Move | None]] = [(game.copy(), None)]
+    for text in record.moves:
+        game.play(text)
+        positions.append((game.copy(), Move.parse(text)))
+    return positions
+
+
+def _find(records: Iterator[Record], deal: int | None, index: int | None) -> Record | None:
+    if deal is not None and index is not None:
+        raise ValueError("choose the game by its deal or by its index, not both")
+    if deal is not None or index is not None:
+        return next((record for n, record in enumerate(records) if n == index or record.deal == deal), None)
+    first = next(records, None)
+    return (
+        first
+        if not first or first.outcome == "won"
+        else next((r for r in records if r.outcome == "won"), first)
+    )
+
+
+def _fault_in(header: Header, replayer: Replayer, record: Record) -> str | None:
+    try:
+        *_, (_, _, _, terminated, info) = replayer.steps(record)
+    except IllegalMoveError as error:
+        return str(error)
+    name, limit = name_deal(record.deal), header.setting.max_episode_steps
+    outcome = (
+        outcome_of(replayer.env.game, terminated)
+        if terminated or len(record.moves) == limit
+        else "unfinished"
+    )
+    if limit not in (None, -1) and len(record.moves) > (limit or 0):
+        return f"{name} has {len(record.moves):,} moves, past the limit of {limit:,}"
+    unproved = header.agent is None and "won" not in (outcome, record.outcome)
+    if outcome != record.outcome and not unproved:
+        return f"{name} is recorded as {record.outcome}, and replays as {outcome}"
+    if record.foundation_cards not in (None, info["foundation_cards"]):
+        return f"{name} claims {record.foundation_cards} foundation cards, not {info['foundation_cards']}"
+    return None

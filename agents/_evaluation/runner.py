@@ -1,0 +1,96 @@
+"""Spreading deals over workers, and streaming their games to a file. Agents and the solver share this."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from .._files import StrPath, replacing
+from .._progress import progress_bar
+from .._workers import spread
+from .deals import Deal, Deals
+from .games import Record, name_deal
+from .lines import TornFileError
+from .result_file import Header, encode_header, encode_records, read_results
+from .summary import Evaluation
+
+_COPIED_AT_ONCE = 500
+_FEWEST_BATCHES = 8  # so that a short run still keeps several workers busy
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    """Where games are played, and where they go."""
+
+    batch_size: int
+    workers: int = 1
+    ray: str | None = None
+    out: StrPath | None = None
+    resume: bool = False
+    overwrite: bool = False
+    progress: bool = False
+
+
+def run_games(
+    header: Header, deals: Deals, play: Callable[[Sequence[Deal]], list[Record]], plan: Plan
+) -> Evaluation:
+    start, evaluation, remaining = time.monotonic(), Evaluation(header, deals), iter(deals)
+    out = None if plan.out is None else Path(plan.out)
+    if plan.resume and (out is None or plan.overwrite):
+        raise ValueError("to resume, give the result file as --out, and not --overwrite")
+    if out and out.exists() and not out.is_file():
+        raise ValueError(f"{out} is not a plain file")
+    if out and out.exists() and not (plan.resume or plan.overwrite):
+        raise FileExistsError(f"{out} exists; use --resume, --overwrite or another --out")
+    size = (
+        min(plan.batch_size, -(-len(deals) // _FEWEST_BATCHES))
+        if plan.workers != 1 or plan.ray
+        else plan.batch_size
+    )
+    results = spread(play, iter(lambda: list(islice(remaining, size)), []), plan.workers, plan.ray)
+    resuming = bool(out and plan.resume and out.exists() and out.stat().st_size)
+    if out and resuming:
+        _recover(out, header, remaining, evaluation)
+
+    with ExitStack() as stack:
+        show, file = stack.enter_context(progress_bar(evaluation.name, plan.progress)), None
+        for records in results:
+            if out:
+                if file is None:  # only now, so that an agent that fails at once costs no old file
+                    if not resuming:
+                        with replacing(out) as fresh:
+                            fresh.write(encode_header(header, out))
+                    file = stack.enter_context(out.open("ab"))
+                file.write(encode_records(records, out))
+                file.flush()
+            for record in records:
+                evaluation._add(record)
+            show(evaluation.deals / len(deals), f"{evaluation.deals:,} deals, {evaluation.win_rate:.1%} won")
+    evaluation.seconds = time.monotonic() - start
+    return evaluation
+
+
+def _recover(out: Path, header: Header, remaining: Iterator[Deal], evaluation: Evaluation) -> None:
+    """Count the whole games of an interrupted run, and rewrite its file without any torn end."""
+    old, records = read_results(out)
+    theirs, ours = old.to_dict(), header.to_dict()
+    if old != header:
+        key = next(key for key in ours if key != "deals" and ours[key] != theirs[key])
+        raise ValueError(f"cannot resume {out}: its {key} is {theirs[key]}, not {ours[key]}")
+    with replacing(out) as file:
+        file.write(encode_header(header, out))
+        kept: list[Record] = []
+        with suppress(TornFileError):
+            for record in records:
+                if record.deal != next(remaining, None):
+                    raise ValueError(
+                        f"cannot resume {out}: it has {name_deal(record.deal)}, which is not asked for there"
+                    )
+                evaluation._add(record)
+                kept.append(record)
+                if len(kept) == _COPIED_AT_ONCE:
+                    file.write(encode_records(kept, out))
+                    kept.clear()
+        file.write(encode_records(kept, out))

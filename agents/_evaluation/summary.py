@@ -1,0 +1,130 @@
+"""`Evaluation`: the figures of a set of games."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from solitaire_env import Rules
+from solitaire_env.engine._rules import describe_rules
+
+from .._files import StrPath
+from .deals import DealList, Deals
+from .games import Record
+from .result_file import Header, read_results
+from .statistics import Interval, wilson
+
+
+class Evaluation:
+    """What an agent or the solver did on a set of deals. `print` gives the report.
+
+    Attributes:
+        name: The agent's name, or `"solver"`.
+        seconds: How long this call played, or None if the games were read from a file.
+    """
+
+    def __init__(self, header: Header, deals: Deals) -> None:
+        self._header, self._deals = header, deals
+        self._outcomes: Counter[str] = Counter(dict.fromkeys(header.outcomes, 0))
+        self._won = bytearray()
+        self._moves = 0
+        self._cards: int | None = 0
+        self.name = "solver" if header.agent is None else header.agent
+        self.seconds: float | None = None
+
+    @property
+    def rules(self) -> Rules:
+        return self._header.setting.rules
+
+    @property
+    def deals(self) -> int:
+        return len(self._won)
+
+    @property
+    def wins(self) -> int:
+        return self._outcomes["won"]
+
+    @property
+    def won(self) -> NDArray[np.bool_]:
+        """For each deal in order, whether it was won."""
+        return np.array(self._won, np.bool_)
+
+    @property
+    def win_rate(self) -> float:
+        return self.wins / self.deals
+
+    @property
+    def ci95(self) -> Interval:
+        """The win rate's 95% Wilson interval."""
+        return wilson(self.wins, self.deals)
+
+    @property
+    def outcomes(self) -> dict[str, int]:
+        return dict(self._outcomes)
+
+    @property
+    def mean_foundation_cards(self) -> float | None:
+        """None if a file does not say."""
+        return None if self._cards is None else self._cards / self.deals
+
+    @property
+    def mean_moves(self) -> float:
+        return self._moves / self.deals
+
+    def to_dict(self) -> dict[str, Any]:
+        """All of it, as `--json` prints it."""
+        names = (
+            "deals",
+            "wins",
+            "win_rate",
+            "ci95",
+            "outcomes",
+            "mean_foundation_cards",
+            "mean_moves",
+            "seconds",
+        )
+        figures = {name: getattr(self, name) for name in names}
+        if self._header.agent is None:
+            most = self.deals - self._outcomes["unwinnable"]
+            figures["winnable"] = (self.win_rate, most / self.deals)
+            figures["winnable_ci95"] = (self.ci95[0], wilson(most, self.deals)[1])
+        return self._header.to_dict() | figures
+
+    def __str__(self) -> str:
+        figures, (low, high) = self.to_dict(), self.ci95
+        lines = [
+            f"{self.name} on {describe_rules(self.rules)}: won {self.wins:,} of {self.deals:,} deals, "
+            f"{self.win_rate:.1%} (95% interval {low:.1%} to {high:.1%})",
+            ", ".join(f"{outcome} {count:,}" for outcome, count in self._outcomes.items()),
+        ]
+        if "winnable" in figures:
+            span = "winnable: {:.1%} to {:.1%}, counting the undecided both ways (95%: {:.1%} to {:.1%})"
+            lines.append(span.format(*figures["winnable"], *figures["winnable_ci95"]))
+        elif self._cards is not None:
+            cards = self.mean_foundation_cards
+            lines.append(f"a game on average: {cards:.1f} foundation cards, {self.mean_moves:.1f} moves")
+        return "\n".join(lines + ([] if self.seconds is None else [f"took {self.seconds:.1f} s"]))
+
+    def __repr__(self) -> str:
+        return f"<Evaluation of {self.name}: {self.wins} of {self.deals} won>"
+
+    def _add(self, record: Record) -> None:
+        self._outcomes[record.outcome] += 1
+        self._won.append(record.outcome == "won")
+        self._moves += len(record.moves)
+        known = self._cards is not None and record.foundation_cards is not None
+        self._cards = (self._cards or 0) + (record.foundation_cards or 0) if known else None
+
+
+def load_results(path: StrPath) -> Evaluation:
+    """The figures that a result file claims. `check_results` replays them."""
+    header, records = read_results(Path(path))
+    evaluation = Evaluation(header, deals := DealList())
+    for record in records:
+        deals.append(record.deal)
+        evaluation._add(record)
+    if not evaluation.deals:
+        raise ValueError(f"{path} holds no games")
+    return evaluation

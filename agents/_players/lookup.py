@@ -1,0 +1,136 @@
+"""From whatever a user calls an agent to an `Entry`, which builds it in any process."""
+
+import hashlib
+import importlib
+import os
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from solitaire_env import EnvOptions, Rules
+from solitaire_env.engine._checks import check_integer, unknown
+from solitaire_env.engine._rulebook import action_table
+from solitaire_env.engine._rules import describe_rules
+
+from .._search.planner import DEFAULT_NODES, MAX_NODES
+from .._training.folder import is_run, open_run
+from .._weights import Weights, find_weights, shipped_weights
+from .adapters import FunctionAgent, ModelAgent, load_model, options_for_model
+from .agent import Agent, blaming_the_agent
+from .baselines import GreedyAgent, RandomAgent
+from .networks import policy_agent
+from .search import SearchAgent
+
+BUILT_IN = ("random", "greedy", "ppo", "search")
+_BOARD = {"observation": "board"}
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    build: Callable[[Rules, EnvOptions], Agent]
+    needs: dict[str, Any] = field(default_factory=dict)
+    """The env options that it must play under."""
+    details: dict[str, Any] = field(default_factory=dict)
+    """What else a result file should say to identify it."""
+    batch_size: int = 250
+
+
+def make_agent(agent: Any, rules: str | Rules, *, nodes: int | None = None) -> Agent:
+    """Build any agent that `evaluate_agent` takes, to play in a loop of your own.
+
+    Its `options` attribute says which observation it needs. Call its `start` as each game begins.
+    """
+    entry = find_agent(agent, rules := Rules.of(rules), nodes=nodes)
+    return entry.build(rules, EnvOptions(**entry.needs))
+
+
+def find_agent(agent: Any, rules: Rules, *, nodes: int | None = None, batched: bool = True) -> Entry:
+    """Resolve a name, path, `module:name`, model, `Agent` class or function. `nodes` is for searches."""
+    nodes = DEFAULT_NODES if nodes is None else check_integer("nodes", nodes, 1, MAX_NODES)
+    if not isinstance(agent, str | os.PathLike):
+        return _from_object(agent, rules, batched)
+    name, path = str(agent), Path(agent)
+    if agent == "random":
+        return Entry(name, RandomAgent)
+    if agent == "greedy":
+        return Entry(name, GreedyAgent, _BOARD)
+    if agent == "search":
+        return _search_entry(name, shipped_weights(name, rules), nodes)
+    if path.suffix.lower() == ".zip" and path.is_file():
+        entry = _from_object(load_model(path), rules, batched)
+        return replace(
+            entry, name=name, details={"weights": hashlib.sha256(path.read_bytes()).hexdigest()[:16]}
+        )
+    if agent == "ppo" or (name and path.exists()):
+        return _from_weights(name, find_weights(agent, rules), rules, nodes)
+    if ":" in name and all(part.isidentifier() for part in name.replace(":", ".", 1).split(".")):
+        home = str(Path.cwd())
+        entry = _from_object(_import(name, home), rules, batched)
+        return replace(entry, name=name, build=partial(_build_imported, name, home, batched))
+    raise ValueError(f"{unknown('agent', name, BUILT_IN)}, or give a run's folder, a .zip or module:name")
+
+
+def _search_entry(name: str, weights: Weights | None, nodes: int) -> Entry:
+    details = {"nodes": nodes, "weights": weights.digest() if weights else None}
+    return Entry(name, partial(SearchAgent, weights=weights, nodes=nodes), _BOARD, details, batch_size=5)
+
+
+def _from_weights(name: str, weights: Weights, rules: Rules, nodes: int) -> Entry:
+    if action_table(weights.rules) != action_table(rules) or weights.rules.build != rules.build:
+        raise ValueError(
+            f"{name} was trained on {describe_rules(weights.rules)}, not {describe_rules(rules)}"
+        )
+    if weights.network == "value":
+        entry = _search_entry(name, weights, nodes)
+    else:
+        needs = (
+            _BOARD
+            if weights.network == "move-scoring"
+            else {"observation": "onehot", "perfect_information": False}
+        )
+        entry = Entry(name, partial(policy_agent, weights=weights), needs, {"weights": weights.digest()})
+    if name not in BUILT_IN and is_run(Path(name)):
+        trained_on, config = open_run(Path(name))
+        recipe = hashlib.sha256(
+            f"{trained_on}{config.model_dump_json(exclude={'seed'})}".encode()
+        ).hexdigest()[:16]
+        entry = replace(entry, details=entry.details | {"config": recipe, "training_seed": config.seed})
+    return entry
+
+
+def _from_object(agent: Any, rules: Rules, batched: bool) -> Entry:
+    name = getattr(agent, "__name__", type(agent).__name__)
+    if isinstance(agent, type) and issubclass(agent, Agent):
+        return Entry(name, agent)
+    if isinstance(agent, partial) and isinstance(agent.func, type) and issubclass(agent.func, Agent):
+        return Entry(agent.func.__name__, agent)
+    if hasattr(agent, "predict") and hasattr(agent, "observation_space"):
+        policy = getattr(agent, "policy", agent)
+        return Entry(name, partial(ModelAgent, policy=policy), options_for_model(policy, rules))
+    if callable(agent) and not isinstance(agent, type):
+        return Entry(name, partial(FunctionAgent, function=agent, batched=batched))
+    raise ValueError(
+        f"{name} is not an agent: give a function, a MaskablePPO model or a subclass of Agent itself"
+    )
+
+
+def _import(spec: str, home: str) -> Any:
+    module, _, name = spec.partition(":")
+    if home not in sys.path:
+        sys.path.insert(0, home)
+    if module.partition(".")[0] not in sys.modules and not find_spec(module.partition(".")[0]):
+        raise ValueError(f"cannot import the agent {spec}: there is no module {module} here or installed")
+    with blaming_the_agent():
+        found = importlib.import_module(module)
+    if not hasattr(found, name):
+        raise ValueError(f"in {module}, {unknown('name', name, (n for n in vars(found) if n[0] != '_'))}")
+    return getattr(found, name)
+
+
+def _build_imported(spec: str, home: str, batched: bool, rules: Rules, options: EnvOptions) -> Agent:
+    return _from_object(_import(spec, home), rules, batched).build(rules, options)

@@ -1,0 +1,8 @@
+"""`python -m solitaire_agents.evaluate` is `solitaire evaluate`."""
+
+import sys
+
+from ._cli import main
+
+if __name__ == "__main__":
+    main(["evaluate", *sys.argv[1:]])

@@ -1,0 +1,8 @@
+"""`python -m solitaire_agents.train` is `solitaire train`."""
+
+import sys
+
+from ._cli import main
+
+if __name__ == "__main__":
+    main(["train", *sys.argv[1:]])
