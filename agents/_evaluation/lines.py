@@ -20,9 +20,7 @@ def read_lines(path: Path) -> Iterator[tuple[int, str]]:
     """Each line's number and text, less blank lines and `#` comments. Only the last may lack a newline."""
     with path.open("rb") as raw:
         try:
-            data = (
-                io.BufferedReader(gzip.GzipFile(fileobj=raw)) if raw.peek(2).startswith(_GZIP_MAGIC) else raw
-            )
+            data = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(_GZIP_MAGIC) else raw
             text = io.TextIOWrapper(data, encoding_of(data.peek(2)), errors="replace")
             for number, line in enumerate(iter(lambda: text.readline(MAX_LINE), ""), start=1):
                 if len(line) == MAX_LINE:

@@ -5,15 +5,16 @@ Each of those is then tried against the same rows, drawn from the unseen cards, 
 until one is left.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from itertools import count
 from math import exp
 
 import numpy as np
 from numpy.typing import NDArray
 
-from solitaire_env.engine._cards import MAX_CARDS, PACK_SIZE
-from solitaire_env.engine._deals import shuffle
-from solitaire_env.engine._moves import DEAL
+from solitaire_env.engine._cards import PACK_SIZE
+from solitaire_env.engine._deals import Cards, shuffle
+from solitaire_env.engine._moves import COLUMNS, DEAL
 from solitaire_env.engine._random import state_from
 from solitaire_env.engine._rules import Rules
 
@@ -22,15 +23,18 @@ from .._features.scores import DEALING_SCALE
 from .tree import NO_NODE, Indices, Positions, Tree, deal_to
 from .value import Value
 
-DEFAULT_NODES = 50_000
-MAX_NODES = 2_000_000
+DEFAULT_NODES = 40_000
+MAX_NODES = 400_000  # whose endgame takes about 800 MB
 
-_SHORTLIST = 40  # positions that the value rates
-_PER_FAMILY = 4
-_FINALISTS = 8
-_TRIAL_NODES = 300
-_FIRST_SEARCH_SHARE = 0.2
-_LEAST_ENDGAME = 4000
+_SHORTLIST, _PER_FAMILY = 40, 4  # positions that the value rates
+_ALL_FOR_SEARCH = 3000  # a budget up to this goes wholly to the first search
+_SEARCH_SHARE = 0.2  # and of a larger one, this much
+_ENDGAME_SHARE = 8
+_LEAST_ENDGAME = 5000  # playing out even an easy win takes a few thousand nodes
+_SETTLED = 2.7  # beyond this logit, either way, a game is not worth trials
+_PRIOR_ROWS = 8  # the value counts for as much as this many trials
+_TRIAL_NODES, _TRIAL_ENDGAME_NODES = 300, 3000
+_TRIAL_OVERHEAD = 100  # a trial's own cost, in nodes
 
 
 class Planner:
@@ -45,13 +49,15 @@ class Planner:
         """The moves to play from `root`, an array of one position."""
         tree = self.tree
         if not root["stock_size"][0]:
-            tree.search(root, max(self._nodes, _LEAST_ENDGAME))
+            tree.search(root, max(_ENDGAME_SHARE * self._nodes, _LEAST_ENDGAME))
             return tree.line(tree.best(1)[0] if tree.winner == NO_NODE else tree.winner)
-        tree.search(root, max(min(self._nodes, 2000), int(_FIRST_SEARCH_SHARE * self._nodes)))
-        nodes, _ = self.shortlist(tree)
+        tree.search(root, max(min(self._nodes, _ALL_FOR_SEARCH), int(_SEARCH_SHARE * self._nodes)))
+        nodes, logits = self.shortlist(tree)
         if not len(nodes):  # dealing waits, wherever the search went
             return []
-        return [*tree.line(self._try_out(nodes[:_FINALISTS], unseen, seed, self._nodes - tree.size)), DEAL]
+        if self._nodes > _ALL_FOR_SEARCH and not (self._value and abs(logits[0]) > _SETTLED):
+            return [*tree.line(self._try_out(nodes, logits, unseen, seed)), DEAL]
+        return [*tree.line(nodes[0]), DEAL]
 
     def shortlist(self, tree: Tree) -> tuple[Indices, Floats]:
         """A search's best nodes to deal from, the best first, and the logits of their results."""
@@ -72,29 +78,40 @@ class Planner:
         if position["stock_size"][0]:
             tree.search(position, nodes)
             logits = self.shortlist(tree)[1]
-            return 1 / (1 + exp(min(-logits[0], 50))) if len(logits) else 0.0
+            return _sigmoid(logits[0]) if len(logits) else 0.0
         tree.search(position, endgame_nodes)
         closeness = tree.nodes.values[: tree.size].max() / (
             tree.scores.endgame[FOUNDED] * self._rules.deck_size
         )
         return 1.0 if tree.winner != NO_NODE else float(min(max(closeness + 0.25, 0), 0.65))
 
-    def _try_out(self, nodes: Indices, unseen: NDArray[np.uint8], seed: int, budget: int) -> int:
-        positions, totals, rows = self.tree.nodes.positions[nodes], np.zeros(len(nodes)), 0
-        cards = np.repeat(np.arange(1, PACK_SIZE + 1, dtype=np.int8), unseen)
-        deck = np.zeros(MAX_CARDS, np.int8)
-        stock = deck[self._rules.deck_size - len(cards) : self._rules.deck_size]
-        while len(nodes) > 1:
-            share, spent = budget // (len(nodes) - 1).bit_length(), 0
-            if share < 4 * _TRIAL_NODES * len(nodes):
-                break
-            while spent < share:
-                stock[:] = cards
-                shuffle(stock, state_from(seed + (len(cards) << 32) + rows))
-                rows += 1
-                for index, position in enumerate(deal_to(self._rules, positions, deck)[:, None]):
-                    totals[index] += self.outlook(self._trial_tree, position, _TRIAL_NODES, 8 * _TRIAL_NODES)
-                    spent += self._trial_tree.size + 100
+    def _try_out(self, nodes: Indices, logits: Floats, unseen: NDArray[np.uint8], seed: int) -> int:
+        """The node that does best against sampled rows. The last deal decides most, so it gets the most."""
+        rows, last = self._sample_decks(unseen, seed), unseen.sum() == COLUMNS
+        finalists, budget = (16, _ENDGAME_SHARE * self._nodes) if last else (8, self._nodes - self.tree.size)
+        nodes = nodes[:finalists]
+        totals = np.array([_PRIOR_ROWS * _sigmoid(logit) for logit in logits[:finalists]])
+        while len(nodes) > 1 and budget > 0:
+            stop = budget - budget // (len(nodes) - 1).bit_length()  # an equal share for each halving
+            while budget > stop:
+                dealt = deal_to(self._rules, self.tree.nodes.positions[nodes], next(rows))
+                for index, position in enumerate(dealt[:, None]):
+                    totals[index] += self.outlook(
+                        self._trial_tree, position, _TRIAL_NODES, _TRIAL_ENDGAME_NODES
+                    )
+                    budget -= self._trial_tree.size + _TRIAL_OVERHEAD
             kept = np.argsort(-totals, kind="stable")[: (len(nodes) + 1) // 2]
-            nodes, positions, totals, budget = nodes[kept], positions[kept], totals[kept], budget - spent
+            nodes, totals = nodes[kept], totals[kept]
         return int(nodes[0])
+
+    def _sample_decks(self, unseen: NDArray[np.uint8], seed: int) -> Iterator[Cards]:
+        """Decks that end in the unseen cards, shuffled."""
+        deck, cards = np.zeros(self._rules.deck_size, np.int8), np.arange(1, PACK_SIZE + 1).repeat(unseen)
+        for sample in count():
+            deck[-len(cards) :] = cards
+            shuffle(deck[-len(cards) :], state_from(seed + (len(cards) << 32) + sample))
+            yield deck
+
+
+def _sigmoid(logit: float) -> float:
+    return 1 / (1 + exp(min(-logit, 50)))

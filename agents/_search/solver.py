@@ -15,7 +15,8 @@ _NARROWEST, _WIDEST = 300, 150_000  # nodes between two deals
 _GROWTH = 1.6
 _ENDGAME_SHARE = 8
 _KEPT_SHARE = 1 / 3
-_NOISE = 0.2
+_PER_FAMILY = 6
+_NOISE = 0.7
 _LARGEST_PROOF = 4_000_000  # about 1 GB
 
 
@@ -81,7 +82,7 @@ class Solver:
             budget.spent += tree.size
             if not stock:
                 break
-            kept = tree.best(int(_KEPT_SHARE * width))
+            kept = tree.best(int(_KEPT_SHARE * width), _PER_FAMILY)
             stages.append(
                 (tree.nodes.parents[: tree.size].copy(), tree.nodes.moves[: tree.size].copy(), kept)
             )

@@ -123,7 +123,7 @@ def load_config(source: StrPath | None, default: str, overrides: Mapping[str, An
     changes: dict[str, Any] = {}
     for key, value in overrides.items():
         section, dot, name = key.partition(".")
-        changes = _merge(changes, {section: {name: value} if dot else value})
+        changes |= _merge({section: changes.get(section)}, {section: {name: value} if dot else value})
     try:
         return Config.model_validate(_merge(settings, changes))
     except pydantic.ValidationError as error:

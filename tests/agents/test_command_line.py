@@ -50,7 +50,7 @@ def test_rules_can_be_changed_for_any_command(solitaire):
         ("evaluate titen --agent greedy", "did you mean 'titan'"),
         ("evaluate titan --agent gredy", "did you mean 'greedy'"),
         ("evaluate titan", "Missing option '--agent'"),
-        ("evaluate titan --agent greedy --deals many", "not a valid int"),
+        ("evaluate titan --agent greedy --deals many", "Invalid value for '--deals'"),
         ("evaluate titan --agent greedy --deals 0", "deals must be"),
         ("evaluate titan --agent greedy --deals 1000000000", "100,000,000"),
         ("evaluate titan --agent greedy --workers 0", "workers must be"),
