@@ -1,11 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALLED := .venv/.installed
+INSTALLED := .venv/.installed-dev
 DEMO := runs/demo-$(shell date +%Y%m%d-%H%M%S)
 
 .PHONY: demo test test-bounds lint
 
-demo: $(INSTALLED)  ## train Imperial Guards for two minutes, then compare with the baselines
+demo: .venv/.installed-train  ## train Imperial Guards for two minutes, then compare with the baselines
 	$(BIN)/solitaire train imperial-guards --minutes 2 --out $(DEMO)
 	$(BIN)/solitaire compare imperial-guards random greedy $(DEMO)
 
@@ -13,7 +13,7 @@ test: $(INSTALLED)
 	$(BIN)/pytest -n 2 --dist loadgroup
 
 test-bounds: $(INSTALLED)  ## the tests of the kernels again, with every index checked
-	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest tests/engine tests/envs/test_single.py tests/envs/test_vector.py \
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -n 2 tests/engine tests/envs/test_single.py tests/envs/test_vector.py \
 		tests/agents/test_players.py tests/agents/test_solver.py
 
 lint: $(INSTALLED)
@@ -22,7 +22,7 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-$(INSTALLED): pyproject.toml constraints.txt
+.venv/.installed-%: pyproject.toml constraints.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet -c constraints.txt -e ".[dev]"
+	$(BIN)/pip install --quiet -c constraints.txt -e ".[$*]"
 	touch $@

@@ -128,7 +128,7 @@ def find_weights(source: StrPath, rules: Rules) -> Weights:
     weights = shipped_weights(source, rules) if source in ("ppo", "search") else load_weights(source)
     if weights is None:
         raise ValueError(
-            f"{source} weights ship only for titan and imperial-guards; train some with solitaire train"
+            f"{source} weights ship only for the standard titan and imperial-guards; train your own"
         )
     tensors = {name: tensor for name, tensor in weights.tensors.items() if not name.startswith(OPTIMISER)}
     return dataclasses.replace(weights, tensors=tensors)

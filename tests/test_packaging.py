@@ -19,9 +19,10 @@ def test_a_wheel_trains_and_evaluates_outside_the_checkout(tmp_path):
 import json, sys
 sys.meta_path[:] = [finder for finder in sys.meta_path if "editable" not in repr(finder).lower()]
 import solitaire_agents as agents, solitaire_env
-settings = {"ppo.games": 4, "ppo.batch_size": 64, "validation.deals": 2, "start_from": "ppo", "ppo.learning_rate": 0}
+settings = {"ppo.games": 4, "validation.deals": 2, "start_from": "ppo", "ppo.learning_rate": 0}
 run = agents.train_agent("imperial-guards", steps=1, overrides=settings)
-print(json.dumps([agents.__file__, solitaire_env.__file__, agents.evaluate_agent("imperial-guards", run, deals=10).wins]))
+wins = agents.evaluate_agent("imperial-guards", run, deals=10).wins
+print(json.dumps([agents.__file__, solitaire_env.__file__, wins]))
 """
     *files, wins = json.loads(run_python(code, env=os.environ | {"PYTHONPATH": str(tmp_path / "site")}))
     assert all(file.startswith(str(tmp_path / "site")) for file in files)

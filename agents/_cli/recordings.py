@@ -17,6 +17,8 @@ from .._evaluation.export import export_results
 from .._evaluation.replay import check_results, replay_game
 from . import options as o
 
+_KEYS = "Enter: next, b: back, d: next deal, 12: move 12, q: quit"
+
 ResultFile = Annotated[Path, Argument(help="A file written by evaluate or solve with --out.")]
 
 
@@ -83,9 +85,7 @@ def _step_through(positions: Sequence[tuple[Game, Move | None]]) -> None:
     while True:
         print(CLEAR_TERMINAL + draw_text(*positions[at], colour=wants_colour()))
         try:
-            answer = input(
-                f"\nmove {at} of {last}. Enter: next, b: back, d: deal, a number: jump, q: quit > "
-            )
+            answer = input(f"\nmove {at} of {last}. {_KEYS} > ")
         except EOFError:
             return
         match answer.strip().lower():

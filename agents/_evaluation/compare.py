@@ -88,7 +88,7 @@ def _expand(name: str | None, agent: Any) -> list[tuple[str | None, Any]]:
         return [(name, agent)]
     path = Path(agent)
     if path.is_file() and path.suffix.lower() not in (".zip", ".safetensors"):
-        return [(name, load_results(path))]
+        return [(name or str(agent), load_results(path))]
     seeds = [] if is_run(path) else sorted(filter(is_run, path.glob("seed-*")))
     return [(name and f"{name}/{run.name}", run) for run in seeds] or [(name, agent)]
 

@@ -11,6 +11,7 @@ from solitaire_env.engine._checks import check_integer
 from solitaire_env.envs._options import MAX_EPISODE_STEPS, resolve_options
 
 from .._files import StrPath
+from .._players.agent import blaming_the_agent
 from .._players.lookup import Entry, find_agent
 from .._search.solver import Solver
 from .deals import Deal, Deals, DeckSource, choose_deals
@@ -161,7 +162,9 @@ def _header(setting: Setting, agent: str | None, details: dict[str, Any], deals:
 
 
 def _play(entry: Entry, setting: Setting, seed: int, deals: Sequence[Deal]) -> list[Record]:
-    return play_games(setting, entry.build(setting.rules, setting.options), deals, seed)
+    with blaming_the_agent():
+        agent = entry.build(setting.rules, setting.options)
+    return play_games(setting, agent, deals, seed)
 
 
 def _solve(rules: Rules, nodes: int | None, seconds: float | None, deals: Sequence[Deal]) -> list[Record]:

@@ -68,8 +68,9 @@ def play_games(setting: Setting, agent: Agent, deals: Sequence[Deal], seed: int 
     games = np.arange(len(deals))
     batch.start(games, [deal if isinstance(deal, int) else new_game(setting.rules, deal) for deal in deals])
     view = batch.show()
-    for game, observation in enumerate(view.observations):
-        agent.start(game, agent_seed(seed, observation))
+    with blaming_the_agent():
+        for game, observation in enumerate(view.observations):
+            agent.start(game, agent_seed(seed, observation))
 
     texts, records = _move_texts(setting.rules), {}
     played, step = np.zeros((len(deals), 256), np.int16), 0

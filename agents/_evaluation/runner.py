@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from itertools import islice
+from math import ceil
 from pathlib import Path
 
-from .._files import StrPath, replacing
+from .._files import StrPath, replacing, write_atomically
 from .._progress import progress_bar
 from .._workers import spread
 from .deals import Deal, Deals
@@ -37,18 +38,9 @@ def run_games(
     header: Header, deals: Deals, play: Callable[[Sequence[Deal]], list[Record]], plan: Plan
 ) -> Evaluation:
     start, evaluation, remaining = time.monotonic(), Evaluation(header, deals), iter(deals)
-    out = None if plan.out is None else Path(plan.out)
-    if plan.resume and (out is None or plan.overwrite):
-        raise ValueError("to resume, give the result file as --out, and not --overwrite")
-    if out and out.exists() and not out.is_file():
-        raise ValueError(f"{out} is not a plain file")
-    if out and out.exists() and not (plan.resume or plan.overwrite):
-        raise FileExistsError(f"{out} exists; use --resume, --overwrite or another --out")
-    size = (
-        min(plan.batch_size, -(-len(deals) // _FEWEST_BATCHES))
-        if plan.workers != 1 or plan.ray
-        else plan.batch_size
-    )
+    out, size = _check_out(plan), plan.batch_size
+    if plan.workers != 1 or plan.ray:
+        size = min(size, ceil(len(deals) / _FEWEST_BATCHES))
     results = spread(play, iter(lambda: list(islice(remaining, size)), []), plan.workers, plan.ray)
     resuming = bool(out and plan.resume and out.exists() and out.stat().st_size)
     if out and resuming:
@@ -57,12 +49,11 @@ def run_games(
     with ExitStack() as stack:
         show, file = stack.enter_context(progress_bar(evaluation.name, plan.progress)), None
         for records in results:
-            if out:
-                if file is None:  # only now, so that an agent that fails at once costs no old file
-                    if not resuming:
-                        with replacing(out) as fresh:
-                            fresh.write(encode_header(header, out))
-                    file = stack.enter_context(out.open("ab"))
+            if out and not file:
+                if not resuming:  # only now, so that an agent that fails at once costs no old file
+                    write_atomically(out, encode_header(header, out))
+                file = stack.enter_context(out.open("ab"))
+            if out and file:
                 file.write(encode_records(records, out))
                 file.flush()
             for record in records:
@@ -70,6 +61,17 @@ def run_games(
             show(evaluation.deals / len(deals), f"{evaluation.deals:,} deals, {evaluation.win_rate:.1%} won")
     evaluation.seconds = time.monotonic() - start
     return evaluation
+
+
+def _check_out(plan: Plan) -> Path | None:
+    out = None if plan.out is None else Path(plan.out)
+    if plan.resume and (out is None or plan.overwrite):
+        raise ValueError("to resume, give the result file as --out, and not --overwrite")
+    if out and out.exists() and not out.is_file():
+        raise ValueError(f"{out} is not a plain file")
+    if out and out.exists() and not (plan.resume or plan.overwrite):
+        raise FileExistsError(f"{out} exists; use --resume, --overwrite or another --out")
+    return out
 
 
 def _recover(out: Path, header: Header, remaining: Iterator[Deal], evaluation: Evaluation) -> None:

@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 from solitaire_env.engine._jit import inline, kernel
 from solitaire_env.engine._legality import MAX_MOVES, Moves, list_moves
 from solitaire_env.engine._moves import DEAL
-from solitaire_env.engine._position import POSITION, Position, move_cards
+from solitaire_env.engine._play import move_cards
+from solitaire_env.engine._position import POSITION, Position
 from solitaire_env.engine._rulebook import Rulebook, rulebook
 from solitaire_env.engine._rules import Rules
 from solitaire_env.envs._board import Bytes, check_boards, read_board

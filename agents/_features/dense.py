@@ -103,9 +103,17 @@ def _describe_pile(rules: Rulebook, position: Position, pile: int, out: Floats) 
         ready_near += (ready >> card & 1) * nearness(depth)
         soon_near += (ready << 4 >> card & 1) * nearness(depth)
     loose, under_run = _loose_cards(rules, position, pile), card_at(position, pile, run)
-    out[1], out[2], out[3], out[4] = size / 10, runs / 5, runs == 1, run / 4
-    out[5], out[6], out[7] = rank(position.tops[pile]) / 13, rank(under_run) / 13, lowest / 13
-    out[8], out[9], out[10], out[11] = ready_near, soon_near, min(loose, 6) / 3, loose == size
+    out[1] = size / 10
+    out[2] = runs / 5
+    out[3] = runs == 1
+    out[4] = run / 4
+    out[5] = rank(position.tops[pile]) / 13
+    out[6] = rank(under_run) / 13
+    out[7] = lowest / 13
+    out[8] = ready_near
+    out[9] = soon_near
+    out[10] = min(loose, 6) / 3
+    out[11] = loose == size
 
 
 @inline
@@ -149,9 +157,16 @@ def _describe_action(rules: Rulebook, position: Position, move: int, out: Floats
     count = 1 if source == FOUNDATION else detail_of(move)
     card = detail_of(move) if source == FOUNDATION else card_at(position, source, count - 1)
     parent = position.tops[target] if target < COLUMNS else NO_CARD
-    out[1], out[2], out[3] = target == FOUNDATION, target == RESERVE, parent != NO_CARD
-    out[4], out[5], out[6] = target < COLUMNS and parent == NO_CARD, source == RESERVE, source == FOUNDATION
-    out[7], out[8], out[9], out[10] = rank(card) / 13, rank(card) == 13, rank(card) <= 2, count / 4
+    out[1] = target == FOUNDATION  # 0 marks the deal
+    out[2] = target == RESERVE
+    out[3] = parent != NO_CARD
+    out[4] = target < COLUMNS and parent == NO_CARD
+    out[5] = source == RESERVE
+    out[6] = source == FOUNDATION
+    out[7] = rank(card) / 13
+    out[8] = rank(card) == 13
+    out[9] = rank(card) <= 2
+    out[10] = count / 4
     out[11] = source < FOUNDATION and count < position.runs[source]
     out[12] = parent != NO_CARD and suit(parent) == suit(card)
     out[13] = ready_cards(position) >> card & 1
@@ -175,18 +190,18 @@ def _describe_moves(
         position = positions[row]
         _describe_context(rules, position, measures, context)
         for index in range(offsets[row], offsets[row + 1]):
-            move, out = np.int64(moves[index]), features[index]
+            move, out = int(np.int64(moves[index])), features[index]
             for feature in range(_CONTEXT):
                 out[MOVE_FEATURES - _CONTEXT + feature] = context[feature]
             if move == DEAL:
                 out[0] = 1
                 continue
-            after = look_ahead(rules, position, int(move), scratch)
-            _describe_action(rules, position, int(move), out)
-            if source_of(int(move)) != FOUNDATION:
-                _describe_pile(rules, after, source_of(int(move)), out[_ACTION:])
-            if target_of(int(move)) != FOUNDATION:
-                _describe_pile(rules, position, target_of(int(move)), out[_ACTION + _PILE :])
+            after = look_ahead(rules, position, move, scratch)
+            _describe_action(rules, position, move, out)
+            if source_of(move) != FOUNDATION:
+                _describe_pile(rules, after, source_of(move), out[_ACTION:])
+            if target_of(move) != FOUNDATION:
+                _describe_pile(rules, position, target_of(move), out[_ACTION + _PILE :])
             change = out[_ACTION + 2 * _PILE :]
             measure(rules, after, change)
             for feature in range(MEASURE_COUNT):

@@ -11,13 +11,16 @@ from numpy.typing import NDArray
 
 from solitaire_env.engine._deals import Cards
 from solitaire_env.engine._jit import inline, kernel
+from solitaire_env.engine._keys import position_key
 from solitaire_env.engine._legality import MAX_MOVES, Moves, list_moves
 from solitaire_env.engine._moves import COLUMNS, PILES
-from solitaire_env.engine._position import POSITION, Position, card_at, height, is_won, play, position_key
+from solitaire_env.engine._play import play
+from solitaire_env.engine._position import POSITION, Position, card_at, height, is_won
 from solitaire_env.engine._rulebook import rulebook
 from solitaire_env.engine._rules import Rules
 
-from .tree import NO_NODE, Positions, table_size, trace
+from .containers import table_size
+from .tree import NO_NODE, Positions, trace
 
 
 class Proof(NamedTuple):

@@ -11,19 +11,11 @@ from numpy.typing import NDArray
 
 from solitaire_env.engine._deals import Cards
 from solitaire_env.engine._jit import inline, kernel
+from solitaire_env.engine._keys import key_after, position_key
 from solitaire_env.engine._legality import MAX_MOVES, Moves, list_moves
-from solitaire_env.engine._machine import unsigned
 from solitaire_env.engine._moves import COLUMNS, DEAL, FOUNDATION, PILES, source_of, target_of
-from solitaire_env.engine._position import (
-    POSITION,
-    Position,
-    deal_row,
-    height,
-    is_won,
-    key_after,
-    move_cards,
-    position_key,
-)
+from solitaire_env.engine._play import deal_row, move_cards
+from solitaire_env.engine._position import POSITION, Position, height, is_won
 from solitaire_env.engine._random import below
 from solitaire_env.engine._rulebook import Rulebook, rulebook
 from solitaire_env.engine._rules import Rules
@@ -31,6 +23,7 @@ from solitaire_env.engine._rules import Rules
 from .._features.choices import is_distinct, is_idle_take_back
 from .._features.measures import BREAKS, MEASURE_COUNT, Floats, measure, weigh
 from .._features.scores import Scores, scores_for
+from .containers import QUEUE_ENTRY, is_new, pop, push, table_size
 
 Positions: TypeAlias = NDArray[np.void]
 Indices: TypeAlias = NDArray[np.int64]
@@ -38,7 +31,6 @@ Jitter: TypeAlias = tuple[float, np.uint64]
 
 NO_NODE = -1
 _FAMILIES = 4093
-_QUEUE_ENTRY = np.dtype([("priority", np.float32), ("node", np.int32)])
 
 
 class Nodes(NamedTuple):
@@ -108,58 +100,19 @@ def trace(parents: NDArray[np.int32], moves: Moves, node: int) -> tuple[int, lis
     return node, line[::-1]
 
 
-def table_size(room: int) -> int:
-    return 1 << (room * 3 // 2).bit_length()
-
-
 def _allocate(room: int) -> Nodes:
     return Nodes(
         positions=np.empty(room, POSITION),
         parents=np.empty(room, np.int32),
         moves=np.empty(room, np.int16),
         values=np.empty(room, np.float32),
-        queue=np.empty(room, _QUEUE_ENTRY),
+        queue=np.empty(room, QUEUE_ENTRY),
         seen=np.empty(table_size(room), np.uint64),
         families=np.empty(room, np.uint16),
         family_sizes=np.empty(_FAMILIES, np.int32),
         scratch=np.empty(2 * MAX_MOVES, np.int16),
         measures=np.empty(MEASURE_COUNT, np.float32),
     )
-
-
-@inline
-def _is_new(seen: NDArray[np.uint64], key: np.uint64) -> bool:
-    """Add `key` to the table, and tell whether it was missing."""
-    slot = int(np.int64(key >> np.uint64(1))) & len(seen) - 1
-    while seen[unsigned(slot)]:
-        if seen[unsigned(slot)] == key:
-            return False
-        slot = slot + 1 & len(seen) - 1
-    seen[unsigned(slot)] = key
-    return True
-
-
-@inline
-def _push(queue: NDArray[np.void], waiting: int, node: int, priority: float) -> None:
-    place = waiting
-    while place and queue[(place - 1) >> 1]["priority"] < priority:
-        queue[place] = queue[(place - 1) >> 1]
-        place = (place - 1) >> 1
-    queue[place]["priority"], queue[place]["node"] = priority, node
-
-
-@inline
-def _pop(queue: NDArray[np.void], waiting: int) -> int:
-    node, last, place = queue[0]["node"], waiting - 1, 0
-    while 2 * place + 1 < last:
-        left = 2 * place + 1
-        child = left + (queue[left + 1]["priority"] > queue[left]["priority"])
-        if queue[child]["priority"] <= queue[last]["priority"]:
-            break
-        queue[place] = queue[child]
-        place = child
-    queue[place] = queue[last]
-    return int(node)
 
 
 @kernel
@@ -178,6 +131,7 @@ def _thin(nodes: Nodes, order: Indices, count: int, per_family: int) -> int:
 
 @inline
 def _family(position: Position) -> int:
+    """A hash of how many cards each top run covers and, roughly, how many are left on the table."""
     covered = int(position.starts[PILES]) // 2
     for column in range(COLUMNS):
         covered = covered * 67 + height(position, column) - position.runs[column]
@@ -188,6 +142,7 @@ def _family(position: Position) -> int:
 def _rate_node(
     rules: Rulebook, scores: Scores, nodes: Nodes, node: int, key: np.uint64, jitter: Jitter
 ) -> float:
+    """Note a new node's value and family, and return its priority."""
     position, moves = nodes.positions[node], nodes.scratch[MAX_MOVES:]
     measure(rules, position, nodes.measures)
     if position["stock_size"]:
@@ -225,10 +180,10 @@ def _search(
     for node in range(size):
         positions[node], nodes.parents[node] = roots[node], node
         key = position_key(positions[node], ordered)
-        _is_new(nodes.seen, key)
-        _push(nodes.queue, node, node, _rate_node(rules, scores, nodes, node, key, jitter))
+        is_new(nodes.seen, key)
+        push(nodes.queue, node, node, _rate_node(rules, scores, nodes, node, key, jitter))
     while waiting and size < budget:
-        parent = _pop(nodes.queue, waiting)
+        parent = pop(nodes.queue, waiting)
         waiting -= 1
         position = positions[parent]
         parent_key = position_key(position, ordered)
@@ -237,11 +192,11 @@ def _search(
             if move == DEAL or not _is_promising(rules, position, move, ordered):
                 continue
             key = key_after(position, parent_key, move, ordered)
-            if not _is_new(nodes.seen, key):
+            if not is_new(nodes.seen, key):
                 continue
             positions[size], nodes.parents[size], nodes.moves[size] = position, parent, move
             move_cards(rules, positions[size], move)
-            _push(nodes.queue, waiting, size, _rate_node(rules, scores, nodes, size, key, jitter))
+            push(nodes.queue, waiting, size, _rate_node(rules, scores, nodes, size, key, jitter))
             size, waiting = size + 1, waiting + 1
             if is_won(positions[size - 1]):
                 return size, size - 1

@@ -91,6 +91,9 @@ def _plan(
     resuming = resume and is_run(folder)
     default = "titan" if rules.move_runs else "imperial-guards"
     config = load_config(source or (folder / CONFIG if resuming else None), default, changes)
+    for key, value in nearest_variant(rules)[1].items():
+        if config.rules.get(key, value) != value:
+            raise ValueError(f"the rules' {key}={value!r} conflicts with the config's {config.rules[key]!r}")
     rules = Rules.of(rules, **config.rules)
     if not resuming:
         check_free(folder, overwrite=overwrite)

@@ -37,7 +37,6 @@ class _Standing:
     steps: int = 0
     seconds: float = 0.0
     resumes: int = 0
-    best_wins: int = -1
 
     def progress(self, config: Config) -> float:
         done = self.steps / config.steps if config.steps else self.seconds / (60 * (config.minutes or 1))
@@ -126,8 +125,7 @@ def _validate(learner: Learner, config: Config, standing: _Standing, folder: Pat
     for start in range(0, len(deals), _VALIDATION_BATCH):
         records = play_games(setting, learner.agent(), deals[start : start + _VALIDATION_BATCH])
         wins += sum(record.outcome == "won" for record in records)
-    if wins >= standing.best_wins:
-        standing.best_wins = wins
+    if not (folder / BEST).is_file() or wins >= load_weights(folder / BEST).notes["validation_wins"]:
         notes = {"steps": standing.steps, "validation_deals": len(deals), "validation_wins": wins}
         dataclasses.replace(learner.weights(), notes=notes).save(folder / BEST)
     return wins / len(deals)

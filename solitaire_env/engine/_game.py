@@ -14,7 +14,8 @@ from ._jit import kernel
 from ._layout import Layout, Pile, foundations, parse_layout
 from ._legality import MAX_MOVES, Moves, list_moves
 from ._moves import COLUMNS, PILES, RESERVE, IllegalMoveError, Move, decode_move, encode_move
-from ._position import POSITION, lay_out, play, refresh
+from ._play import lay_out, play, refresh
+from ._position import POSITION
 from ._random import state_from
 from ._refusals import explain
 from ._rulebook import rulebook

@@ -6,13 +6,14 @@ import numpy as np
 from gymnasium.spaces import Box
 from numpy.typing import ArrayLike, NDArray
 
-from ..engine._cards import MAX_CARDS, NO_CARD, PACK_SIZE, SUITS, Card, decode_card
+from ..engine._cards import MAX_CARDS, NO_CARD, PACK_SIZE, SUITS, Card, decode_card, rank, suit
 from ..engine._game import Game, game_from_layout
 from ..engine._jit import inline, kernel
 from ..engine._layout import Layout, Pile
 from ..engine._machine import copy_bytes
 from ..engine._moves import COLUMNS, MAX_RUN, PILES, RESERVE
-from ..engine._position import Position, height, refresh
+from ..engine._play import refresh
+from ..engine._position import Position, height
 from ..engine._rulebook import Rulebook
 from ..engine._rules import Rules
 from ._episode import Episode, Setup
@@ -98,7 +99,8 @@ def check_boards(observations: ArrayLike) -> Bytes:
     boards = np.ascontiguousarray(given, np.uint8)
     altered = given.dtype != np.uint8 and not np.array_equal(boards, given)
     rows = boards.reshape(-1, boards.shape[-1])
-    if altered or (rows > _HIGHEST[: rows.shape[1]]).any() or not _piles_are_whole(rows):
+    in_range = not altered and (rows <= _HIGHEST[: rows.shape[1]]).all()
+    if not (in_range and _hold_two_packs(rows, np.empty(PACK_SIZE + 1, np.int64))):
         raise ValueError(
             "these are not 'board' observations as the environment gives them; were they scaled?"
         )
@@ -106,16 +108,28 @@ def check_boards(observations: ArrayLike) -> Bytes:
 
 
 @kernel
-def _piles_are_whole(boards: Bytes) -> bool:
-    """Whether the heights count exactly the cards that are there."""
+def _hold_two_packs(boards: Bytes, copies: NDArray[np.int64]) -> bool:
+    """Whether each board's counts agree, and it has two of each card up to some top rank."""
     for board in boards:
-        total = 0
+        copies.fill(0)
+        on_table = unseen = 0
         for pile in range(PILES):
-            total += board[HEIGHTS + pile]
-        faults = total > MAX_CARDS
-        for index in range(MAX_CARDS):
-            faults |= (board[index] != NO_CARD) != (index < total)
-        if faults:
+            on_table += board[HEIGHTS + pile]
+        for index in range(min(on_table, MAX_CARDS)):
+            copies[board[index]] += 1
+        for index in range(PACK_SIZE):
+            unseen += board[UNSEEN + index]
+        cards, faults = on_table + unseen, (unseen != board[STOCK_SIZE]) | (unseen % COLUMNS != 0)
+        for pair in range(FOUNDATIONS, STOCK_SIZE, 2):
+            cards += int(np.int64(board[pair] + board[pair + 1]))
+            faults |= board[pair] < board[pair + 1]
+        for card in range(1, PACK_SIZE + 1):
+            pair = FOUNDATIONS + 2 * suit(card)
+            founded = (board[pair] >= rank(card)) + (board[pair + 1] >= rank(card))
+            faults |= copies[card] + board[UNSEEN + card - 1] + founded != 2 * (8 * rank(card) <= cards)
+        for index in range(on_table, MAX_CARDS):
+            faults |= board[index] != NO_CARD
+        if faults or cards > MAX_CARDS or copies[NO_CARD]:
             return False
     return True
 
@@ -151,7 +165,7 @@ def game_from_board(observation: ArrayLike, rules: str | Rules, *, seed: int = 0
         return tuple(decode_card(code) for code in codes.tolist() if code != NO_CARD)
 
     pairs = zip(SUITS, board.foundations.tolist(), strict=True)
-    tops = tuple(Card(rank, suit) for suit, pair in pairs for rank in pair if rank)
+    tops = tuple(Card(top, letter) for letter, pair in pairs for top in pair if top)
     stock = np.repeat(np.arange(1, PACK_SIZE + 1), board.unseen) if board.stock is None else board.stock
     tableau = tuple(pile(column) for column in board.tableau)
     game = game_from_layout(Layout(Rules.of(rules), tableau, pile(board.reserve), tops, pile(stock)))

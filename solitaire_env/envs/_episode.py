@@ -7,10 +7,12 @@ import numpy as np
 from ..engine._cards import MAX_CARDS, PACK_SIZE
 from ..engine._deals import FIRST_TRAINING_DEAL, TRAINING_DEAL_COUNT, fill_deck
 from ..engine._jit import inline, kernel
+from ..engine._keys import key_after, position_key
 from ..engine._legality import MAX_MOVES, is_forward, list_moves
 from ..engine._machine import BLOCK, equal_bits, lowest_bit, prefetch, unsigned
 from ..engine._moves import COLUMNS, DEAL
-from ..engine._position import POSITION, foundation_cards, is_won, key_after, lay_out, play, position_key
+from ..engine._play import lay_out, play
+from ..engine._position import POSITION, foundation_cards, is_won
 from ..engine._random import GAMMA, below
 from ..engine._rulebook import RULEBOOK
 from ._history import HISTORY, forget, remember, was_seen

@@ -34,9 +34,9 @@ def save_gif(positions: Sequence[tuple[Game, Move | None]], path: Path) -> None:
     """Animate positions, each with the move that led to it, and rest on the last."""
     from ._picture import draw_picture, reduce_colours
 
-    first, *rest = (reduce_colours(draw_picture(*position)) for position in positions)
-    milliseconds = [1000 // METADATA["render_fps"]] * len(rest) + [3000]
-    first.save(path, "GIF", save_all=True, append_images=rest, duration=milliseconds if rest else 0, loop=0)
+    frames = (reduce_colours(draw_picture(*position)) for position in positions)
+    milliseconds = [1000 // METADATA["render_fps"]] * (len(positions) - 1) + [3000]
+    next(frames).save(path, "GIF", save_all=True, append_images=frames, duration=milliseconds, loop=0)
 
 
 class Screen:

@@ -42,7 +42,7 @@ def test_agents_play_the_deals_of_the_files_beside_them():
     greedy = evaluate_agent(SHORT, "greedy", deals=20, first_deal=50)
     assert comparison.results["greedy"].won.tolist() == greedy.won.tolist()
     assert comparison.to_dict()["pairs"][0]["difference"] == pytest.approx(greedy.win_rate - saved.win_rate)
-    assert "other env options than random: allow_repeats=False" in str(comparison)
+    assert "other env options than a.jsonl: allow_repeats=False" in str(comparison)
 
 
 @pytest.mark.parametrize(

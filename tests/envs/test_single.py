@@ -198,7 +198,8 @@ def test_a_board_has_named_parts_in_any_batch_shape():
         [2, 1],
     )
     assert (board.stock_size[0, 0], board.unseen[0, 0].sum(), board.stock) == (8, 8, None)
-    for wrong in (observation / 255, observation[:-1], np.full_like(observation, 2)):
+    third_copy = np.concatenate([observation[1:2], observation[1:]])
+    for wrong in (observation / 255, observation[:-1], np.full_like(observation, 2), third_copy):
         with pytest.raises(ValueError, match="'board' observations"):
             split_board(wrong)
 

@@ -1,0 +1,126 @@
+"""Carrying out moves and deals that are known to be legal."""
+
+import numpy as np
+
+from ._cards import NO_CARD, rank, suit
+from ._deals import Cards
+from ._jit import inline, kernel
+from ._keys import card_hash, hashes_after
+from ._machine import copy_bytes, unsigned
+from ._moves import COLUMNS, DEAL, FOUNDATION, PILES, RESERVE, detail_of, source_of, target_of
+from ._position import NO_RUNG, Position, card_at, height, rung
+from ._rulebook import Rulebook
+
+
+@inline
+def _measure_top(rules: Rulebook, position: Position, pile: int) -> None:
+    """Work out a pile's top card, with its rung and run."""
+    bottom, index = position.starts[unsigned(pile)], position.starts[unsigned(pile + 1)] - 1
+    card = card_at(position, pile, 0)
+    first = NO_RUNG if card == NO_CARD else rung(rules, card)
+    run = 0 if card == NO_CARD else 1
+    while index - run >= bottom and rung(rules, position.cards[unsigned(index - run)]) == first + run:
+        run += 1
+    position.tops[pile], position.rungs[pile], position.runs[pile] = card, first, run
+
+
+@kernel
+def refresh(rules: Rulebook, position: Position) -> None:
+    """Work out the derived fields after the cards were laid out."""
+    for pile in range(PILES):
+        _measure_top(rules, position, pile)
+        digest = np.uint64(0)
+        for level in range(height(position, pile)):
+            digest ^= card_hash(level, position.cards[position.starts[pile] + level])
+        position.hashes[pile] = digest
+
+
+@inline
+def _shift_card(position: Position, origin: int, destination: int) -> None:
+    """Take one card out of `cards` and put it back elsewhere, closing up those between."""
+    card = position.cards[unsigned(origin)]
+    first, upward = min(origin, destination), origin < destination
+    copy_bytes(position.cards, first + upward, position.cards, first + 1 - upward, abs(destination - origin))
+    position.cards[unsigned(destination)] = card
+
+
+@inline
+def _transfer(position: Position, source: int, target: int, count: int) -> None:
+    """Move cards from the top of one pile to the top of another. `FOUNDATION` is the unused end."""
+    starts = position.starts
+    origin = starts[PILES] if source == FOUNDATION else starts[source + 1] - count
+    destination = starts[min(target, RESERVE) + 1] - (source < target)
+    for moved in range(count):
+        passed = moved if source > target else 0  # cards that already went ahead
+        _shift_card(position, origin + passed, destination + passed)
+    for pile in range(1, PILES + 1):
+        starts[pile] += count * ((pile > target) - (pile > source))
+
+
+@inline
+def move_cards(rules: Rulebook, position: Position, move: int) -> None:
+    """Carry out a legal move other than the deal."""
+    source, target, count = source_of(move), target_of(move), detail_of(move)
+    left, landed = hashes_after(position, move)
+    if source == FOUNDATION:
+        card, count = detail_of(move), 1
+        lower = position.foundations[suit(card), 1] == rank(card)
+        position.foundations[suit(card), 1 if lower else 0] -= 1
+        position.cards[position.starts[PILES]] = card
+    else:
+        card = position.tops[source]
+    _transfer(position, source, target, count)
+    if target == FOUNDATION:
+        higher = position.foundations[suit(card), 0] == rank(card) - 1
+        position.foundations[suit(card), 0 if higher else 1] += 1
+        position.cards[position.starts[PILES]], position.last_up = NO_CARD, card
+    else:
+        position.hashes[target] = landed
+        position.runs[target] += count
+        position.tops[target], position.rungs[target] = card, rung(rules, card)
+    if source != FOUNDATION:
+        position.hashes[source] = left
+        _measure_top(rules, position, source)
+
+
+@kernel
+def deal_row(rules: Rulebook, position: Position, deck: Cards) -> None:
+    """Deal one card onto every column. The stock is the last `stock_size` cards of the deck."""
+    cards, starts = position.cards, position.starts
+    row = 8 * rules.ranks - position.stock_size
+    for pile in range(RESERVE, -1, -1):  # from the far end, so that no card is overwritten
+        end = starts[pile + 1]
+        if pile < COLUMNS:
+            card = deck[unsigned(row + pile)]
+            built = rung(rules, card) + 1 == position.rungs[pile]
+            position.runs[pile] = position.runs[pile] + 1 if built else 1
+            position.tops[pile], position.rungs[pile] = card, rung(rules, card)
+            position.hashes[pile] ^= card_hash(height(position, pile), card)
+            cards[unsigned(end + pile)] = card
+        copy_bytes(cards, starts[pile], cards, starts[pile] + pile, end - starts[pile])
+        starts[pile + 1] += min(pile + 1, COLUMNS)
+    position.stock_size -= COLUMNS
+
+
+@inline
+def play(rules: Rulebook, position: Position, deck: Cards, move: int) -> None:
+    """Carry out a legal move."""
+    if move == DEAL:
+        deal_row(rules, position, deck)
+    else:
+        move_cards(rules, position, move)
+
+
+@kernel
+def lay_out(rules: Rulebook, position: Position, deck: Cards) -> None:
+    """Clear the table and deal the opening rows."""
+    position.cards.fill(NO_CARD)
+    position.starts.fill(0)
+    position.foundations.fill(0)
+    position.runs.fill(0)
+    position.tops.fill(NO_CARD)
+    position.rungs.fill(NO_RUNG)
+    position.hashes.fill(0)
+    position.stock_size, position.last_up = 8 * rules.ranks, NO_CARD
+    for _ in range(rules.opening_rows):
+        deal_row(rules, position, deck)
