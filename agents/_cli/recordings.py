@@ -58,9 +58,8 @@ def export(
 ) -> None:
     """Turn a result file into a local Minari dataset, with masks."""
     made = export_results(file, dataset, observation=observation, wins_only=wins_only)
-    print(
-        f"{dataset}: {made.total_episodes:,} episodes, {made.total_steps:,} steps, in {made.storage.data_path}"
-    )
+    size = f"{made.total_episodes:,} episodes, {made.total_steps:,} steps"
+    print(f"{dataset}: {size}, in {made.storage.data_path}")
 
 
 def _audit(file: Path, as_json: bool) -> None:

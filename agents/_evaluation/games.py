@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from solitaire_env import EnvOptions, Game, Rules
 from solitaire_env.engine._rulebook import action_table
-from solitaire_env.envs._batch import Batch, View
+from solitaire_env.envs._batch import Batch
+from solitaire_env.envs._batch_kernels import View
 
 from .._players.agent import Agent, AgentError, blaming_the_agent
 from .deals import Deal
@@ -82,10 +83,10 @@ def play_games(setting: Setting, agent: Agent, deals: Sequence[Deal], seed: int 
         step += 1
         view = batch.new_view()
         batch.step(actions, view)
-        over = np.flatnonzero(view.reports["terminated"] | view.reports["truncated"])
+        over = np.flatnonzero(view.terminated | view.truncated)
         for slot, game in zip(over.tolist(), games[over].tolist(), strict=True):
             end, moves = batch.game(slot), texts[played[game, :step]].tolist()
-            outcome = outcome_of(end, view.reports["terminated"][slot])
+            outcome = outcome_of(end, view.terminated[slot])
             records[game] = Record(deals[game], outcome, end.foundation_cards, moves)
         if len(over):
             games = games[batch.drop(over)]

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from solitaire_env.engine._cards import NO_CARD, card_of, rank, suit
 from solitaire_env.engine._jit import inline, kernel
 from solitaire_env.engine._legality import ready_cards
+from solitaire_env.engine._machine import unsigned
 from solitaire_env.engine._moves import (
     COLUMNS,
     DEAL,
@@ -21,7 +22,7 @@ from solitaire_env.engine._rulebook import Rulebook, rulebook
 from solitaire_env.engine._rules import Rules
 
 from .candidates import Candidates, look_ahead
-from .measures import MEASURE_COUNT, Floats, measure, nearness, weights_for
+from .measures import MEASURE_COUNT, Floats, Memo, measure, nearness, new_memo, weights_for
 
 _PILE = 12
 _ACTION = 20
@@ -55,7 +56,8 @@ _SIZES = weights_for(
 def move_features(rules: Rules, candidates: Candidates) -> Floats:
     """(moves, `MOVE_FEATURES`)"""
     features = np.zeros((len(candidates.moves), MOVE_FEATURES), np.float32)
-    scratch = np.empty(1, POSITION), np.empty(MEASURE_COUNT, np.float32), np.empty(_CONTEXT, np.float32)
+    measures, context = np.empty(MEASURE_COUNT, np.float32), np.empty(_CONTEXT, np.float32)
+    scratch = np.empty(1, POSITION), new_memo(), measures, context
     _describe_moves(
         rulebook(rules), candidates.positions, candidates.moves, candidates.offsets, features, *scratch
     )
@@ -65,7 +67,7 @@ def move_features(rules: Rules, candidates: Candidates) -> Floats:
 def position_features(rules: Rules, positions: NDArray[np.void]) -> Floats:
     """(positions, `POSITION_FEATURES`)"""
     features = np.zeros((len(positions), POSITION_FEATURES), np.float32)
-    _describe_positions(rulebook(rules), positions, features, np.empty(MEASURE_COUNT, np.float32))
+    _describe_positions(rulebook(rules), positions, features, new_memo(), np.empty(MEASURE_COUNT, np.float32))
     return features
 
 
@@ -117,8 +119,8 @@ def _describe_pile(rules: Rulebook, position: Position, pile: int, out: Floats) 
 
 
 @inline
-def _describe_context(rules: Rulebook, position: Position, measures: Floats, out: Floats) -> None:
-    measure(rules, position, measures)
+def _describe_context(rules: Rulebook, position: Position, memo: Memo, measures: Floats, out: Floats) -> None:
+    measure(rules, position, memo, measures)
     for index in range(MEASURE_COUNT):
         out[index] = measures[index] / _SIZES[index]
     out[MEASURE_COUNT] = position.stock_size / 48
@@ -135,18 +137,19 @@ def _describe_relatives(rules: Rulebook, position: Position, card: int, out: Flo
             for foundation in range(2):
                 out[0] += (position.foundations[other_suit, foundation] < rank(child)) / 4
     for pile in range(PILES):
-        above = NO_CARD
+        end = position.starts[pile + 1]
         for depth in range(height(position, pile)):
-            other = card_at(position, pile, depth)
-            if builds_on(rules, other, card) and not builds_on(
-                rules, other, card_at(position, pile, depth + 1)
-            ):
-                out[1] += nearness(depth)
-            elif builds_on(rules, card, other) and (depth == 0 or not builds_on(rules, above, other)):
-                out[2] += nearness(depth)
+            other = position.cards[unsigned(end - 1 - depth)]
+            if abs(rung(rules, other) - rung(rules, card)) > 1:  # as most are
+                continue
+            if builds_on(rules, other, card):
+                loose = not builds_on(rules, other, card_at(position, pile, depth + 1))
+                out[1] += loose * nearness(depth)
+            elif builds_on(rules, card, other):
+                free = depth == 0 or not builds_on(rules, card_at(position, pile, depth - 1), other)
+                out[2] += free * nearness(depth)
             elif other == card:
                 out[3] += nearness(depth)
-            above = other
     out[4] = (rank(card) - position.foundations[suit(card), 0]) / 6
     out[5] = (rank(card) - position.foundations[suit(card), 1]) / 6
 
@@ -181,6 +184,7 @@ def _describe_moves(
     offsets: NDArray[np.int64],
     features: Floats,
     scratch: NDArray[np.void],
+    memo: Memo,
     measures: Floats,
     context: Floats,
 ) -> None:
@@ -188,7 +192,7 @@ def _describe_moves(
     rules = books[0]
     for row in range(len(positions)):
         position = positions[row]
-        _describe_context(rules, position, measures, context)
+        _describe_context(rules, position, memo, measures, context)
         for index in range(offsets[row], offsets[row + 1]):
             move, out = int(np.int64(moves[index])), features[index]
             for feature in range(_CONTEXT):
@@ -203,20 +207,20 @@ def _describe_moves(
             if target_of(move) != FOUNDATION:
                 _describe_pile(rules, position, target_of(move), out[_ACTION + _PILE :])
             change = out[_ACTION + 2 * _PILE :]
-            measure(rules, after, change)
+            measure(rules, after, memo, change)
             for feature in range(MEASURE_COUNT):
                 change[feature] = min(max(change[feature] - measures[feature], -6), 6) / 2
 
 
 @kernel
 def _describe_positions(
-    books: NDArray[np.void], positions: NDArray[np.void], features: Floats, measures: Floats
+    books: NDArray[np.void], positions: NDArray[np.void], features: Floats, memo: Memo, measures: Floats
 ) -> None:
     """Each row: the context, the piles from short to tall, and for each rank how it lies."""
     rules = books[0]
     for row in range(len(positions)):
         position, out = positions[row], features[row]
-        _describe_context(rules, position, measures, out)
+        _describe_context(rules, position, memo, measures, out)
         ranks = out[_CONTEXT + PILES * _PILE :]
         for pile in range(PILES):
             place = 0

@@ -60,8 +60,27 @@ MEASURE_COUNT = len(MEASURES)
     MOVES_EMPTYING,
 ) = range(MEASURE_COUNT)
 
+_BY_COLUMN = TOP_RUNS  # the measures before this one can be summed over the columns
+_TALLY = np.dtype(
+    [
+        ("hash", np.uint64),
+        ("cards", np.int64),  # as a set
+        ("ready", np.int64),  # those of them that a foundation would have taken
+        ("measures", np.float32, _BY_COLUMN),
+    ],
+    align=True,
+)
+_MEMO_BITS = 10
+Memo: TypeAlias = NDArray[np.void]
+"""The columns measured lately, by their hashes. A move changes only two, so most are found here."""
+
 _SAME_SUIT = sum(1 << 4 * step for step in range(13))  # as a set of cards, moved up by suit + 1
 _RECIPROCALS = (1 / np.arange(1, 106)).astype(np.float32)
+
+
+def new_memo() -> Memo:
+    """An empty memo, for one set of rules. It only saves time, and never changes a measure."""
+    return np.zeros(2**_MEMO_BITS, _TALLY)
 
 
 @inline
@@ -77,32 +96,44 @@ def lower_in_suit(card: int) -> int:
 
 
 @inline
-def _measure_columns(rules: Rulebook, position: Position, ready: int, out: Floats) -> None:
-    breaks = break_ranks = breaks_over_lower = over_lower = over_own_suit = burial = bottom_ranks = 0
-    near = shallowness = np.float32(0)
+def _tally_column(rules: Rulebook, position: Position, column: int, ready: int, tally: Any) -> None:
+    start, end = position.starts[column], position.starts[column + 1]
+    break_ranks = breaks_over_lower = over_lower = over_own_suit = burial = 0
+    beneath, lowest, parent_rung, weight, runs, near = 0, 14, 0, 0, 0, np.float32(0)
+    for index in range(start, end):
+        card = position.cards[unsigned(index)]
+        leads = rung(rules, card) + 1 != parent_rung
+        is_break = leads & (index > start)
+        runs += leads
+        break_ranks += is_break * rank(card)
+        breaks_over_lower += is_break & (rank(card) > lowest)
+        over_lower += rank(card) > lowest
+        over_own_suit += beneath & lower_in_suit(card) != 0
+        burial += is_break * weight
+        near += np.float32(ready >> card & 1) * nearness(end - 1 - index)
+        beneath, lowest = beneath | 1 << card, min(lowest, rank(card))
+        parent_rung, weight = rung(rules, card), weight + 14 - rank(card)
+    tally.hash, tally.cards, tally.ready = position.hashes[column], beneath, beneath & ready
+    out = tally.measures
+    out[BREAKS], out[BREAK_RANKS], out[BREAKS_OVER_LOWER] = runs - 1, break_ranks, breaks_over_lower
+    out[OVER_LOWER], out[OVER_OWN_SUIT], out[BURIAL] = over_lower, over_own_suit, burial
+    out[READY_NEARNESS], out[SHALLOWNESS] = near, nearness(runs - 1)
+    out[BOTTOM_RANKS] = rank(position.cards[start])
+
+
+@inline
+def _measure_columns(rules: Rulebook, position: Position, ready: int, memo: Memo, out: Floats) -> None:
+    out[:_BY_COLUMN].fill(0)
     for column in range(COLUMNS):
-        start, end = position.starts[column], position.starts[column + 1]
-        beneath, lowest, parent_rung, weight, runs = 0, 14, 0, 0, 0
-        for index in range(start, end):
-            card = position.cards[unsigned(index)]
-            leads = rung(rules, card) + 1 != parent_rung
-            is_break = leads & (index > start)
-            runs += leads
-            breaks += is_break
-            break_ranks += is_break * rank(card)
-            breaks_over_lower += is_break & (rank(card) > lowest)
-            over_lower += rank(card) > lowest
-            over_own_suit += beneath & lower_in_suit(card) != 0
-            burial += is_break * weight
-            near += np.float32(ready >> card & 1) * nearness(end - 1 - index)
-            beneath, lowest = beneath | 1 << card, min(lowest, rank(card))
-            parent_rung, weight = rung(rules, card), weight + 14 - rank(card)
-        if runs:
-            shallowness += nearness(runs - 1)
-            bottom_ranks += rank(position.cards[start])
-    out[BREAKS], out[BREAK_RANKS], out[BREAKS_OVER_LOWER] = breaks, break_ranks / 13, breaks_over_lower
-    out[OVER_LOWER], out[OVER_OWN_SUIT], out[BURIAL] = over_lower, over_own_suit, burial / 52
-    out[READY_NEARNESS], out[SHALLOWNESS], out[BOTTOM_RANKS] = near, shallowness, bottom_ranks / 13
+        if position.runs[column]:
+            tally = memo[position.hashes[column] >> np.uint64(64 - _MEMO_BITS)]
+            if (tally["hash"] != position.hashes[column]) | (tally["ready"] != tally["cards"] & ready):
+                _tally_column(rules, position, column, ready, tally)
+            for index in range(_BY_COLUMN):
+                out[index] += tally["measures"][index]
+    out[BREAK_RANKS] /= 13
+    out[BURIAL] /= 52
+    out[BOTTOM_RANKS] /= 13
 
 
 @inline
@@ -123,10 +154,10 @@ def _measure_moves(rules: Rulebook, position: Position, ready: int, out: Floats)
 
 
 @kernel
-def measure(rules: Rulebook, position: Position, out: Floats) -> None:
+def measure(rules: Rulebook, position: Position, memo: Memo, out: Floats) -> None:
     """Write the `MEASURES` of a position."""
     ready = ready_cards(position)
-    _measure_columns(rules, position, ready, out)
+    _measure_columns(rules, position, ready, memo, out)
     _measure_moves(rules, position, ready, out)
     founded, best, worst = 0, 0, 26
     for foundation_suit in range(4):

@@ -13,7 +13,7 @@ from solitaire_env.engine._rulebook import rulebook
 from solitaire_env.envs._masks import as_masks, pick_actions
 
 from .._features.candidates import find_candidates, look_ahead
-from .._features.measures import MEASURE_COUNT, Floats, measure, weigh
+from .._features.measures import MEASURE_COUNT, Floats, Memo, measure, new_memo, weigh
 from .._features.scores import scores_for
 from .agent import Agent, Games, Masks, Observations
 
@@ -42,14 +42,15 @@ class RandomAgent(Agent):
 class GreedyAgent(Agent):
     """The move that most improves a weighted score of the position, or the deal if none does."""
 
+    def __init__(self, rules: Rules, options: EnvOptions) -> None:
+        super().__init__(rules, options)
+        self._scratch = np.empty(1, POSITION), new_memo(), np.empty(MEASURE_COUNT, np.float32)
+
     def act(self, observations: Observations, masks: Masks, games: Games) -> NDArray[np.int64]:
         found = find_candidates(self.rules, observations, masks)
+        book, weights = rulebook(self.rules), scores_for(self.rules).greedy
         scores = np.empty(len(found.moves), np.float32)
-        scratch = np.empty(1, POSITION), np.empty(MEASURE_COUNT, np.float32)
-        weights = scores_for(self.rules).greedy
-        _score_moves(
-            rulebook(self.rules), found.positions, found.moves, found.offsets, weights, scores, *scratch
-        )
+        _score_moves(book, found.positions, found.moves, found.offsets, weights, scores, *self._scratch)
         return found.best(scores)
 
 
@@ -68,9 +69,10 @@ def _score_moves(
     weights: Floats,
     scores: Floats,
     scratch: NDArray[np.void],
+    memo: Memo,
     measures: Floats,
 ) -> None:
     for row in range(len(positions)):
         for index in range(offsets[row], offsets[row + 1]):
-            measure(books[0], look_ahead(books[0], positions[row], moves[index], scratch), measures)
+            measure(books[0], look_ahead(books[0], positions[row], moves[index], scratch), memo, measures)
             scores[index] = weigh(measures, weights) + _DEAL_MARGIN * (moves[index] == DEAL)

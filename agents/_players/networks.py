@@ -57,8 +57,14 @@ def _apply_layer(inputs: Floats, matrix: Floats, bias: Floats, outputs: Floats) 
         sums = outputs[row]
         for unit in range(len(sums)):
             sums[unit] = bias[unit]
-        for source in range(len(matrix)):
-            signal = inputs[row, source]
-            if signal:
-                for unit in range(len(sums)):
-                    sums[unit] += signal * matrix[source, unit]
+        signals, fours = inputs[row], len(matrix) // 4 * 4
+        for at in range(0, fours, 4):  # four at a time, to pass over the sums less often
+            a, b, c, d = signals[at], signals[at + 1], signals[at + 2], signals[at + 3]
+            rows = matrix[at : at + 4]
+            for unit in range(len(sums)):
+                sums[unit] += (a * rows[0, unit] + b * rows[1, unit]) + (
+                    c * rows[2, unit] + d * rows[3, unit]
+                )
+        for at in range(fours, len(matrix)):
+            for unit in range(len(sums)):
+                sums[unit] += signals[at] * matrix[at, unit]

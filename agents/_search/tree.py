@@ -21,7 +21,7 @@ from solitaire_env.engine._rulebook import Rulebook, rulebook
 from solitaire_env.engine._rules import Rules
 
 from .._features.choices import is_distinct, is_idle_take_back
-from .._features.measures import BREAKS, MEASURE_COUNT, Floats, measure, weigh
+from .._features.measures import BREAKS, MEASURE_COUNT, Floats, Memo, measure, new_memo, weigh
 from .._features.scores import Scores, scores_for
 from .containers import QUEUE_ENTRY, is_new, pop, push, table_size
 
@@ -48,6 +48,7 @@ class Nodes(NamedTuple):
     families: NDArray[np.uint16]
     family_sizes: NDArray[np.int32]
     scratch: Moves
+    memo: Memo
     measures: Floats
 
 
@@ -111,6 +112,7 @@ def _allocate(room: int) -> Nodes:
         families=np.empty(room, np.uint16),
         family_sizes=np.empty(_FAMILIES, np.int32),
         scratch=np.empty(2 * MAX_MOVES, np.int16),
+        memo=new_memo(),
         measures=np.empty(MEASURE_COUNT, np.float32),
     )
 
@@ -144,7 +146,7 @@ def _rate_node(
 ) -> float:
     """Note a new node's value and family, and return its priority."""
     position, moves = nodes.positions[node], nodes.scratch[MAX_MOVES:]
-    measure(rules, position, nodes.measures)
+    measure(rules, position, nodes.memo, nodes.measures)
     if position["stock_size"]:
         value, crowding = weigh(nodes.measures, scores.dealing), scores.dealing_crowding
         priority = value + weigh(nodes.measures, scores.promise)

@@ -13,7 +13,7 @@ from solitaire_env.engine._position import Position
 from solitaire_env.engine._rulebook import Rulebook, rulebook
 from solitaire_env.engine._rules import Rules
 
-from .._features.measures import MEASURE_COUNT, Floats, measure, weigh
+from .._features.measures import MEASURE_COUNT, Floats, Memo, measure, new_memo, weigh
 from .._features.sparse import SURVEY, list_facts
 from .tree import Positions
 
@@ -27,6 +27,7 @@ class _Network(NamedTuple):
     output_weights: Floats
     # Room to compute in:
     survey: NDArray[np.void]
+    memo: Memo
     measures: Floats
     sums: Floats
     hidden: Floats
@@ -46,6 +47,7 @@ class Value:
             hidden_bias=tensors["hidden.bias"].copy(),
             output_weights=tensors["output.weight"][0].copy(),
             survey=np.zeros(1, SURVEY),
+            memo=new_memo(),
             measures=np.zeros(MEASURE_COUNT, np.float32),
             sums=np.zeros(width, np.float32),
             hidden=np.zeros(units, np.float32),
@@ -83,7 +85,7 @@ def _correction(rules: Rulebook, position: Position, network: _Network) -> Any:
 def _evaluate(books: NDArray[np.void], positions: Positions, network: _Network, logits: Floats) -> None:
     for row in range(len(positions)):
         position = positions[row]
-        measure(books[0], position, network.measures)
+        measure(books[0], position, network.memo, network.measures)
         score = (
             weigh(network.measures, network.measure_weights)
             + network.stages[position["stock_size"] // COLUMNS]

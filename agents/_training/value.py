@@ -18,7 +18,7 @@ from solitaire_env.engine._moves import COLUMNS
 from solitaire_env.engine._position import POSITION
 from solitaire_env.engine._rulebook import rulebook
 
-from .._features.measures import MEASURE_COUNT, Floats, measure
+from .._features.measures import MEASURE_COUNT, Floats, Memo, measure, new_memo
 from .._features.scores import DEALING_SCALE, scores_for
 from .._features.sparse import FACT_COUNT, STAGES, SURVEY, list_facts
 from .._players.agent import Agent
@@ -134,16 +134,21 @@ def network_inputs(rules: Rules, positions: Positions) -> tuple[Floats, NDArray[
     """Each position's measures, its rows of stock, and how often it has each fact."""
     measures = np.zeros((len(positions), MEASURE_COUNT), np.float32)
     counts = np.zeros((len(positions), FACT_COUNT), np.float32)
-    _describe(rulebook(rules), positions, np.zeros(1, SURVEY), measures, counts)
+    _describe(rulebook(rules), positions, np.zeros(1, SURVEY), new_memo(), measures, counts)
     return measures, positions["stock_size"].astype(np.int64) // COLUMNS, counts
 
 
 @kernel
 def _describe(
-    books: NDArray[np.void], positions: Positions, surveys: NDArray[np.void], measures: Floats, counts: Floats
+    books: NDArray[np.void],
+    positions: Positions,
+    surveys: NDArray[np.void],
+    memo: Memo,
+    measures: Floats,
+    counts: Floats,
 ) -> None:
     for row in range(len(positions)):
-        measure(books[0], positions[row], measures[row])
+        measure(books[0], positions[row], memo, measures[row])
         for index in range(list_facts(books[0], positions[row], surveys[0])):
             fact = surveys[0]["facts"][index]
             counts[row, fact] += fact != 0

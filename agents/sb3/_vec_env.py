@@ -11,7 +11,8 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices,
 
 from solitaire_env import Rules
 from solitaire_env.engine._checks import check_choice, check_integer
-from solitaire_env.envs._batch import Batch, View
+from solitaire_env.envs._batch import Batch
+from solitaire_env.envs._batch_kernels import View
 from solitaire_env.envs._options import MAX_EPISODE_STEPS, resolve_options
 from solitaire_env.envs._starts import check_start, start_option
 from solitaire_env.render._screen import METADATA, Screen
@@ -67,9 +68,9 @@ class SolitaireVecEnv(VecEnv):
     def step_wait(self) -> VecEnvStepReturn:
         view = self._batch.new_view()  # SB3 holds on to the last step's arrays
         self._batch.step(self._actions, view)
-        rewards = view.reports["reward"].astype(np.float32)
-        dones = view.reports["terminated"] | view.reports["truncated"]
-        self._returns += view.reports["reward"]
+        rewards = view.rewards.astype(np.float32)
+        dones = view.terminated | view.truncated
+        self._returns += view.rewards
         self._lengths += 1
         infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
         if len(over := np.flatnonzero(dones)):
@@ -113,12 +114,11 @@ class SolitaireVecEnv(VecEnv):
         """There is nothing to release."""
 
     def _final_info(self, view: View, slot: int) -> dict[str, Any]:
-        report = dict(zip(view.reports.dtype.names or (), view.reports.item(slot), strict=True))
         seconds = time.monotonic() - (self._started or 0)
-        return {key: report[key] for key in ("deal", "foundation_cards", "is_success", "illegal_action")} | {
+        return {key: values.item(slot) for key, values in view.info().items() if values.ndim == 1} | {
             "action_mask": view.masks[slot].copy(),
             "terminal_observation": view.observations[slot].copy(),
-            "TimeLimit.truncated": not report["terminated"],
+            "TimeLimit.truncated": not view.terminated[slot],
             "episode": {"r": float(self._returns[slot]), "l": int(self._lengths[slot]), "t": seconds},
         }
 

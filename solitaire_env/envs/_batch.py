@@ -1,11 +1,8 @@
 """`Batch`: the core under the single env, the vector env, the SB3 env and evaluation."""
 
-import os
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache
-from itertools import pairwise
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
 import numpy as np
 from gymnasium.spaces import Box, Discrete
@@ -19,12 +16,13 @@ from ..engine._rulebook import action_table, rulebook
 from ..engine._rules import Rules, describe_rules
 from ._batch_kernels import (
     NO_ACTION,
-    REPORT,
+    Flags,
     Integers,
-    Masks,
     Records,
+    View,
     deal_games,
     first_masked,
+    first_outside,
     show_games,
     step_game,
     step_games,
@@ -34,23 +32,17 @@ from ._board import board_space
 from ._episode import EPISODE, SETUP, begin
 from ._onehot import onehot_space
 from ._options import EnvOptions, step_limit
+from ._threads import in_threads
 
 Start = int | Game
 """How an episode starts: a deal number, `NO_DEAL` for the next training deal, or a game in progress."""
 
+_SCALAR_TYPES = tuple(map(np.dtype, (np.float64, bool, bool, np.int64, np.int64, bool, bool)))  # of a `View`
 _SPACES = {"board": board_space, "onehot": onehot_space}
 
 
 def observation_space(options: EnvOptions) -> Box:
     return _SPACES[options.observation](options.perfect_information)
-
-
-class View(NamedTuple):
-    """What a batch shows of its games, one row each."""
-
-    observations: NDArray[Any]
-    masks: Masks
-    reports: Records
 
 
 class Batch:
@@ -111,18 +103,22 @@ class Batch:
         self._episodes = self._episodes[:size]
         return order[:size]
 
-    def new_view(self) -> View:
+    def new_view(self, old: View | None = None) -> View:
+        """Room for what the games show. The observations and masks, which are large, may be `old` ones."""
         size, (width, dtype) = len(self._episodes), self._observation_layout
-        observations = np.empty((size, width), dtype)
-        return View(observations, np.empty((size, len(self.moves)), np.int8), np.empty(size, REPORT))
+        return View(
+            old.observations if old else np.empty((size, width), dtype),
+            old.masks if old else np.empty((size, len(self.moves)), np.int8),
+            *[np.empty(size, dtype) for dtype in _SCALAR_TYPES],
+        )
 
     def show(self, view: View | None = None, slots: Integers | None = None) -> View:
         """Write the games, or only those in `slots`, into `view` or a new one."""
         view = view or self.new_view()
-        show_games(self._setups, self._episodes, np.arange(len(self)) if slots is None else slots, *view)
+        show_games(self._setups, self._episodes, np.arange(len(self)) if slots is None else slots, view)
         return view
 
-    def masks(self) -> NDArray[np.bool_]:
+    def masks(self) -> Flags:
         masks = np.empty((len(self), len(self.moves)), np.int8)
         write_masks(self._setups, self._episodes, masks)
         return masks.view(np.bool_)
@@ -143,8 +139,7 @@ class Batch:
         if given.dtype.kind not in "iu":
             raise ValueError(f"actions must be integers, not {given.dtype}")
         checked = given.astype(np.int64)
-        slot = checked.view(np.uint64).argmax()  # a negative action is a huge unsigned one
-        if not 0 <= checked[slot] < len(self.moves):
+        if (slot := first_outside(checked, len(self.moves))) >= 0:
             raise ValueError(f"action {given[slot]} for game {slot} is outside 0 to {len(self.moves) - 1}")
         return checked
 
@@ -153,16 +148,9 @@ class Batch:
         if self.options.on_illegal == "raise":
             self._refuse_masked(actions)
         if threads == 1:
-            step_games(self._setups, self._episodes, actions, *view)
-            return
-        arrays: tuple[Any, ...] = (self._episodes, actions, *view)
-        edges = [len(self) * part // threads for part in range(threads + 1)]
-        mine, *others = ([array[start:end] for array in arrays] for start, end in pairwise(edges))
-        pool = _thread_pool(os.getpid(), threads - 1)
-        pending = [pool.submit(step_games, self._setups, *share) for share in others]
-        step_games(self._setups, *mine)
-        for future in pending:
-            future.result()
+            step_games(self._setups, self._episodes, actions, view, 0, len(self))
+        else:
+            in_threads(partial(step_games, self._setups, self._episodes, actions, view), len(self), threads)
 
     def step_alone(self, action: int) -> tuple[NDArray[Any], float, bool, bool, dict[str, Any]]:
         """`Env.step` for a batch of one, given a checked action. `NO_ACTION` only looks."""
@@ -200,9 +188,3 @@ class Batch:
         except IllegalMoveError as error:
             return str(error)
         return f"{self.moves[action]} returns to a position seen since the last deal"
-
-
-@cache
-def _thread_pool(process: int, size: int) -> ThreadPoolExecutor:
-    """A pool for each `process`, because a forked child inherits pools but not their threads."""
-    return ThreadPoolExecutor(size, thread_name_prefix=f"solitaire-{process}")

@@ -1,6 +1,6 @@
 """The compiled loops over a batch of episodes."""
 
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,25 +22,35 @@ from ._episode import (
 )
 from ._onehot import write_onehot
 
-REPORT = np.dtype(
-    [
-        ("reward", np.float64),
-        ("deal", np.int64),
-        ("foundation_cards", np.int64),
-        ("terminated", np.bool_),
-        ("truncated", np.bool_),
-        ("is_success", np.bool_),
-        ("illegal_action", np.bool_),
-    ],
-    align=True,
-)
-"""The scalars that a step returns for one game."""
-
 NO_ACTION = -1
 
 Records: TypeAlias = NDArray[np.void]
 Integers: TypeAlias = NDArray[np.int64]
+Flags: TypeAlias = NDArray[np.bool_]
 Masks: TypeAlias = NDArray[np.int8]
+
+
+class View(NamedTuple):
+    """What a batch shows of its games, one row each."""
+
+    observations: NDArray[Any]
+    masks: Masks
+    rewards: NDArray[np.float64]
+    terminated: Flags
+    truncated: Flags
+    deal: Integers
+    foundation_cards: Integers
+    is_success: Flags
+    illegal_action: Flags
+
+    def info(self) -> dict[str, NDArray[Any]]:
+        return {
+            "action_mask": self.masks,
+            "deal": self.deal,
+            "foundation_cards": self.foundation_cards,
+            "is_success": self.is_success,
+            "illegal_action": self.illegal_action,
+        }
 
 
 @inline
@@ -60,36 +70,32 @@ def _write_observation(setup: Setup, episode: Episode, observation: NDArray[Any]
 
 
 @inline
-def _show(setup: Setup, episode: Episode, observation: NDArray[Any], mask: Masks, report: Any) -> None:
-    _write_observation(setup, episode, observation, mask)
-    report.reward = episode.reward
-    report.deal = episode.deal
-    report.foundation_cards = foundation_cards(setup.rules, episode.position)
-    report.terminated = episode.terminated
-    report.truncated = episode.truncated
-    report.is_success = is_won(episode.position)
-    report.illegal_action = episode.illegal_action
+def _show(setup: Setup, episode: Episode, view: View, slot: int) -> None:
+    row = unsigned(slot)
+    _write_observation(setup, episode, view.observations[row], view.masks[row])
+    view.rewards[row] = episode.reward
+    view.terminated[row] = episode.terminated
+    view.truncated[row] = episode.truncated
+    view.deal[row] = episode.deal
+    view.foundation_cards[row] = foundation_cards(setup.rules, episode.position)
+    view.is_success[row] = is_won(episode.position)
+    view.illegal_action[row] = episode.illegal_action
 
 
 @kernel
 def step_games(
-    setups: Records,
-    episodes: Records,
-    actions: Integers,
-    observations: NDArray[Any],
-    masks: Masks,
-    reports: Records,
+    setups: Records, episodes: Records, actions: Integers, view: View, start: int, end: int
 ) -> None:
-    """Step every game. One that is over takes its next training deal instead."""
+    """Step the games from `start` up to `end`. One that is over takes its next training deal instead."""
     setup = setups[0]
-    for slot in range(len(episodes)):
+    for slot in range(start, end):
         episode = episodes[slot]
-        fetch_ahead(episodes[min(slot + 1, len(episodes) - 1)])
+        fetch_ahead(episodes[min(slot + 1, end - 1)])
         if is_over(episode):
             begin_deal(setup, episode, next_training_deal(episode))
         else:
             advance(setup, episode, actions[slot])
-        _show(setup, episode, observations[slot], masks[slot], reports[slot])
+        _show(setup, episode, view, slot)
 
 
 @kernel
@@ -114,22 +120,24 @@ def deal_games(setups: Records, episodes: Records, slots: Integers, deals: Integ
 
 
 @kernel
-def show_games(
-    setups: Records,
-    episodes: Records,
-    slots: Integers,
-    observations: NDArray[Any],
-    masks: Masks,
-    reports: Records,
-) -> None:
+def show_games(setups: Records, episodes: Records, slots: Integers, view: View) -> None:
     for slot in slots:
-        _show(setups[0], episodes[slot], observations[slot], masks[slot], reports[slot])
+        _show(setups[0], episodes[slot], view, slot)
 
 
 @kernel
 def write_masks(setups: Records, episodes: Records, masks: Masks) -> None:
     for slot in range(len(episodes)):
         _write_mask(setups[0], episodes[slot], masks[slot])
+
+
+@kernel
+def first_outside(actions: Integers, action_count: int) -> int:
+    """The first game whose action is not in the action space, or −1."""
+    for slot, action in enumerate(actions):
+        if not 0 <= action < action_count:
+            return slot
+    return -1
 
 
 @kernel

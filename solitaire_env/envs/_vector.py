@@ -13,14 +13,10 @@ from ..engine._checks import check_choice, check_flag, check_integer
 from ..engine._game import Game
 from ..engine._rules import Rules
 from ..render._screen import METADATA, Frame, Screen
-from ._batch import Batch, Start, View
-from ._batch_kernels import NO_ACTION
+from ._batch import Batch, Start
+from ._batch_kernels import NO_ACTION, Flags, View
 from ._options import MAX_EPISODE_STEPS, resolve_options
 from ._starts import check_start, start_option
-
-Flags = NDArray[np.bool_]
-_INFO_SCALARS = ("deal", "foundation_cards", "is_success", "illegal_action")
-_INFO_TWINS = tuple(f"_{key}" for key in ("action_mask", *_INFO_SCALARS))
 
 
 class SolitaireVectorEnv(VectorEnv[Any, Any, Any]):
@@ -63,6 +59,7 @@ class SolitaireVectorEnv(VectorEnv[Any, Any, Any]):
         self._reused_view = None if check_flag("copy", copy) else batch.new_view()
         self._last_actions = np.full(self.num_envs, NO_ACTION)
         self._over = np.zeros(self.num_envs, np.bool_)
+        self._everyone = np.ones(self.num_envs, np.bool_)
         self._started = False
         self.rules, self.moves = batch.rules, batch.moves
         self.single_observation_space, self.single_action_space = batch.observation_space, batch.action_space
@@ -95,7 +92,7 @@ class SolitaireVectorEnv(VectorEnv[Any, Any, Any]):
         self._batch.start(slots, starts)
         self._started = True
         self._over[slots], self._last_actions[slots] = False, NO_ACTION
-        view = self._batch.show(self._reused_view)
+        view = self._batch.show(self._batch.new_view(self._reused_view))
         if self.render_mode == "human":
             self.render()
         return view.observations, self._info(view, None if chosen.all() else chosen)
@@ -107,22 +104,20 @@ class SolitaireVectorEnv(VectorEnv[Any, Any, Any]):
         checked = self._batch.check_actions(actions)
         if self.autoreset_mode is AutoresetMode.DISABLED and self._over.any():
             raise ResetNeeded(f"game {self._over.argmax()} is over; reset it with options['reset_mask']")
-        view = self._reused_view or self._batch.new_view()
+        view = self._batch.new_view(self._reused_view)
         self._batch.step(checked, view, self._threads)
-        reports = view.reports
-        rewards, terminated, truncated = (
-            reports[key].copy() for key in ("reward", "terminated", "truncated")
-        )
+        rewards, terminated, truncated = view.rewards, view.terminated, view.truncated
         if self.render_mode is not None:
-            np.copyto(self._last_actions, checked, where=~reports["illegal_action"])
+            np.copyto(self._last_actions, checked, where=~view.illegal_action)
             self._last_actions[self._over] = NO_ACTION
         self._over = terminated | truncated
-        final = (
-            self._restart(view) if self.autoreset_mode is AutoresetMode.SAME_STEP and self._over.any() else {}
-        )
+        info = self._info(view)
+        if self.autoreset_mode is AutoresetMode.SAME_STEP and self._over.any():
+            rewards, terminated, truncated = rewards.copy(), terminated.copy(), truncated.copy()
+            info |= self._restart(view)
         if self.render_mode == "human":
             self.render()
-        return view.observations, rewards, terminated, truncated, self._info(view) | final
+        return view.observations, rewards, terminated, truncated, info
 
     def action_masks(self) -> Flags:
         """Which actions each game allows now."""
@@ -142,7 +137,7 @@ class SolitaireVectorEnv(VectorEnv[Any, Any, Any]):
         return tuple(frames)
 
     def _restart(self, view: View) -> dict[str, Any]:
-        """Deal anew the games that just ended, and return what their last step showed."""
+        """Deal anew the games that just ended, into `view`, and return what their last step showed."""
         over, self._over = self._over, np.zeros_like(self._over)
         slots = np.flatnonzero(over)
         observations = np.full(self.num_envs, None, object)
@@ -156,17 +151,17 @@ class SolitaireVectorEnv(VectorEnv[Any, Any, Any]):
 
     def _info(self, view: View, only: Flags | None = None) -> dict[str, Any]:
         """The info of all games, or of `only` some with zeros for the rest, as Gymnasium has it."""
-        masks, reports = view.masks, view.reports
-        present = np.full((len(_INFO_TWINS), self.num_envs), True if only is None else only)
-        if only is not None:
-            masks, reports = np.zeros_like(masks), np.zeros_like(reports)
-            masks[only], reports[only] = view.masks[only], view.reports[only]
-        info = {key: reports[key].copy() for key in _INFO_SCALARS}
-        return {"action_mask": masks, **info, **dict(zip(_INFO_TWINS, present, strict=True))}
+        info = view.info()
+        for key, values in tuple(info.items()):
+            info[f"_{key}"] = (self._everyone if only is None else only).copy()
+            if only is not None:
+                info[key] = np.zeros_like(values)
+                info[key][only] = values[only]
+        return info
 
     def _check_reset_mask(self, mask: Any) -> Flags:
         if mask is None:
-            return np.ones(self.num_envs, np.bool_)
+            return self._everyone
         chosen: Flags = np.asarray(mask)
         if chosen.dtype != np.bool_ or chosen.shape != (self.num_envs,):
             raise ValueError(

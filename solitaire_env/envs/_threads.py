@@ -1,0 +1,23 @@
+"""Sharing a kernel's loop among threads. Numba's own thread pools are not all safe after a fork."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from itertools import pairwise
+
+
+def in_threads(work: Callable[[int, int], None], size: int, threads: int) -> None:
+    """Call `work(start, end)` on ranges that cover `size` rows, in this thread and `threads` − 1 others."""
+    mine, *others = pairwise(size * part // threads for part in range(threads + 1))
+    pool = _pool(os.getpid(), threads - 1)
+    pending = [pool.submit(work, *share) for share in others]
+    work(*mine)
+    for future in pending:
+        future.result()
+
+
+@cache
+def _pool(process: int, size: int) -> ThreadPoolExecutor:
+    """A pool for each `process`, because a forked child inherits pools but not their threads."""
+    return ThreadPoolExecutor(size, thread_name_prefix=f"solitaire-{process}")
