@@ -28,6 +28,8 @@ def read_toml(path: Path) -> dict[str, Any]:
     with path.open("rb") as file:
         data = file.read(MAX_TOML_BYTES)
     text = data.decode(encoding_of(data), errors="replace")
+    if not text.strip():
+        raise ValueError(f"{path} is empty")
     try:
         return tomllib.loads("\n".join(text.splitlines()))
     except (tomllib.TOMLDecodeError, RecursionError) as error:

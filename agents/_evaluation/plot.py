@@ -44,7 +44,7 @@ def _draw_curves(axes: Axes, runs: Mapping[str, Path], colours: Mapping[str, str
                 style,
                 color=colours[name],
             )
-    axes.set(xlabel="training steps", ylabel="won in training (line) and validation (dots)", ylim=(0, None))
+    axes.set(xlabel="training steps", ylabel="won: training —, validation •", ylim=(0, None))
     axes.xaxis.set_major_formatter(EngFormatter())
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.grid(alpha=0.3)

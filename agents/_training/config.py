@@ -17,12 +17,14 @@ from .._files import StrPath, check_format, read_toml
 FORMAT = "solitaire-config/1"
 _MAX_ROLLOUT = 2**22
 
+
+def _as_pair(value: object) -> object:
+    return value if isinstance(value, list | tuple) else (value, value)
+
+
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Width = Annotated[int, Field(ge=1, le=4096)]
-Schedule = Annotated[
-    tuple[Fraction, Fraction],
-    pydantic.BeforeValidator(lambda value: (value, value) if isinstance(value, int | float) else value),
-]
+Schedule = Annotated[tuple[Fraction, Fraction], pydantic.BeforeValidator(_as_pair)]
 """A value at the start of the run and one at its end. One number stands for both."""
 
 
