@@ -17,6 +17,7 @@ from . import options as o
 
 _HELP = """2 5: column 2 to 5    2 5 3: three cards    2 f: to a foundation    2 r, r 5: the reserve
 7h 5: back from a foundation    d: deal    u: undo    h: hint    m: all moves    q: quit"""
+_PLACES = {name: f"t{n}" for n in range(8) for name in (str(n), f"t{n}")} | {"r": "r", "f": "f"}
 
 
 def play(
@@ -82,23 +83,19 @@ def read_move(game: Game, line: str) -> Move:
     if line in ("d", "deal") or ">" in line:
         return Move.parse("deal" if line == "d" else line)
     words = line.replace(",", " ").split()
-    source, target, *count = [*(list(words[0]) if len(words) == 1 and len(words[0]) == 2 else words), "", ""]
-    places = {name: f"t{n}" for n in range(8) for name in (str(n), f"t{n}")} | {"r": "r", "f": "f"}
-    if (
-        target not in places
-        or source == "f"
-        or (source not in places and source.isdecimal())
-        or len(words) > 3
-    ):
+    if len(words) == 1 and len(words[0]) == 2:  # "25" for "2 5"
+        words = list(words[0])
+    source, target, count, extra, *_ = [*words, "", "", "", ""]
+    if extra or target not in _PLACES or source == "f" or (source.isdecimal() and source not in _PLACES):
         raise IllegalMoveError(
             f"{line!r} is not a move; give a source and a target, with columns from 0 to 7"
         )
-    text = f"{places.get(source) or f'f{Card.parse(source)}'}>{places[target]}"
-    move = Move.parse(f"{text}:{count[0] or 1}")
+    text = f"{_PLACES.get(source) or f'f{Card.parse(source)}'}>{_PLACES[target]}"
+    move = Move.parse(f"{text}:{count or 1}")
     alike = [
         m for m in game.legal_moves() if (m.source, m.target, m.card) == (move.source, move.target, move.card)
     ]
-    return move if count[0] else max(alike, key=lambda m: m.count, default=move)
+    return move if count else max(alike, key=lambda m: m.count, default=move)
 
 
 def _short(move: Move) -> str:
@@ -110,6 +107,7 @@ def _short(move: Move) -> str:
 
 def _plan_for(game: Game) -> list[Move]:
     """What `search` would do, up to the next deal. It is shown only what the player sees."""
+    print("Thinking...", flush=True)  # the very first hint also waits for the compiler
     env = SolitaireEnv(game.rules)
     try:
         observation, _ = env.reset(options={"game": game})

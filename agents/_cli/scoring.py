@@ -144,14 +144,9 @@ def compare(
         require_extra("plot", "--plot")
         check_choice("picture format", plot.suffix.lower(), (".png", ".svg", ".pdf", ".jpg"))
         o.check_new_file(plot, overwrite)
-    first, chosen = agents[0], None
-    if (
-        first in VARIANTS
-        or rules
-        or deal_when
-        or not (first in BUILT_IN or set(first) & set("./:") or Path(first).exists())
-    ):
-        chosen, agents = o.choose_rules(first, rules, deal_when), agents[1:]
+    chosen = None
+    if rules or deal_when or _is_meant_as_variant(agents[0]):
+        chosen, agents = o.choose_rules(agents[0], rules, deal_when), agents[1:]
     with redirect_stdout(sys.stderr):
         result = compare_agents(
             chosen,
@@ -172,3 +167,8 @@ def compare(
     o.report(result.to_markdown() if markdown else result, as_json)
     if plot:
         result.plot(plot)
+
+
+def _is_meant_as_variant(word: str) -> bool:
+    """Also true of a misspelt one, which then gets the right name suggested."""
+    return word in VARIANTS or not (word in BUILT_IN or set(word) & set("./:") or Path(word).exists())

@@ -57,10 +57,10 @@ def compare_agents(
         raise ValueError("name the variant to compare on, as in: solitaire compare titan random greedy")
     rules, _ = resolve_options(known[0] if rules is None else rules, env_options or {})
 
-    unchosen = all(choice is None for choice in (deals, first_deal, split, decks))
-    chosen = (
-        results[0][1]._deals if results and unchosen else choose_deals(rules, deals, first_deal, split, decks)
-    )
+    if results and all(choice is None for choice in (deals, first_deal, split, decks)):
+        chosen = results[0][1]._deals
+    else:
+        chosen = choose_deals(rules, deals, first_deal, split, decks)
     _check_alike(results, rules, chosen)
     entries = [
         item if isinstance(item, Evaluation) else find_agent(item, rules, nodes=nodes, batched=batched)

@@ -78,11 +78,9 @@ def evaluate_agent(
     if nodes is not None and "nodes" not in entry.details:
         raise ValueError(f"nodes is a budget for search agents, and {entry.name} does not search")
     setting = setting_for(entry, rules, env_options or {}, max_episode_steps)
-    size = (
-        entry.batch_size if batch_size is None else check_integer("batch_size", batch_size, 1, MAX_BATCH_SIZE)
-    )
+    size = entry.batch_size if batch_size is None else batch_size
     plan = Plan(
-        batch_size=size,
+        batch_size=check_integer("batch_size", size, 1, MAX_BATCH_SIZE),
         workers=workers,
         ray=ray,
         out=out,

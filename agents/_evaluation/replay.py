@@ -2,12 +2,14 @@
 
 import dataclasses
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from solitaire_env import Game, IllegalMoveError, Move, SolitaireEnv
 
 from .._files import StrPath
+from .deals import Deal
 from .games import Record, Setting, name_deal, new_game, outcome_of
 from .result_file import Header, read_results
 from .summary import Evaluation
@@ -63,17 +65,12 @@ def check_results(path: StrPath) -> Audit:
     header, records = read_results(Path(path))
     replayer, evaluation = Replayer(header.setting), Evaluation(header, range(0))
     faults: list[str] = []
-    expected, count = header.first_deal, 0
+    count, previous = 0, None
     for record in records:
         evaluation._add(record)
-        fault = _fault_in(header, replayer, record)
-        if expected is not None and record.deal != expected:
-            fault = (
-                f"{name_deal(record.deal)} stands where deal {expected} should: a game is missing or doubled"
-            )
-        expected = record.deal + 1 if expected is not None and isinstance(record.deal, int) else None
-        if fault:
+        if fault := _misplaced(header, record.deal, previous) or _fault_in(header, replayer, record):
             count, faults = count + 1, [*faults, fault][:20]
+        previous = record.deal if isinstance(record.deal, int) else previous
     if not evaluation.deals:
         raise ValueError(f"{path} holds no games")
     notes = []
@@ -112,11 +109,18 @@ def _find(records: Iterator[Record], deal: int | None, index: int | None) -> Rec
     if deal is not None or index is not None:
         return next((record for n, record in enumerate(records) if n == index or record.deal == deal), None)
     first = next(records, None)
-    return (
-        first
-        if not first or first.outcome == "won"
-        else next((r for r in records if r.outcome == "won"), first)
-    )
+    return first and next((record for record in chain([first], records) if record.outcome == "won"), first)
+
+
+def _misplaced(header: Header, deal: Deal, previous: int | None) -> str | None:
+    """Numbered deals rise, and one by one if the header says where they start."""
+    if header.first_deal is not None:
+        expected = header.first_deal if previous is None else previous + 1
+        if deal != expected:
+            return f"{name_deal(deal)} stands where deal {expected} should: a game is missing or doubled"
+    elif isinstance(deal, int) and previous is not None and deal <= previous:
+        return f"deal {deal} comes after deal {previous}: a game is doubled or out of order"
+    return None
 
 
 def _fault_in(header: Header, replayer: Replayer, record: Record) -> str | None:
@@ -125,11 +129,8 @@ def _fault_in(header: Header, replayer: Replayer, record: Record) -> str | None:
     except IllegalMoveError as error:
         return str(error)
     name, limit = name_deal(record.deal), header.setting.max_episode_steps
-    outcome = (
-        outcome_of(replayer.env.game, terminated)
-        if terminated or len(record.moves) == limit
-        else "unfinished"
-    )
+    ended = terminated or len(record.moves) == limit
+    outcome = outcome_of(replayer.env.game, terminated) if ended else "unfinished"
     if limit not in (None, -1) and len(record.moves) > (limit or 0):
         return f"{name} has {len(record.moves):,} moves, past the limit of {limit:,}"
     unproved = header.agent is None and "won" not in (outcome, record.outcome)

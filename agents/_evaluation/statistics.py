@@ -30,12 +30,8 @@ def paired_difference(agent: NDArray[np.bool_], baseline: NDArray[np.bool_]) -> 
     """Newcombe's interval for paired proportions, made of two Wilson intervals, and McNemar's exact test."""
     from scipy.stats import binomtest
 
-    deals, ours, theirs, both = (
-        len(agent),
-        int(agent.sum()),
-        int(baseline.sum()),
-        int((agent & baseline).sum()),
-    )
+    deals, both = len(agent), int((agent & baseline).sum())
+    ours, theirs = int(agent.sum()), int(baseline.sum())
     only_ours, only_theirs = ours - both, theirs - both
     margins = ours * (deals - ours) * theirs * (deals - theirs)
     excess = both * (deals - ours - only_theirs) - only_ours * only_theirs

@@ -75,17 +75,16 @@ class Evaluation:
 
     def to_dict(self) -> dict[str, Any]:
         """All of it, as `--json` prints it."""
-        names = (
-            "deals",
-            "wins",
-            "win_rate",
-            "ci95",
-            "outcomes",
-            "mean_foundation_cards",
-            "mean_moves",
-            "seconds",
-        )
-        figures = {name: getattr(self, name) for name in names}
+        figures: dict[str, Any] = {
+            "deals": self.deals,
+            "wins": self.wins,
+            "win_rate": self.win_rate,
+            "ci95": self.ci95,
+            "outcomes": self.outcomes,
+            "mean_foundation_cards": self.mean_foundation_cards,
+            "mean_moves": self.mean_moves,
+            "seconds": self.seconds,
+        }
         if self._header.agent is None:
             most = self.deals - self._outcomes["unwinnable"]
             figures["winnable"] = (self.win_rate, most / self.deals)
@@ -114,8 +113,10 @@ class Evaluation:
         self._outcomes[record.outcome] += 1
         self._won.append(record.outcome == "won")
         self._moves += len(record.moves)
-        known = self._cards is not None and record.foundation_cards is not None
-        self._cards = (self._cards or 0) + (record.foundation_cards or 0) if known else None
+        if self._cards is None or record.foundation_cards is None:
+            self._cards = None
+        else:
+            self._cards += record.foundation_cards
 
 
 def load_results(path: StrPath) -> Evaluation:

@@ -48,10 +48,8 @@ def find_candidates(rules: Rules, observations: ArrayLike, masks: ArrayLike | No
     shape = (len(positions), int(book["action_count"][0]))
     offered = np.ones(shape, np.int8) if masks is None else as_masks(masks).reshape(shape)
     total = np.count_nonzero(offered)
-    moves, offsets = (
-        np.empty(total + len(positions) + MAX_MOVES, np.int16),
-        np.zeros(len(positions) + 1, np.int64),
-    )
+    moves = np.empty(total + len(positions) + MAX_MOVES, np.int16)
+    offsets = np.zeros(len(positions) + 1, np.int64)
     legal = _list_candidates(book, positions, offered, moves, offsets)
     if masks is not None and legal != total:
         raise ValueError(

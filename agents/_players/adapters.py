@@ -6,6 +6,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any, get_args
 
+import numpy as np
 from gymnasium.spaces import Discrete
 from numpy.typing import ArrayLike
 
@@ -43,10 +44,8 @@ class ModelAgent(Agent):
         self._policy = policy
 
     def act(self, observations: Observations, masks: Masks, games: Games) -> ArrayLike:
-        actions: ArrayLike = self._policy.predict(observations, action_masks=masks != 0, deterministic=True)[
-            0
-        ]
-        return actions
+        actions, _ = self._policy.predict(observations, action_masks=masks != 0, deterministic=True)
+        return np.asarray(actions)
 
 
 def load_model(path: Path) -> Any:

@@ -26,7 +26,8 @@ from .networks import policy_agent
 from .search import SearchAgent
 
 BUILT_IN = ("random", "greedy", "ppo", "search")
-_BOARD = {"observation": "board"}
+_BOARD: dict[str, Any] = {"observation": "board"}
+_ONEHOT: dict[str, Any] = {"observation": "onehot", "perfect_information": False}
 
 
 @dataclass(frozen=True)
@@ -63,9 +64,7 @@ def find_agent(agent: Any, rules: Rules, *, nodes: int | None = None, batched: b
         return _search_entry(name, shipped_weights(name, rules), nodes)
     if path.suffix.lower() == ".zip" and path.is_file():
         entry = _from_object(load_model(path), rules, batched)
-        return replace(
-            entry, name=name, details={"weights": hashlib.sha256(path.read_bytes()).hexdigest()[:16]}
-        )
+        return replace(entry, name=name, details={"weights": _digest(path.read_bytes())})
     if agent == "ppo" or (name and path.exists()):
         return _from_weights(name, find_weights(agent, rules), rules, nodes)
     if ":" in name and all(part.isidentifier() for part in name.replace(":", ".", 1).split(".")):
@@ -73,6 +72,10 @@ def find_agent(agent: Any, rules: Rules, *, nodes: int | None = None, batched: b
         entry = _from_object(_import(name, home), rules, batched)
         return replace(entry, name=name, build=partial(_build_imported, name, home, batched))
     raise ValueError(f"{unknown('agent', name, BUILT_IN)}, or give a run's folder, a .zip or module:name")
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:16]
 
 
 def _search_entry(name: str, weights: Weights | None, nodes: int) -> Entry:
@@ -88,17 +91,11 @@ def _from_weights(name: str, weights: Weights, rules: Rules, nodes: int) -> Entr
     if weights.network == "value":
         entry = _search_entry(name, weights, nodes)
     else:
-        needs = (
-            _BOARD
-            if weights.network == "move-scoring"
-            else {"observation": "onehot", "perfect_information": False}
-        )
+        needs = _BOARD if weights.network == "move-scoring" else _ONEHOT
         entry = Entry(name, partial(policy_agent, weights=weights), needs, {"weights": weights.digest()})
     if name not in BUILT_IN and is_run(Path(name)):
         trained_on, config = open_run(Path(name))
-        recipe = hashlib.sha256(
-            f"{trained_on}{config.model_dump_json(exclude={'seed'})}".encode()
-        ).hexdigest()[:16]
+        recipe = _digest(f"{trained_on}{config.model_dump_json(exclude={'seed'})}".encode())
         entry = replace(entry, details=entry.details | {"config": recipe, "training_seed": config.seed})
     return entry
 

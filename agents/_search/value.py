@@ -86,8 +86,6 @@ def _evaluate(books: NDArray[np.void], positions: Positions, network: _Network, 
     for row in range(len(positions)):
         position = positions[row]
         measure(books[0], position, network.memo, network.measures)
-        score = (
-            weigh(network.measures, network.measure_weights)
-            + network.stages[position["stock_size"] // COLUMNS]
-        )
+        stage = network.stages[position["stock_size"] // COLUMNS]
+        score = weigh(network.measures, network.measure_weights) + stage
         logits[row] = score + _correction(books[0], position, network)

@@ -117,11 +117,8 @@ def run_training(folder: Path, show_progress: bool) -> None:
 
 def _validate(learner: Learner, config: Config, standing: _Standing, folder: Path) -> float:
     """Play the validation deals, keep the weights if they are the best yet, and return the win rate."""
-    setting, deals = (
-        Setting(learner.rules, learner.options, MAX_EPISODE_STEPS),
-        VALIDATION_DEALS[: config.validation.deals],
-    )
-    wins = 0
+    setting = Setting(learner.rules, learner.options, MAX_EPISODE_STEPS)
+    deals, wins = VALIDATION_DEALS[: config.validation.deals], 0
     for start in range(0, len(deals), _VALIDATION_BATCH):
         records = play_games(setting, learner.agent(), deals[start : start + _VALIDATION_BATCH])
         wins += sum(record.outcome == "won" for record in records)

@@ -100,9 +100,8 @@ class MoveScoringPolicy(MaskableActorCriticPolicy):
         filled = np.arange(counts.max()) < counts[:, None]
         actions = np.zeros(filled.shape, np.int64)
         actions[filled] = found.actions
-        logits = scores.new_full((filled.size,), _NEVER).index_copy(
-            0, self._tensor(np.flatnonzero(filled)), scores
-        )
+        places = self._tensor(np.flatnonzero(filled))
+        logits = scores.new_full((filled.size,), _NEVER).index_copy(0, places, scores)
         return self._tensor(actions), logits.reshape(filled.shape).log_softmax(dim=1), found.positions
 
     def _value(self, positions: NDArray[np.void]) -> Tensor:
@@ -113,9 +112,8 @@ class MoveScoringPolicy(MaskableActorCriticPolicy):
         return torch.as_tensor(array, device=self.device)
 
     def _build(self, lr_schedule: Schedule) -> None:
-        layers = (
-            self.net_arch if isinstance(self.net_arch, dict) else {"pi": self.net_arch, "vf": self.net_arch}
-        )
+        arch = self.net_arch
+        layers = arch if isinstance(arch, dict) else {"pi": arch, "vf": arch}
         self.scorer = self._network([MOVE_FEATURES, *layers["pi"]], last_gain=0.01)
         self.critic = self._network([POSITION_FEATURES, *layers["vf"]], last_gain=0.1)
         self.optimizer = self.optimizer_class(self.parameters(), lr=lr_schedule(1), **self.optimizer_kwargs)  # type: ignore[call-arg]

@@ -11,8 +11,8 @@ def unknown(what: str, value: object, known: Iterable[object]) -> str:
     """The message for a `value` that is none of `known`, with the nearest of them suggested."""
     names = [str(name) for name in known]
     nearest = get_close_matches(str(value).lower(), names, n=1, cutoff=0.5)
-    hint = f"did you mean {nearest[0]!r}? " if nearest else ""
-    return f"unknown {what} {value!r}; {hint}(choose from {', '.join(names)})"
+    hint = f"; did you mean {nearest[0]!r}?" if nearest else ""
+    return f"unknown {what} {value!r}{hint} (choose from {', '.join(names)})"
 
 
 def check_choice(what: str, value: object, known: Iterable[object]) -> None:

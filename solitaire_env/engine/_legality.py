@@ -109,9 +109,8 @@ def _add_moves_back(rules: Rulebook, position: Position, moves: Moves, found: in
     for index in range(8):
         top_rank = tops[index // 2, index % 2]
         card = card_of(top_rank, index // 2)
-        targets = bytes_within(position.rungs, rung(rules, card) + 1, 1) | empty * fits_empty_column(
-            rules, card
-        )
+        parents = bytes_within(position.rungs, rung(rules, card) + 1, 1)
+        targets = parents | empty * fits_empty_column(rules, card)
         twin = index % 2 == 1 and top_rank == tops[index // 2, 0]  # one move serves for both
         pairs |= targets * ((top_rank > 0) & (not twin)) << 8 * index
     while pairs:

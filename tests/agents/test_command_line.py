@@ -62,6 +62,7 @@ def test_rules_can_be_changed_for_any_command(solitaire):
         ("evaluate titan --agent greedy --decks huge.txt", "larger than the limit"),
         ("evaluate titan --agent greedy --rules rules.toml", "did you mean 'ranks'"),
         ("evaluate titan --agent greedy --rules decks.txt", "not valid TOML"),
+        ("evaluate titan --agent greedy --rules empty.toml", "empty.toml is empty"),
         ("evaluate titan --agent nowhere:act", "no module nowhere"),
         ("evaluate titan --agent json:lods", "did you mean 'loads'"),
         ("evaluate titan --agent .", "not a run's folder"),
@@ -72,6 +73,7 @@ def test_rules_can_be_changed_for_any_command(solitaire):
         ("train titan --steps 5 --minutes 1", "either steps or minutes"),
         ("train titan --set ppo.gama=1", "did you mean 'gamma'"),
         ("train titan --set ppo.gamma=2", "ppo.gamma: Input should be less"),
+        ("train titan --set ppo.entropy=some", "ppo.entropy.0: Input should be a valid number"),
         ("train titan --config mpl", "did you mean 'mlp'"),
         ("train titan --seeds a,b", "integers"),
         ("train titan --out .", "not a run's folder"),
@@ -86,6 +88,7 @@ def test_rules_can_be_changed_for_any_command(solitaire):
 def test_a_mistake_gets_one_line_and_status_2(solitaire, line, cause):
     Path("decks.txt").write_text(" ".join(deck_of(0)) + "\n\nZZ\n")
     Path("rules.toml").write_text("rank = 5")
+    Path("empty.toml").touch()
     Path("future.jsonl").write_text('{"format": "solitaire-results/2"}\n')
     with Path("huge.txt").open("wb") as sparse:
         sparse.truncate(2**31 + 1)

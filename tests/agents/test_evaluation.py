@@ -173,6 +173,15 @@ def test_an_audit_finds_what_was_tampered_with(tamper, cause):
     assert cause in fault
 
 
+def test_an_audit_finds_a_doubled_deal_without_a_first_deal_to_count_from():
+    evaluate_agent("titan", "greedy", deals=3, out="games.jsonl")
+    header, *games = read_lines("games.jsonl")
+    write_lines("games.jsonl", [header | {"first_deal": None}, games[0], games[2], games[2]])
+    assert check_results("games.jsonl").faults == [
+        "deal 2 comes after deal 2: a game is doubled or out of order"
+    ]
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_files_open_as_people_save_them(encoding):
     plain = evaluate_agent("titan", "greedy", deals=3, out="plain.jsonl")
