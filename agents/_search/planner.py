@@ -23,7 +23,7 @@ from .._features.scores import DEALING_SCALE
 from .tree import NO_NODE, Indices, Positions, Tree, deal_to
 from .value import Value
 
-DEFAULT_NODES = 40_000
+DEFAULT_NODES = 60_000
 MAX_NODES = 400_000  # whose endgame takes about 800 MB
 
 _SHORTLIST, _PER_FAMILY = 40, 4  # positions that the value rates

@@ -14,8 +14,9 @@ from .tree import NO_NODE, Positions, Tree, deal_to, trace
 _NARROWEST, _WIDEST = 300, 150_000  # nodes between two deals
 _GROWTH = 1.6
 _ENDGAME_SHARE = 8
-_KEPT_SHARE = 1 / 3
-_PER_FAMILY = 6
+_KEPT_SHARE = 0.1
+_PER_FAMILY = 2
+_CROWDING = 5  # times the planner's: a hard deal is won by a line that looks poor for a while
 _NOISE = 0.7
 _LARGEST_PROOF = 4_000_000  # about 1 GB
 
@@ -42,6 +43,8 @@ class Solver:
 
     def __init__(self, rules: Rules, nodes: int | None, seconds: float | None) -> None:
         self._tree = Tree(rules)
+        scores = self._tree.scores
+        self._tree.scores = scores._replace(dealing_crowding=_CROWDING * scores.dealing_crowding)
         self._rules, self._limits = rules, (nodes, seconds)
         root, deck = game_arrays(Game(rules, deal=0))  # compile now, off the first deal's clock
         self._tree.search(deal_to(rules, root, deck), 1)
