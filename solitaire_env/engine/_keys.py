@@ -7,15 +7,14 @@ import hashlib
 
 import numpy as np
 
-from ._cards import MAX_CARDS
+from ._cards import MAX_CARDS, NO_CARD
 from ._jit import inline
 from ._machine import unsigned
 from ._moves import FOUNDATION, PILES, RESERVE, detail_of, source_of, target_of
 from ._position import Position, height
-from ._random import mix
+from ._random import GAMMA
 
 _RANDOM = np.frombuffer(hashlib.shake_128(b"card at level").digest(8 * 2 * MAX_CARDS), "<u8") | np.uint64(1)
-_PILE_SALT = np.uint64(0x2545F4914F6CDD1D)
 
 
 @inline
@@ -25,8 +24,10 @@ def card_hash(level: int, card: int) -> np.uint64:
 
 @inline
 def _pile_key(digest: np.uint64, pile: int, ordered: bool) -> np.uint64:
+    """A pile's hash, scrambled so that cards cannot change piles and leave the sum of the keys as it was."""
     salt = np.uint64(pile + 1 if ordered or pile == RESERVE else 0)
-    return mix(digest + salt * _PILE_SALT)
+    product = np.uint64((digest + salt) * GAMMA)
+    return product ^ product >> np.uint64(32)
 
 
 @inline
@@ -44,28 +45,34 @@ def position_key(position: Position, ordered: bool) -> np.uint64:
 @inline
 def hashes_after(position: Position, move: int) -> tuple[np.uint64, np.uint64]:
     """The hashes that the source and target piles would have after `move`. A foundation's means nothing."""
-    source, target, count = source_of(move), target_of(move), detail_of(move)
-    left = position.hashes[unsigned(min(source, RESERVE))]
-    landed = position.hashes[unsigned(min(target, RESERVE))]
-    new_level = height(position, target) if target != FOUNDATION else 0
-    if source == FOUNDATION:
-        return left, landed ^ card_hash(new_level, detail_of(move))
-    old_level = height(position, source) - count
-    first = position.starts[source] + old_level
-    for offset in range(count):
+    source, target = min(source_of(move), RESERVE), min(target_of(move), RESERVE)
+    comes_back = source_of(move) == FOUNDATION
+    count = 1 if comes_back else detail_of(move)
+    old_level = max(height(position, source) - count, 0)
+    new_level = height(position, target) * (target_of(move) != FOUNDATION)
+    first = (position.starts[unsigned(source)] + old_level) * (not comes_back)
+    lead = position.cards[unsigned(first)]
+    lead = detail_of(move) if comes_back else lead
+    left = position.hashes[unsigned(source)] ^ card_hash(old_level, lead)
+    landed = position.hashes[unsigned(target)] ^ card_hash(new_level, lead)
+    for offset in range(1, count):
         card = position.cards[unsigned(first + offset)]
+        if card == NO_CARD:  # never so, but it stops the compiler from vectorising this short loop
+            break
         left ^= card_hash(old_level + offset, card)
         landed ^= card_hash(new_level + offset, card)
     return left, landed
 
 
 @inline
+def _key_change(position: Position, pile: int, digest: np.uint64, ordered: bool) -> np.uint64:
+    old = position.hashes[unsigned(min(pile, RESERVE))]
+    return (_pile_key(digest, pile, ordered) - _pile_key(old, pile, ordered)) * np.uint64(pile != FOUNDATION)
+
+
+@inline
 def key_after(position: Position, key: np.uint64, move: int, ordered: bool) -> np.uint64:
     """What the position's `key` would be after `move`, which is not the deal."""
-    source, target = source_of(move), target_of(move)
     left, landed = hashes_after(position, move)
-    if source != FOUNDATION:
-        key += _pile_key(left, source, ordered) - _pile_key(position.hashes[source], source, ordered)
-    if target != FOUNDATION:
-        key += _pile_key(landed, target, ordered) - _pile_key(position.hashes[target], target, ordered)
-    return key
+    key += _key_change(position, source_of(move), left, ordered)
+    return key + _key_change(position, target_of(move), landed, ordered)

@@ -88,17 +88,18 @@ def deal_row(rules: Rulebook, position: Position, deck: Cards) -> None:
     """Deal one card onto every column. The stock is the last `stock_size` cards of the deck."""
     cards, starts = position.cards, position.starts
     row = 8 * rules.ranks - position.stock_size
-    for pile in range(RESERVE, -1, -1):  # from the far end, so that no card is overwritten
-        end = starts[pile + 1]
-        if pile < COLUMNS:
-            card = deck[unsigned(row + pile)]
-            built = rung(rules, card) + 1 == position.rungs[pile]
-            position.runs[pile] = position.runs[pile] + 1 if built else 1
-            position.tops[pile], position.rungs[pile] = card, rung(rules, card)
-            position.hashes[pile] ^= card_hash(height(position, pile), card)
-            cards[unsigned(end + pile)] = card
-        copy_bytes(cards, starts[pile], cards, starts[pile] + pile, end - starts[pile])
-        starts[pile + 1] += min(pile + 1, COLUMNS)
+    for pile in range(RESERVE, 0, -1):  # from the far end, so that no card is overwritten
+        if height(position, pile):
+            copy_bytes(cards, starts[pile], cards, starts[pile] + pile, height(position, pile))
+    for column in range(COLUMNS):
+        card = deck[unsigned(row + column)]
+        built = rung(rules, card) + 1 == position.rungs[column]
+        position.runs[column] = position.runs[column] * built + 1
+        position.tops[column], position.rungs[column] = card, rung(rules, card)
+        position.hashes[column] ^= card_hash(height(position, column), card)
+        cards[unsigned(starts[column + 1] + column)] = card
+    for pile in range(1, PILES + 1):
+        starts[pile] += min(pile, COLUMNS)
     position.stock_size -= COLUMNS
 
 

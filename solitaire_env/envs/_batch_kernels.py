@@ -7,18 +7,18 @@ from numpy.typing import NDArray
 
 from ..engine._deals import NO_DEAL
 from ..engine._jit import inline, kernel
-from ..engine._machine import unsigned
+from ..engine._machine import prefetch, unsigned
 from ..engine._position import foundation_cards, is_won
 from ._board import write_board
 from ._episode import (
     Episode,
     Setup,
-    advance,
     begin_deal,
-    fetch_ahead,
     is_offered,
     is_over,
     next_training_deal,
+    offer_moves,
+    take_action,
 )
 from ._onehot import write_onehot
 
@@ -82,6 +82,14 @@ def _show(setup: Setup, episode: Episode, view: View, slot: int) -> None:
     view.illegal_action[row] = episode.illegal_action
 
 
+@inline
+def _fetch_history(episode: Episode) -> None:
+    """Start loading a game's tags early, since a large batch does not fit the processor's cache."""
+    prefetch(episode.history, 192)
+    if episode.position.stock_size == 0:  # when histories grow long
+        prefetch(episode.history, 576)
+
+
 @kernel
 def step_games(
     setups: Records, episodes: Records, actions: Integers, view: View, start: int, end: int
@@ -90,11 +98,12 @@ def step_games(
     setup = setups[0]
     for slot in range(start, end):
         episode = episodes[slot]
-        fetch_ahead(episodes[min(slot + 1, end - 1)])
         if is_over(episode):
             begin_deal(setup, episode, next_training_deal(episode))
-        else:
-            advance(setup, episode, actions[slot])
+        elif take_action(setup, episode, actions[slot]):
+            _fetch_history(episodes[min(slot + 1, end - 1)])
+            offer_moves(setup, episode)
+        prefetch(episodes[min(slot + 2, end - 1)], 384)  # the position, up to the first offers
         _show(setup, episode, view, slot)
 
 
@@ -104,8 +113,8 @@ def step_game(
 ) -> tuple[float, bool, int, int, bool, bool]:
     """Step the first game, and return its scalars: for one game, arrays would cost more than the step."""
     setup, episode = setups[0], episodes[0]
-    if action != NO_ACTION:
-        advance(setup, episode, action)
+    if action != NO_ACTION and take_action(setup, episode, action):
+        offer_moves(setup, episode)
     _write_observation(setup, episode, observation, mask)
     cards, won = foundation_cards(setup.rules, episode.position), is_won(episode.position)
     return episode.reward, episode.terminated, episode.deal, cards, won, episode.illegal_action

@@ -9,7 +9,7 @@ from ..engine._deals import FIRST_TRAINING_DEAL, TRAINING_DEAL_COUNT, fill_deck
 from ..engine._jit import inline, kernel
 from ..engine._keys import key_after, position_key
 from ..engine._legality import MAX_MOVES, is_forward, list_moves
-from ..engine._machine import BLOCK, equal_bits, lowest_bit, prefetch, unsigned
+from ..engine._machine import BLOCK, equal_bits, lowest_bit, stack_words, unsigned
 from ..engine._moves import COLUMNS, DEAL
 from ..engine._play import lay_out, play
 from ..engine._position import POSITION, foundation_cards, is_won
@@ -53,7 +53,7 @@ Episode: TypeAlias = Any
 
 
 @kernel
-def _offer_moves(setup: Setup, episode: Episode) -> None:
+def offer_moves(setup: Setup, episode: Episode) -> None:
     """Note the position, and list the moves for the mask."""
     position, offers = episode.position, episode.offers
     count = list_moves(setup.rules, position, offers)
@@ -64,9 +64,12 @@ def _offer_moves(setup: Setup, episode: Episode) -> None:
         key = position_key(position, ordered)
         remember(episode.history, key)
         others, count = count - may_deal, 0
+        keys: Any = stack_words(MAX_MOVES)
+        for index in range(others):  # apart from the lookups, whose wrong guesses would hold these up
+            keys[index] = key_after(position, key, offers[index], ordered)
         for index in range(others):
             move = offers[unsigned(count)] = offers[index]
-            new = not was_seen(episode.history, key_after(position, key, move, ordered))
+            new = not was_seen(episode.history, keys[index])
             count += new | (waiting and is_forward(position, move))
         offers[unsigned(count)] = DEAL
         count += may_deal
@@ -90,7 +93,7 @@ def begin(setup: Setup, episode: Episode) -> None:
     episode.truncated = episode.illegal_action = False
     forget(episode.history)
     _count_unseen(setup, episode)
-    _offer_moves(setup, episode)
+    offer_moves(setup, episode)
 
 
 @kernel
@@ -118,27 +121,20 @@ def is_offered(setup: Setup, episode: Episode, action: int) -> bool:
 
 
 @inline
-def fetch_ahead(episode: Episode) -> None:
-    """Start loading the parts that every step reads. A large batch does not fit the processor's cache."""
-    prefetch(episode, 512)
-    prefetch(episode.history, 576)
-
-
-@inline
 def is_over(episode: Episode) -> bool:
     return bool(episode.terminated or episode.truncated)
 
 
 @inline
-def advance(setup: Setup, episode: Episode, action: int) -> None:
-    """Take one step. An action that the mask does not offer only uses up the step."""
+def take_action(setup: Setup, episode: Episode, action: int) -> bool:
+    """Use a step, and tell whether the mask offered `action`. If it did, `offer_moves` must follow."""
     rules, position = setup.rules, episode.position
     episode.steps += 1
     episode.truncated = episode.steps >= setup.step_limit
     episode.reward = 0.0
     episode.illegal_action = not is_offered(setup, episode, action)
     if episode.illegal_action:
-        return
+        return False
     move = np.int64(rules.move_of_action[action])
     before = foundation_cards(rules, position)
     play(rules, position, episode.deck, int(move))
@@ -150,4 +146,4 @@ def advance(setup: Setup, episode: Episode, action: int) -> None:
         episode.reward = (foundation_cards(rules, position) - before) / (8 * rules.ranks)
     if is_won(position):
         episode.reward += 1.0
-    _offer_moves(setup, episode)
+    return True
