@@ -3,8 +3,8 @@
 python benchmarks/threads.py
 """
 
+from functools import cache
 from multiprocessing import Pool
-from statistics import median
 from time import perf_counter
 
 import gymnasium as gym
@@ -15,31 +15,42 @@ from solitaire_env import sample_actions
 GAMES = 8192
 
 
-def steps_per_second(games, threads):
-    envs, rng = gym.make_vec("solitaire/Titan-v0", games, num_threads=threads), np.random.default_rng(0)
-    _, info = envs.reset(seed=0)
-    seconds = []
-    for _ in range(400):
-        actions = sample_actions(info["action_mask"], rng)
+@cache
+def batch(games, threads):
+    envs = gym.make_vec("solitaire/Titan-v0", games, num_threads=threads)
+    envs.reset(seed=0)
+    return envs, np.random.default_rng(0)
+
+
+def steps_per_second(games, threads, steps=40):
+    (envs, rng), seconds = batch(games, threads), 0.0
+    masks = envs.action_masks()
+    for _ in range(steps):
+        actions = sample_actions(masks, rng)
         start = perf_counter()
-        *_, info = envs.step(actions)
-        seconds.append(perf_counter() - start)
-    return games / np.mean(seconds[150:])
+        masks = envs.step(actions)[-1]["action_mask"]
+        seconds += perf_counter() - start
+    return games * steps / seconds
 
 
 def main():
+    """The three take short turns, so that other load on the machine falls on all alike."""
     with Pool(2) as pool:
-        rounds = [
-            (
-                steps_per_second(GAMES, 1),
-                steps_per_second(GAMES, 2),
-                sum(pool.starmap(steps_per_second, [(GAMES // 2, 1)] * 2)),
-            )
-            for _ in range(5)
-        ]
-    speeds = [median(column) for column in zip(*rounds, strict=True)]
-    for name, speed in zip(["one thread", "two threads", "two processes"], speeds, strict=True):
-        print(f"{name:14} {speed:12,.0f} steps/s {speed / speeds[0]:5.2f}x")
+        rounds = np.array(
+            [
+                (
+                    steps_per_second(GAMES, 1),
+                    steps_per_second(GAMES, 2),
+                    sum(pool.starmap(steps_per_second, [(GAMES // 2, 1)] * 2, chunksize=1)),
+                )
+                for _ in range(35)
+            ][5:]  # until the games are at all stages
+        )
+    speeds, ratios = np.median(rounds, axis=0), np.median(rounds / rounds[:, :1], axis=0)
+    for name, speed, ratio in zip(
+        ["one thread", "two threads", "two processes"], speeds, ratios, strict=True
+    ):
+        print(f"{name:14} {speed:12,.0f} steps/s {ratio:5.2f}x")
 
 
 if __name__ == "__main__":

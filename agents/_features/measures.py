@@ -70,17 +70,17 @@ _TALLY = np.dtype(
     ],
     align=True,
 )
-_MEMO_BITS = 10
 Memo: TypeAlias = NDArray[np.void]
 """The columns measured lately, by their hashes. A move changes only two, so most are found here."""
 
+_HALF = np.uint64(32)  # of a hash's bits
 _SAME_SUIT = sum(1 << 4 * step for step in range(13))  # as a set of cards, moved up by suit + 1
 _RECIPROCALS = (1 / np.arange(1, 106)).astype(np.float32)
 
 
-def new_memo() -> Memo:
+def new_memo(size: int = 1024) -> Memo:
     """An empty memo, for one set of rules. It only saves time, and never changes a measure."""
-    return np.zeros(2**_MEMO_BITS, _TALLY)
+    return np.zeros(size, _TALLY)
 
 
 @inline
@@ -126,7 +126,7 @@ def _measure_columns(rules: Rulebook, position: Position, ready: int, memo: Memo
     out[:_BY_COLUMN].fill(0)
     for column in range(COLUMNS):
         if position.runs[column]:
-            tally = memo[position.hashes[column] >> np.uint64(64 - _MEMO_BITS)]
+            tally = memo[(position.hashes[column] >> _HALF) * unsigned(len(memo)) >> _HALF]
             if (tally["hash"] != position.hashes[column]) | (tally["ready"] != tally["cards"] & ready):
                 _tally_column(rules, position, column, ready, tally)
             for index in range(_BY_COLUMN):

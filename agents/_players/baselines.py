@@ -17,6 +17,7 @@ from .._features.measures import MEASURE_COUNT, Floats, Memo, measure, new_memo,
 from .._features.scores import scores_for
 from .agent import Agent, Games, Masks, Observations
 
+_MEMO_SIZE = 2**15  # enough to keep a whole batch's columns from step to step
 _DEAL_MARGIN = 0.01  # how much a move must gain to be played before the deal
 
 
@@ -44,7 +45,7 @@ class GreedyAgent(Agent):
 
     def __init__(self, rules: Rules, options: EnvOptions) -> None:
         super().__init__(rules, options)
-        self._scratch = np.empty(1, POSITION), new_memo(), np.empty(MEASURE_COUNT, np.float32)
+        self._scratch = np.empty(1, POSITION), new_memo(_MEMO_SIZE), np.empty(MEASURE_COUNT, np.float32)
 
     def act(self, observations: Observations, masks: Masks, games: Games) -> NDArray[np.int64]:
         found = find_candidates(self.rules, observations, masks)

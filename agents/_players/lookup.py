@@ -59,7 +59,7 @@ def find_agent(agent: Any, rules: Rules, *, nodes: int | None = None, batched: b
     if agent == "random":
         return Entry(name, RandomAgent)
     if agent == "greedy":
-        return Entry(name, GreedyAgent, _BOARD)
+        return Entry(name, GreedyAgent, _BOARD, batch_size=500)
     if agent == "search":
         return _search_entry(name, shipped_weights(name, rules), nodes)
     if path.suffix.lower() == ".zip" and path.is_file():
