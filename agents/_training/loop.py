@@ -83,6 +83,7 @@ def run_training(folder: Path, show_progress: bool) -> None:
         learner = build_learner(rules, config, standing.resumes)
         if last:
             learner.restore(last)
+        _compile_kernels(learner)
         saved = time.monotonic()
         started = saved - standing.seconds
         while (progress := standing.progress(config)) < 1:
@@ -113,6 +114,11 @@ def run_training(folder: Path, show_progress: bool) -> None:
                 saved = time.monotonic()
             if stopping:
                 raise KeyboardInterrupt
+
+
+def _compile_kernels(learner: Learner) -> None:
+    """Play one move before the clock starts, or a cold cache would use up a timed run's first part."""
+    play_games(Setting(learner.rules, learner.options, 1), learner.agent(), VALIDATION_DEALS[:1])
 
 
 def _validate(learner: Learner, config: Config, standing: _Standing, folder: Path) -> float:
