@@ -73,6 +73,8 @@ def run_training(folder: Path, show_progress: bool) -> None:
     standing.resumes += last is not None
     curve = [point for point in read_curve(folder) if point["steps"] <= standing.steps]
     recent: deque[bool] = deque(maxlen=_RECENT_GAMES)
+    if last:  # TensorBoard orders logs by the second that they began in, so this needs a later one
+        time.sleep(1)
 
     with (
         _torch_threads(config.threads),
