@@ -1,9 +1,10 @@
 """Reading files as people save them, and writing files so that a crash cannot tear them."""
 
 import codecs
+import hashlib
 import os
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -16,6 +17,14 @@ MAX_TOML_BYTES = 2**20
 def check_size(path: Path, limit: int) -> None:
     if path.stat().st_size > limit:
         raise ValueError(f"{path} is larger than the limit of {limit // 2**20:,} MiB for such a file")
+
+
+def digest_of(chunks: Iterable[bytes]) -> str:
+    """The short fingerprint by which stored files and messages name some data."""
+    digest = hashlib.sha256()
+    for chunk in chunks:
+        digest.update(chunk)
+    return digest.hexdigest()[:16]
 
 
 def encoding_of(start: bytes) -> str:

@@ -1,7 +1,6 @@
 """Trained weights as safetensors files: plain numbers, read with neither pickle nor torch."""
 
 import dataclasses
-import hashlib
 import json
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,7 +19,7 @@ from solitaire_env.envs._batch import observation_space
 from ._features.dense import MOVE_FEATURES
 from ._features.measures import MEASURE_COUNT
 from ._features.sparse import FACT_COUNT, STAGES
-from ._files import StrPath, check_format, check_size, write_atomically
+from ._files import StrPath, check_format, check_size, digest_of, write_atomically
 
 FORMAT = "solitaire-weights/1"
 MAX_BYTES = 2**30
@@ -57,8 +56,7 @@ class Weights:
 
     def digest(self) -> str:
         """A fingerprint of the numbers."""
-        data = b"".join(self.tensors[name].tobytes() for name in sorted(self.tensors))
-        return hashlib.sha256(data).hexdigest()[:16]
+        return digest_of(self.tensors[name].tobytes() for name in sorted(self.tensors))
 
     def policy_layers(self) -> list[tuple[NDArray[np.float32], NDArray[np.float32]]]:
         """The policy's matrices and biases, from input to output."""

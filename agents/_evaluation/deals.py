@@ -1,6 +1,5 @@
 """Which deals an evaluation plays: a range of numbers, or a list of decks."""
 
-import hashlib
 import os
 import tempfile
 import weakref
@@ -12,7 +11,7 @@ from solitaire_env import TEST_DEALS, VALIDATION_DEALS, Card, Rules
 from solitaire_env.engine._checks import check_choice, check_integer
 from solitaire_env.engine._deals import LAST_DEAL, check_deal, parse_deck
 
-from .._files import StrPath, check_size
+from .._files import StrPath, check_size, digest_of
 from .lines import read_lines
 
 DEFAULT_DEALS = 1000
@@ -78,10 +77,7 @@ def normal_deck(rules: Rules, deck: Any) -> str:
 
 
 def fingerprint(deals: Iterable[Deal]) -> str:
-    digest = hashlib.sha256()
-    for deal in deals:
-        digest.update(f"{deal}\n".encode())
-    return digest.hexdigest()[:16]
+    return digest_of(f"{deal}\n".encode() for deal in deals)
 
 
 def _read_decks(rules: Rules, source: DeckSource, count: int | None) -> DealList:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from solitaire_env import EnvOptions, Game, Rules
 from solitaire_env.engine._rulebook import action_table
 from solitaire_env.envs._batch import Batch
-from solitaire_env.envs._batch_kernels import View
+from solitaire_env.envs._batch_kernels import View, first_outside
 
 from .._players.agent import Agent, AgentError, blaming_the_agent
 from .deals import Deal
@@ -105,10 +105,10 @@ def _ask(
             "one integer each; if it plays one game at a time, pass batched=False (--one-game)"
         )
     actions = actions.astype(np.int64)
-    outside = (actions < 0) | (actions >= len(batch.moves))
-    slot = int(outside.argmax()) if outside.any() else batch.first_masked(actions)
+    outside = first_outside(actions, len(batch.moves))
+    slot = outside if outside >= 0 else batch.first_masked(actions)
     if slot >= 0:
-        reason = "there is no such action" if outside[slot] else batch.refusal(slot, actions[slot])
+        reason = "there is no such action" if outside >= 0 else batch.refusal(slot, actions[slot])
         position = "; ".join(str(batch.game(slot)).splitlines()[1:-1])
         raise AgentError(
             f"the agent chose the illegal action {actions[slot]} in {name_deal(deals[games[slot]])} "

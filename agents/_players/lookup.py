@@ -1,6 +1,5 @@
 """From whatever a user calls an agent to an `Entry`, which builds it in any process."""
 
-import hashlib
 import importlib
 import os
 import sys
@@ -16,6 +15,7 @@ from solitaire_env.engine._checks import check_integer, unknown
 from solitaire_env.engine._rulebook import action_table
 from solitaire_env.engine._rules import describe_rules
 
+from .._files import digest_of
 from .._search.planner import DEFAULT_NODES, MAX_NODES
 from .._training.folder import is_run, open_run
 from .._weights import Weights, find_weights, shipped_weights
@@ -64,7 +64,7 @@ def find_agent(agent: Any, rules: Rules, *, nodes: int | None = None, batched: b
         return _search_entry(name, shipped_weights(name, rules), nodes)
     if path.suffix.lower() == ".zip" and path.is_file():
         entry = _from_object(load_model(path), rules, batched)
-        return replace(entry, name=name, details={"weights": _digest(path.read_bytes())})
+        return replace(entry, name=name, details={"weights": digest_of([path.read_bytes()])})
     if agent == "ppo" or (name and path.exists()):
         return _from_weights(name, find_weights(agent, rules), rules, nodes)
     if ":" in name and all(part.isidentifier() for part in name.replace(":", ".", 1).split(".")):
@@ -72,10 +72,6 @@ def find_agent(agent: Any, rules: Rules, *, nodes: int | None = None, batched: b
         entry = _from_object(_import(name, home), rules, batched)
         return replace(entry, name=name, build=partial(_build_imported, name, home, batched))
     raise ValueError(f"{unknown('agent', name, BUILT_IN)}, or give a run's folder, a .zip or module:name")
-
-
-def _digest(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:16]
 
 
 def _search_entry(name: str, weights: Weights | None, nodes: int) -> Entry:
@@ -95,7 +91,7 @@ def _from_weights(name: str, weights: Weights, rules: Rules, nodes: int) -> Entr
         entry = Entry(name, partial(policy_agent, weights=weights), needs, {"weights": weights.digest()})
     if name not in BUILT_IN and is_run(Path(name)):
         trained_on, config = open_run(Path(name))
-        recipe = _digest(f"{trained_on}{config.model_dump_json(exclude={'seed'})}".encode())
+        recipe = digest_of([f"{trained_on}{config.model_dump_json(exclude={'seed'})}".encode()])
         entry = replace(entry, details=entry.details | {"config": recipe, "training_seed": config.seed})
     return entry
 
