@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
+from loopback import confine_ray
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -33,17 +34,19 @@ def solitaire(capsys, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def ray_address():
-    """A real Ray cluster on this machine."""
-    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+def _ray_cluster(tmp_path_factory):
     import ray
 
-    cluster = ray.init(
-        address="local",
-        num_cpus=2,
-        include_dashboard=False,
-        _node_ip_address="127.0.0.1",
-        object_store_memory=2**27,
-    )
-    yield cluster.address_info["gcs_address"]
+    with pytest.MonkeyPatch.context() as patch:
+        confine_ray(patch, home := tmp_path_factory.mktemp("home"))
+        cluster = ray.init(address="local", num_cpus=2, include_dashboard=False, object_store_memory=2**27)
+    yield cluster.address_info["gcs_address"], home
     ray.shutdown()
+
+
+@pytest.fixture
+def ray_address(_ray_cluster, monkeypatch):
+    """A real Ray cluster on loopback. Subprocesses that join it inherit the settings that keep it there."""
+    address, home = _ray_cluster
+    confine_ray(monkeypatch, home)
+    return address

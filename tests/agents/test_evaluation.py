@@ -87,6 +87,14 @@ def test_an_agents_fault_is_reported_and_never_mended(agent, cause):
 
 
 @pytest.mark.xdist_group("ray")
+def test_the_tests_ray_cluster_is_on_loopback(ray_address):
+    import ray
+
+    assert ray_address.startswith("127.0.0.1:")
+    assert [node["NodeManagerAddress"] for node in ray.nodes()] == ["127.0.0.1"]
+
+
+@pytest.mark.xdist_group("ray")
 def test_workers_and_ray_give_the_same_file(ray_address):
     for name, where in {"alone": {}, "cores": {"workers": 2}, "ray": {"ray": ray_address}}.items():
         evaluate_agent("titan", "random", deals=50, out=f"{name}.jsonl", **where)
