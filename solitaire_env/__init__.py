@@ -3,8 +3,6 @@
 The names in `__all__` are the public interface; every module below is private.
 """
 
-from importlib.metadata import version as _version
-
 from .engine._cards import Card
 from .engine._deals import TEST_DEALS, VALIDATION_DEALS
 from .engine._game import Game
@@ -37,7 +35,7 @@ __all__ = [
     "sample_actions",
     "split_board",
 ]
-__version__ = _version("solitaire-env")
+__version__ = "1.0.0"
 
 _register_envs()
 Game._draw_png = _png

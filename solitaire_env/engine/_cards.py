@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from ._checks import check_choice, check_integer
+from ._checks import InputError, check_choice, check_integer
 from ._jit import inline
 
 RANKS = "A23456789TJQK"
@@ -36,7 +36,7 @@ class Card:
         """Read `TH`, `10h` or `10♥`, in any letter case."""
         name = str(text).strip().upper().translate(_SUIT_LETTERS).replace("10", "T")
         if name not in _BY_NAME:
-            raise ValueError(f"{text!r} is not a card; write a rank and a suit, as in AS, TH, 10h or Q♦")
+            raise InputError(f"{text!r} is not a card; write a rank and a suit, as in AS, TH, 10h or Q♦")
         return _BY_NAME[name]
 
     @property
@@ -68,7 +68,7 @@ def parse_cards(cards: str | Iterable[str | Card]) -> list[Card]:
     if isinstance(cards, str):
         cards = filter(None, _SEPARATORS.split(cards))
     elif not isinstance(cards, Iterable):
-        raise ValueError(f"expected a sequence of cards, not {cards!r}")
+        raise InputError(f"expected a sequence of cards, not {cards!r}")
     return [Card.parse(card) for card in cards]
 
 

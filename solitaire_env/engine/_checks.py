@@ -7,6 +7,10 @@ from typing import Any
 import numpy as np
 
 
+class InputError(ValueError):
+    """A user's mistake. The command line reports it in one line, and any other error with its traceback."""
+
+
 def unknown(what: str, value: object, known: Iterable[object]) -> str:
     """The message for a `value` that is none of `known`, with the nearest of them suggested."""
     names = [str(name) for name in known]
@@ -18,12 +22,12 @@ def unknown(what: str, value: object, known: Iterable[object]) -> str:
 def check_choice(what: str, value: object, known: Iterable[object]) -> None:
     choices = tuple(known)
     if value not in choices:
-        raise ValueError(unknown(what, value, choices))
+        raise InputError(unknown(what, value, choices))
 
 
 def check_flag(what: str, value: object) -> bool:
     if not isinstance(value, bool | np.bool_):
-        raise ValueError(f"{what} must be True or False, not {value!r}")
+        raise InputError(f"{what} must be True or False, not {value!r}")
     return bool(value)
 
 
@@ -34,5 +38,5 @@ def check_integer(what: str, value: Any, low: int, high: int | None = None) -> i
     whole = isinstance(value, int | np.integer) and not isinstance(value, bool)
     if not whole or value < low or (high is not None and value > high):
         span = f"of at least {low:,}" if high is None else f"from {low:,} to {high:,}"
-        raise ValueError(f"{what} must be an integer {span}, not {value!r}")
+        raise InputError(f"{what} must be an integer {span}, not {value!r}")
     return int(value)

@@ -1,16 +1,19 @@
 """Deal numbers, and the decks that they stand for."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
+from itertools import chain
 from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ._cards import ACE, SUITS, Card, card_of, encode_card, parse_cards
-from ._checks import check_integer
+from ._checks import InputError, check_integer
 from ._jit import kernel
 from ._machine import unsigned
+from ._moves import COLUMNS
 from ._random import GAMMA, below
 from ._rules import Rules
 
@@ -23,6 +26,8 @@ TEST_DEALS = range(1_000_000)
 VALIDATION_DEALS = range(1_000_000, 2_000_000)
 FIRST_TRAINING_DEAL = 2**32
 TRAINING_DEAL_COUNT = LAST_DEAL + 1 - FIRST_TRAINING_DEAL
+TALON = re.compile(r"\ufeff?talon\s*:", re.IGNORECASE)
+"""How a board begins."""
 
 
 @kernel
@@ -62,7 +67,7 @@ def check_cards(rules: Rules, cards: Iterable[Card]) -> None:
     faults += [f"{card} is missing" for card in sorted(wanted - found)]
     if faults:
         listed = ", ".join(faults[:4]) + (f" and {len(faults) - 4} more" if len(faults) > 4 else "")
-        raise ValueError(f"expected {rules.deck_size} cards, two of each, and got {found.total()}: {listed}")
+        raise InputError(f"expected {rules.deck_size} cards, two of each, and got {found.total()}: {listed}")
 
 
 def encode_cards(cards: Iterable[Card]) -> Cards:
@@ -70,6 +75,17 @@ def encode_cards(cards: Iterable[Card]) -> Cards:
 
 
 def parse_deck(rules: Rules, deck: str | Iterable[str | Card]) -> list[Card]:
-    cards = parse_cards(deck)
+    """Read cards in dealing order, or a board as PySolFC's tools print it."""
+    cards = _parse_board(deck) if isinstance(deck, str) and TALON.search(deck) else parse_cards(deck)
     check_cards(rules, cards)
     return cards
+
+
+def _parse_board(text: str) -> list[Card]:
+    """A line for the talon, which is the stock, and one for each column. `<…>` marks a face-down card."""
+    lines = re.sub("[<>]", " ", TALON.sub("", text)).splitlines()
+    talon, *columns = [cards for line in lines if (cards := parse_cards(line))] or [[]]
+    heights = [len(column) for column in columns]
+    if heights != heights[:1] * COLUMNS or not heights:
+        raise InputError(f"a board has its talon and then 8 columns of one height, not the heights {heights}")
+    return [*chain(*zip(*columns, strict=True)), *talon]

@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._cards import MAX_CARDS, SUITS, Card, decode_card
-from ._checks import check_integer
+from ._checks import InputError, check_integer
 from ._deals import Cards, check_deal, encode_cards, fill_deck, parse_deck, shuffle
 from ._jit import kernel
 from ._layout import Layout, Pile, foundations, parse_layout
 from ._legality import MAX_MOVES, Moves, list_moves
+from ._memory import OwnsMemory
 from ._moves import COLUMNS, PILES, RESERVE, IllegalMoveError, Move, decode_move, encode_move
 from ._play import lay_out, play, refresh
 from ._position import POSITION
@@ -22,7 +23,7 @@ from ._rulebook import rulebook
 from ._rules import Rules, describe_rules
 
 
-class Game:
+class Game(OwnsMemory):
     """A game in progress.
 
     Args:
@@ -41,7 +42,7 @@ class Game:
         deck: str | Iterable[str | Card] | None = None,
     ) -> None:
         if (deal is None) == (deck is None):
-            raise ValueError("give a game either a deal number or a deck")
+            raise InputError("give a game either a deal number or a deck")
         self._rules = Rules.of(rules)
         self._deal = None if deal is None else check_deal(deal)
         self._deck: Cards = np.zeros(MAX_CARDS, np.int8)

@@ -7,7 +7,7 @@ from itertools import chain, pairwise
 import numpy as np
 
 from ._cards import ACE, SUITS, Card, encode_card, parse_cards
-from ._checks import check_choice
+from ._checks import InputError, check_choice
 from ._deals import check_cards, full_deck
 from ._moves import COLUMNS
 from ._position import builds_on
@@ -39,27 +39,27 @@ class Layout:
         """Raise unless this could be a position of the game."""
         for suit, count in Counter(card.suit for card in self.foundation_tops).items():
             if count > 2:
-                raise ValueError(f"suit {suit} has two foundations, not {count}")
+                raise InputError(f"suit {suit} has two foundations, not {count}")
         check_cards(
             self.rules, chain(*self.tableau, self.reserve, self.stock, *foundations(self.foundation_tops))
         )
         most = self.rules.deck_size - COLUMNS * self.rules.opening_rows
         if len(self.stock) % COLUMNS or len(self.stock) > most:
-            raise ValueError(f"the stock holds whole rows of 8, up to {most} cards, not {len(self.stock)}")
+            raise InputError(f"the stock holds whole rows of 8, up to {most} cards, not {len(self.stock)}")
         if self.reserve:
             self._check_reserve()
 
     def _check_reserve(self) -> None:
         rules = self.rules
         if rules.reserve == "never":
-            raise ValueError("this game has no reserve")
+            raise InputError("this game has no reserve")
         if rules.reserve == "stock-empty" and self.stock:
-            raise ValueError("the reserve opens only once the stock is empty")
+            raise InputError("the reserve opens only once the stock is empty")
         if len(self.reserve) > 1 and not rules.move_runs:
-            raise ValueError("the reserve holds only one card")
+            raise InputError("the reserve holds only one card")
         for parent, card in pairwise(self.reserve):
             if not is_built(rules, card, parent):
-                raise ValueError(f"the reserve holds a run, and {card} does not build on {parent}")
+                raise InputError(f"the reserve holds a run, and {card} does not build on {parent}")
 
 
 def is_built(rules: Rules, card: Card, parent: Card) -> bool:
@@ -86,17 +86,17 @@ def parse_layout(text: str, rules: Rules | None) -> Layout:
         try:
             check_choice("label", label, _LABELS)
             if label in piles:
-                raise ValueError(f"{label} is given twice")
+                raise InputError(f"{label} is given twice")
             if label != "rules":
                 piles[label] = tuple(parse_cards(value))
             elif rules in (None, written := parse_rules(value)):
                 rules = written
             else:
-                raise ValueError(f"the position is written for other rules: {describe_rules(written)}")
-        except ValueError as error:
-            raise ValueError(f"line {number}: {error}") from None
+                raise InputError(f"the position is written for other rules: {describe_rules(written)}")
+        except InputError as error:
+            raise InputError(f"line {number}: {error}") from None
     if rules is None:
-        raise ValueError("the position has no 'rules:' line, so the rules must be given")
+        raise InputError("the position has no 'rules:' line, so the rules must be given")
     tableau = tuple(piles.get(label, ()) for label in _COLUMN_LABELS)
     reserve, tops = piles.get("reserve", ()), piles.get("foundations", ())
     unnamed = full_deck(rules) - Counter(chain(*tableau, reserve, *foundations(tops)))

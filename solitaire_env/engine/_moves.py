@@ -6,6 +6,7 @@ from functools import cache, lru_cache
 from typing import Literal
 
 from ._cards import RANKS, Card, decode_card, encode_card
+from ._checks import InputError
 from ._jit import inline
 
 # Piles 0 to 7 are the columns.
@@ -29,7 +30,7 @@ _NOTATION = re.compile(
 )
 
 
-class IllegalMoveError(ValueError):
+class IllegalMoveError(InputError):
     """A move that the rules, or an environment's mask, do not allow."""
 
 
@@ -77,7 +78,7 @@ def _parse(text: str) -> Move:
         )
     try:
         card = Card.parse(match["card"]) if match["card"] else None
-    except ValueError as error:
+    except InputError as error:
         raise IllegalMoveError(f"{text!r} is not a move: {error}") from None
     move = Move(_PLACES[match["source"] or "f"], _PLACES[match["target"]], int(match["count"] or 1), card)
     if "foundation" in (move.source, move.target) and move.count != 1:

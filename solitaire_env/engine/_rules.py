@@ -7,7 +7,7 @@ from types import MappingProxyType
 from typing import Any, Literal, get_args
 
 from ._cards import RANKS
-from ._checks import check_choice, check_flag, check_integer
+from ._checks import InputError, check_choice, check_flag, check_integer
 
 Build = Literal["alternate-colour", "any-suit"]
 EmptyColumn = Literal["any", "king"]
@@ -48,7 +48,7 @@ class Rules:
         for name, value in plain.items():  # NumPy scalars would not survive JSON
             object.__setattr__(self, name, value)
         if self.ranks <= self.opening_rows:
-            raise ValueError(f"ranks ({self.ranks}) must exceed opening_rows ({self.opening_rows})")
+            raise InputError(f"ranks ({self.ranks}) must exceed opening_rows ({self.opening_rows})")
         check_choice("build", self.build, get_args(Build))
         check_choice("empty_column", self.empty_column, get_args(EmptyColumn))
         check_choice("reserve", self.reserve, get_args(When))

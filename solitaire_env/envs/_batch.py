@@ -8,8 +8,10 @@ import numpy as np
 from gymnasium.spaces import Box, Discrete
 from numpy.typing import ArrayLike, NDArray
 
+from ..engine._checks import InputError
 from ..engine._deals import NO_DEAL
 from ..engine._game import Game, game_arrays, game_from_arrays
+from ..engine._memory import OwnsMemory
 from ..engine._moves import IllegalMoveError
 from ..engine._random import state_from
 from ..engine._rulebook import action_table, rulebook
@@ -45,7 +47,7 @@ def observation_space(options: EnvOptions) -> Box:
     return _SPACES[options.observation](options.perfect_information)
 
 
-class Batch:
+class Batch(OwnsMemory):
     """Many games under one set of rules and options, stepped in one compiled call."""
 
     def __init__(self, rules: Rules, options: EnvOptions, size: int, max_episode_steps: int | None) -> None:
@@ -74,11 +76,11 @@ class Batch:
         """Raise unless an episode can start from `game`."""
         if game.rules != self.rules:
             theirs, ours = describe_rules(game.rules), describe_rules(self.rules)
-            raise ValueError(f"the game's rules ({theirs}) are not the environment's ({ours})")
+            raise InputError(f"the game's rules ({theirs}) are not the environment's ({ours})")
         trial = np.zeros(1, EPISODE)
         self._begin(trial, game)
         if trial["terminated"][0]:
-            raise ValueError("cannot start from a finished game: no move is left that changes it")
+            raise InputError("cannot start from a finished game: no move is left that changes it")
 
     def start(self, slots: Integers, starts: Sequence[Start] | None = None) -> None:
         """Begin new episodes in `slots`, by default with their next training deals."""
@@ -135,12 +137,12 @@ class Batch:
         """One action a game, each inside the action space, as `step` takes them."""
         given = np.asarray(actions)
         if given.shape != (len(self),):
-            raise ValueError(f"expected actions of shape ({len(self)},), one a game, not {given.shape}")
+            raise InputError(f"expected actions of shape ({len(self)},), one a game, not {given.shape}")
         if given.dtype.kind not in "iu":
-            raise ValueError(f"actions must be integers, not {given.dtype}")
+            raise InputError(f"actions must be integers, not {given.dtype}")
         checked = given.astype(np.int64)
         if (slot := first_outside(checked, len(self.moves))) >= 0:
-            raise ValueError(f"action {given[slot]} for game {slot} is outside 0 to {len(self.moves) - 1}")
+            raise InputError(f"action {given[slot]} for game {slot} is outside 0 to {len(self.moves) - 1}")
         return checked
 
     def step(self, actions: Integers, view: View, threads: int = 1) -> None:

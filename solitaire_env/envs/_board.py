@@ -7,6 +7,7 @@ from gymnasium.spaces import Box
 from numpy.typing import ArrayLike, NDArray
 
 from ..engine._cards import MAX_CARDS, NO_CARD, PACK_SIZE, SUITS, Card, decode_card, rank, suit
+from ..engine._checks import InputError
 from ..engine._game import Game, game_from_layout
 from ..engine._jit import inline, kernel
 from ..engine._layout import Layout, Pile
@@ -95,16 +96,20 @@ def check_boards(observations: ArrayLike) -> Bytes:
     """Board observations as contiguous bytes, which are safe to hand to `read_board`."""
     given: NDArray[Any] = np.asarray(observations)
     if given.ndim == 0 or given.shape[-1] not in (BOARD_SIZE, BOARD_SIZE + MAX_STOCK):
-        raise ValueError(f"expected 'board' observations of {BOARD_SIZE} numbers, not shape {given.shape}")
-    boards = np.ascontiguousarray(given, np.uint8)
-    altered = given.dtype != np.uint8 and not np.array_equal(boards, given)
-    rows = boards.reshape(-1, boards.shape[-1])
-    in_range = not altered and (rows <= _HIGHEST[: rows.shape[1]]).all()
-    if not (in_range and _hold_two_packs(rows, np.empty(PACK_SIZE + 1, np.int64))):
-        raise ValueError(
+        raise InputError(f"expected 'board' observations of {BOARD_SIZE} numbers, not shape {given.shape}")
+    if not are_boards(given):
+        raise InputError(
             "these are not 'board' observations as the environment gives them; were they scaled?"
         )
-    return boards
+    return np.ascontiguousarray(given, np.uint8)
+
+
+def are_boards(given: NDArray[Any]) -> bool:
+    """Whether an env could have given these numbers."""
+    rows = np.ascontiguousarray(given, np.uint8).reshape(-1, given.shape[-1])
+    whole = given.dtype == np.uint8 or np.array_equal(rows.ravel(), given.ravel())
+    in_range = whole and (rows <= _HIGHEST[: rows.shape[1]]).all()
+    return bool(in_range and _hold_two_packs(rows, np.empty(PACK_SIZE + 1, np.int64)))
 
 
 @kernel
@@ -159,7 +164,7 @@ def game_from_board(observation: ArrayLike, rules: str | Rules, *, seed: int = 0
     """
     board = split_board(observation)
     if board.heights.ndim != 1:
-        raise ValueError(f"expected one observation, not a batch of shape {np.shape(observation)}")
+        raise InputError(f"expected one observation, not a batch of shape {np.shape(observation)}")
 
     def pile(codes: NDArray[Any]) -> Pile:
         return tuple(decode_card(code) for code in codes.tolist() if code != NO_CARD)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ..engine._checks import InputError
 from ..engine._jit import inline, kernel
 from ..engine._machine import BLOCK, count_bits, equal_bits, lowest_bit, unsigned
 
@@ -13,7 +14,7 @@ def as_masks(masks: ArrayLike) -> NDArray[np.int8]:
     """Masks of any numeric type as contiguous bytes."""
     given: NDArray[Any] = np.asarray(masks)
     if given.dtype.kind not in "biuf":
-        raise ValueError(f"a mask holds booleans or numbers, not {given.dtype}")
+        raise InputError(f"a mask holds booleans or numbers, not {given.dtype}")
     return np.ascontiguousarray(given if given.itemsize == 1 else given != 0).view(np.int8)
 
 
@@ -59,9 +60,9 @@ def sample_actions(masks: ArrayLike, rng: np.random.Generator) -> NDArray[np.int
     """
     shape = np.shape(masks)
     if not shape or shape[-1] == 0:
-        raise ValueError(f"expected masks of shape (..., actions), not {shape}")
+        raise InputError(f"expected masks of shape (..., actions), not {shape}")
     if not isinstance(rng, np.random.Generator):
-        raise ValueError(f"rng must be a generator, such as np.random.default_rng(0), not {rng!r}")
+        raise InputError(f"rng must be a generator, such as np.random.default_rng(0), not {rng!r}")
     rows = as_masks(masks).reshape(-1, shape[-1])
     chosen = np.empty(len(rows), np.int64)
     pick_actions(rows, rng.random(len(rows)), chosen)

@@ -29,6 +29,14 @@ def onehot_space(perfect_information: bool) -> Box:
     return Box(0.0, 1.0, (_STOCK + MAX_STOCK * _CARD * perfect_information,), np.float32)
 
 
+def are_onehots(given: Floats) -> bool:
+    """Whether an env could have given these numbers: each pile is empty, or shows one top rank and suit."""
+    piles = given[..., :_NEARNESS].reshape(-1, _PILE)
+    return bool(
+        np.isin(piles[:, :_CARD], (0, 1)).all() and (piles[:, :_CARD].sum(1) + 2 * piles[:, -1] == 2).all()
+    )
+
+
 @inline
 def _mark_card(vector: Floats, start: int, card: int) -> None:
     if card != NO_CARD:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
-from ..engine._checks import check_choice, check_flag, check_integer
+from ..engine._checks import InputError, check_choice, check_flag, check_integer
 from ..engine._rules import Rules
 
 MAX_EPISODE_STEPS = 2000
@@ -49,10 +49,10 @@ def resolve_options(variant: str | Rules, keywords: Mapping[str, Any]) -> tuple[
     options = dict(keywords)
     given, deal_when = options.pop("rules", None), options.pop("deal_when", None)
     if not isinstance(given, Rules | Mapping | None):
-        raise ValueError(f"rules must be a Rules or a mapping of its fields, not {given!r}")
+        raise InputError(f"rules must be a Rules or a mapping of its fields, not {given!r}")
     changes = dataclasses.asdict(given) if isinstance(given, Rules) else dict(given or {})
     if deal_when is not None and changes.setdefault("deal_when", deal_when) != deal_when:
-        raise ValueError(f"deal_when={deal_when!r} conflicts with the rules' {changes['deal_when']!r}")
+        raise InputError(f"deal_when={deal_when!r} conflicts with the rules' {changes['deal_when']!r}")
     return Rules.of(variant, **changes), EnvOptions(**options)
 
 

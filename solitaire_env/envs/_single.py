@@ -10,24 +10,21 @@ from numpy.typing import NDArray
 from ..engine._checks import check_integer
 from ..engine._game import Game
 from ..engine._rules import Rules
-from ..render._screen import METADATA, Frame, Screen
+from ..render._screen import METADATA, Frame, Screen, check_render_mode
 from ._batch import Batch
 from ._batch_kernels import NO_ACTION
 from ._options import resolve_options
+from ._owner import BatchOwner
 from ._starts import check_start, start_option
 
 
-class SolitaireEnv(gym.Env[NDArray[Any], Any]):
+class SolitaireEnv(BatchOwner, gym.Env[NDArray[Any], Any]):
     """One game of solitaire. `gym.make` builds it and adds the time limit.
 
     Args:
         variant: A variant's name or a `Rules`.
         render_mode: None, `"ansi"`, `"rgb_array"` or `"human"`.
         options: `rules`, `deal_when` and the fields of `EnvOptions`.
-
-    Attributes:
-        moves: The `Move` that each action is.
-        rules: The rules in force.
     """
 
     metadata = METADATA
@@ -36,11 +33,10 @@ class SolitaireEnv(gym.Env[NDArray[Any], Any]):
         self, variant: str | Rules = "titan", *, render_mode: str | None = None, **options: Any
     ) -> None:
         self._batch = Batch(*resolve_options(variant, options), size=1, max_episode_steps=None)
-        self._screen = Screen(render_mode)
+        self._screen = Screen()
         self._last_action = NO_ACTION
         self._started = self._in_play = False
-        self.render_mode = render_mode
-        self.rules, self.moves = self._batch.rules, self._batch.moves
+        self.render_mode = check_render_mode(render_mode)
         self.observation_space, self.action_space = self._batch.observation_space, self._batch.action_space
 
     @property
@@ -79,7 +75,9 @@ class SolitaireEnv(gym.Env[NDArray[Any], Any]):
 
     def render(self) -> Frame | None:
         return self._screen.render(
-            self.game, None if self._last_action == NO_ACTION else self.moves[self._last_action]
+            self.render_mode,
+            self.game,
+            None if self._last_action == NO_ACTION else self.moves[self._last_action],
         )
 
     def _advance(self, action: int) -> tuple[NDArray[Any], float, bool, bool, dict[str, Any]]:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ..engine._checks import check_choice
+from ..engine._checks import InputError, check_choice
 from ..engine._deals import NO_DEAL, check_deal
 from ..engine._game import Game
 from ._batch import Batch, Start
@@ -16,13 +16,13 @@ def start_option(options: Mapping[str, Any] | None, *also_known: str) -> tuple[s
     if options is None:
         return "", None
     if not isinstance(options, Mapping):
-        raise ValueError(f"options must be a dict, not {options!r}")
+        raise InputError(f"options must be a dict, not {options!r}")
     for key in options:
         if not str(key).startswith("minari_"):  # Minari's DataCollector passes its own options on
             check_choice("reset option", key, (*_START_KEYS, *also_known))
     given = [key for key in _START_KEYS if key in options]
     if len(given) > 1:
-        raise ValueError(f"the reset options {' and '.join(given)} conflict; give only one")
+        raise InputError(f"the reset options {' and '.join(given)} conflict; give only one")
     return (given[0], options[given[0]]) if given else ("", None)
 
 
@@ -33,6 +33,6 @@ def check_start(batch: Batch, key: str, value: Any) -> Start:
         return check_deal(value)
     game = Game(batch.rules, deck=value) if key == "deck" else value
     if not isinstance(game, Game):
-        raise ValueError(f"the reset option 'game' must be a Game, not {value!r}")
+        raise InputError(f"the reset option 'game' must be a Game, not {value!r}")
     batch.check_start(game)
     return game

@@ -9,17 +9,18 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import ArrayLike, NDArray
 
-from ..engine._checks import check_choice, check_flag, check_integer
+from ..engine._checks import InputError, check_choice, check_flag, check_integer
 from ..engine._game import Game
 from ..engine._rules import Rules
-from ..render._screen import METADATA, Frame, Screen
+from ..render._screen import METADATA, Frame, Screen, check_render_mode
 from ._batch import Batch, Start
 from ._batch_kernels import NO_ACTION, Flags, View
 from ._options import MAX_EPISODE_STEPS, resolve_options
+from ._owner import BatchOwner
 from ._starts import check_start, start_option
 
 
-class SolitaireVectorEnv(VectorEnv[Any, Any, Any]):
+class SolitaireVectorEnv(BatchOwner, VectorEnv[Any, Any, Any]):
     """Many games, stepped in one compiled call, with the results of `SyncVectorEnv` over single envs.
 
     Args:
@@ -52,8 +53,8 @@ class SolitaireVectorEnv(VectorEnv[Any, Any, Any]):
         self.autoreset_mode = AutoresetMode(autoreset_mode)
         self.metadata = METADATA | {"autoreset_mode": self.autoreset_mode}
         self.num_envs = check_integer("num_envs", num_envs, 1)
-        self.render_mode = render_mode
-        self._screen = Screen(render_mode)
+        self.render_mode = check_render_mode(render_mode)
+        self._screen = Screen()
         self._threads = min(check_integer("num_threads", num_threads, 1), self.num_envs)
         self._batch = batch = Batch(*resolve_options(variant, options), self.num_envs, max_episode_steps)
         self._reused_view = None if check_flag("copy", copy) else batch.new_view()
@@ -61,7 +62,6 @@ class SolitaireVectorEnv(VectorEnv[Any, Any, Any]):
         self._over = np.zeros(self.num_envs, np.bool_)
         self._everyone = np.ones(self.num_envs, np.bool_)
         self._started = False
-        self.rules, self.moves = batch.rules, batch.moves
         self.single_observation_space, self.single_action_space = batch.observation_space, batch.action_space
         self.observation_space = batch_space(batch.observation_space, self.num_envs)
         self.action_space = batch_space(batch.action_space, self.num_envs)
@@ -129,7 +129,7 @@ class SolitaireVectorEnv(VectorEnv[Any, Any, Any]):
         frames = []
         for slot, action in enumerate(self._last_actions.tolist()):
             frame = self._screen.render(
-                self._batch.game(slot), None if action == NO_ACTION else self.moves[action]
+                self.render_mode, self._batch.game(slot), None if action == NO_ACTION else self.moves[action]
             )
             if frame is None:
                 return None
@@ -164,7 +164,7 @@ class SolitaireVectorEnv(VectorEnv[Any, Any, Any]):
             return self._everyone
         chosen: Flags = np.asarray(mask)
         if chosen.dtype != np.bool_ or chosen.shape != (self.num_envs,):
-            raise ValueError(
+            raise InputError(
                 f"reset_mask must be {self.num_envs} booleans, not {chosen.dtype} {chosen.shape}"
             )
         if not chosen.all():
@@ -175,7 +175,7 @@ class SolitaireVectorEnv(VectorEnv[Any, Any, Any]):
         if key == "deck" or not isinstance(value, list | tuple | range | np.ndarray) or np.ndim(value) == 0:
             return [check_start(self._batch, key, value)] * len(slots)
         if len(value) != self.num_envs:
-            raise ValueError(f"the reset option {key!r} has {len(value)} values for {self.num_envs} games")
+            raise InputError(f"the reset option {key!r} has {len(value)} values for {self.num_envs} games")
         return [check_start(self._batch, key, value[slot]) for slot in slots]
 
     def _check_seeds(self, seed: Any) -> Sequence[int | None]:
@@ -185,7 +185,7 @@ class SolitaireVectorEnv(VectorEnv[Any, Any, Any]):
             first = check_integer("seed", seed, 0)
             return range(first, first + self.num_envs)
         if len(seed) != self.num_envs:
-            raise ValueError(f"there are {len(seed)} seeds for {self.num_envs} games")
+            raise InputError(f"there are {len(seed)} seeds for {self.num_envs} games")
         return [None if one is None else check_integer("seed", one, 0) for one in seed]
 
     def _require_reset(self) -> None:

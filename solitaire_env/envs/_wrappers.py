@@ -6,6 +6,8 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.spaces import Box, Dict, Discrete
 
+from ..engine._checks import InputError
+
 
 class MaskInObservation(gym.Wrapper[dict[str, Any], Any, Any, Any], gym.utils.RecordConstructorArgs):
     """Make the observation a dict that holds the action mask too.
@@ -19,9 +21,9 @@ class MaskInObservation(gym.Wrapper[dict[str, Any], Any, Any, Any], gym.utils.Re
         gym.utils.RecordConstructorArgs.__init__(self, observation_key=observation_key, mask_key=mask_key)
         gym.Wrapper.__init__(self, env)
         if observation_key == mask_key:
-            raise ValueError(f"the observation and the mask need different keys, not both {mask_key!r}")
+            raise InputError(f"the observation and the mask need different keys, not both {mask_key!r}")
         if not isinstance(env.action_space, Discrete):
-            raise ValueError(f"expected a single env with discrete actions, not {env.action_space}")
+            raise InputError(f"expected a single env with discrete actions, not {env.action_space}")
         self._keys = (observation_key, mask_key)
         mask_space = Box(0, 1, (int(env.action_space.n),), np.int8)
         self.observation_space = Dict({observation_key: env.observation_space, mask_key: mask_space})

@@ -4,8 +4,7 @@ import io
 import sys
 import time
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 from uuid import uuid4
 
 import numpy as np
@@ -30,31 +29,33 @@ def png(game: Game, last_move: Move | None = None) -> bytes:
     return file.getvalue()
 
 
-def save_gif(positions: Sequence[tuple[Game, Move | None]], path: Path) -> None:
+def save_gif(positions: Sequence[tuple[Game, Move | None]], file: BinaryIO) -> None:
     """Animate positions, each with the move that led to it, and rest on the last."""
     from ._picture import draw_picture, reduce_colours
 
     frames = (reduce_colours(draw_picture(*position)) for position in positions)
     milliseconds = [1000 // METADATA["render_fps"]] * (len(positions) - 1) + [3000]
-    next(frames).save(path, "GIF", save_all=True, append_images=frames, duration=milliseconds, loop=0)
+    next(frames).save(file, "GIF", save_all=True, append_images=frames, duration=milliseconds, loop=0)
+
+
+def check_render_mode(mode: str | None) -> str | None:
+    check_choice("render_mode", mode, (None, *METADATA["render_modes"]))
+    return mode
 
 
 class Screen:
-    """Renders games in one mode."""
+    """Renders games, and remembers where in a notebook it last drew."""
 
-    def __init__(self, mode: str | None) -> None:
-        check_choice("render_mode", mode, (None, *METADATA["render_modes"]))
-        self._mode = mode
-        self._display_id: str | None = None
+    _display_id: str | None = None
 
-    def render(self, game: Game, last_move: Move | None) -> Frame | None:
-        if self._mode == "ansi":
+    def render(self, mode: str | None, game: Game, last_move: Move | None) -> Frame | None:
+        if check_render_mode(mode) == "ansi":
             return draw_text(game, last_move, colour=wants_colour())
-        if self._mode == "rgb_array":
+        if mode == "rgb_array":
             from ._picture import draw_picture
 
             return np.array(draw_picture(game, last_move))
-        if self._mode == "human":
+        if mode == "human":
             self._show(game, last_move)
         return None
 

@@ -18,12 +18,18 @@ def wants_colour() -> bool:
     return sys.stdout.isatty() and not os.environ.get("NO_COLOR")
 
 
+def _suit_signs() -> str:
+    """The suits' symbols, or their letters where standard output has no symbols."""
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    return SUIT_SYMBOLS if SUIT_SYMBOLS.encode(encoding, "ignore").decode(encoding) == SUIT_SYMBOLS else SUITS
+
+
 def draw_text(game: Game, last_move: Move | None = None, *, colour: bool = False) -> str:
     """The table, with a star on the cards that `last_move` brought."""
-    marks, raised = landed(last_move), raised_foundation(game, last_move)
+    marks, raised, signs = landed(last_move), raised_foundation(game, last_move), _suit_signs()
 
     def cell(card: Card, marked: bool = False) -> str:
-        text = f"{RANKS[card.rank - 1]}{SUIT_SYMBOLS[SUITS.index(card.suit)]}"
+        text = f"{RANKS[card.rank - 1]}{signs[SUITS.index(card.suit)]}"
         painted = f"{_RED}{text}{_PLAIN}" if colour and card.is_red else text
         return painted + ("*" if marked else "").ljust(_CELL - len(text))
 

@@ -274,10 +274,20 @@ def test_a_bad_option_is_refused(options, cause):
 @every_id
 @pytest.mark.parametrize("deal_when", ["anytime", "stuck"])
 def test_a_policy_that_avoids_the_deal_still_ends_its_episode(env_id, deal_when):
-    env = gym.make(env_id, deal_when=deal_when)
-    (_, info), over, steps = env.reset(seed=0), False, 0
-    while not over and steps < 2000:
-        _, _, terminated, truncated, info = env.step(info["action_mask"].argmax())
-        assert not info["illegal_action"]
-        over, steps = terminated or truncated, steps + 1
-    assert over
+    env = gym.make(env_id, deal_when=deal_when, max_episode_steps=-1, on_illegal="raise")
+    _, info = env.reset(seed=0)
+    for _ in range(2000):
+        _, _, terminated, _, info = env.step(info["action_mask"].argmax())
+        if terminated:
+            break
+    assert terminated
+
+
+@pytest.mark.parametrize("make", [gym.make, gym.make_vec])
+def test_an_assigned_generator_decides_the_deals(make):
+    def first_deal(seed):
+        env = make(TITAN)
+        env.unwrapped.np_random = np.random.default_rng(seed)
+        return env.reset()[1]["deal"]
+
+    assert first_deal(0) == first_deal(0) != first_deal(1)
