@@ -4,6 +4,8 @@ import platform
 from importlib.metadata import PackageNotFoundError, version
 from importlib.util import find_spec
 
+from solitaire_env import __version__
+
 _EXTRAS = {
     "train": ("torch", "stable_baselines3", "sb3_contrib", "tensorboard"),
     "plot": ("matplotlib",),
@@ -25,8 +27,8 @@ def require_extra(extra: str, purpose: str) -> None:
 
 
 def versions(*also: str) -> dict[str, str]:
-    found = {"python": platform.python_version()}
-    for package in ("solitaire-env", "gymnasium", "numpy", "numba", *also):
+    found = {"python": platform.python_version(), "solitaire-env": __version__}
+    for package in ("gymnasium", "numpy", "numba", *also):
         try:
             found[package] = version(package)
         except PackageNotFoundError:

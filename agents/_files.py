@@ -5,18 +5,23 @@ import hashlib
 import os
 import tomllib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
+
+from filelock import FileLock, Timeout
+
+from solitaire_env.engine._checks import InputError
 
 StrPath = str | os.PathLike[str]
 
 MAX_TOML_BYTES = 2**20
+LOCK = ".lock"
 
 
 def check_size(path: Path, limit: int) -> None:
     if path.stat().st_size > limit:
-        raise ValueError(f"{path} is larger than the limit of {limit // 2**20:,} MiB for such a file")
+        raise InputError(f"{path} is larger than the limit of {limit // 2**20:,} MiB for such a file")
 
 
 def digest_of(chunks: Iterable[bytes]) -> str:
@@ -38,22 +43,61 @@ def read_toml(path: Path) -> dict[str, Any]:
         data = file.read(MAX_TOML_BYTES)
     text = data.decode(encoding_of(data), errors="replace")
     if not text.strip():
-        raise ValueError(f"{path} is empty")
+        raise InputError(f"{path} is empty")
     try:
         return tomllib.loads("\n".join(text.splitlines()))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise ValueError(f"{path} is not valid TOML: {error}") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not valid TOML: {error}") from None
 
 
 def check_format(path: Path, found: object, expected: str) -> None:
     """Raise unless `found`, the file's own word for its format and version, is `expected`."""
-    name = expected.partition("/")[0]
+    (name, _, ours), theirs = expected.partition("/"), str(found).partition("/")[2]
     if not str(found).startswith(f"{name}/"):
-        raise ValueError(f"{path} is not a {name} file")
+        raise InputError(f"{path} is not a {name} file")
     if found != expected:
-        raise ValueError(
-            f"{path} has format {found}, and this release reads {expected}; upgrade solitaire-env"
-        )
+        newer = theirs.isdecimal() and float(theirs) > int(ours)
+        advice = "upgrade solitaire-env" if newer else "no release wrote that version"
+        raise InputError(f"{path} has format {found}, and this release reads {expected}; {advice}")
+
+
+@contextmanager
+def naming(path: StrPath) -> Iterator[None]:
+    """Put `path` into the message of a failed write, which otherwise names no file."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno and (error.filename is None or str(error.filename).endswith(".partial")):
+            error.filename = str(path)
+        raise
+
+
+@contextmanager
+def owning(path: Path) -> Iterator[None]:
+    """Be the only writer of a file or an existing folder. The system frees the lock of a killed process."""
+    real = path.resolve()
+    lock = real / LOCK if real.is_dir() else real.with_name(f".{real.name}{LOCK}")
+    try:
+        held = FileLock(lock).acquire(timeout=0)
+    except Timeout:
+        raise InputError(f"another command is writing to {path}") from None
+    with held:
+        try:
+            yield
+        finally:
+            with suppress(OSError):  # Windows removes no open file
+                lock.unlink()
+
+
+@contextmanager
+def owning_resumable(path: Path) -> Iterator[None]:
+    """`owning`, for an output that `--resume` can finish. A signal's exception gets a note that says so."""
+    try:
+        with owning(path), naming(path):
+            yield
+    except (KeyboardInterrupt, SystemExit) as stop:
+        stop.add_note(f"To go on, repeat the command with --out {path} --resume.")
+        raise
 
 
 @contextmanager
@@ -62,7 +106,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.partial")
     try:
-        with partial.open("wb") as file:
+        with naming(path), partial.open("wb") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())

@@ -7,13 +7,15 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
+from ._text import printable
+
 _SECONDS_BETWEEN_LINES = 15
 
 
 @contextmanager
 def progress_bar(title: str, visible: bool) -> Iterator[Callable[[float, str], None]]:
     """Gives a function that takes the fraction done and a few words on how it is going."""
-    console = Console(stderr=True)
+    console, title = Console(stderr=True), printable(title)
     live = visible and (console.is_terminal or console.is_jupyter)
     columns = [BarColumn(bar_width=14), TaskProgressColumn(), TimeRemainingColumn()]
     bar = Progress(

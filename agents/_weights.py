@@ -3,6 +3,7 @@
 import dataclasses
 import json
 from dataclasses import dataclass, field
+from importlib.resources import as_file, files
 from pathlib import Path
 from typing import Any, Literal, get_args
 
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 
 from solitaire_env import VARIANTS, EnvOptions, Rules
-from solitaire_env.engine._checks import check_choice
+from solitaire_env.engine._checks import InputError, check_choice
 from solitaire_env.engine._rulebook import action_table
 from solitaire_env.envs._batch import observation_space
 
@@ -27,7 +28,6 @@ BEST = "best.safetensors"
 LAST = "last.safetensors"
 OPTIMISER = "optimiser."
 """How the names of the tensors begin that only resuming needs."""
-_SHIPPED = Path(__file__).parent / "weights"
 
 Network = Literal["move-scoring", "mlp", "value"]
 Tensors = dict[str, NDArray[np.float32]]
@@ -69,7 +69,7 @@ class Weights:
         check_choice("network", self.network, get_args(Network))
         tensors = self.tensors
         if any(tensor.dtype != np.float32 or not np.isfinite(tensor).all() for tensor in tensors.values()):
-            raise ValueError("its tensors are not all finite float32")
+            raise InputError("its tensors are not all finite float32")
         layers: list[tuple[NDArray[np.float32], NDArray[np.float32]]]
         if self.network == "value":
             facts, width = tensors["facts.weight"].shape
@@ -87,7 +87,7 @@ class Weights:
         for matrix, bias in layers:
             width = len(bias) if matrix.shape == (*bias.shape, width) and bias.ndim == 1 else -1
         if width != outputs:
-            raise ValueError("its layers do not fit together")
+            raise InputError("its layers do not fit together")
 
 
 def load_weights(source: StrPath) -> Weights:
@@ -96,7 +96,7 @@ def load_weights(source: StrPath) -> Weights:
     if path.is_dir():
         checkpoints = [path / name for name in (BEST, LAST) if (path / name).is_file()]
         if not checkpoints:
-            raise ValueError(f"{path} is not a run's folder: it has neither {BEST} nor {LAST}")
+            raise InputError(f"{path} is not a run's folder: it has neither {BEST} nor {LAST}")
         path = checkpoints[0]
     check_size(path, MAX_BYTES)
     try:
@@ -108,16 +108,17 @@ def load_weights(source: StrPath) -> Weights:
         weights = Weights(about["network"], rules, options, tensors, about["notes"])
         weights._check()
     except (SafetensorError, AttributeError, KeyError, TypeError, ValueError) as error:
-        raise ValueError(f"cannot read weights from {path}: {error}") from None
+        raise InputError(f"cannot read weights from {path}: {error}") from None
     return weights
 
 
 def shipped_weights(player: StrPath, rules: Rules) -> Weights | None:
     """The weights that ship for `ppo` or `search`. They serve their game under either `deal_when`."""
     for variant, standard in VARIANTS.items():
-        path = _SHIPPED / f"{player}-{variant}.safetensors"
-        if Rules.of(rules, deal_when=standard.deal_when) == standard and path.is_file():
-            return load_weights(path)
+        resource = files("solitaire_agents") / "weights" / f"{player}-{variant}.safetensors"
+        if Rules.of(rules, deal_when=standard.deal_when) == standard and resource.is_file():
+            with as_file(resource) as path:
+                return load_weights(path)
     return None
 
 
@@ -125,7 +126,7 @@ def find_weights(source: StrPath, rules: Rules) -> Weights:
     """The weights that ship as `ppo` or `search`, or those at a path, without any optimiser state."""
     weights = shipped_weights(source, rules) if source in ("ppo", "search") else load_weights(source)
     if weights is None:
-        raise ValueError(
+        raise InputError(
             f"{source} weights ship only for the standard titan and imperial-guards; train your own"
         )
     tensors = {name: tensor for name, tensor in weights.tensors.items() if not name.startswith(OPTIMISER)}

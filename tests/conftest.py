@@ -1,5 +1,6 @@
 import io
 import os
+import signal
 from types import SimpleNamespace
 
 import pytest
@@ -30,7 +31,9 @@ def solitaire(capsys, monkeypatch):
         out, err = capsys.readouterr()
         return SimpleNamespace(status=stop.value.code, out=out, err=err)
 
-    return run
+    handler = signal.getsignal(signal.SIGTERM)
+    yield run
+    signal.signal(signal.SIGTERM, handler)
 
 
 @pytest.fixture(scope="session")

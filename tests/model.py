@@ -123,14 +123,16 @@ class Model:
         recent = set(history[-256:])
         return {move for move in legal if self.after(move).position(ordered) not in recent} | exempt
 
-    def is_winnable(self):
-        """By brute force."""
+    def is_winnable(self, limit):
+        """By brute force. None if `limit` positions do not decide it."""
         seen, waiting = {self.position(ordered=True)}, [self]
-        while waiting:
+        while waiting and len(seen) < limit:
             if (model := waiting.pop()).won:
                 return True
-            for child in map(model.after, sorted(model.legal_moves(), key=lambda move: move.endswith("f"))):
+            for child in map(
+                model.after, sorted(model.legal_moves(), key=lambda move: (move[-1] == "f", move))
+            ):
                 if (position := child.position(ordered=True)) not in seen:
                     seen.add(position)
                     waiting.append(child)
-        return False
+        return None if waiting else False

@@ -18,6 +18,13 @@ DATA = ROOT / "tests" / "data"
 IDS = [env_id for env_id in gym.registry if env_id.startswith("solitaire/")]
 TITAN = "solitaire/Titan-v0"
 SOLITAIRE = [sys.executable, "-m", "solitaire_agents"]
+TINY = {
+    "ppo.games": 16,
+    "ppo.rollout_steps": 16,
+    "ppo.batch_size": 128,
+    "validation.deals": 4,
+    "validation.times": 1,
+}
 
 WHEN = st.sampled_from(["never", "anytime", "stock-empty"])
 ANY_RULES = st.integers(2, 13).flatmap(

@@ -1,5 +1,6 @@
 """The `solitaire` command. Results go to stdout; progress and messages go to stderr."""
 
+import signal
 import sys
 from collections.abc import Sequence
 from typing import Annotated, NoReturn
@@ -7,8 +8,10 @@ from typing import Annotated, NoReturn
 import typer
 
 from solitaire_env import __version__
+from solitaire_env.engine._checks import InputError
 
 from .._environment import MissingExtraError
+from .._text import printable
 from .play import play
 from .recordings import export, replay
 from .scoring import compare, evaluate, solve
@@ -37,14 +40,15 @@ def _start(
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """Run a command. A user's mistake ends it with one line and exit status 2."""
     if reconfigure := getattr(sys.stdout, "reconfigure", None):
-        reconfigure(errors="replace")  # suit symbols, where the terminal's encoding has none
+        reconfigure(errors="backslashreplace")  # names that the terminal's encoding cannot show
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         sys.exit(app(arguments, prog_name="solitaire", standalone_mode=False) or 0)
-    except (KeyboardInterrupt, typer.Abort):
-        sys.exit(130)
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
     except OSError as error:
         _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
-    except (ValueError, MissingExtraError, MemoryError) as error:
+    except (InputError, MissingExtraError, MemoryError) as error:
         _fail(str(error) or "out of memory")
     except Exception as error:
         if not hasattr(error, "format_message"):  # Typer exports no base class of its usage errors
@@ -53,5 +57,5 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
 
 
 def _fail(message: str) -> NoReturn:
-    print("solitaire: error:", *message.split(), file=sys.stderr)
+    print("solitaire: error:", *map(printable, message.split()), file=sys.stderr)
     sys.exit(2)

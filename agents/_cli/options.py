@@ -10,9 +10,11 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from solitaire_env import VARIANTS, Rules
+from solitaire_env.engine._checks import InputError
 from solitaire_env.envs._options import resolve_options
 
 from .._files import check_format, read_toml
+from .._text import printable
 
 RULES_FORMAT = "solitaire-rules/1"
 
@@ -70,7 +72,7 @@ def check_new_file(path: Path | None, overwrite: bool) -> None:
     if path and path.exists() and not overwrite:
         raise FileExistsError(f"{path} exists; use --overwrite or another name")
     if path and not path.parent.is_dir():
-        raise ValueError(f"there is no folder {path.parent}")
+        raise InputError(f"there is no folder {path.parent}")
 
 
 def report(result: Any, as_json: bool) -> None:
@@ -78,13 +80,14 @@ def report(result: Any, as_json: bool) -> None:
 
 
 def say(message: str) -> None:
-    print(message, file=sys.stderr)
+    print(printable(message), file=sys.stderr)
 
 
 @contextmanager
-def resumable(out: Path | None) -> Iterator[None]:
+def resumable() -> Iterator[None]:
+    """After a signal, say how to go on."""
     try:
         yield
-    except KeyboardInterrupt:
-        say("Interrupted." + (f" To go on, repeat the command with --out {out} --resume." if out else ""))
+    except (KeyboardInterrupt, SystemExit) as stop:
+        say(" ".join(["Interrupted.", *getattr(stop, "__notes__", ())]))
         raise

@@ -8,6 +8,7 @@ from typing import Annotated
 from typer import Option
 
 from solitaire_env import TEST_DEALS, Card, Game, IllegalMoveError, Move, SolitaireEnv
+from solitaire_env.engine._checks import InputError
 from solitaire_env.render._screen import CLEAR_TERMINAL
 from solitaire_env.render._text import draw_text, wants_colour
 
@@ -71,7 +72,7 @@ class _Table:
             return f"Undid {self.history.pop()[1]}."
         try:
             game.play(move := read_move(game, line))
-        except ValueError as error:
+        except InputError as error:
             return f"No: {error}. ? shows the help."
         self._plan = self._plan[1:] if self._plan[:1] == [move] else []
         self.history.append((game, move))
@@ -111,7 +112,7 @@ def _plan_for(game: Game) -> list[Move]:
     env = SolitaireEnv(game.rules)
     try:
         observation, _ = env.reset(options={"game": game})
-    except ValueError:  # no move changes anything
+    except InputError:  # no move changes anything
         return []
     agent = make_agent("search", game.rules)
     assert isinstance(agent, SearchAgent)

@@ -10,11 +10,14 @@ import typer
 from typer import Argument, Option
 
 from solitaire_env import Game, Move
+from solitaire_env.engine._checks import InputError
 from solitaire_env.render._screen import CLEAR_TERMINAL, save_gif
 from solitaire_env.render._text import draw_text, wants_colour
 
 from .._evaluation.export import export_results
 from .._evaluation.replay import check_results, replay_game
+from .._files import owning, replacing
+from .._text import printable
 from . import options as o
 
 _KEYS = "Enter: next, b: back, d: next deal, 12: move 12, q: quit"
@@ -33,17 +36,18 @@ def replay(
 ) -> None:
     """Step through a recorded game, write it as a GIF, or audit a whole file."""
     if check and (gif or deal is not None or index is not None):
-        raise ValueError("--check replays the whole file; leave out --deal, --index and --gif")
+        raise InputError("--check replays the whole file; leave out --deal, --index and --gif")
     if as_json and not check:
-        raise ValueError("--json goes with --check")
+        raise InputError("--json goes with --check")
     if check:
         _audit(file, as_json)
         return
     o.check_new_file(gif, overwrite)
     positions = replay_game(file, deal, index=index)
     if gif:
-        save_gif(positions, gif)
-        print(gif)
+        with owning(gif), replacing(gif) as picture:
+            save_gif(positions, picture)
+        print(printable(str(gif)))
     elif sys.stdin.isatty() and sys.stdout.isatty():
         _step_through(positions)
     else:
@@ -64,18 +68,17 @@ def export(
 
 def _audit(file: Path, as_json: bool) -> None:
     audit = check_results(file)
-    for line in (*audit.faults, *(f"note: {note}" for note in audit.notes)):
+    for line in audit.faults:
         o.say(line)
     if as_json:
-        print(
-            json.dumps(
-                audit.evaluation.to_dict() | {"fault_count": audit.fault_count, "faults": audit.faults}
-            )
-        )
+        findings = {"fault_count": audit.fault_count, "faults": audit.faults, "notes": audit.notes}
+        print(json.dumps(audit.evaluation.to_dict() | findings))
     elif audit.fault_count:
-        print(f"NOT confirmed: {audit.fault_count:,} of {audit.evaluation.deals:,} games are at fault")
+        print(f"NOT confirmed: {audit.evaluation.deals:,} games, with faults: {audit.fault_count:,}")
     else:
-        print(f"{audit.evaluation}\nconfirmed: all {audit.evaluation.deals:,} games replay as recorded")
+        more = [f"note: {note}" for note in audit.notes if note not in audit.evaluation.notes]
+        verdict = f"confirmed: all {audit.evaluation.deals:,} games replay as recorded"
+        print(audit.evaluation, *more, verdict, sep="\n")
     raise typer.Exit(1 if audit.fault_count else 0)
 
 

@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from solitaire_env import VARIANTS
-from solitaire_env.engine._checks import check_choice
+from solitaire_env.engine._checks import InputError, check_choice
 from solitaire_env.envs._options import MAX_EPISODE_STEPS
 
 from .._environment import require_extra
@@ -47,7 +47,7 @@ def evaluate(
     as_json: o.Json = False,
 ) -> None:
     """Play deals with an agent, and report its win rate."""
-    with o.resumable(out), redirect_stdout(sys.stderr):  # what an agent prints is no part of the result
+    with o.resumable(), redirect_stdout(sys.stderr):  # what an agent prints is no part of the result
         result = evaluate_agent(
             o.choose_rules(variant, rules, deal_when),
             agent,
@@ -91,7 +91,7 @@ def solve(
     as_json: o.Json = False,
 ) -> None:
     """Find out which deals can be won by one who knows the stock."""
-    with o.resumable(out):
+    with o.resumable():
         result = solve_deals(
             o.choose_rules(variant, rules, deal_when),
             seconds=seconds,
@@ -139,7 +139,7 @@ def compare(
 ) -> None:
     """Compare agents or result files on the same deals, each against the first."""
     if markdown and as_json:
-        raise ValueError("choose either --markdown or --json")
+        raise InputError("choose either --markdown or --json")
     if plot:
         require_extra("plot", "--plot")
         check_choice("picture format", plot.suffix.lower(), (".png", ".svg", ".pdf", ".jpg"))

@@ -5,7 +5,10 @@ from typing import Annotated
 
 from typer import Option
 
-from .._training.api import new_run_folder, train_agent
+from solitaire_env.engine._checks import InputError
+
+from .._text import printable
+from .._training.api import train_agent
 from .._training.config import parse_override
 from . import options as o
 
@@ -36,8 +39,7 @@ def train(
 ) -> None:
     """Train an agent, and print the name of its run's folder."""
     chosen = o.choose_rules(variant, rules, deal_when)
-    out = out or (None if resume else new_run_folder(chosen))
-    with o.resumable(out):
+    with o.resumable():
         folder = train_agent(
             chosen,
             config=config,
@@ -54,13 +56,13 @@ def train(
             ray=ray,
             progress=True,
         )
-    print(folder)
+    print(printable(str(folder)))
 
 
 def _parse_seeds(text: str) -> list[int]:
     try:
         return [int(word) for word in text.replace(",", " ").split()]
     except ValueError:
-        raise ValueError(
+        raise InputError(
             f"--seeds takes integers with commas between them, as in 0,1,2, not {text!r}"
         ) from None

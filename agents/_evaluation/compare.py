@@ -3,15 +3,17 @@
 import dataclasses
 import os
 from collections.abc import Mapping, Sequence
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
 from solitaire_env import Rules
+from solitaire_env.engine._checks import InputError
 from solitaire_env.engine._rules import describe_rules
 from solitaire_env.envs._options import MAX_EPISODE_STEPS, resolve_options
 
 from .._players.lookup import BUILT_IN, find_agent
-from .._training.folder import is_run, open_run
+from .._training.folder import is_run, open_run, runs_in
 from .comparison import Comparison
 from .deals import Deals, DeckSource, choose_deals, fingerprint
 from .evaluate import run_agent, setting_for
@@ -47,14 +49,18 @@ def compare_agents(
     The other arguments are those of `evaluate_agent`.
     """
     if isinstance(agents, str | os.PathLike) or not agents:
-        raise ValueError("give a list of agents or results to compare")
-    given = agents.items() if isinstance(agents, Mapping) else [(None, agent) for agent in agents]
+        raise InputError("give a list of agents or results to compare")
+    given = (
+        zip(map(str, agents), agents.values(), strict=True)
+        if isinstance(agents, Mapping)
+        else zip(repeat(None), agents)
+    )
     named = [item for name, agent in given for item in _expand(name, agent)]
     results = [(name or item.name, item) for name, item in named if isinstance(item, Evaluation)]
     runs = [Path(item) if _is_path(item) and is_run(Path(item)) else None for _, item in named]
     known = [result.rules for _, result in results] + [open_run(run)[0] for run in runs if run]
     if rules is None and not known:
-        raise ValueError("name the variant to compare on, as in: solitaire compare titan random greedy")
+        raise InputError("name the variant to compare on, as in: solitaire compare titan random greedy")
     rules, _ = resolve_options(known[0] if rules is None else rules, env_options or {})
 
     if results and all(choice is None for choice in (deals, first_deal, split, decks)):
@@ -89,19 +95,22 @@ def _expand(name: str | None, agent: Any) -> list[tuple[str | None, Any]]:
     path = Path(agent)
     if path.is_file() and path.suffix.lower() not in (".zip", ".safetensors"):
         return [(name or str(agent), load_results(path))]
-    seeds = [] if is_run(path) else sorted(filter(is_run, path.glob("seed-*")))
+    seeds = [] if is_run(path) else runs_in(path)
     return [(name and f"{name}/{run.name}", run) for run in seeds] or [(name, agent)]
 
 
 def _check_alike(results: Sequence[tuple[str, Evaluation]], rules: Rules, deals: Deals) -> None:
     wanted = fingerprint(deals) if results else None
     for name, result in results:
+        if result._selection.fault:
+            raise InputError(f"cannot compare {name}: {result._selection.fault}")
+    for name, result in results:
         if result.rules != rules:
-            raise ValueError(
+            raise InputError(
                 f"different rules: {name} played {describe_rules(result.rules)}, not {describe_rules(rules)}"
             )
         if fingerprint(result._deals) != wanted:
-            raise ValueError(
+            raise InputError(
                 f"different deals: {name} played {_describe(result._deals)}, not {_describe(deals)}"
             )
 

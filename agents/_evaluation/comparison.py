@@ -14,7 +14,8 @@ from rich.cells import cell_len
 from solitaire_env.engine._rules import describe_rules
 
 from .._environment import require_extra
-from .._files import StrPath
+from .._files import StrPath, naming
+from .._text import printable
 from .statistics import Difference, paired_difference
 from .summary import Evaluation
 
@@ -65,7 +66,8 @@ class Comparison:
 
         figure = draw_comparison(self._title(), self.results, self._runs)
         if path is not None:
-            figure.savefig(path, dpi=150)
+            with naming(path):
+                figure.savefig(path, dpi=150)
         return figure
 
     def __str__(self) -> str:
@@ -77,20 +79,22 @@ class Comparison:
             ).rstrip()
             for row in table
         ]
-        return "\n".join([self._title(), *lines, *map(_printable, self._remarks())])
+        return "\n".join([self._title(), *lines, *map(printable, self._remarks())])
 
     def _repr_markdown_(self) -> str:
         return self.to_markdown()
 
     def _title(self) -> str:
         first = next(iter(self.results.values()))
-        return f"{describe_rules(first.rules)}, the same {first.deals:,} deals"
+        return (
+            f"{describe_rules(first.rules)}, the same {first.deals:,} deals: {first._selection.description}"
+        )
 
     def _table(self) -> list[list[str]]:
         baseline, rows = next(iter(self.results)), [_HEADINGS]
         for name, result in self.results.items():
             row = [
-                _printable(name),
+                printable(name),
                 f"{result.wins:,}",
                 f"{result.win_rate:.1%}",
                 "{:.1%} to {:.1%}".format(*result.ci95),
@@ -138,18 +142,23 @@ class Comparison:
             for name, result in self.results.items()
             for setting in [result._header.setting]
         }
-        (baseline, usual), notes = next(iter(options.items())), []
-        for name, own in options.items():
-            if changed := ", ".join(f"{key}={value!r}" for key, value in own.items() if value != usual[key]):
-                notes.append(f"{name} played with other env options than {baseline}: {changed}.")
-            if self.results[name]._header.deals not in (None, self.results[name].deals):
-                notes.append(f"{name} has another number of games than its file announces.")
-        return notes
+        (baseline, usual), notes, owners = next(iter(options.items())), [], dict[str, str]()
+        for name, result in self.results.items():
+            if changed := {key: value for key, value in options[name].items() if value != usual[key]}:
+                notes.append(f"{name} played with other env options than {baseline}: {_listed(changed)}.")
+            unusual = result._header.unusual_options()
+            if unusual := {key: value for key, value in unusual.items() if key not in changed}:
+                notes.append(f"{name} played with {_listed(unusual)}.")
+            weights = result._header.details.get("weights")
+            if weights and (owner := owners.setdefault(str(weights), name)) != name:
+                notes.append(f"{name} has the same weights as {owner}.")
+        chosen = dict.fromkeys(note for result in self.results.values() for note in result.notes)
+        return notes + [f"Note: {note}." for note in chosen]
 
 
-def _printable(text: str) -> str:
-    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
+def _listed(options: dict[str, Any]) -> str:
+    return ", ".join(f"{key}={value!r}" for key, value in options.items())
 
 
 def _escape(text: str) -> str:
-    return re.sub(r"([\\`*_|<>\[\]~&$#])", r"\\\1", _printable(text))
+    return re.sub(r"([\\`*_|<>\[\]~&$#])", r"\\\1", printable(text))

@@ -4,14 +4,16 @@ import os
 import tempfile
 import weakref
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from solitaire_env import TEST_DEALS, VALIDATION_DEALS, Card, Rules
-from solitaire_env.engine._checks import check_choice, check_integer
-from solitaire_env.engine._deals import LAST_DEAL, check_deal, parse_deck
+from solitaire_env.engine._checks import InputError, check_choice, check_integer
+from solitaire_env.engine._deals import LAST_DEAL, TALON, check_deal, parse_deck
+from solitaire_env.engine._moves import COLUMNS
 
-from .._files import StrPath, check_size, digest_of
+from .._files import StrPath, check_size, digest_of, naming
 from .lines import read_lines
 
 DEFAULT_DEALS = 1000
@@ -34,7 +36,8 @@ class DealList:
             self.append(deal)
 
     def append(self, deal: Deal) -> None:
-        self._file.write(f"{deal}\n".encode())
+        with naming(tempfile.gettempdir()):
+            self._file.write(f"{deal}\n".encode())
         self._count += 1
 
     def __len__(self) -> int:
@@ -58,7 +61,7 @@ def choose_deals(
     count = None if count is None else check_integer("deals", count, 1, MAX_DEALS)
     if decks is not None:
         if first_deal is not None or split is not None:
-            raise ValueError("decks cannot be combined with a first deal or a split")
+            raise InputError("decks cannot be combined with a first deal or a split")
         return _read_decks(rules, decks, count)
     count = count or DEFAULT_DEALS
     pool = range(LAST_DEAL + 1)
@@ -68,7 +71,7 @@ def choose_deals(
     first = pool.start if first_deal is None else check_deal(first_deal)
     if first < pool.start or first + count > pool.stop:
         limits = f"{split or 'the'} deals, {pool.start:,} to {pool.stop - 1:,}"
-        raise ValueError(f"{count:,} deals from number {first:,} on do not fit in {limits}")
+        raise InputError(f"{count:,} deals from number {first:,} on do not fit in {limits}")
     return range(first, first + count)
 
 
@@ -80,24 +83,32 @@ def fingerprint(deals: Iterable[Deal]) -> str:
     return digest_of(f"{deal}\n".encode() for deal in deals)
 
 
+def _deck_texts(path: Path) -> Iterator[tuple[int, str]]:
+    """Each deck's text with the number of its first line. A board takes eight more."""
+    bare = ((number, line.partition("#")[0]) for number, line in read_lines(path))
+    lines = ((number, line) for number, line in bare if line.strip(' \t\n,;"'))
+    for number, line in lines:
+        columns = islice(lines, COLUMNS if TALON.search(line) else 0)
+        yield number, "\n".join([line, *(column for _, column in columns)])
+
+
 def _read_decks(rules: Rules, source: DeckSource, count: int | None) -> DealList:
     """The first `count` decks, or all. Every one is checked before any is played."""
     if isinstance(source, str | os.PathLike):
         check_size(Path(source), MAX_DECK_FILE_BYTES)
-        lines = ((number, line.partition("#")[0]) for number, line in read_lines(Path(source)))
-        name, numbered = f"{source}, line", ((n, line) for n, line in lines if line.strip(' \t\n,;"'))
+        name, numbered = f"{source}, line", _deck_texts(Path(source))
     else:
-        name, numbered = "deck", enumerate(source, start=1)  # type: ignore[assignment]
+        name, numbered = "deck", enumerate(source, start=1)  # type: ignore[arg-type]
     decks = DealList()
     for number, deck in numbered:
         try:
             decks.append(normal_deck(rules, deck))
-        except ValueError as error:
-            raise ValueError(f"{name} {number}: {error}") from None
+        except InputError as error:
+            raise InputError(f"{name} {number}: {error}") from None
         if len(decks) == count:
             break
     if len(decks) < (count or 1):
-        raise ValueError(
+        raise InputError(
             f"found {len(decks):,} decks{f' in {source}' * (name != 'deck')}, and need {count or 1:,}"
         )
     return decks

@@ -3,11 +3,12 @@
 import dataclasses
 from collections.abc import Mapping, Sequence
 from functools import partial
-from math import isfinite
+from math import inf
+from numbers import Real
 from typing import Any
 
 from solitaire_env import EnvOptions, Rules
-from solitaire_env.engine._checks import check_integer
+from solitaire_env.engine._checks import InputError, check_integer
 from solitaire_env.envs._options import MAX_EPISODE_STEPS, resolve_options
 
 from .._files import StrPath
@@ -16,11 +17,11 @@ from .._players.lookup import Entry, find_agent
 from .._search.solver import Solver
 from .deals import Deal, Deals, DeckSource, choose_deals
 from .games import Record, Setting, new_game, play_games
+from .lines import MAX_STEP_LIMIT
 from .result_file import Header
 from .runner import Plan, run_games
 from .summary import Evaluation
 
-MAX_STEP_LIMIT = 100_000
 MAX_BATCH_SIZE = 100_000
 DEFAULT_SOLVER_SECONDS = 5.0
 
@@ -76,7 +77,7 @@ def evaluate_agent(
     rules, _ = resolve_options(rules, env_options or {})
     entry = find_agent(agent, rules, nodes=nodes, batched=batched)
     if nodes is not None and "nodes" not in entry.details:
-        raise ValueError(f"nodes is a budget for search agents, and {entry.name} does not search")
+        raise InputError(f"nodes is a budget for search agents, and {entry.name} does not search")
     setting = setting_for(entry, rules, env_options or {}, max_episode_steps)
     size = entry.batch_size if batch_size is None else batch_size
     plan = Plan(
@@ -118,12 +119,13 @@ def solve_deals(
     rules = Rules.of(rules)
     if nodes is None:
         seconds = DEFAULT_SOLVER_SECONDS if seconds is None else seconds
-        if not (isfinite(seconds) and seconds > 0):
-            raise ValueError(f"seconds must be a positive number, not {seconds!r}")
+        if isinstance(seconds, bool) or not (isinstance(seconds, Real) and 0 < seconds < inf):
+            raise InputError(f"seconds must be a positive number, not {seconds!r}")
+        seconds = float(seconds)
     elif seconds is None:
         nodes = check_integer("nodes", nodes, 1)
     else:
-        raise ValueError("give the solver either seconds or nodes")
+        raise InputError("give the solver either seconds or nodes")
     chosen = choose_deals(rules, deals, first_deal, split, decks)
     setting = Setting(rules, EnvOptions(allow_repeats=True, perfect_information=True), None)
     header = _header(setting, None, {"seconds": seconds, "nodes": nodes}, chosen)
@@ -144,7 +146,7 @@ def setting_for(
 ) -> Setting:
     for key, needed in entry.needs.items():
         if env_options.get(key, needed) != needed:
-            raise ValueError(f"{entry.name} needs {key}={needed!r}, not {env_options[key]!r}")
+            raise InputError(f"{entry.name} needs {key}={needed!r}, not {env_options[key]!r}")
     options = dataclasses.replace(resolve_options(rules, env_options)[1], **entry.needs)
     return Setting(rules, options, check_integer("max_episode_steps", max_episode_steps, 1, MAX_STEP_LIMIT))
 
@@ -160,9 +162,9 @@ def _header(setting: Setting, agent: str | None, details: dict[str, Any], deals:
 
 
 def _play(entry: Entry, setting: Setting, seed: int, deals: Sequence[Deal]) -> list[Record]:
-    with blaming_the_agent():
+    with blaming_the_agent(entry.is_users):
         agent = entry.build(setting.rules, setting.options)
-    return play_games(setting, agent, deals, seed)
+    return play_games(setting, agent, deals, seed, entry.is_users)
 
 
 def _solve(rules: Rules, nodes: int | None, seconds: float | None, deals: Sequence[Deal]) -> list[Record]:

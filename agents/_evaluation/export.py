@@ -5,17 +5,19 @@ import re
 import shutil
 import warnings
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
+from solitaire_env.engine._checks import InputError
 from solitaire_env.engine._rules import describe_rules, nearest_variant
 from solitaire_env.envs._registry import env_id
 
 from .._environment import require_extra
-from .._files import StrPath
+from .._files import StrPath, naming, owning
 from .games import Record
 from .replay import Replayer
 from .result_file import read_results
@@ -41,9 +43,7 @@ def export_results(
     from minari.storage import get_dataset_path
 
     if not _DATASET_ID.fullmatch(dataset_id):
-        raise ValueError(f"{dataset_id!r} is not a Minari dataset id, such as solitaire/titan-greedy-v0")
-    if (folder := get_dataset_path(dataset_id)).exists():
-        raise FileExistsError(f"the dataset {dataset_id} exists, in {folder}; choose another id")
+        raise InputError(f"{dataset_id!r} is not a Minari dataset id, such as solitaire/titan-greedy-v0")
     header, records = read_results(Path(path))
     rules, options = header.setting.rules, header.setting.options
     options = dataclasses.replace(options, observation=observation or options.observation)  # type: ignore[arg-type]
@@ -51,23 +51,32 @@ def export_results(
     limit = header.setting.max_episode_steps or -1
     env = gym.make(f"solitaire_env:{env_id(variant)}", limit, rules=changes, **dataclasses.asdict(options))
     chosen = (record for record in records if record.moves and (record.outcome == "won" or not wins_only))
-    try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "`.*` is set to None")  # about an author and a link
-            dataset = minari.create_dataset_from_buffers(
-                dataset_id,
-                _episodes(Replayer(dataclasses.replace(header.setting, options=options)), chosen),
-                env=env,
-                algorithm_name=header.agent or "solver",
-                description=f"Games of {describe_rules(rules)} from solitaire-env.",
-                data_format="hdf5",
-            )
+    with _new_dataset(get_dataset_path(dataset_id)), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "`.*` is set to None")  # about an author and a link
+        dataset = minari.create_dataset_from_buffers(
+            dataset_id,
+            _episodes(Replayer(dataclasses.replace(header.setting, options=options)), chosen),
+            env=env,
+            algorithm_name=header.agent or "solver",
+            description=f"Games of {describe_rules(rules)} from solitaire-env.",
+            data_format="hdf5",
+        )
         if not dataset.total_episodes:
-            raise ValueError(f"{path} has no games to export")
-    except BaseException:
-        shutil.rmtree(folder, ignore_errors=True)
-        raise
+            raise InputError(f"{path} has no games to export")
     return dataset
+
+
+@contextmanager
+def _new_dataset(folder: Path) -> Iterator[None]:
+    """Own a dataset's folder while it is made, and remove what a failure leaves."""
+    if folder.exists():
+        raise FileExistsError(f"the dataset exists, in {folder}; choose another id")
+    with owning(folder), naming(folder):
+        try:
+            yield
+        except BaseException:
+            shutil.rmtree(folder, ignore_errors=True)
+            raise
 
 
 def _episodes(replayer: Replayer, records: Iterator[Record]) -> Iterator[Any]:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from solitaire_env import EnvOptions, Game, Rules
 from solitaire_env.engine._rulebook import action_table
 from solitaire_env.envs._batch import Batch
-from solitaire_env.envs._batch_kernels import View, first_outside
+from solitaire_env.envs._batch_kernels import first_outside
 
 from .._players.agent import Agent, AgentError, blaming_the_agent
 from .deals import Deal
@@ -62,21 +62,25 @@ def outcome_of(game: Game, terminated: bool) -> str:
     return "won" if game.won else "stalled" if game.legal_moves() else "lost"
 
 
-def play_games(setting: Setting, agent: Agent, deals: Sequence[Deal], seed: int = 0) -> list[Record]:
+def play_games(
+    setting: Setting, agent: Agent, deals: Sequence[Deal], seed: int = 0, is_users: bool = False
+) -> list[Record]:
     """Play every deal to its end, all at once."""
-    options = dataclasses.replace(setting.options, on_illegal="ignore")  # `_ask` refuses them first
+    options = dataclasses.replace(setting.options, on_illegal="ignore")  # they are refused first
     batch = Batch(setting.rules, options, len(deals), setting.max_episode_steps)
     games = np.arange(len(deals))
     batch.start(games, [deal if isinstance(deal, int) else new_game(setting.rules, deal) for deal in deals])
     view = batch.show()
-    with blaming_the_agent():
+    with blaming_the_agent(is_users):
         for game, observation in enumerate(view.observations):
             agent.start(game, agent_seed(seed, observation))
 
     texts, records = _move_texts(setting.rules), {}
     played, step = np.zeros((len(deals), 256), np.int16), 0
     while len(games):
-        actions = _ask(agent, batch, view, games, deals)
+        with blaming_the_agent(is_users):
+            chosen = np.asarray(agent.act(view.observations, view.masks, games.copy()))
+        actions = _check_actions(chosen, batch, games, deals)
         if step == played.shape[1]:
             played = np.hstack([played, np.zeros_like(played)])
         played[games, step] = actions
@@ -94,11 +98,9 @@ def play_games(setting: Setting, agent: Agent, deals: Sequence[Deal], seed: int 
     return [records[game] for game in range(len(deals))]
 
 
-def _ask(
-    agent: Agent, batch: Batch, view: View, games: NDArray[np.int64], deals: Sequence[Deal]
+def _check_actions(
+    actions: NDArray[Any], batch: Batch, games: NDArray[np.int64], deals: Sequence[Deal]
 ) -> NDArray[np.int64]:
-    with blaming_the_agent():
-        actions = np.asarray(agent.act(view.observations, view.masks, games.copy()))
     if actions.shape != games.shape or actions.dtype.kind not in "iu":
         raise AgentError(
             f"for {len(games)} games the agent returned {actions.dtype} of shape {actions.shape}, not "

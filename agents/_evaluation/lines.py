@@ -6,13 +6,16 @@ import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
+from solitaire_env.engine._checks import InputError
+
 from .._files import encoding_of
 
-MAX_LINE = 2**24
+MAX_STEP_LIMIT = 100_000
+MAX_LINE = 20 * MAX_STEP_LIMIT  # characters, with room for the moves of the longest game
 _GZIP_MAGIC = b"\x1f\x8b"
 
 
-class TornFileError(ValueError):
+class TornFileError(InputError):
     """A file ends in the middle of a record, as one does whose writer was killed."""
 
 
@@ -24,12 +27,13 @@ def read_lines(path: Path) -> Iterator[tuple[int, str]]:
             text = io.TextIOWrapper(data, encoding_of(data.peek(2)), errors="replace")
             for number, line in enumerate(iter(lambda: text.readline(MAX_LINE), ""), start=1):
                 if len(line) == MAX_LINE:
-                    raise ValueError(
-                        f"{path}, line {number}: longer than the limit of {MAX_LINE:,} characters"
+                    raise InputError(
+                        f"{path}, line {number}: longer than the limit of {MAX_LINE:,} characters, "
+                        f"which holds any game within the step limit of {MAX_STEP_LIMIT:,}"
                     )
                 if line.strip() and not line.lstrip().startswith("#"):
                     yield number, line.removeprefix("\ufeff")
         except EOFError:
             raise TornFileError(f"{path} is cut short; --resume finishes an interrupted run") from None
         except (zlib.error, gzip.BadGzipFile) as error:
-            raise ValueError(f"{path} is damaged: {error}") from None
+            raise InputError(f"{path} is damaged: {error}") from None

@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, PercentFormatter
 
+from .._text import printable
 from .._training.folder import read_curve
 from .summary import Evaluation
 
@@ -26,7 +27,7 @@ def _draw_win_rates(axes: Axes, results: Mapping[str, Evaluation], colours: Mapp
     for row, (name, result) in enumerate(results.items()):
         axes.plot(result.ci95, [row, row], "|-", color=colours[name], clip_on=False)
         axes.plot(result.win_rate, row, "o", color=colours[name], clip_on=False)
-    axes.set_yticks(range(len(results)), list(results), parse_math=False)
+    axes.set_yticks(range(len(results)), list(map(printable, results)), parse_math=False)
     axes.set(xlabel="win rate, with its 95% interval", xlim=(0, None), ylim=(len(results) - 0.5, -0.5))
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     axes.grid(axis="x", alpha=0.3)

@@ -1,18 +1,22 @@
 """Playing recorded games again, through the ordinary environment."""
 
 import dataclasses
+from collections import deque
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from solitaire_env import Game, IllegalMoveError, Move, SolitaireEnv
+from solitaire_env.engine._checks import InputError
+from solitaire_env.envs._options import step_limit
 
 from .._files import StrPath
-from .deals import Deal
 from .games import Record, Setting, name_deal, new_game, outcome_of
 from .result_file import Header, read_results
-from .summary import Evaluation
+from .summary import Evaluation, summarise
+
+_FAULTS_SHOWN = 20
 
 Step = tuple[int, Any, float, bool, dict[str, Any]]
 """The action (−1 at the reset), observation, reward, whether the game terminated, and info."""
@@ -61,23 +65,25 @@ class Replayer:
 
 
 def check_results(path: StrPath) -> Audit:
-    """Replay every game of a result file through the rules, and confirm each outcome."""
+    """Replay every game of a result file through the rules, and confirm each outcome and the set of deals."""
     header, records = read_results(Path(path))
-    replayer, evaluation = Replayer(header.setting), Evaluation(header, range(0))
+    replayer, count = Replayer(header.setting), 0
     faults: list[str] = []
-    count, previous = 0, None
-    for record in records:
-        evaluation._add(record)
-        if fault := _misplaced(header, record.deal, previous) or _fault_in(header, replayer, record):
-            count, faults = count + 1, [*faults, fault][:20]
-        previous = record.deal if isinstance(record.deal, int) else previous
-    if not evaluation.deals:
-        raise ValueError(f"{path} holds no games")
-    notes = []
-    if header.deals not in (None, evaluation.deals):
-        notes.append(f"the file holds {evaluation.deals:,} games, and its header announces {header.deals:,}")
+
+    def replayed() -> Iterator[Record]:
+        nonlocal count
+        for record in records:
+            if fault := _fault_in(header, replayer, record):
+                count += 1
+                faults.extend([fault] * (count <= _FAULTS_SHOWN))
+            yield record
+
+    evaluation = summarise(path, header, replayed())
+    _, _, unfair, notes = evaluation._selection
+    if unfair:
+        count, faults = count + 1, [unfair, *faults][:_FAULTS_SHOWN]
     if evaluation.outcomes.get("unwinnable"):
-        notes.append("a replay cannot confirm 'unwinnable'; solve those deals again to repeat the proof")
+        notes = [*notes, "a replay cannot confirm 'unwinnable'; solve those deals again to repeat the proof"]
     return Audit(evaluation, count, faults, notes)
 
 
@@ -94,7 +100,7 @@ def replay_game(
     header, records = read_results(Path(path))
     record = _find(records, deal, index)
     if record is None:
-        raise ValueError(f"{path} has no such game")
+        raise InputError(f"{path} has no such game")
     game = new_game(header.setting.rules, record.deal)
     positions: list[tuple[Game, Move | None]] = [(game.copy(), None)]
     for text in record.moves:
@@ -105,34 +111,23 @@ def replay_game(
 
 def _find(records: Iterator[Record], deal: int | None, index: int | None) -> Record | None:
     if deal is not None and index is not None:
-        raise ValueError("choose the game by its deal or by its index, not both")
+        raise InputError("choose the game by its deal or by its index, not both")
     if deal is not None or index is not None:
         return next((record for n, record in enumerate(records) if n == index or record.deal == deal), None)
     first = next(records, None)
     return first and next((record for record in chain([first], records) if record.outcome == "won"), first)
 
 
-def _misplaced(header: Header, deal: Deal, previous: int | None) -> str | None:
-    """Numbered deals rise, and one by one if the header says where they start."""
-    if header.first_deal is not None:
-        expected = header.first_deal if previous is None else previous + 1
-        if deal != expected:
-            return f"{name_deal(deal)} stands where deal {expected} should: a game is missing or doubled"
-    elif isinstance(deal, int) and previous is not None and deal <= previous:
-        return f"deal {deal} comes after deal {previous}: a game is doubled or out of order"
-    return None
-
-
 def _fault_in(header: Header, replayer: Replayer, record: Record) -> str | None:
+    name, limit = name_deal(record.deal), header.setting.max_episode_steps
+    if len(record.moves) > step_limit(limit):
+        return f"{name} has {len(record.moves):,} moves, past the limit of {limit:,}"
     try:
-        *_, (_, _, _, terminated, info) = replayer.steps(record)
+        [(*_, terminated, info)] = deque(replayer.steps(record), maxlen=1)
     except IllegalMoveError as error:
         return str(error)
-    name, limit = name_deal(record.deal), header.setting.max_episode_steps
     ended = terminated or len(record.moves) == limit
     outcome = outcome_of(replayer.env.game, terminated) if ended else "unfinished"
-    if limit not in (None, -1) and len(record.moves) > (limit or 0):
-        return f"{name} has {len(record.moves):,} moves, past the limit of {limit:,}"
     unproved = header.agent is None and "won" not in (outcome, record.outcome)
     if outcome != record.outcome and not unproved:
         return f"{name} is recorded as {record.outcome}, and replays as {outcome}"

@@ -4,22 +4,29 @@ import dataclasses
 import gzip
 import json
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from solitaire_env import EnvOptions, Rules
-from solitaire_env.engine._checks import check_choice, check_integer
+from solitaire_env.engine._checks import InputError, check_choice, check_integer
 from solitaire_env.engine._deals import check_deal
-from solitaire_env.envs._options import step_limit
+from solitaire_env.envs._options import MAX_EPISODE_STEPS, step_limit
 
 from .._environment import versions
 from .._files import check_format
+from .._search.planner import DEFAULT_NODES
 from .deals import normal_deck
 from .games import AGENT_OUTCOMES, SOLVER_OUTCOMES, Record, Setting
-from .lines import TornFileError, read_lines
+from .lines import MAX_STEP_LIMIT, TornFileError, read_lines
 
 FORMAT = "solitaire-results/1"
+_USUAL = dataclasses.asdict(EnvOptions()) | {
+    "max_episode_steps": MAX_EPISODE_STEPS,
+    "seed": 0,
+    "nodes": DEFAULT_NODES,
+}
+_USUAL_FOR_SOLVER = {"allow_repeats": True, "max_episode_steps": None, "nodes": None, "seconds": None}
 
 
 @dataclass(frozen=True)
@@ -30,13 +37,20 @@ class Header:
     agent: str | None
     """None for the solver."""
     details: dict[str, Any]
-    deals: int | None = field(compare=False)
+    deals: int | None
     """How many were asked for."""
     first_deal: int | None = None
 
     @property
     def outcomes(self) -> tuple[str, ...]:
         return SOLVER_OUTCOMES if self.agent is None else AGENT_OUTCOMES
+
+    def unusual_options(self) -> dict[str, Any]:
+        """The env options, step limit and agent's settings that are not the defaults."""
+        setting, usual = self.setting, _USUAL | (_USUAL_FOR_SOLVER if self.agent is None else {})
+        given = self.details | dataclasses.asdict(setting.options)
+        given["max_episode_steps"] = setting.max_episode_steps
+        return {key: value for key, value in given.items() if key in usual and value != usual[key]}
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -74,14 +88,14 @@ def read_results(path: Path) -> tuple[Header, Iterator[Record]]:
     try:
         header = _parse_header(first)
     except (KeyError, TypeError, ValueError) as error:
-        raise ValueError(f"{path}, header: {_cause(error)}") from None
+        raise InputError(f"{path}, header: {_cause(error)}") from None
 
     def records() -> Iterator[Record]:
         for number, line in objects:
             try:
                 yield _parse_record(header, line)
             except (KeyError, TypeError, ValueError) as error:
-                raise ValueError(f"{path}, line {number}: {_cause(error)}") from None
+                raise InputError(f"{path}, line {number}: {_cause(error)}") from None
 
     return header, records()
 
@@ -106,7 +120,7 @@ def _read_objects(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
                 ) from None
             item = None
         if not isinstance(item, dict):
-            raise ValueError(f"{path}, line {number}: a result file has one JSON object on each line")
+            raise InputError(f"{path}, line {number}: a result file has one JSON object on each line")
         yield number, item
 
 
@@ -125,7 +139,9 @@ def _parse_record(header: Header, line: dict[str, Any]) -> Record:
     deal = normal_deck(rules, line["deck"]) if "deck" in line else check_deal(line["deal"])
     check_choice("outcome", line["outcome"], header.outcomes)
     if not isinstance(moves, list):
-        raise ValueError("moves must be a list")
+        raise InputError("moves must be a list")
+    if len(moves) > MAX_STEP_LIMIT:
+        raise InputError(f"{len(moves):,} moves are past the step limit of {MAX_STEP_LIMIT:,}")
     cards = None if cards is None else check_integer("foundation_cards", cards, 0, rules.deck_size)
     return Record(deal, line["outcome"], cards, moves)
 

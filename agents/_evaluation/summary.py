@@ -1,6 +1,8 @@
 """`Evaluation`: the figures of a set of games."""
 
 from collections import Counter
+from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -8,12 +10,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from solitaire_env import Rules
+from solitaire_env.engine._checks import InputError
 from solitaire_env.engine._rules import describe_rules
 
 from .._files import StrPath
+from .._text import printable
 from .deals import DealList, Deals
 from .games import Record
 from .result_file import Header, read_results
+from .selection import Selection, examine
 from .statistics import Interval, wilson
 
 
@@ -73,6 +78,12 @@ class Evaluation:
     def mean_moves(self) -> float:
         return self._moves / self.deals
 
+    @property
+    def notes(self) -> list[str]:
+        """What a reader must know of how the deals were chosen. There is nothing for a whole, plain range."""
+        fault = self._selection.fault
+        return [*([fault] if fault else []), *self._selection.notes]
+
     def to_dict(self) -> dict[str, Any]:
         """All of it, as `--json` prints it."""
         figures: dict[str, Any] = {
@@ -84,6 +95,8 @@ class Evaluation:
             "mean_foundation_cards": self.mean_foundation_cards,
             "mean_moves": self.mean_moves,
             "seconds": self.seconds,
+            "split": self._selection.split,
+            "notes": self.notes,
         }
         if self._header.agent is None:
             most = self.deals - self._outcomes["unwinnable"]
@@ -96,6 +109,7 @@ class Evaluation:
         lines = [
             f"{self.name} on {describe_rules(self.rules)}: won {self.wins:,} of {self.deals:,} deals, "
             f"{self.win_rate:.1%} (95% interval {low:.1%} to {high:.1%})",
+            self._conditions(),
             ", ".join(f"{outcome} {count:,}" for outcome, count in self._outcomes.items()),
         ]
         if "winnable" in figures:
@@ -104,10 +118,21 @@ class Evaluation:
         elif self._cards is not None:
             cards = self.mean_foundation_cards
             lines.append(f"a game on average: {cards:.1f} foundation cards, {self.mean_moves:.1f} moves")
-        return "\n".join(lines + ([] if self.seconds is None else [f"took {self.seconds:.1f} s"]))
+        lines += [f"note: {note}" for note in self.notes]
+        lines += [] if self.seconds is None else [f"took {self.seconds:.1f} s"]
+        return "\n".join(map(printable, lines))
 
     def __repr__(self) -> str:
-        return f"<Evaluation of {self.name}: {self.wins} of {self.deals} won>"
+        return f"<Evaluation of {printable(self.name)}: {self.wins} of {self.deals} won>"
+
+    @cached_property
+    def _selection(self) -> Selection:
+        return examine(self._header, self._deals)
+
+    def _conditions(self) -> str:
+        """The deals, and every option that is not the default."""
+        options = ", ".join(f"{key}={value!r}" for key, value in self._header.unusual_options().items())
+        return self._selection.description + (f", with {options}" if options else "")
 
     def _add(self, record: Record) -> None:
         self._outcomes[record.outcome] += 1
@@ -121,11 +146,14 @@ class Evaluation:
 
 def load_results(path: StrPath) -> Evaluation:
     """The figures that a result file claims. `check_results` replays them."""
-    header, records = read_results(Path(path))
+    return summarise(path, *read_results(Path(path)))
+
+
+def summarise(path: StrPath, header: Header, records: Iterable[Record]) -> Evaluation:
     evaluation = Evaluation(header, deals := DealList())
     for record in records:
         deals.append(record.deal)
         evaluation._add(record)
     if not evaluation.deals:
-        raise ValueError(f"{path} holds no games")
+        raise InputError(f"{path} holds no games")
     return evaluation

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from solitaire_env.engine._checks import InputError
 from solitaire_env.engine._jit import inline, kernel
 from solitaire_env.engine._legality import MAX_MOVES, Moves, list_moves
 from solitaire_env.engine._moves import DEAL
@@ -42,17 +43,23 @@ def read_positions(rules: Rules, observations: ArrayLike) -> NDArray[np.void]:
     return positions
 
 
-def find_candidates(rules: Rules, observations: ArrayLike, masks: ArrayLike | None) -> Candidates:
-    """The moves that `masks` offer and a player would consider. Without masks, all legal moves count."""
+def find_candidates(
+    rules: Rules, observations: ArrayLike, masks: ArrayLike | None, also: ArrayLike | None = None
+) -> Candidates:
+    """The moves that `masks` offer and a player would consider, and each position's action in `also`.
+
+    Without masks, all legal moves count. So they do under masks of all ones, SB3's word for none.
+    """
     book, positions = rulebook(rules), read_positions(rules, observations)
     shape = (len(positions), int(book["action_count"][0]))
     offered = np.ones(shape, np.int8) if masks is None else as_masks(masks).reshape(shape)
+    wanted = np.full(len(positions), -1) if also is None else np.array(also, np.int64).reshape(len(positions))
     total = np.count_nonzero(offered)
     moves = np.empty(total + len(positions) + MAX_MOVES, np.int16)
     offsets = np.zeros(len(positions) + 1, np.int64)
-    legal = _list_candidates(book, positions, offered, moves, offsets)
-    if masks is not None and legal != total:
-        raise ValueError(
+    legal = _list_candidates(book, positions, offered, wanted, moves, offsets)
+    if total not in (legal, offered.size):
+        raise InputError(
             "a mask offers moves that are not legal on its board; if the env has custom rules, "
             "the policy needs them too: policy_kwargs={'rules': rules}"
         )
@@ -80,6 +87,7 @@ def _list_candidates(
     books: NDArray[np.void],
     positions: NDArray[np.void],
     masks: NDArray[Any],
+    wanted: NDArray[np.int64],
     moves: Moves,
     offsets: NDArray[np.int64],
 ) -> int:
@@ -93,7 +101,8 @@ def _list_candidates(
             if masks[row, rules.action_of_move[move]]:
                 legal += 1
                 last_resort = mine[kept] = move
-                kept += is_distinct(position, move) and not is_idle_take_back(rules, position, move)
+                worthwhile = is_distinct(position, move) and not is_idle_take_back(rules, position, move)
+                kept += worthwhile or rules.action_of_move[move] == wanted[row]
         if not kept:
             mine[0] = last_resort
         offsets[row + 1] = offsets[row] + max(kept, 1)

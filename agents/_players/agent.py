@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from solitaire_env import EnvOptions, Rules
+from solitaire_env.engine._checks import InputError
 
 Observations = NDArray[Any]
 Masks = NDArray[np.int8]
@@ -39,16 +40,18 @@ class Agent(ABC):
         """
 
 
-class AgentError(ValueError):
+class AgentError(InputError):
     """An agent failed, or returned something that is not an allowed action."""
 
 
 @contextmanager
-def blaming_the_agent() -> Iterator[None]:
+def blaming_the_agent(is_users: bool = True) -> Iterator[None]:
     """Report an exception in a user's code in one line, with the place where it arose."""
     try:
         yield
     except Exception as error:
+        if not is_users:  # a bug of ours keeps its traceback
+            raise
         frames = traceback.extract_tb(error.__traceback__)
         own = [
             frame for frame in frames if "site-packages" not in frame.filename and frame.filename[0] != "<"

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from solitaire_env import EnvOptions, Rules
 from solitaire_env.engine._jit import kernel
 from solitaire_env.engine._legality import Moves
+from solitaire_env.engine._memory import OwnsMemory
 from solitaire_env.engine._moves import DEAL
 from solitaire_env.engine._position import POSITION
 from solitaire_env.engine._random import GAMMA, below
@@ -21,7 +22,7 @@ _MEMO_SIZE = 2**15  # enough to keep a whole batch's columns from step to step
 _DEAL_MARGIN = 0.01  # how much a move must gain to be played before the deal
 
 
-class RandomAgent(Agent):
+class RandomAgent(OwnsMemory, Agent):
     """Any action in the mask, with equal chances."""
 
     def __init__(self, rules: Rules, options: EnvOptions) -> None:
@@ -40,7 +41,7 @@ class RandomAgent(Agent):
         return actions
 
 
-class GreedyAgent(Agent):
+class GreedyAgent(OwnsMemory, Agent):
     """The move that most improves a weighted score of the position, or the deal if none does."""
 
     def __init__(self, rules: Rules, options: EnvOptions) -> None:

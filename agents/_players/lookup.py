@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from solitaire_env import EnvOptions, Rules
-from solitaire_env.engine._checks import check_integer, unknown
+from solitaire_env.engine._checks import InputError, check_integer, unknown
 from solitaire_env.engine._rulebook import action_table
 from solitaire_env.engine._rules import describe_rules
 
@@ -19,9 +19,17 @@ from .._files import digest_of
 from .._search.planner import DEFAULT_NODES, MAX_NODES
 from .._training.folder import is_run, open_run
 from .._weights import Weights, find_weights, shipped_weights
-from .adapters import FunctionAgent, ModelAgent, load_model, options_for_model
+from .adapters import FunctionAgent
 from .agent import Agent, blaming_the_agent
 from .baselines import GreedyAgent, RandomAgent
+from .models import (
+    ModelAgent,
+    check_wrappers,
+    frozen_normaliser,
+    load_model,
+    model_details,
+    options_for_model,
+)
 from .networks import policy_agent
 from .search import SearchAgent
 
@@ -39,6 +47,8 @@ class Entry:
     details: dict[str, Any] = field(default_factory=dict)
     """What else a result file should say to identify it."""
     batch_size: int = 250
+    is_users: bool = False
+    """Whether it runs a user's code."""
 
 
 def make_agent(agent: Any, rules: str | Rules, *, nodes: int | None = None) -> Agent:
@@ -71,7 +81,7 @@ def find_agent(agent: Any, rules: Rules, *, nodes: int | None = None, batched: b
         home = str(Path.cwd())
         entry = _from_object(_import(name, home), rules, batched)
         return replace(entry, name=name, build=partial(_build_imported, name, home, batched))
-    raise ValueError(f"{unknown('agent', name, BUILT_IN)}, or give a run's folder, a .zip or module:name")
+    raise InputError(f"{unknown('agent', name, BUILT_IN)}, or give a run's folder, a .zip or module:name")
 
 
 def _search_entry(name: str, weights: Weights | None, nodes: int) -> Entry:
@@ -81,7 +91,7 @@ def _search_entry(name: str, weights: Weights | None, nodes: int) -> Entry:
 
 def _from_weights(name: str, weights: Weights, rules: Rules, nodes: int) -> Entry:
     if action_table(weights.rules) != action_table(rules) or weights.rules.build != rules.build:
-        raise ValueError(
+        raise InputError(
             f"{name} was trained on {describe_rules(weights.rules)}, not {describe_rules(rules)}"
         )
     if weights.network == "value":
@@ -99,15 +109,18 @@ def _from_weights(name: str, weights: Weights, rules: Rules, nodes: int) -> Entr
 def _from_object(agent: Any, rules: Rules, batched: bool) -> Entry:
     name = getattr(agent, "__name__", type(agent).__name__)
     if isinstance(agent, type) and issubclass(agent, Agent):
-        return Entry(name, agent)
+        return Entry(name, agent, is_users=True)
     if isinstance(agent, partial) and isinstance(agent.func, type) and issubclass(agent.func, Agent):
-        return Entry(agent.func.__name__, agent)
+        return Entry(agent.func.__name__, agent, is_users=True)
     if hasattr(agent, "predict") and hasattr(agent, "observation_space"):
-        policy = getattr(agent, "policy", agent)
-        return Entry(name, partial(ModelAgent, policy=policy), options_for_model(policy, rules))
+        policy, normaliser = getattr(agent, "policy", agent), frozen_normaliser(agent)
+        needs = options_for_model(policy, rules)
+        check_wrappers(agent, needs["observation"])
+        build = partial(ModelAgent, policy=policy, normaliser=normaliser)
+        return Entry(name, build, needs, model_details(policy, normaliser), is_users=True)
     if callable(agent) and not isinstance(agent, type):
-        return Entry(name, partial(FunctionAgent, function=agent, batched=batched))
-    raise ValueError(
+        return Entry(name, partial(FunctionAgent, function=agent, batched=batched), is_users=True)
+    raise InputError(
         f"{name} is not an agent: give a function, a MaskablePPO model or a subclass of Agent itself"
     )
 
@@ -117,11 +130,11 @@ def _import(spec: str, home: str) -> Any:
     if home not in sys.path:
         sys.path.insert(0, home)
     if module.partition(".")[0] not in sys.modules and not find_spec(module.partition(".")[0]):
-        raise ValueError(f"cannot import the agent {spec}: there is no module {module} here or installed")
+        raise InputError(f"cannot import the agent {spec}: there is no module {module} here or installed")
     with blaming_the_agent():
         found = importlib.import_module(module)
     if not hasattr(found, name):
-        raise ValueError(f"in {module}, {unknown('name', name, (n for n in vars(found) if n[0] != '_'))}")
+        raise InputError(f"in {module}, {unknown('name', name, (n for n in vars(found) if n[0] != '_'))}")
     return getattr(found, name)
 
 

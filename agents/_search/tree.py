@@ -13,6 +13,7 @@ from solitaire_env.engine._deals import Cards
 from solitaire_env.engine._jit import inline, kernel
 from solitaire_env.engine._keys import key_after, position_key
 from solitaire_env.engine._legality import MAX_MOVES, Moves, list_moves
+from solitaire_env.engine._memory import OwnsMemory
 from solitaire_env.engine._moves import COLUMNS, DEAL, FOUNDATION, PILES, source_of, target_of
 from solitaire_env.engine._play import deal_row, move_cards
 from solitaire_env.engine._position import POSITION, Position, height, is_won
@@ -52,7 +53,7 @@ class Nodes(NamedTuple):
     measures: Floats
 
 
-class Tree:
+class Tree(OwnsMemory):
     """A search that can be run again and again in the same memory."""
 
     def __init__(self, rules: Rules) -> None:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from solitaire_env.engine._jit import inline, kernel
 from solitaire_env.engine._machine import unsigned
+from solitaire_env.engine._memory import OwnsMemory
 from solitaire_env.engine._moves import COLUMNS
 from solitaire_env.engine._position import Position
 from solitaire_env.engine._rulebook import Rulebook, rulebook
@@ -33,7 +34,7 @@ class _Network(NamedTuple):
     hidden: Floats
 
 
-class Value:
+class Value(OwnsMemory):
     """Computes in Numba what `ValueNetwork` computes in torch."""
 
     def __init__(self, rules: Rules, tensors: Mapping[str, Floats]) -> None:

@@ -1,15 +1,18 @@
 """Training configs. The files in configs/ hold the defaults and say what each setting does."""
 
+import os
 import tomllib
 from collections.abc import Mapping
 from importlib.resources import files
+from importlib.resources.abc import Traversable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
+import numpy as np
 import pydantic
 from pydantic import Field, PositiveInt
 
-from solitaire_env.engine._checks import unknown
+from solitaire_env.engine._checks import InputError, unknown
 from solitaire_env.envs._options import RewardKind
 
 from .._files import StrPath, check_format, read_toml
@@ -31,10 +34,12 @@ Schedule = Annotated[tuple[Fraction, Fraction], pydantic.BeforeValidator(_as_pai
 class _Section(pydantic.BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     @pydantic.model_validator(mode="before")
     @classmethod
-    def _suggest(cls, data: Any) -> Any:
-        for key in data if isinstance(data, Mapping) else ():
+    def _check_keys(cls, data: Any) -> Any:
+        for key, value in data.items() if isinstance(data, Mapping) else ():
             if key not in cls.model_fields:
-                raise ValueError(unknown("key", key, cls.model_fields))
+                raise InputError(unknown("key", key, cls.model_fields))
+            if any(isinstance(item, bool) for item in (value if isinstance(value, list) else [value])):
+                raise InputError(f"{key} cannot be true or false")  # which pydantic would take for 1 or 0
         return data
 
 
@@ -57,15 +62,15 @@ class Ppo(_Section, frozen=True):
     entropy: Schedule
     gamma: Fraction
     gae_lambda: Fraction
-    clip_range: Annotated[float, Field(gt=0)]
+    clip_range: Annotated[float, Field(gt=0, le=1e38)]  # torch clips in float32
 
     @pydantic.model_validator(mode="after")
     def _check_rollout(self) -> Self:
         rollout = self.games * self.rollout_steps
         if rollout > _MAX_ROLLOUT:
-            raise ValueError(f"games × rollout_steps is above the limit of {_MAX_ROLLOUT:,}")
+            raise InputError(f"games × rollout_steps is above the limit of {_MAX_ROLLOUT:,}")
         if rollout % self.batch_size == 1:
-            raise ValueError(
+            raise InputError(
                 "batch_size leaves a minibatch of one step, whose advantage cannot be normalised"
             )
         return self
@@ -104,9 +109,9 @@ class Config(_Section, frozen=True):
     @pydantic.model_validator(mode="after")
     def _check_choices(self) -> Self:
         if (self.steps is None) == (self.minutes is None):
-            raise ValueError("give either steps or minutes")
+            raise InputError("give either steps or minutes")
         if (self.ppo is None, self.value is None) != (self.algorithm != "ppo", self.algorithm != "value"):
-            raise ValueError(
+            raise InputError(
                 f"algorithm {self.algorithm!r} takes the section [{self.algorithm}] and not the other"
             )
         return self
@@ -125,13 +130,13 @@ def load_config(source: StrPath | None, default: str, overrides: Mapping[str, An
     changes: dict[str, Any] = {}
     for key, value in overrides.items():
         section, dot, name = key.partition(".")
-        changes |= _merge({section: changes.get(section)}, {section: {name: value} if dot else value})
+        changes |= _merge({section: changes.get(section)}, {section: _plain({name: value} if dot else value)})
     try:
         return Config.model_validate(_merge(settings, changes))
     except pydantic.ValidationError as error:
         fault = error.errors()[0]
         place = ".".join(map(str, fault["loc"])) + ": " * bool(fault["loc"])
-        raise ValueError(
+        raise InputError(
             f"config {source or default}: {place}{fault['msg'].removeprefix('Value error, ')}"
         ) from None
 
@@ -140,30 +145,43 @@ def parse_override(text: str) -> tuple[str, Any]:
     """Read `key=value`. The value is TOML, or else plain text."""
     key, equals, value = text.partition("=")
     if not equals:
-        raise ValueError(f"--set takes key=value, as in ppo.gamma=0.99, not {text!r}")
+        raise InputError(f"--set takes key=value, as in ppo.gamma=0.99, not {text!r}")
     try:
         return key.strip(), tomllib.loads(f"value = {value}")["value"]
-    except tomllib.TOMLDecodeError:
+    except ValueError:
         return key.strip(), value.strip()
 
 
-def _shipped() -> dict[str, Path]:
-    folder = files("solitaire_agents._configs").iterdir()
-    return {path.stem: path for path in sorted(Path(str(item)) for item in folder) if path.suffix == ".toml"}
+def _plain(value: Any) -> Any:
+    """Paths and NumPy's types as TOML would give them."""
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def _shipped() -> dict[str, Traversable]:
+    items = sorted(files("solitaire_agents._configs").iterdir(), key=lambda item: item.name)
+    return {item.name.removesuffix(".toml"): item for item in items if item.name.endswith(".toml")}
 
 
 def _read(source: StrPath, default: str) -> dict[str, Any]:
-    shipped = _shipped()
-    path = shipped.get(str(source), Path(source))
-    if not path.is_file():
-        raise ValueError(f"there is no file {source}, and it is an {unknown('config', path.stem, shipped)}")
-    settings = read_toml(path)
+    shipped, path = _shipped(), Path(source)
+    if source in shipped:
+        settings = tomllib.loads(shipped[str(source)].read_text("utf-8"))
+    elif path.is_file():
+        settings = read_toml(path)
+    else:
+        raise InputError(f"there is no file {source}, and it is an {unknown('config', path.stem, shipped)}")
     check_format(path, settings.pop("format", FORMAT), FORMAT)
     base = settings.pop("extends", "search" if settings.get("algorithm") == "value" else default)
-    if path in (shipped["titan"], shipped["search"]):
+    if source in ("titan", "search"):
         return settings
     if not isinstance(base, str) or base not in shipped:
-        raise ValueError(f"{path} extends an {unknown('config', base, shipped)}")
+        raise InputError(f"{path} extends an {unknown('config', base, shipped)}")
     return _merge(_read(base, default), settings)
 
 

@@ -4,16 +4,21 @@ import dataclasses
 import json
 import shutil
 import sys
+from contextlib import suppress
+from itertools import count
 from pathlib import Path
-from typing import Any
+from string import digits
+from typing import Any, NamedTuple
 
 import tomli_w
 
 from solitaire_env import Rules
+from solitaire_env.engine._checks import InputError
+from solitaire_env.engine._rules import nearest_variant
 
 from .._environment import versions
 from .._files import check_format, check_size, write_atomically
-from .._weights import BEST, LAST
+from .._weights import BEST, LAST, Weights
 from .config import FORMAT as CONFIG_FORMAT
 from .config import Config, load_config
 
@@ -21,16 +26,46 @@ FORMAT = "solitaire-run/1"
 ABOUT = "run.json"
 CONFIG = "config.toml"
 CURVE = "curve.json"
+MODEL = "model.zip"
 TENSORBOARD = "tensorboard"
+FILES = (BEST, LAST, CURVE, MODEL, CONFIG, ABOUT)
+STOP = ".stop"
 _MAX_JSON_BYTES = 2**28
 
 
-def create_run(folder: Path, rules: Rules, config: Config, *, overwrite: bool) -> None:
-    check_free(folder, overwrite=overwrite)
-    folder.mkdir(parents=True, exist_ok=True)
-    for name in (BEST, LAST, CURVE, "model.zip"):  # the user's own files stay
+class Job(NamedTuple):
+    """What to train."""
+
+    rules: Rules
+    config: Config
+    start: Weights | None
+    """The weights that `start_from` names, unless a checkpoint has taken their place."""
+
+
+def new_run_folder(rules: Rules) -> Path:
+    """Make the first free folder under `runs`. No two callers get the same."""
+    name, _ = nearest_variant(rules)
+    Path("runs").mkdir(exist_ok=True)
+    for number in count(1):
+        with suppress(FileExistsError):
+            (folder := Path("runs", f"{name}-{number}")).mkdir()
+            break
+    return folder
+
+
+def runs_in(root: Path) -> list[Path]:
+    """The run that `root` is, and those of its seeds."""
+    return list(filter(is_run, [root, *sorted(root.glob("seed-*"))]))
+
+
+def remove_run(folder: Path) -> None:
+    """Remove what training wrote. The user's own files stay."""
+    for name in FILES:
         (folder / name).unlink(missing_ok=True)
     shutil.rmtree(folder / TENSORBOARD, ignore_errors=True)
+
+
+def create_run(folder: Path, rules: Rules, config: Config) -> None:
     about = {
         "format": FORMAT,
         "rules": dataclasses.asdict(rules),
@@ -41,17 +76,12 @@ def create_run(folder: Path, rules: Rules, config: Config, *, overwrite: bool) -
     write_atomically(folder / ABOUT, json.dumps(about, indent=2).encode())
 
 
-def check_free(folder: Path, *, overwrite: bool) -> None:
-    if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
-        return
-    if not is_run(folder):
-        raise FileExistsError(f"{folder} exists and is not a run's folder; choose another --out")
-    if not overwrite:
-        raise FileExistsError(f"{folder} already holds a run; use --resume, --overwrite or another --out")
-
-
 def is_run(folder: Path) -> bool:
-    return (folder / ABOUT).is_file()
+    """Other tools write a `run.json` too, so it must name our format."""
+    try:
+        return str(_read_json(folder / ABOUT).get("format")).startswith(FORMAT.rstrip(digits))
+    except (OSError, InputError):
+        return False
 
 
 def write_config(folder: Path, config: Config) -> None:
@@ -60,8 +90,6 @@ def write_config(folder: Path, config: Config) -> None:
 
 
 def open_run(folder: Path) -> tuple[Rules, Config]:
-    if not is_run(folder):
-        raise ValueError(f"{folder} is not a run's folder: it has no {ABOUT}")
     about = _read_json(folder / ABOUT)
     check_format(folder / ABOUT, about.get("format"), FORMAT)
     return Rules.of("titan", **about.get("rules", {})), load_config(folder / CONFIG, "titan", {})
@@ -82,5 +110,5 @@ def _read_json(path: Path) -> dict[str, Any]:
     check_size(path, _MAX_JSON_BYTES)
     try:
         return dict(json.loads(path.read_bytes()))
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"{path} is damaged: {error}") from None
+    except (TypeError, ValueError, RecursionError) as error:
+        raise InputError(f"{path} is damaged: {error}") from None

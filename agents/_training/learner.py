@@ -7,6 +7,7 @@ from typing import NamedTuple
 import torch
 
 from solitaire_env import EnvOptions, Rules
+from solitaire_env.engine._checks import InputError
 
 from .._players.agent import Agent
 from .._weights import OPTIMISER, Network, Tensors, Weights
@@ -37,7 +38,7 @@ class Learner(ABC):
         """The agent that the present weights make."""
 
     def finish(self, folder: Path) -> None:  # noqa: B027 (optional)
-        """Leave anything more that belongs in a finished run's folder."""
+        """Leave anything more that belongs in the folder of a run that has ended or stopped."""
 
     def weights(self, *, with_optimiser: bool = False) -> Weights:
         tensors = dict(self.module.state_dict())
@@ -59,7 +60,7 @@ class Learner(ABC):
         try:
             self.module.load_state_dict(own)
         except RuntimeError:
-            raise ValueError(
+            raise InputError(
                 "the weights to start from are for another network, or other layer sizes"
             ) from None
         self.optimiser.load_state_dict(state)

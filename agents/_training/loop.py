@@ -1,8 +1,6 @@
 """The training loop: rounds of learning, with validation, checkpoints and logs between them."""
 
 import dataclasses
-import signal
-import threading
 import time
 from collections import deque
 from collections.abc import Iterator
@@ -15,13 +13,14 @@ import torch
 from torch.utils.tensorboard import SummaryWriter
 
 from solitaire_env import VALIDATION_DEALS, Rules
+from solitaire_env.engine._checks import InputError
 from solitaire_env.envs._options import MAX_EPISODE_STEPS
 
 from .._evaluation.games import Setting, play_games
 from .._progress import progress_bar
-from .._weights import BEST, LAST, find_weights, load_weights
+from .._weights import BEST, LAST, load_weights
 from .config import Config
-from .folder import TENSORBOARD, open_run, read_curve, write_curve
+from .folder import TENSORBOARD, Job, read_curve, write_curve
 from .learner import Learner
 from .ppo import PpoLearner
 from .value import ValueLearner
@@ -44,11 +43,11 @@ class _Standing:
 
 
 def build_learner(rules: Rules, config: Config, resumes: int = 0) -> Learner:
-    """A learner at the start of a run. Raises if the device or the weights to start from will not do."""
+    """A learner with new weights. Raises if the device will not do."""
     try:
         torch.zeros(1, device=config.device).cpu()
     except (RuntimeError, AssertionError, ImportError) as error:
-        raise ValueError(
+        raise InputError(
             f"torch cannot use the device {config.device!r}: {str(error).splitlines()[0]}"
         ) from None
     # Games are seeded seed + i, so neighbouring seeds are spread apart. A resumed run gets fresh deals.
@@ -58,17 +57,22 @@ def build_learner(rules: Rules, config: Config, resumes: int = 0) -> Learner:
     else:
         assert config.value
         learner = ValueLearner(rules, config.value, seed, config.device)
-    if config.start_from and not resumes:
-        learner.restore(find_weights(config.start_from, rules))
     return learner
 
 
-def run_training(folder: Path, show_progress: bool) -> None:
-    """Train the run in `folder` to its end, from its last checkpoint if it has one."""
-    rules, config = open_run(folder)
+def rehearse(job: Job) -> None:
+    """Raise whatever would keep a run from starting."""
+    learner = build_learner(job.rules, job.config)
+    if job.start:
+        learner.restore(job.start)
+
+
+def run_training(run: tuple[Path, Job], stop: Path, show_progress: bool) -> None:
+    """Train a run from its last checkpoint, if it has one, until it ends or the file `stop` appears."""
+    folder, (rules, config, start) = run
     last = load_weights(folder / LAST) if (folder / LAST).is_file() else None
     standing = _Standing(**last.notes) if last else _Standing()
-    if standing.progress(config) == 1:
+    if standing.progress(config) == 1 or stop.exists():
         return
     standing.resumes += last is not None
     curve = [point for point in read_curve(folder) if point["steps"] <= standing.steps]
@@ -78,13 +82,12 @@ def run_training(folder: Path, show_progress: bool) -> None:
 
     with (
         _torch_threads(config.threads),
-        _deferred_interrupt() as interrupted,
         closing(SummaryWriter(str(folder / TENSORBOARD), purge_step=standing.steps + 1)) as board,
         progress_bar(folder.name, show_progress) as show,
     ):
         learner = build_learner(rules, config, standing.resumes)
-        if last:
-            learner.restore(last)
+        if weights := last or start:
+            learner.restore(weights)
         _compile_kernels(learner)
         saved = time.monotonic()
         started = saved - standing.seconds
@@ -106,8 +109,8 @@ def run_training(folder: Path, show_progress: bool) -> None:
             won = f", won {point['win_rate']:.1%} of the last {len(recent):,}" if recent else ""
             show(standing.progress(config), f"{standing.steps:,} steps, {speed:,.0f} steps/s{won}")
 
-            stopping = interrupted.is_set()
-            if standing.progress(config) == 1:
+            stopping = stop.exists()
+            if stopping or standing.progress(config) == 1:
                 learner.finish(folder)
             if validated or stopping or time.monotonic() - saved >= config.checkpoint_seconds:
                 write_curve(folder, curve)
@@ -115,7 +118,7 @@ def run_training(folder: Path, show_progress: bool) -> None:
                 dataclasses.replace(weights, notes=dataclasses.asdict(standing)).save(folder / LAST)
                 saved = time.monotonic()
             if stopping:
-                raise KeyboardInterrupt
+                return
 
 
 def _compile_kernels(learner: Learner) -> None:
@@ -144,22 +147,3 @@ def _torch_threads(count: int) -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(before)
-
-
-@contextmanager
-def _deferred_interrupt() -> Iterator[threading.Event]:
-    """Note a first Ctrl-C, so that the round can end and be saved. A second one stops at once."""
-    noted = threading.Event()
-    if threading.current_thread() is not threading.main_thread():
-        yield noted
-        return
-
-    def note(*_: object) -> None:
-        noted.set()
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-
-    before = signal.signal(signal.SIGINT, note)
-    try:
-        yield noted
-    finally:
-        signal.signal(signal.SIGINT, before)

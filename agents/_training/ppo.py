@@ -6,7 +6,7 @@ from pathlib import Path
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
-from stable_baselines3.common.utils import FloatSchedule
+from stable_baselines3.common.utils import FloatSchedule, LinearSchedule
 
 from solitaire_env import EnvOptions, Rules
 
@@ -15,6 +15,7 @@ from .._players.agent import Agent
 from .._players.networks import policy_agent
 from ..sb3 import ByteMaskBuffer, MoveScoringPolicy, SolitaireVecEnv
 from .config import Ppo, scheduled
+from .folder import MODEL
 from .learner import Learner, Round
 
 
@@ -34,6 +35,7 @@ class PpoLearner(Learner):
         self._model = MaskablePPO(
             MoveScoringPolicy if scoring else "MlpPolicy",
             env,
+            learning_rate=_schedule(*config.learning_rate),
             n_steps=config.rollout_steps,
             batch_size=config.batch_size,
             n_epochs=config.epochs,
@@ -62,8 +64,13 @@ class PpoLearner(Learner):
 
     def finish(self, folder: Path) -> None:
         archive = io.BytesIO()
+        self._model._setup_lr_schedule()  # the whole run's, in place of the last round's
         self._model.save(archive)
-        write_atomically(folder / "model.zip", archive.getvalue())
+        write_atomically(folder / MODEL, archive.getvalue())
+
+
+def _schedule(start: float, end: float) -> float | LinearSchedule:
+    return start if start == end else LinearSchedule(start, end, end_fraction=1.0)
 
 
 class _Endings(BaseCallback):

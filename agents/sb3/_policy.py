@@ -10,10 +10,12 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 from sb3_contrib.common.maskable.distributions import MaskableDistribution
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
+from stable_baselines3.common.torch_layers import FlattenExtractor
 from stable_baselines3.common.type_aliases import PyTorchObs, Schedule
 from torch import Tensor, nn
 
 from solitaire_env import VARIANTS, Rules
+from solitaire_env.engine._checks import InputError, check_choice
 from solitaire_env.engine._rulebook import action_table
 from solitaire_env.envs._board import board_space
 
@@ -34,7 +36,8 @@ class MoveScoringPolicy(MaskableActorCriticPolicy):
     card back from a foundation only if something can then be built on it, unless no other move is left.
 
     Args:
-        net_arch: Hidden layers, as `{"pi": [...], "vf": [...]}` or one list for both.
+        net_arch: Hidden layers, as `{"pi": [...], "vf": [...]}` or one list for both. As in SB3, a key that
+            is left out means no hidden layer.
         rules: Needed only for custom rules; the five variants and their short packs are recognised.
     """
 
@@ -49,11 +52,15 @@ class MoveScoringPolicy(MaskableActorCriticPolicy):
         **kwargs: Any,
     ) -> None:
         if observation_space not in (board_space(False), board_space(True)):
-            raise ValueError(
+            raise InputError(
                 "MoveScoringPolicy needs the 'board' observation, with no wrapper that changes it"
             )
         self.rules = _rules_for(action_space, rules)
         net_arch = {"pi": [64, 32], "vf": [128, 64]} if net_arch is None else net_arch
+        for key in net_arch if isinstance(net_arch, dict) else ():
+            check_choice("net_arch key", key, ("pi", "vf"))
+        if kwargs.get("features_extractor_class", FlattenExtractor) is not FlattenExtractor:
+            raise InputError("MoveScoringPolicy computes its own features, and takes no features extractor")
         super().__init__(observation_space, action_space, lr_schedule, net_arch, activation_fn, **kwargs)
 
     def load_weights(self, source: StrPath) -> None:
@@ -62,7 +69,7 @@ class MoveScoringPolicy(MaskableActorCriticPolicy):
         try:
             self.load_state_dict({name: torch.tensor(array) for name, array in weights.tensors.items()})
         except RuntimeError:
-            raise ValueError(f"the weights in {source} are for another policy or net_arch") from None
+            raise InputError(f"the weights in {source} are for another policy or net_arch") from None
 
     def forward(
         self, obs: Tensor, deterministic: bool = False, action_masks: OptionalMasks = None
@@ -74,7 +81,8 @@ class MoveScoringPolicy(MaskableActorCriticPolicy):
     def evaluate_actions(
         self, obs: Tensor, actions: Tensor, action_masks: OptionalMasks = None
     ) -> tuple[Tensor, Tensor, Tensor]:
-        considered, log_probs, positions = self._score(obs, action_masks)
+        """An allowed action that the policy would skip is scored as one more of its position's moves."""
+        considered, log_probs, positions = self._score(obs, action_masks, also=_numpy(actions))
         taken = torch.where(considered == actions.reshape(-1, 1), log_probs, _NEVER).amax(dim=1)
         return self._value(positions), taken, -(log_probs.exp() * log_probs).sum(dim=1)
 
@@ -92,9 +100,11 @@ class MoveScoringPolicy(MaskableActorCriticPolicy):
         actions, log_probs, _ = self._score(observation, action_masks)
         return actions.gather(1, _choose(log_probs, deterministic))[:, 0]
 
-    def _score(self, obs: PyTorchObs, masks: OptionalMasks) -> tuple[Tensor, Tensor, NDArray[np.void]]:
+    def _score(
+        self, obs: PyTorchObs, masks: OptionalMasks, also: NDArray[Any] | None = None
+    ) -> tuple[Tensor, Tensor, NDArray[np.void]]:
         """Each position's actions and their log-probabilities, padded to one width; and the positions."""
-        found = find_candidates(self.rules, _numpy(obs), None if masks is None else _numpy(masks))
+        found = find_candidates(self.rules, _numpy(obs), None if masks is None else _numpy(masks), also)
         scores = self.scorer(self._tensor(move_features(self.rules, found)))[:, 0]
         counts = np.diff(found.offsets)
         filled = np.arange(counts.max()) < counts[:, None]
@@ -114,8 +124,8 @@ class MoveScoringPolicy(MaskableActorCriticPolicy):
     def _build(self, lr_schedule: Schedule) -> None:
         arch = self.net_arch
         layers = arch if isinstance(arch, dict) else {"pi": arch, "vf": arch}
-        self.scorer = self._network([MOVE_FEATURES, *layers["pi"]], last_gain=0.01)
-        self.critic = self._network([POSITION_FEATURES, *layers["vf"]], last_gain=0.1)
+        self.scorer = self._network([MOVE_FEATURES, *layers.get("pi", [])], last_gain=0.01)
+        self.critic = self._network([POSITION_FEATURES, *layers.get("vf", [])], last_gain=0.1)
         self.optimizer = self.optimizer_class(self.parameters(), lr=lr_schedule(1), **self.optimizer_kwargs)  # type: ignore[call-arg]
 
     def _network(self, widths: Sequence[int], last_gain: float) -> nn.Sequential:
@@ -140,7 +150,7 @@ def _rules_for(action_space: spaces.Space[Any], given: str | Rules | None) -> Ru
     for rules in VARIANTS.values() if given is None else [Rules.of(given)]:
         if action_space == spaces.Discrete(len(action_table(rules))):
             return rules
-    raise ValueError(
+    raise InputError(
         f"the actions, {action_space}, need the env's own rules: policy_kwargs={{'rules': rules}}"
     )
 
@@ -150,4 +160,9 @@ def _choose(log_probs: Tensor, deterministic: bool) -> Tensor:
 
 
 def _numpy(array: Any) -> NDArray[Any]:
+    if torch.jit.is_tracing() or torch.compiler.is_exporting():  # type: ignore[attr-defined, no-untyped-call]
+        raise InputError(
+            "MoveScoringPolicy cannot be traced or exported: it computes its features outside torch, "
+            "so the graph would hold one position's features as constants"
+        )
     return array.cpu().numpy() if isinstance(array, Tensor) else np.asarray(array)

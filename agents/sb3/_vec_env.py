@@ -1,6 +1,7 @@
 """The batched environment as SB3 wants it."""
 
 import time
+from dataclasses import fields
 from typing import Any
 
 import gymnasium as gym
@@ -9,16 +10,23 @@ from gymnasium.error import ResetNeeded
 from numpy.typing import NDArray
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
-from solitaire_env import Rules
-from solitaire_env.engine._checks import check_choice, check_integer
+from solitaire_env import EnvOptions, Rules
+from solitaire_env.engine._checks import InputError, check_choice, check_integer
 from solitaire_env.envs._batch import Batch
 from solitaire_env.envs._batch_kernels import View
 from solitaire_env.envs._options import MAX_EPISODE_STEPS, resolve_options
+from solitaire_env.envs._owner import BatchOwner
 from solitaire_env.envs._starts import check_start, start_option
 from solitaire_env.render._screen import METADATA, Screen
 
+_RENDER_MODES = (None, "rgb_array")
+_FIXED = {
+    *(field.name for field in (*fields(Rules), *fields(EnvOptions))),
+    *("variant", "rules", "moves", "num_envs", "max_episode_steps", "observation_space", "action_space"),
+}
 
-class SolitaireVecEnv(VecEnv):
+
+class SolitaireVecEnv(BatchOwner, VecEnv):
     """An SB3 `VecEnv` that steps all its games in one compiled call.
 
     A game's info is empty until its last step, which has the single env's keys and SB3's own:
@@ -41,12 +49,12 @@ class SolitaireVecEnv(VecEnv):
         render_mode: str | None = None,
         **options: Any,
     ) -> None:
-        check_choice("render_mode", render_mode, (None, "rgb_array"))
+        check_choice("render_mode", render_mode, _RENDER_MODES)
         num_envs = check_integer("num_envs", num_envs, 1)
         self._batch = Batch(*resolve_options(variant, options), num_envs, max_episode_steps)
         self._returns, self._lengths = np.zeros(num_envs), np.zeros(num_envs, np.int64)
         self._started: float | None = None
-        self.render_mode, self.rules, self.moves = render_mode, self._batch.rules, self._batch.moves
+        self.render_mode = render_mode
         super().__init__(num_envs, self._batch.observation_space, self._batch.action_space)
         self.metadata["render_fps"] = METADATA["render_fps"]
 
@@ -59,7 +67,9 @@ class SolitaireVecEnv(VecEnv):
         self._reset_seeds()
         self._reset_options()
         self._returns[:], self._lengths[:], self._started = 0, 0, time.monotonic()
-        return self._batch.show().observations
+        view = self._batch.show()
+        self.reset_infos = [_info(view, slot) for slot in range(self.num_envs)]
+        return view.observations
 
     def step_async(self, actions: NDArray[Any]) -> None:
         self._require_reset()
@@ -79,6 +89,8 @@ class SolitaireVecEnv(VecEnv):
             self._returns[over], self._lengths[over] = 0, 0
             self._batch.start(over)
             self._batch.show(view, over)
+            for slot in over.tolist():
+                self.reset_infos[slot] = _info(view, slot)
         return view.observations, rewards, dones, infos
 
     def action_masks(self) -> NDArray[np.bool_]:
@@ -87,14 +99,18 @@ class SolitaireVecEnv(VecEnv):
 
     def get_images(self) -> list[Any]:
         self._require_reset()
-        return [Screen("rgb_array").render(self._batch.game(slot), None) for slot in range(self.num_envs)]
+        return [Screen().render("rgb_array", self._batch.game(slot), None) for slot in range(self.num_envs)]
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
         return [getattr(self, attr_name) for _ in self._get_indices(indices)]
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
         if indices is not None:
-            raise ValueError("the games of a SolitaireVecEnv share their attributes; leave out indices")
+            raise InputError("the games of a SolitaireVecEnv share their attributes; leave out indices")
+        if attr_name == "render_mode":
+            check_choice("render_mode", value, _RENDER_MODES)
+        elif attr_name.lstrip("_") in _FIXED:
+            raise InputError(f"{attr_name} is fixed when a SolitaireVecEnv is made; make a new one")
         setattr(self, attr_name, value)
 
     def env_method(
@@ -115,8 +131,7 @@ class SolitaireVecEnv(VecEnv):
 
     def _final_info(self, view: View, slot: int) -> dict[str, Any]:
         seconds = time.monotonic() - (self._started or 0)
-        return {key: values.item(slot) for key, values in view.info().items() if values.ndim == 1} | {
-            "action_mask": view.masks[slot].copy(),
+        return _info(view, slot) | {
             "terminal_observation": view.observations[slot].copy(),
             "TimeLimit.truncated": not view.terminated[slot],
             "episode": {"r": float(self._returns[slot]), "l": int(self._lengths[slot]), "t": seconds},
@@ -125,3 +140,8 @@ class SolitaireVecEnv(VecEnv):
     def _require_reset(self) -> None:
         if self._started is None:
             raise ResetNeeded("there are no games yet; call reset() first")
+
+
+def _info(view: View, slot: int) -> dict[str, Any]:
+    """One game's info, as the single env gives it."""
+    return {key: rows[slot].copy() if rows.ndim > 1 else rows.item(slot) for key, rows in view.info().items()}

@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -6,7 +7,7 @@ from pathlib import Path
 import pytest
 from model import deck_of
 from PIL import Image
-from support import read_lines, write_lines
+from support import SOLITAIRE, read_lines, write_lines
 
 from solitaire_agents._cli.play import read_move
 from solitaire_env import Game
@@ -162,3 +163,26 @@ def test_following_the_hints_wins_a_game(solitaire, monkeypatch):
         "builtins.input", lambda prompt: prompt.splitlines()[0][6:] if prompt.startswith("Hint") else "h"
     )
     assert "You won" in solitaire("play imperial-guards --deal 1 --rules short.toml").out
+
+
+def test_a_bug_of_ours_keeps_its_traceback(solitaire, monkeypatch):
+    monkeypatch.setattr("solitaire_env.Game.legal_moves", lambda _: int("a bug"))
+    with pytest.raises(ValueError, match="a bug"):
+        solitaire("evaluate titan --agent random --deals 1")
+
+
+def test_suits_are_letters_where_the_terminal_has_no_symbols():
+    code = (
+        "import solitaire_env as s; env = s.SolitaireEnv(render_mode='human'); env.reset(options={'deal': 0})"
+    )
+    for arguments in (["-c", code], ["-m", "solitaire_agents", "play", "titan", "--deal", "0"]):
+        narrow = os.environ | {"PYTHONIOENCODING": "cp1252"}
+        result = subprocess.run([sys.executable, *arguments], input=b"", capture_output=True, env=narrow)
+        assert b"3D    8S    JC" in result.stdout
+
+
+def test_without_the_compiler_one_line_says_so():
+    line, plain = "evaluate titan --agent random --deals 1", os.environ | {"NUMBA_DISABLE_JIT": "1"}
+    result = subprocess.run([*SOLITAIRE, *line.split()], capture_output=True, text=True, env=plain)
+    assert (result.returncode, result.stderr.count("\n")) == (2, 1)
+    assert "NUMBA_DISABLE_JIT" in result.stderr

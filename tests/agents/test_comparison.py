@@ -63,7 +63,7 @@ def test_names_stay_text_in_tables_and_plots():
     assert r"| a\|b\*\\n\[red\] |" in comparison.to_markdown()
     assert r"a|b*\n[red]" in str(comparison)
     figure = comparison.plot("plot.png")
-    assert [label.get_text() for label in figure.axes[0].get_yticklabels()] == list(comparison.results)
+    assert [label.get_text() for label in figure.axes[0].get_yticklabels()] == [r"a|b*\n[red]", r"$\bad$"]
     assert Path("plot.png").read_bytes().startswith(b"\x89PNG")
 
 

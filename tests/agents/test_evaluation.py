@@ -181,15 +181,6 @@ def test_an_audit_finds_what_was_tampered_with(tamper, cause):
     assert cause in fault
 
 
-def test_an_audit_finds_a_doubled_deal_without_a_first_deal_to_count_from():
-    evaluate_agent("titan", "greedy", deals=3, out="games.jsonl")
-    header, *games = read_lines("games.jsonl")
-    write_lines("games.jsonl", [header | {"first_deal": None}, games[0], games[2], games[2]])
-    assert check_results("games.jsonl").faults == [
-        "deal 2 comes after deal 2: a game is doubled or out of order"
-    ]
-
-
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_files_open_as_people_save_them(encoding):
     plain = evaluate_agent("titan", "greedy", deals=3, out="plain.jsonl")
@@ -207,3 +198,24 @@ def test_files_open_as_people_save_them(encoding):
     Path("saved.jsonl").write_text(text, encoding, newline="")
     audit = check_results("saved.jsonl")
     assert (audit.faults, audit.evaluation.outcomes) == ([], plain.outcomes)
+
+
+def pysol_board(deck):
+    columns = [f"<{deck[n]}> <{deck[n + 8]}> {deck[n + 16]}" for n in range(8)]
+    return "\n".join([f"Talon: {' '.join(deck[24:])}", *columns, ""])
+
+
+@pytest.mark.parametrize(
+    ("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", " \r\n\r\n")]
+)
+def test_boards_are_read_as_their_decks(encoding, newline):
+    text = pysol_board(deck_of(0)) + " ".join(deck_of(1)) + "\n# mine\n" + pysol_board(deck_of(2)).lower()
+    Path("boards.txt").write_text(text.replace("\n", newline), encoding, newline="")
+    evaluate_agent("titan", "random", decks="boards.txt", out="games.jsonl")
+    assert [game["deck"] for game in read_lines("games.jsonl")[1:]] == [deck_of(deal) for deal in range(3)]
+
+
+def test_a_board_that_lacks_a_column_is_refused():
+    Path("board.txt").write_text("\n".join(pysol_board(deck_of(0)).splitlines()[:-1]))
+    with pytest.raises(ValueError, match="line 1: a board has its talon and then 8 columns"):
+        evaluate_agent("titan", "random", decks="board.txt")

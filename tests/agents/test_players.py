@@ -1,5 +1,7 @@
 """The built-in agents."""
 
+from collections import Counter
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -7,7 +9,10 @@ from model import deck_of
 from support import TITAN, read_lines, run_python, stock_reordered
 
 from solitaire_agents import check_results, evaluate_agent, make_agent
+from solitaire_agents._search.planner import Planner
+from solitaire_agents._search.tree import deal_to
 from solitaire_env import VARIANTS, Game, Rules
+from solitaire_env.engine._game import game_arrays
 
 SMALL = {"search": {"nodes": 300}}
 
@@ -35,7 +40,7 @@ def test_the_seed_varies_an_agents_randomness():
 def test_moves_do_not_depend_on_the_undealt_stock(variant, agent):
     decks = [deck for deal in range(3) for deck in (deck_of(deal), stock_reordered(deck_of(deal), 64))]
     evaluate_agent(
-        variant, agent, decks=decks, out="games.jsonl", **({"nodes": 3000} if agent == "search" else {})
+        variant, agent, decks=decks, out="games.jsonl", **({"nodes": 6000} if agent == "search" else {})
     )
     games, fair_deals = moves_of("games.jsonl"), 8 - VARIANTS[variant].opening_rows
     for game, twin in zip(games[::2], games[1::2], strict=True):
@@ -72,6 +77,24 @@ def test_the_fast_players_keep_their_strength(variant, agent, least):
 def test_search_beats_the_policy_on_the_same_deals():
     search = evaluate_agent("titan", "search", deals=60, split="validation", nodes=1000)
     assert search.wins > evaluate_agent("titan", "ppo", deals=60, split="validation").wins
+
+
+def test_trials_deal_the_same_unseen_cards_to_each_finalist_and_overrule_the_prior():
+    planner, (root, deck) = Planner(Rules(), None, nodes=60_000), game_arrays(Game(deal=1_000_000))
+    unseen, rows = np.bincount(deck[24:] - 1, minlength=52), Counter()
+    favourite = planner.plan(root, unseen, seed=0)
+    nodes, _ = planner.shortlist(planner.tree)
+    underdog = next(node for node in nodes[7::-1] if planner.tree.line(node) != favourite[:-1])
+
+    def only_the_underdog_wins(tree, position, *budgets):
+        rows[row := tuple(position["tops"][0, :8])] += 1
+        assert (np.bincount(np.array(row) - 1, minlength=52) <= unseen).all()
+        expected = deal_to(Rules(), planner.tree.nodes.positions[[underdog]], np.resize(np.int8(row), 104))
+        return float(np.array_equal(position["hashes"], expected["hashes"]))
+
+    planner.outlook = only_the_underdog_wins
+    assert planner.plan(root, unseen, seed=0)[:-1] == planner.tree.line(underdog)
+    assert set(rows.values()) == {8, 4, 2}
 
 
 def test_shipped_agents_play_without_torch():

@@ -7,7 +7,7 @@ import torch
 from sb3_contrib import MaskablePPO
 from sb3_contrib.common.maskable.utils import get_action_masks
 from stable_baselines3.common.env_util import make_vec_env
-from support import IDS, TITAN, read_lines
+from support import IDS, TITAN, action_of, position, read_lines
 
 from solitaire_agents import evaluate_agent
 from solitaire_agents.sb3 import MoveScoringPolicy, SolitaireVecEnv
@@ -92,3 +92,48 @@ def test_the_policy_says_what_it_needs():
         MaskablePPO(MoveScoringPolicy, SolitaireEnv(rules), n_steps=64, seed=0).learn(64)
     model = MaskablePPO(MoveScoringPolicy, SolitaireEnv(rules), n_steps=64, policy_kwargs={"rules": rules})
     assert model.learn(64).num_timesteps == 64
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_tracing_the_policy_is_refused():
+    env = SolitaireVecEnv("titan", 2)
+    with pytest.raises(ValueError, match="MoveScoringPolicy cannot be traced"):
+        torch.jit.trace(MaskablePPO(MoveScoringPolicy, env).policy, torch.as_tensor(env.reset()))
+
+
+def test_a_move_that_the_policy_skips_can_be_learned_from():
+    env = SolitaireEnv("titan")
+    board, info = env.reset(options={"game": position("titan", "9C 5H")})
+    policy, action = MaskablePPO(MoveScoringPolicy, env, seed=0).policy, action_of(env, "t0>t2:1")
+    board, masks = torch.as_tensor(board[None]), info["action_mask"][None]
+    _, log_prob, _ = policy.evaluate_actions(board, torch.tensor([action]), masks)
+    log_prob.sum().backward()
+    assert -10 < log_prob.item() < 0
+    assert policy.scorer[0].weight.grad.any()
+    assert policy.get_distribution(board, masks).distribution.probs[0, action] == 0
+
+
+@pytest.mark.parametrize("name", ["max_episode_steps", "reward", "rules", "ranks"])
+def test_an_attribute_that_cannot_take_effect_is_refused(name):
+    with pytest.raises(ValueError, match="is fixed"):
+        SolitaireVecEnv("titan").set_attr(name, 1)
+
+
+def test_reset_infos_describe_each_new_game():
+    env = SolitaireVecEnv("titan", 2, max_episode_steps=1)
+    env.set_options({"deal": 7})
+    env.reset()
+    assert [info["deal"] for info in env.reset_infos] == [7, 7]
+    env.step(np.array([1152, 1152]))
+    assert env.reset_infos[1]["deal"] >= 2**32
+    assert np.array_equal(env.reset_infos[1]["action_mask"], env.action_masks()[1])
+
+
+def test_the_policy_learns_without_masks():
+    model = MaskablePPO(MoveScoringPolicy, SolitaireVecEnv("titan", 2), n_steps=32, n_epochs=1, seed=0)
+    assert model.learn(64, use_masking=False).num_timesteps == 64
+
+
+def test_a_net_arch_with_one_key_gives_the_other_no_hidden_layer():
+    policy = MaskablePPO(MoveScoringPolicy, gym.make(TITAN), policy_kwargs={"net_arch": {"pi": [8]}}).policy
+    assert (policy.scorer[0].out_features, len(policy.critic)) == (8, 1)

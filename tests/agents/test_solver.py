@@ -28,11 +28,15 @@ def test_verdicts_equal_brute_force_on_short_packs(rules):
     assert check_results("solved.jsonl").faults == []
     for game in read_lines("solved.jsonl")[1:]:
         model = Model(rules, deck_of(game["deal"], rules.ranks))
+        if game["outcome"] != "undecided":  # brute force drowns in most winnable deals
+            assert (
+                model.is_winnable(limit=2000)
+                in {"won": (True, None), "unwinnable": (False,)}[game["outcome"]]
+            )
         for move in game["moves"]:
             assert move in model.legal_moves()
             model.play(move)
-        if game["outcome"] != "undecided":
-            assert model.is_winnable() == (game["outcome"] == "won")
+        assert model.won == (game["outcome"] == "won")
 
 
 def test_a_proof_does_not_send_up_a_card_whose_twin_needs_the_place():

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from support import ROOT, SOLITAIRE, read_lines
+from support import ROOT, SOLITAIRE, TINY, read_lines
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from solitaire_agents import compare_agents, evaluate_agent, train_agent
@@ -21,13 +21,6 @@ from solitaire_env import Game, Rules
 from solitaire_env.engine._game import game_arrays
 
 SHORT = Rules.of("titan", ranks=6)
-TINY = {
-    "ppo.games": 16,
-    "ppo.rollout_steps": 16,
-    "ppo.batch_size": 128,
-    "validation.deals": 4,
-    "validation.times": 1,
-}
 TINY_VALUE = {"value.games": 10, "value.memory": 500, "validation.deals": 4, "validation.times": 1}
 
 
@@ -72,7 +65,8 @@ def test_plain_mlp_weights_play_as_the_model_does():
 
 def test_the_search_computes_the_value_that_torch_learns():
     rules = Rules()
-    learner = build_learner(rules, load_config("search", "titan", {"start_from": "search"}))
+    learner = build_learner(rules, load_config("search", "titan", {}))
+    learner.restore(load_weights(ROOT / "agents/weights/search-titan.safetensors"))
     tree = Tree(rules)
     tree.search(game_arrays(Game(rules, deal=2))[0], 50)
     positions = tree.nodes.positions[: tree.size]

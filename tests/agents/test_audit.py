@@ -1,0 +1,81 @@
+"""Whether a file's games are a fair set, and what reports say about them."""
+
+import json
+from pathlib import Path
+
+import pytest
+from model import deck_of
+from support import read_lines, write_lines
+
+from solitaire_agents import check_results, compare_agents, evaluate_agent, load_results
+
+
+@pytest.fixture
+def lines():
+    evaluate_agent("titan", "greedy", deals=20, out="games.jsonl")
+    return read_lines("games.jsonl")
+
+
+@pytest.mark.parametrize(
+    ("changes", "kept", "cause"),
+    [
+        ({}, [0, 1, 2], "holds 3 games, and its header announces 20"),
+        ({"first_deal": None}, [1, 5], "holds 2 games, and its header announces 20"),
+        ({"first_deal": None, "deals": 3}, [0, 2, 2], "deal 2 is doubled"),
+        ({"first_deal": None, "deals": 3}, [2, 0, 2], "deal 2 is doubled"),
+        ({"deals": 2}, [0, 2], "deal 2 stands where deal 1 should"),
+    ],
+)
+def test_an_unfair_set_of_games_fails_the_audit_and_is_not_compared(solitaire, lines, changes, kept, cause):
+    header, *games = lines
+    write_lines("games.jsonl", [header | changes, *(games[index] for index in kept)])
+    result = solitaire("replay games.jsonl --check --json")
+    assert result.status == 1
+    assert cause in json.loads(result.out)["faults"][0]
+    assert cause in str(load_results("games.jsonl"))
+    with pytest.raises(ValueError, match=cause):
+        compare_agents(None, ["games.jsonl", "random"])
+
+
+def test_chosen_deals_are_called_so_in_every_report(solitaire, lines):
+    header, *games = lines
+    wins = [game for game in games if game["outcome"] == "won"]
+    write_lines("games.jsonl", [header | {"first_deal": None, "deals": len(wins)}, *wins])
+    for command in ("replay games.jsonl --check", "compare games.jsonl random"):
+        assert "were chosen" in solitaire(command).out
+        assert "were chosen" in json.loads(solitaire(f"{command} --json").out)["notes"][0]
+
+
+def test_a_deck_that_counts_twice_is_remarked():
+    result = evaluate_agent("titan", "random", decks=[deck_of(0), deck_of(1), deck_of(0)], out="games.jsonl")
+    assert "repeated decks count each time, in 1 of the games" in str(result)
+    assert check_results("games.jsonl").notes == result.to_dict()["notes"]
+
+
+def test_a_report_names_the_split_and_every_unusual_option():
+    options = {"env_options": {"perfect_information": True}, "max_episode_steps": 9, "seed": 4}
+    report = str(evaluate_agent("titan", "random", deals=2, split="validation", **options))
+    for words in ("validation deals", "perfect_information=True", "max_episode_steps=9", "seed=4"):
+        assert words in report
+    assert str(evaluate_agent("titan", "random", deals=2)).splitlines()[1] == "test deals 0 to 1"
+
+
+@pytest.mark.parametrize("moves", [100_001, 2_000_000])
+def test_a_game_past_the_step_limit_is_refused_unread(lines, moves):
+    write_lines("games.jsonl", [lines[0], lines[1] | {"moves": ["deal"] * moves}])
+    with pytest.raises(ValueError, match=r"line 2: .*step limit of 100,000"):
+        load_results("games.jsonl")
+
+
+def test_escape_codes_in_a_name_are_shown_as_text(solitaire, lines):
+    write_lines("games.jsonl", [lines[0] | {"agent": "\x1b[2Jmine"}, *lines[1:]])
+    out = solitaire("replay games.jsonl --check").out
+    assert out.startswith(r"\x1b[2Jmine on titan")
+    assert "\x1b" not in out
+
+
+@pytest.mark.parametrize(("version", "upgrade"), [(0, False), (99, True)])
+def test_only_a_newer_format_calls_for_an_upgrade(solitaire, version, upgrade):
+    Path("games.jsonl").write_text(json.dumps({"format": f"solitaire-results/{version}"}) + "\n")
+    result = solitaire("replay games.jsonl")
+    assert (result.status, "upgrade" in result.err) == (2, upgrade)

@@ -1,0 +1,50 @@
+"""Workers that fail, and machines that lack a tool."""
+
+import os
+import subprocess
+import time
+from importlib.metadata import requires
+from pathlib import Path
+
+import pytest
+from support import SOLITAIRE
+
+from solitaire_agents import AgentError, evaluate_agent
+
+
+def run_with_workers(source):
+    Path("mine.py").write_text(source)
+    line = "evaluate titan --agent mine:act --deals 40 --workers 2"
+    no_tools = os.environ | {"PATH": ""}
+    return subprocess.run(
+        [*SOLITAIRE, *line.split()], capture_output=True, text=True, timeout=60, env=no_tools
+    )
+
+
+def test_workers_are_stopped_without_pgrep():
+    assert any(need.startswith("psutil") and "extra" not in need for need in requires("solitaire-env"))
+    assert run_with_workers("def act(observations, masks): return 1 / 0").returncode == 2
+
+
+def test_a_killed_worker_gives_one_line():
+    result = run_with_workers("import os\ndef act(observations, masks): os.kill(os.getpid(), 9)")
+    assert (result.returncode, result.stderr.count("\n")) == (2, 1)
+    assert "a worker process was killed" in result.stderr
+
+
+@pytest.mark.xdist_group("ray")
+def test_no_ray_task_goes_on_after_an_error(ray_address, tmp_path):
+    def agent(observations, masks):
+        if observations[0, 0] == 10:  # the 3D that deal 0 begins with
+            raise RuntimeError
+        for _ in range(1200):
+            with (tmp_path / "beats").open("a") as beats:
+                beats.write(".")
+            time.sleep(0.05)
+
+    with pytest.raises(AgentError, match="RuntimeError"):
+        evaluate_agent("titan", agent, deals=8, ray=ray_address)
+    (tmp_path / "beats").touch()
+    beats = (tmp_path / "beats").read_text()
+    time.sleep(5)
+    assert (tmp_path / "beats").read_text() == beats

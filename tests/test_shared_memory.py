@@ -1,0 +1,46 @@
+"""Ray and joblib unpickle arrays over memory that other tasks share."""
+
+import pickle
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from support import TITAN
+
+from solitaire_agents import make_agent
+from solitaire_agents.sb3 import SolitaireVecEnv
+from solitaire_env import Game
+
+
+def started(thing):
+    thing.start(0, seed=0) if hasattr(thing, "act") else thing.reset()
+    return thing
+
+
+def act(agent):
+    board, info = gym.make(TITAN).reset(seed=0)
+    agent.act(board[None], info["action_mask"][None], np.array([0]))
+
+
+@pytest.mark.parametrize(
+    ("make", "use"),
+    [
+        (lambda: Game(deal=0), lambda game: game.play("deal")),
+        (lambda: started(gym.make(TITAN)), lambda env: env.step(1152)),
+        (lambda: started(gym.make_vec(TITAN, 2, copy=False)), lambda envs: envs.step([1152] * 2)),
+        (lambda: started(SolitaireVecEnv("titan", 2)), lambda envs: envs.step(np.array([1152] * 2))),
+        *[
+            (lambda name=name: started(make_agent(name, "titan", nodes=50)), act)
+            for name in ("random", "greedy", "search")
+        ],
+    ],
+    ids=["game", "env", "vector env", "VecEnv", "random", "greedy", "search"],
+)
+def test_an_unpickled_object_owns_its_memory(make, use):
+    buffers = []
+    data = pickle.dumps(make(), protocol=5, buffer_callback=buffers.append)
+    shared = [bytes(buffer.raw()) for buffer in buffers]
+    before = [bytearray(block) for block in shared]
+    use(pickle.loads(data, buffers=shared))
+    assert shared
+    assert shared == before
