@@ -14,7 +14,7 @@ test: $(INSTALLED)
 
 test-bounds: $(INSTALLED)  ## the tests of the kernels again, with every index checked
 	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -n 2 tests/engine tests/envs/test_single.py tests/envs/test_vector.py \
-		tests/agents/test_players.py tests/agents/test_solver.py
+		tests/features tests/agents/players/test_built_in.py tests/agents/search
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -3,15 +3,15 @@
 The public interface is the names in `__all__`, those of `solitaire_agents.sb3`, and the command line.
 """
 
-from ._evaluation.compare import compare_agents
-from ._evaluation.comparison import Comparison
-from ._evaluation.evaluate import evaluate_agent, solve_deals
-from ._evaluation.export import export_results
-from ._evaluation.replay import check_results, replay_game
-from ._evaluation.summary import Evaluation, load_results
-from ._players.agent import Agent, AgentError
-from ._players.lookup import make_agent
-from ._training.api import train_agent
+from .evaluation.compare import compare_agents
+from .evaluation.comparison import Comparison
+from .evaluation.evaluate import evaluate_agent, solve_deals
+from .evaluation.export import export_results
+from .evaluation.replay import check_results, replay_game
+from .evaluation.summary import Evaluation, load_results
+from .players.agent import Agent, AgentError
+from .players.lookup import make_agent
+from .training.api import train_agent
 
 __all__ = [
     "Agent",

@@ -1,6 +1,6 @@
 """`python -m solitaire_agents` is `solitaire`."""
 
-from ._cli import main
+from .cli import main
 
 if __name__ == "__main__":
     main()

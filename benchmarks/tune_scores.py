@@ -1,6 +1,6 @@
-"""Refine one weighted score of agents/_features/scores.py on validation deals, and print its new weights.
+"""Refine one weighted score of agents/search/scores.py on validation deals, and print its new weights.
 
-    python benchmarks/tune_scores.py VARIANT greedy|dealing|promise|endgame [GENERATIONS]
+    python benchmarks/tune_scores.py VARIANT greedy|dealing|heuristic|endgame [GENERATIONS]
 
 A small evolution strategy: it tries mirrored changes to the weights, each pair on deals of its own.
 """
@@ -10,9 +10,9 @@ import sys
 import numpy as np
 
 from solitaire_agents import evaluate_agent
-from solitaire_agents._features.measures import MEASURES
-from solitaire_agents._features.scores import scores_for
+from solitaire_agents.search.scores import scores_for
 from solitaire_env import VALIDATION_DEALS, Rules
+from solitaire_env.features.measures import MEASURES
 
 PAIRS = 20
 DEALS = 50

@@ -21,7 +21,7 @@ def _scratch_folder(tmp_path, monkeypatch):
 @pytest.fixture
 def solitaire(capsys, monkeypatch):
     """Run a command line in this process."""
-    from solitaire_agents._cli import main
+    from solitaire_agents.cli import main
 
     def run(line, stdin=""):
         monkeypatch.setattr("sys.stdin", io.StringIO(stdin))

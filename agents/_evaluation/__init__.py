@@ -1,1 +1,0 @@
-"""Playing agents on deals, and storing, checking and comparing the results."""

@@ -1,1 +1,0 @@
-"""Training runs: configs, the run folder, the loop, and the two learners that it drives."""

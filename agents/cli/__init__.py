@@ -1,0 +1,61 @@
+"""The `solitaire` command. Results go to stdout; progress and messages go to stderr."""
+
+import signal
+import sys
+from collections.abc import Sequence
+from typing import Annotated, NoReturn
+
+import typer
+
+from solitaire_env import __version__
+from solitaire_env.engine.checks import InputError
+
+from ..extras import MissingExtraError
+from ..terminal import printable
+from .play import play
+from .recordings import export, replay
+from .scoring import compare, evaluate, solve
+from .training import train
+
+app = typer.Typer(
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (train, evaluate, solve, compare, replay, play, export):
+    app.command()(command)
+
+
+@app.callback(invoke_without_command=True)
+def _start(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """Train, evaluate and watch agents for Titan, Imperial Guards and their relatives."""
+    if version or context.invoked_subcommand is None:
+        print(f"solitaire-env {__version__}" if version else context.get_help())
+        raise typer.Exit
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    """Run a command. A user's mistake ends it with one line and exit status 2."""
+    if reconfigure := getattr(sys.stdout, "reconfigure", None):
+        reconfigure(errors="backslashreplace")  # names that the terminal's encoding cannot show
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        sys.exit(app(arguments, prog_name="solitaire", standalone_mode=False) or 0)
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except (InputError, MissingExtraError, MemoryError) as error:
+        _fail(str(error) or "out of memory")
+    except Exception as error:
+        if not hasattr(error, "format_message"):  # Typer exports no base class of its usage errors
+            raise
+        _fail(error.format_message())
+
+
+def _fail(message: str) -> NoReturn:
+    print("solitaire: error:", *map(printable, message.split()), file=sys.stderr)
+    sys.exit(2)

@@ -1,0 +1,116 @@
+"""The play command: a person at the table."""
+
+import random
+from contextlib import suppress
+from typing import Annotated
+
+from typer import Option
+
+from solitaire_env import TEST_DEALS, Card, Game, IllegalMoveError, Move, SolitaireEnv
+from solitaire_env.engine.checks import InputError
+from solitaire_env.render.screen import terminal_frame
+
+from ..players.lookup import make_agent
+from ..players.search import SearchAgent
+from . import options as o
+
+_HELP = """2 5: column 2 to 5    2 5 3: three cards    2 f: to a foundation    2 r, r 5: the reserve
+7h 5: back from a foundation    d: deal    u: undo    h: hint    m: all moves    q: quit"""
+_PLACES = {name: f"t{n}" for n in range(8) for name in (str(n), f"t{n}")} | {"r": "r", "f": "f"}
+
+
+def play(
+    variant: o.Variant,
+    deal: Annotated[int | None, Option(help="The deal number; a random one by default.")] = None,
+    deal_when: o.DealWhen = None,
+    rules: o.RulesFile = None,
+) -> None:
+    """Play a deal yourself, with undo and hints."""
+    deal = random.choice(TEST_DEALS) if deal is None else deal
+    table = _Table(Game(o.choose_rules(variant, rules, deal_when), deal=deal))
+    with suppress(ImportError):
+        import readline  # noqa: F401 (gives `input` line editing)
+
+    message = _HELP
+    while True:
+        game, last_move = table.history[-1]
+        print(terminal_frame(game, last_move, f"{variant}, deal {deal}\n"), end="\n\n")
+        if game.won:
+            print(f"You won in {len(table.history) - 1} moves.")
+            return
+        try:
+            line = input(f"{message}\n> ").strip().lower()
+        except EOFError:
+            return
+        if line in ("q", "quit", "exit"):
+            return
+        message = table.answer(line)
+
+
+class _Table:
+    def __init__(self, game: Game) -> None:
+        self.history: list[tuple[Game, Move | None]] = [(game, None)]
+        self._plan: list[Move] = []
+
+    def answer(self, line: str) -> str:
+        """Act on a line of input, and return what to tell the player."""
+        game = self.history[-1][0].copy()
+        if line in ("", "?", "help"):
+            return _HELP
+        if line in ("m", "moves"):
+            return "   ".join(map(_short, game.legal_moves())) or "No move is left."
+        if line in ("h", "hint"):
+            self._plan = self._plan or _plan_for(game)
+            return f"Hint: {_short(self._plan[0])}" if self._plan else "No move helps. u undoes one."
+        if line in ("u", "undo"):
+            if len(self.history) == 1:
+                return "There is nothing to undo."
+            self._plan = []
+            return f"Undid {self.history.pop()[1]}."
+        try:
+            game.play(move := read_move(game, line))
+        except InputError as error:
+            return f"No: {error}. ? shows the help."
+        self._plan = self._plan[1:] if self._plan[:1] == [move] else []
+        self.history.append((game, move))
+        return "? shows the help." if game.legal_moves() else "No move is left. u undoes one, q quits."
+
+
+def read_move(game: Game, line: str) -> Move:
+    """Read a short move such as `2 5`, or a whole one. Without a count, as many cards move as can."""
+    if line in ("d", "deal") or ">" in line:
+        return Move.parse("deal" if line == "d" else line)
+    words = line.replace(",", " ").split()
+    if len(words) == 1 and len(words[0]) == 2:  # "25" for "2 5"
+        words = list(words[0])
+    source, target, count, extra, *_ = [*words, "", "", "", ""]
+    if extra or target not in _PLACES or source == "f" or (source.isdecimal() and source not in _PLACES):
+        raise IllegalMoveError(
+            f"{line!r} is not a move; give a source and a target, with columns from 0 to 7"
+        )
+    text = f"{_PLACES.get(source) or f'f{Card.parse(source)}'}>{_PLACES[target]}"
+    move = Move.parse(f"{text}:{count or 1}")
+    alike = [
+        m for m in game.legal_moves() if (m.source, m.target, m.card) == (move.source, move.target, move.card)
+    ]
+    return move if count else max(alike, key=lambda m: m.count, default=move)
+
+
+def _short(move: Move) -> str:
+    if move.source == "stock":
+        return "d"
+    counted = not move.card and move.target != "foundation"
+    return f"{move.card or str(move.source)[0]} {str(move.target)[0]}" + f" {move.count}" * counted
+
+
+def _plan_for(game: Game) -> list[Move]:
+    """What `search` would do, up to the next deal. It is shown only what the player sees."""
+    print("Thinking...", flush=True)  # the very first hint also waits for the compiler
+    env = SolitaireEnv(game.rules)
+    try:
+        observation, _ = env.reset(options={"game": game})
+    except InputError:  # no move changes anything
+        return []
+    agent = make_agent("search", game.rules)
+    assert isinstance(agent, SearchAgent)
+    return [env.moves[action] for action in agent.plan(observation, seed=0)]

@@ -1,0 +1,1 @@
+"""Playing agents on deals, and checking and comparing the results."""

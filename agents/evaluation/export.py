@@ -1,0 +1,96 @@
+"""Result files as Minari datasets."""
+
+import dataclasses
+import re
+import shutil
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from solitaire_env.engine.checks import InputError
+from solitaire_env.engine.rules import describe_rules, nearest_variant
+from solitaire_env.envs.options import env_id
+
+from ..extras import require_extra
+from ..storage.files import StrPath, locked, naming_in_errors
+from ..storage.results import GameRecord, read_results
+from .replay import Replayer
+
+_DATASET_ID = re.compile(r"([\w-]{2,}/)*[\w-]+-v\d+")
+
+
+def export_results(
+    path: StrPath, dataset_id: str, *, observation: str | None = None, wins_only: bool = False
+) -> Any:
+    """Make a local Minari dataset of a result file's games, and return it. Needs the `minari` extra.
+
+    Each episode's `infos["action_mask"]` has one mask for each observation.
+
+    Args:
+        path: A result file. Games without moves, as the solver leaves, are passed over.
+        dataset_id: A new id, such as `solitaire/titan-search-v0`.
+        observation: `"board"` or `"onehot"`. The default is the one that the games were played with.
+        wins_only: Leave out the games that were not won.
+    """
+    require_extra("minari", "exporting to Minari")
+    import minari
+    from minari.storage import get_dataset_path
+
+    if not _DATASET_ID.fullmatch(dataset_id):
+        raise InputError(f"{dataset_id!r} is not a Minari dataset id, such as solitaire/titan-greedy-v0")
+    header, records = read_results(Path(path))
+    rules, options = header.env.rules, header.env.options
+    options = dataclasses.replace(options, observation=observation or options.observation)
+    variant, changes = nearest_variant(rules)
+    limit = header.env.max_episode_steps or -1
+    env = gym.make(f"solitaire_env:{env_id(variant)}", limit, rules=changes, **dataclasses.asdict(options))
+    chosen = (record for record in records if record.moves and (record.outcome == "won" or not wins_only))
+    with _new_dataset(get_dataset_path(dataset_id)), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "`.*` is set to None")  # about an author and a link
+        dataset = minari.create_dataset_from_buffers(
+            dataset_id,
+            _episodes(Replayer(dataclasses.replace(header.env, options=options)), chosen),
+            env=env,
+            algorithm_name=header.agent or "solver",
+            description=f"Games of {describe_rules(rules)} from solitaire-env.",
+            data_format="hdf5",
+        )
+        if not dataset.total_episodes:
+            raise InputError(f"{path} has no games to export")
+    return dataset
+
+
+@contextmanager
+def _new_dataset(folder: Path) -> Iterator[None]:
+    """Own a dataset's folder while it is made, and remove what a failure leaves."""
+    if folder.exists():
+        raise FileExistsError(f"the dataset exists, in {folder}; choose another id")
+    with locked(folder), naming_in_errors(folder):
+        try:
+            yield
+        except BaseException:
+            shutil.rmtree(folder, ignore_errors=True)
+            raise
+
+
+def _episodes(replayer: Replayer, records: Iterator[GameRecord]) -> Iterator[Any]:
+    from minari.data_collector import EpisodeBuffer
+
+    for record in records:
+        actions, observations, rewards, terminations, infos = zip(*replayer.steps(record), strict=True)
+        truncations = np.zeros(len(record.moves), np.bool_)
+        truncations[-1] = not terminations[-1]
+        yield EpisodeBuffer(
+            options=record.reset_options,
+            observations=np.array(observations),
+            actions=np.array(actions[1:]),
+            rewards=np.array(rewards[1:]),
+            terminations=np.array(terminations[1:]),
+            truncations=truncations,
+            infos={key: np.array([info[key] for info in infos]) for key in infos[0]},
+        )

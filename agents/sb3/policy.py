@@ -1,0 +1,170 @@
+"""The move-scoring policy."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import torch
+from gymnasium import spaces
+from numpy.typing import NDArray
+from sb3_contrib.common.maskable.distributions import MaskableDistribution
+from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
+from stable_baselines3.common.torch_layers import FlattenExtractor
+from stable_baselines3.common.type_aliases import PyTorchObs, Schedule
+from torch import Tensor, nn
+
+from solitaire_env import VARIANTS, EnvOptions, Rules
+from solitaire_env.engine.checks import InputError, check_choice
+from solitaire_env.engine.compiled_rules import action_moves
+from solitaire_env.engine.compiler import Records
+from solitaire_env.envs.options import spaces_for
+from solitaire_env.features.candidates import find_candidates, read_positions
+from solitaire_env.features.dense import MOVE_FEATURES, POSITION_FEATURES, describe_moves, describe_positions
+
+from ..storage.files import StrPath
+from ..storage.weights import find_weights
+
+_NEVER = -1e8  # the logit of a move that is not considered
+_BOARDS = [spaces_for(Rules(), EnvOptions(perfect_information=flag))[0] for flag in (False, True)]
+
+OptionalMasks = NDArray[Any] | Tensor | None
+
+
+class MoveScoringPolicy(MaskableActorCriticPolicy):
+    """A MaskablePPO policy in which one small network scores each allowed move from its features.
+
+    It needs the `"board"` observation. It considers only the first of several empty columns, and takes a
+    card back from a foundation only if something can then be built on it, unless no other move is left.
+
+    Args:
+        net_arch: Hidden layers, as `{"pi": [...], "vf": [...]}` or one list for both. As in SB3, a key that
+            is left out means no hidden layer.
+        rules: Needed only for custom rules; the five variants and their short packs are recognised.
+    """
+
+    def __init__(
+        self,
+        observation_space: spaces.Space[Any],
+        action_space: spaces.Space[Any],
+        lr_schedule: Schedule,
+        net_arch: list[int] | dict[str, list[int]] | None = None,
+        activation_fn: type[nn.Module] = nn.ReLU,
+        rules: str | Rules | None = None,
+        **kwargs: Any,
+    ) -> None:
+        if observation_space not in _BOARDS:
+            raise InputError(
+                "MoveScoringPolicy needs the 'board' observation, with no wrapper that changes it"
+            )
+        self.rules = _rules_for(action_space, rules)
+        net_arch = {"pi": [64, 32], "vf": [128, 64]} if net_arch is None else net_arch
+        for key in net_arch if isinstance(net_arch, dict) else ():
+            check_choice("net_arch key", key, ("pi", "vf"))
+        if kwargs.get("features_extractor_class", FlattenExtractor) is not FlattenExtractor:
+            raise InputError("MoveScoringPolicy computes its own features, and takes no features extractor")
+        super().__init__(observation_space, action_space, lr_schedule, net_arch, activation_fn, **kwargs)
+
+    def load_weights(self, source: StrPath) -> None:
+        """Take the weights of a run's folder or safetensors file, or with `"ppo"`, those that ship."""
+        weights = find_weights(source, self.rules)
+        try:
+            self.load_state_dict({name: torch.tensor(array) for name, array in weights.tensors.items()})
+        except RuntimeError:
+            raise InputError(f"the weights in {source} are for another policy or net_arch") from None
+
+    def forward(
+        self, obs: Tensor, deterministic: bool = False, action_masks: OptionalMasks = None
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        actions, log_probs, positions = self._score(obs, action_masks)
+        chosen = _choose(log_probs, deterministic)
+        return actions.gather(1, chosen)[:, 0], self._value(positions), log_probs.gather(1, chosen)[:, 0]
+
+    def evaluate_actions(
+        self, obs: Tensor, actions: Tensor, action_masks: OptionalMasks = None
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """An allowed action that the policy would skip is scored as one more of its position's moves."""
+        considered, log_probs, positions = self._score(obs, action_masks, also=_numpy(actions))
+        taken = torch.where(considered == actions.reshape(-1, 1), log_probs, _NEVER).amax(dim=1)
+        return self._value(positions), taken, -(log_probs.exp() * log_probs).sum(dim=1)
+
+    def predict_values(self, obs: PyTorchObs) -> Tensor:
+        return self._value(read_positions(self.rules, _numpy(obs)))
+
+    def get_distribution(self, obs: PyTorchObs, action_masks: OptionalMasks = None) -> MaskableDistribution:
+        actions, log_probs, _ = self._score(obs, action_masks)
+        logits = log_probs.new_full((len(actions), len(action_moves(self.rules))), _NEVER)
+        return self.action_dist.proba_distribution(logits.scatter_reduce(1, actions, log_probs, "amax"))
+
+    def _predict(
+        self, observation: PyTorchObs, deterministic: bool = False, action_masks: OptionalMasks = None
+    ) -> Tensor:
+        actions, log_probs, _ = self._score(observation, action_masks)
+        return actions.gather(1, _choose(log_probs, deterministic))[:, 0]
+
+    def _score(
+        self, obs: PyTorchObs, masks: OptionalMasks, also: NDArray[Any] | None = None
+    ) -> tuple[Tensor, Tensor, Records]:
+        """Each position's actions and their log-probabilities, padded to one width; and the positions."""
+        found = find_candidates(self.rules, _numpy(obs), None if masks is None else _numpy(masks), also)
+        scores = self.scorer(self._tensor(describe_moves(self.rules, found)))[:, 0]
+        counts = np.diff(found.offsets)
+        filled = np.arange(counts.max()) < counts[:, None]
+        actions = np.zeros(filled.shape, np.int64)
+        actions[filled] = found.actions
+        places = self._tensor(np.flatnonzero(filled))
+        logits = scores.new_full((filled.size,), _NEVER).index_copy(0, places, scores)
+        return self._tensor(actions), logits.reshape(filled.shape).log_softmax(dim=1), found.positions
+
+    def _value(self, positions: Records) -> Tensor:
+        values: Tensor = self.critic(self._tensor(describe_positions(self.rules, positions)))
+        return values
+
+    def _tensor(self, array: NDArray[Any]) -> Tensor:
+        return torch.as_tensor(array, device=self.device)
+
+    def _build(self, lr_schedule: Schedule) -> None:
+        arch = self.net_arch
+        layers = arch if isinstance(arch, dict) else {"pi": arch, "vf": arch}
+        self.scorer = self._network([MOVE_FEATURES, *layers.get("pi", [])], last_gain=0.01)
+        self.critic = self._network([POSITION_FEATURES, *layers.get("vf", [])], last_gain=0.1)
+        self.optimizer = self.optimizer_class(self.parameters(), lr=lr_schedule(1), **self.optimizer_kwargs)  # type: ignore[call-arg]
+
+    def _network(self, widths: Sequence[int], last_gain: float) -> nn.Sequential:
+        network = nn.Sequential()
+        for inputs, outputs in pairwise(widths):
+            network.extend([nn.Linear(inputs, outputs), self.activation_fn()])
+        network.append(nn.Linear(widths[-1], 1))
+        if self.ortho_init:
+            for layer in network:
+                self.init_weights(layer, gain=last_gain if layer is network[-1] else np.sqrt(2))
+        return network
+
+    def _get_constructor_parameters(self) -> dict[str, Any]:
+        return super()._get_constructor_parameters() | {"rules": self.rules}
+
+
+def _rules_for(action_space: spaces.Space[Any], given: str | Rules | None) -> Rules:
+    """The given rules, or else the first variant with these actions.
+
+    Of variants that share their actions, the first allows all that the others do; the mask narrows it.
+    """
+    for rules in VARIANTS.values() if given is None else [Rules.of(given)]:
+        if action_space == spaces.Discrete(len(action_moves(rules))):
+            return rules
+    raise InputError(
+        f"the actions, {action_space}, need the env's own rules: policy_kwargs={{'rules': rules}}"
+    )
+
+
+def _choose(log_probs: Tensor, deterministic: bool) -> Tensor:
+    return log_probs.argmax(dim=1, keepdim=True) if deterministic else torch.multinomial(log_probs.exp(), 1)
+
+
+def _numpy(array: Any) -> NDArray[Any]:
+    if torch.jit.is_tracing() or torch.compiler.is_exporting():  # type: ignore[attr-defined, no-untyped-call]
+        raise InputError(
+            "MoveScoringPolicy cannot be traced or exported: it computes its features outside torch, "
+            "so the graph would hold one position's features as constants"
+        )
+    return array.cpu().numpy() if isinstance(array, Tensor) else np.asarray(array)

@@ -1,0 +1,75 @@
+"""The weighted scores of `greedy` and of the searches: set by hand, then refined on validation deals."""
+
+from typing import NamedTuple
+
+from solitaire_env.engine.rules import Rules
+from solitaire_env.features.measures import Floats, weights_for
+
+DEALING_SCALE = 0.3
+"""Turns the dealing score into roughly the logit of a game's result."""
+
+
+class Scores(NamedTuple):
+    """Weights for the measures."""
+
+    greedy: Floats
+    dealing: Floats
+    """How good a position is to deal from."""
+    heuristic: Floats
+    """Added to that, how good it is to search on from."""
+    endgame: Floats
+    """How near to won a position without stock looks."""
+    dealing_count_penalty: float
+    endgame_count_penalty: float
+    """What a position loses in priority each time that its bucket doubles."""
+
+
+def scores_for(rules: Rules) -> Scores:
+    return _MOVING_RUNS if rules.move_runs else _MOVING_CARDS
+
+
+# fmt: off
+_MOVING_RUNS = Scores(
+    greedy=weights_for(
+        cards_up=4.2, breaks=-13.7, break_ranks=-0.1, breaks_over_lower=-0.2, ready_nearness=2.4,
+        empty_columns=7.7, reserve=-2.1, foundation_spread=-0.4, moves_up=0.2, moves_forward=2.1,
+        moves_sideways=-0.1, moves_emptying=0.2,
+    ),
+    dealing=weights_for(
+        cards_up=0.21, breaks=-0.31, break_ranks=-0.1, breaks_over_lower=-0.11, burial=-0.04,
+        ready_nearness=0.06, empty_columns=-0.07, shallowness=-0.11, bottom_ranks=-0.06, top_runs=-0.018,
+        foundation_spread=0.02,
+    ),
+    heuristic=weights_for(
+        empty_columns=0.17, shallowness=0.11, moves_up=0.04, moves_forward=0.16, moves_sideways=-0.02,
+    ),
+    endgame=weights_for(
+        cards_up=4.5, breaks=-7, breaks_over_lower=-1, burial=-0.1, ready_nearness=1.8, empty_columns=2.5,
+        shallowness=0.3, top_runs=-0.1, reserve=-0.8, moves_forward=1.2, moves_sideways=-0.2,
+    ),
+    dealing_count_penalty=0.22,
+    endgame_count_penalty=15.0,
+)
+_MOVING_CARDS = Scores(
+    greedy=weights_for(
+        cards_up=6.7, breaks=-3.3, break_ranks=-0.1, breaks_over_lower=-0.2, over_lower=-0.3,
+        over_own_suit=-0.8, burial=-0.8, ready_nearness=0.8, empty_columns=4.5, shallowness=0.2,
+        bottom_ranks=0.6, reserve=-1.1, foundation_spread=-0.1, moves_up=0.6, moves_forward=1.3,
+        moves_sideways=0.5, moves_emptying=-0.3,
+    ),
+    dealing=weights_for(
+        cards_up=0.2, breaks=-0.2, breaks_over_lower=-0.1, over_lower=-0.02, over_own_suit=-0.04,
+        burial=-0.1, ready_nearness=0.1, empty_columns=0.2, shallowness=0.2, bottom_ranks=0.1, reserve=-0.2,
+    ),
+    heuristic=weights_for(
+        empty_columns=0.1, moves_up=0.06, moves_forward=0.1, moves_sideways=0.01, moves_emptying=0.1,
+    ),
+    endgame=weights_for(
+        cards_up=1, breaks=-1, breaks_over_lower=-0.5, over_lower=-0.1, over_own_suit=-0.2, burial=-0.5,
+        ready_nearness=0.5, empty_columns=1.5, shallowness=1, bottom_ranks=0.5, reserve=-1, moves_up=0.3,
+        moves_forward=0.5, moves_sideways=0.05, moves_emptying=0.5,
+    ),
+    dealing_count_penalty=0.15,
+    endgame_count_penalty=1.5,
+)
+# fmt: on

@@ -1,0 +1,1 @@
+"""Every stored format: result files, run folders, weights, configs and decks."""

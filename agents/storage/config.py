@@ -1,0 +1,188 @@
+"""Training configs. The files in configs/ hold the defaults and say what each setting does."""
+
+import os
+import tomllib
+from collections.abc import Mapping
+from importlib.resources import files
+from importlib.resources.abc import Traversable
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+import pydantic
+from pydantic import Field, PositiveInt
+
+from solitaire_env.engine.checks import InputError, unknown
+from solitaire_env.envs.options import RewardKind
+
+from .files import StrPath, check_format, checking, read_toml
+
+FORMAT = "solitaire-config/1"
+_MAX_ROLLOUT = 2**22
+
+
+def _as_pair(value: object) -> object:
+    return value if isinstance(value, list | tuple) else (value, value)
+
+
+Fraction = Annotated[float, Field(ge=0, le=1)]
+Width = Annotated[int, Field(ge=1, le=4096)]
+Schedule = Annotated[tuple[Fraction, Fraction], pydantic.BeforeValidator(_as_pair)]
+"""A value at the start of the run and one at its end. One number stands for both."""
+
+
+class _Section(pydantic.BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _check_keys(cls, data: Any) -> Any:
+        for key, value in data.items() if isinstance(data, Mapping) else ():
+            if key not in cls.model_fields:
+                raise InputError(unknown("key", key, cls.model_fields))
+            if any(isinstance(item, bool) for item in (value if isinstance(value, list) else [value])):
+                raise InputError(f"{key} cannot be true or false")  # which pydantic would take for 1 or 0
+        return data
+
+
+class Validation(_Section, frozen=True):
+    deals: Annotated[int, Field(ge=1, le=1_000_000)]
+    times: PositiveInt
+
+
+class Ppo(_Section, frozen=True):
+    policy: Literal["move-scoring", "mlp"]
+    policy_layers: list[Width]
+    value_layers: list[Width]
+    reward: RewardKind
+    max_episode_steps: PositiveInt
+    games: PositiveInt
+    rollout_steps: Annotated[int, Field(ge=2)]
+    batch_size: Annotated[int, Field(ge=2)]
+    epochs: PositiveInt
+    learning_rate: Schedule
+    entropy: Schedule
+    gamma: Fraction
+    gae_lambda: Fraction
+    clip_range: Annotated[float, Field(gt=0, le=1e38)]  # torch clips in float32
+
+    @pydantic.model_validator(mode="after")
+    def _check_rollout(self) -> Self:
+        rollout = self.games * self.rollout_steps
+        if rollout > _MAX_ROLLOUT:
+            raise InputError(f"games × rollout_steps is above the limit of {_MAX_ROLLOUT:,}")
+        if rollout % self.batch_size == 1:
+            raise InputError(
+                "batch_size leaves a minibatch of one step, whose advantage cannot be normalised"
+            )
+        return self
+
+
+class Value(_Section, frozen=True):
+    width: Width
+    hidden: Width
+    nodes: Annotated[int, Field(ge=1, le=1_000_000)]
+    endgame_nodes: Annotated[int, Field(ge=1, le=1_000_000)]
+    games: Annotated[int, Field(ge=1, le=100_000)]
+    siblings: Annotated[int, Field(ge=1, le=100)]
+    sibling_pool: Annotated[int, Field(ge=2)]
+    luck: Fraction
+    memory: Annotated[int, Field(ge=1, le=50_000_000)]
+    replays: PositiveInt
+    batch_size: PositiveInt
+    learning_rate: Schedule
+    weight_decay: Fraction
+
+
+class Config(_Section, frozen=True):
+    algorithm: Literal["ppo", "value"]
+    steps: PositiveInt | None = None
+    minutes: Annotated[float, Field(gt=0)] | None = None
+    seed: Annotated[int, Field(ge=0, lt=2**63)]
+    device: str
+    threads: Annotated[int, Field(ge=1, le=1024)]
+    start_from: str
+    checkpoint_seconds: Annotated[float, Field(ge=0)]
+    rules: dict[str, Any]
+    validation: Validation
+    ppo: Ppo | None = None
+    value: Value | None = None
+
+    @pydantic.model_validator(mode="after")
+    def _check_choices(self) -> Self:
+        if (self.steps is None) == (self.minutes is None):
+            raise InputError("give either steps or minutes")
+        if (self.ppo is None, self.value is None) != (self.algorithm != "ppo", self.algorithm != "value"):
+            raise InputError(
+                f"algorithm {self.algorithm!r} takes the section [{self.algorithm}] and not the other"
+            )
+        return self
+
+
+def scheduled(schedule: tuple[float, float], progress: float) -> float:
+    return schedule[0] + (schedule[1] - schedule[0]) * progress
+
+
+def load_config(source: StrPath | None, default: str, overrides: Mapping[str, Any]) -> Config:
+    """A shipped config or a file, laid over what it extends, with `overrides` such as `ppo.gamma` on top.
+
+    A file that names nothing to extend extends `default`, or `search` if its algorithm is `value`.
+    """
+    settings = _read(source or default, default)
+    changes: dict[str, Any] = {}
+    for key, value in overrides.items():
+        section, dot, name = key.partition(".")
+        changes |= _merge({section: changes.get(section)}, {section: _plain({name: value} if dot else value)})
+    with checking(f"config {source or default}"):
+        return Config.model_validate(_merge(settings, changes))
+
+
+def parse_override(text: str) -> tuple[str, Any]:
+    """Read `key=value`. The value is TOML, or else plain text."""
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise InputError(f"--set takes key=value, as in ppo.gamma=0.99, not {text!r}")
+    try:
+        return key.strip(), tomllib.loads(f"value = {value}")["value"]
+    except ValueError:
+        return key.strip(), value.strip()
+
+
+def _plain(value: Any) -> Any:
+    """Paths and NumPy's types as TOML would give them."""
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def _shipped() -> dict[str, Traversable]:
+    items = sorted(files("solitaire_agents.configs").iterdir(), key=lambda item: item.name)
+    return {item.name.removesuffix(".toml"): item for item in items if item.name.endswith(".toml")}
+
+
+def _read(source: StrPath, default: str) -> dict[str, Any]:
+    shipped, path = _shipped(), Path(source)
+    if source in shipped:
+        settings = tomllib.loads(shipped[str(source)].read_text("utf-8"))
+    elif path.is_file():
+        settings = read_toml(path)
+    else:
+        raise InputError(f"there is no file {source}, and it is an {unknown('config', path.stem, shipped)}")
+    check_format(path, settings.pop("format", FORMAT), FORMAT)
+    base = settings.pop("extends", "search" if settings.get("algorithm") == "value" else default)
+    if source in ("titan", "search"):
+        return settings
+    if not isinstance(base, str) or base not in shipped:
+        raise InputError(f"{path} extends an {unknown('config', base, shipped)}")
+    return _merge(_read(base, default), settings)
+
+
+def _merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    lengths = {"steps", "minutes"}  # either replaces the other
+    merged = {key: value for key, value in base.items() if not (key in lengths and lengths & changes.keys())}
+    for key, value in changes.items():
+        both_tables = isinstance(value, Mapping) and isinstance(merged.get(key), Mapping)
+        merged[key] = {**merged[key], **value} if both_tables else value
+    return merged

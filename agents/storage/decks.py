@@ -1,0 +1,82 @@
+"""Deck files, and lists of deals too long to keep in memory."""
+
+import os
+import tempfile
+import weakref
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from solitaire_env import Card, Rules
+from solitaire_env.engine.checks import InputError
+from solitaire_env.engine.deals import TALON, parse_deck
+from solitaire_env.engine.moves import COLUMNS
+
+from .files import StrPath, check_size, checking, naming_in_errors
+from .lines import read_lines
+
+MAX_DECK_FILE_BYTES = 2**31
+
+Deal = int | str
+"""A deal number, or a deck as its cards with spaces between them."""
+DeckSource = StrPath | Iterable[str | Iterable[str | Card]]
+
+
+class DealList:
+    """Deals in order, kept in a temporary file so that memory stays flat."""
+
+    def __init__(self, deals: Iterable[Deal] = ()) -> None:
+        self._file, self._count = tempfile.TemporaryFile(), 0  # noqa: SIM115 (it lives as long as the list)
+        weakref.finalize(self, self._file.close)
+        for deal in deals:
+            self.append(deal)
+
+    def append(self, deal: Deal) -> None:
+        with naming_in_errors(tempfile.gettempdir()):
+            self._file.write(f"{deal}\n".encode())
+        self._count += 1
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __iter__(self) -> Iterator[Deal]:
+        offset = 0
+        for _ in range(self._count):
+            self._file.seek(offset)
+            line = self._file.readline().decode()
+            offset += len(line)
+            yield line.strip() if " " in line else int(line)
+
+
+def normal_deck(rules: Rules, deck: Any) -> str:
+    return " ".join(map(str, parse_deck(rules, deck)))
+
+
+def _deck_texts(path: Path) -> Iterator[tuple[int, str]]:
+    """Each deck's text with the number of its first line. A board takes eight more."""
+    bare = ((number, line.partition("#")[0]) for number, line in read_lines(path))
+    lines = ((number, line) for number, line in bare if line.strip(' \t\n,;"'))
+    for number, line in lines:
+        columns = islice(lines, COLUMNS if TALON.search(line) else 0)
+        yield number, "\n".join([line, *(column for _, column in columns)])
+
+
+def read_decks(rules: Rules, source: DeckSource, count: int | None) -> DealList:
+    """The first `count` decks, or all. Every one is checked before any is played."""
+    if isinstance(source, str | os.PathLike):
+        check_size(Path(source), MAX_DECK_FILE_BYTES)
+        name, numbered = f"{source}, line", _deck_texts(Path(source))
+    else:
+        name, numbered = "deck", enumerate(source, start=1)  # type: ignore[arg-type]
+    decks = DealList()
+    for number, deck in numbered:
+        with checking(f"{name} {number}"):
+            decks.append(normal_deck(rules, deck))
+        if len(decks) == count:
+            break
+    if len(decks) < (count or 1):
+        raise InputError(
+            f"found {len(decks):,} decks{f' in {source}' * (name != 'deck')}, and need {count or 1:,}"
+        )
+    return decks

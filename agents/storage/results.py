@@ -1,0 +1,165 @@
+"""Result files: JSON Lines, a header and then one game a line."""
+
+import dataclasses
+import gzip
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import pydantic
+
+from solitaire_env import EnvOptions, Rules
+from solitaire_env.engine.checks import InputError, check_choice, check_integer
+from solitaire_env.engine.deals import check_deal
+from solitaire_env.envs.options import resolve_options
+from solitaire_env.unpickling import Restorable
+
+from ..extras import versions
+from .decks import Deal, normal_deck
+from .files import check_format, checking
+from .lines import MAX_STEP_LIMIT, TornFileError, read_lines
+
+FORMAT = "solitaire-results/1"
+AGENT_OUTCOMES = ("won", "lost", "stalled", "truncated")
+SOLVER_OUTCOMES = ("won", "unwinnable", "undecided")
+
+
+@dataclass(frozen=True)
+class EnvConfig:
+    """The environment that games are played in."""
+
+    rules: Rules
+    options: EnvOptions
+    max_episode_steps: int | None
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        return dataclasses.asdict(self.options) | {"max_episode_steps": self.max_episode_steps}
+
+
+@dataclass(frozen=True)
+class GameRecord:
+    """One finished game."""
+
+    deal: Deal
+    outcome: str
+    foundation_cards: int | None
+    moves: list[str]
+
+    @property
+    def reset_options(self) -> dict[str, Deal]:
+        return {"deal" if isinstance(self.deal, int) else "deck": self.deal}
+
+
+@dataclass(frozen=True)
+class Header(Restorable):
+    """Who played what."""
+
+    env: EnvConfig
+    agent: str | None
+    """None for the solver."""
+    details: dict[str, Any]
+    deals: int | None
+    """How many were asked for."""
+    first_deal: int | None = None
+
+    @property
+    def outcomes(self) -> tuple[str, ...]:
+        return SOLVER_OUTCOMES if self.agent is None else AGENT_OUTCOMES
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "rules": dataclasses.asdict(self.env.rules),
+            "env_options": dataclasses.asdict(self.env.options),
+            "max_episode_steps": self.env.max_episode_steps,
+            "agent": self.agent,
+            "details": self.details,
+            "first_deal": self.first_deal,
+            "deals": self.deals,
+        }
+
+
+class _HeaderLine(pydantic.BaseModel, strict=True):
+    rules: dict[str, Any]
+    env_options: dict[str, Any]
+    max_episode_steps: Literal[-1] | pydantic.PositiveInt | None
+    agent: str | None
+    details: dict[str, Any] = {}
+    deals: pydantic.NonNegativeInt | None = None
+    first_deal: pydantic.NonNegativeInt | None = None
+
+
+class _GameLine(pydantic.BaseModel, strict=True):
+    deal: int | None = None
+    deck: list[str] | str | None = None
+    outcome: str
+    foundation_cards: int | None = None
+    moves: list[Any]
+
+
+def encode_header(header: Header, path: Path) -> bytes:
+    return _encode([{"format": FORMAT, **header.to_dict(), "versions": versions()}], path)
+
+
+def encode_records(records: Iterable[GameRecord], path: Path) -> bytes:
+    """Bytes to append to `path`. Gzipped, they are a member of their own, so a kill spoils no others."""
+    return _encode(
+        (
+            ({"deal": record.deal} if isinstance(record.deal, int) else {"deck": record.deal.split()})
+            | {"outcome": record.outcome, "foundation_cards": record.foundation_cards, "moves": record.moves}
+            for record in records
+        ),
+        path,
+    )
+
+
+def read_results(path: Path) -> tuple[Header, Iterator[GameRecord]]:
+    """A file's header, and its games as they are asked for."""
+    objects = _read_objects(path)
+    _, first = next(objects, (0, {}))
+    check_format(path, first.get("format"), FORMAT)
+    with checking(f"{path}, header"):
+        line = _HeaderLine.model_validate(first)
+        env = EnvConfig(
+            *resolve_options("titan", line.env_options | {"rules": line.rules}), line.max_episode_steps
+        )
+    header = Header(env, line.agent, line.details, line.deals, line.first_deal)
+
+    def records() -> Iterator[GameRecord]:
+        for number, item in objects:
+            with checking(f"{path}, line {number}"):
+                record = _check_game(header, _GameLine.model_validate(item))
+            yield record
+
+    return header, records()
+
+
+def _encode(objects: Iterable[dict[str, Any]], path: Path) -> bytes:
+    data = "".join(json.dumps(item, separators=(",", ":")) + "\n" for item in objects).encode()
+    return gzip.compress(data, compresslevel=4, mtime=0) if path.suffix.lower() == ".gz" else data
+
+
+def _read_objects(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+    for number, line in read_lines(path):
+        try:
+            item = json.loads(line)
+        except (ValueError, RecursionError):
+            if line.startswith("{") and not line.endswith("\n"):
+                raise TornFileError(
+                    f"{path} is cut short in line {number}; --resume finishes the run"
+                ) from None
+            item = None
+        if not isinstance(item, dict):
+            raise InputError(f"{path}, line {number}: a result file has one JSON object on each line")
+        yield number, item
+
+
+def _check_game(header: Header, line: _GameLine) -> GameRecord:
+    deal = check_deal(line.deal) if line.deck is None else normal_deck(header.env.rules, line.deck)
+    check_choice("outcome", line.outcome, header.outcomes)
+    check_integer("foundation_cards", line.foundation_cards or 0, 0, header.env.rules.deck_size)
+    if len(line.moves) > MAX_STEP_LIMIT:
+        raise InputError(f"{len(line.moves):,} moves are past the step limit of {MAX_STEP_LIMIT:,}")
+    return GameRecord(deal, line.outcome, line.foundation_cards, line.moves)

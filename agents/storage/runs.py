@@ -1,0 +1,114 @@
+"""A run's folder: what it holds, and how it is made and reopened."""
+
+import dataclasses
+import json
+import shutil
+import sys
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+from string import digits
+from typing import Any, NamedTuple
+
+import tomli_w
+
+from solitaire_env import Rules
+from solitaire_env.engine.checks import InputError
+from solitaire_env.engine.rules import nearest_variant
+
+from ..extras import versions
+from .config import FORMAT as CONFIG_FORMAT
+from .config import Config, load_config
+from .files import check_format, check_size, write_atomically
+from .weights import BEST, LAST, Weights
+
+FORMAT = "solitaire-run/1"
+ABOUT = "run.json"
+CONFIG = "config.toml"
+CURVE = "curve.json"
+MODEL = "model.zip"
+TENSORBOARD = "tensorboard"
+FILES = (BEST, LAST, CURVE, MODEL, CONFIG, ABOUT)
+STOP = ".stop"
+_MAX_JSON_BYTES = 2**28
+
+
+class Job(NamedTuple):
+    """What to train."""
+
+    rules: Rules
+    config: Config
+    start: Weights | None
+    """The weights that `start_from` names, unless a checkpoint has taken their place."""
+
+
+def new_run_folder(rules: Rules) -> Path:
+    """Make the first free folder under `runs`. No two callers get the same."""
+    name, _ = nearest_variant(rules)
+    Path("runs").mkdir(exist_ok=True)
+    for number in count(1):
+        with suppress(FileExistsError):
+            (folder := Path("runs", f"{name}-{number}")).mkdir()
+            break
+    return folder
+
+
+def runs_in(root: Path) -> list[Path]:
+    """The run that `root` is, and those of its seeds."""
+    return list(filter(is_run, [root, *sorted(root.glob("seed-*"))]))
+
+
+def remove_run(folder: Path) -> None:
+    """Remove what training wrote. The user's own files stay."""
+    for name in FILES:
+        (folder / name).unlink(missing_ok=True)
+    shutil.rmtree(folder / TENSORBOARD, ignore_errors=True)
+
+
+def create_run(folder: Path, rules: Rules, config: Config) -> None:
+    about = {
+        "format": FORMAT,
+        "rules": dataclasses.asdict(rules),
+        "command": sys.argv,
+        "versions": versions("torch", "stable-baselines3", "sb3-contrib"),
+    }
+    write_config(folder, config)
+    write_atomically(folder / ABOUT, json.dumps(about, indent=2).encode())
+
+
+def is_run(folder: Path) -> bool:
+    """Other tools write a `run.json` too, so it must name our format."""
+    try:
+        return str(_read_json(folder / ABOUT).get("format")).startswith(FORMAT.rstrip(digits))
+    except (OSError, InputError):
+        return False
+
+
+def write_config(folder: Path, config: Config) -> None:
+    settings = {"format": CONFIG_FORMAT} | config.model_dump(exclude_none=True)
+    write_atomically(folder / CONFIG, tomli_w.dumps(settings).encode())
+
+
+def open_run(folder: Path) -> tuple[Rules, Config]:
+    about = _read_json(folder / ABOUT)
+    check_format(folder / ABOUT, about.get("format"), FORMAT)
+    return Rules.of("titan", **about.get("rules", {})), load_config(folder / CONFIG, "titan", {})
+
+
+def read_curve(folder: Path) -> list[dict[str, Any]]:
+    """The learning curve: `steps`, `seconds`, `win_rate` and at some points `validation_win_rate`."""
+    path = folder / CURVE
+    points: list[dict[str, Any]] = _read_json(path).get("points", []) if path.is_file() else []
+    return points
+
+
+def write_curve(folder: Path, points: list[dict[str, Any]]) -> None:
+    write_atomically(folder / CURVE, json.dumps({"format": FORMAT, "points": points}).encode())
+
+
+def _read_json(path: Path) -> dict[str, Any]:
+    check_size(path, _MAX_JSON_BYTES)
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (TypeError, ValueError, RecursionError) as error:
+        raise InputError(f"{path} is damaged: {error}") from None

@@ -1,0 +1,133 @@
+"""Trained weights as safetensors files: plain numbers, read with neither pickle nor torch."""
+
+import dataclasses
+import json
+from dataclasses import dataclass, field
+from importlib.resources import as_file, files
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+import numpy as np
+import safetensors.numpy
+from numpy.typing import NDArray
+from safetensors import SafetensorError, safe_open
+
+from solitaire_env import VARIANTS, EnvOptions, Rules
+from solitaire_env.engine.checks import InputError, check_choice
+from solitaire_env.engine.compiled_rules import action_moves
+from solitaire_env.envs.options import spaces_for
+from solitaire_env.features.dense import MOVE_FEATURES
+from solitaire_env.features.measures import MEASURE_COUNT
+from solitaire_env.features.sparse import FACT_COUNT, STAGES
+
+from .files import StrPath, check_format, check_size, digest_of, write_atomically
+
+FORMAT = "solitaire-weights/1"
+MAX_BYTES = 2**30
+BEST = "best.safetensors"
+LAST = "last.safetensors"
+OPTIMISER = "optimiser."
+"""How the names of the tensors begin that only resuming needs."""
+
+Network = Literal["move-scoring", "mlp", "value"]
+Tensors = dict[str, NDArray[np.float32]]
+
+
+@dataclass(frozen=True)
+class Weights:
+    """A network's tensors under their torch names, and the game that they were trained on."""
+
+    network: Network
+    rules: Rules
+    options: EnvOptions
+    tensors: Tensors
+    notes: dict[str, Any] = field(default_factory=dict)
+    """Where training stood."""
+
+    def save(self, path: Path) -> None:
+        about = {
+            "format": FORMAT,
+            "network": self.network,
+            "rules": dataclasses.asdict(self.rules),
+            "env_options": dataclasses.asdict(self.options),
+            "notes": self.notes,
+        }
+        write_atomically(path, safetensors.numpy.save(self.tensors, {"solitaire": json.dumps(about)}))
+
+    def digest(self) -> str:
+        """A fingerprint of the numbers."""
+        return digest_of(self.tensors[name].tobytes() for name in sorted(self.tensors))
+
+    def policy_layers(self) -> list[tuple[NDArray[np.float32], NDArray[np.float32]]]:
+        """The policy's matrices and biases, from input to output."""
+        stem, last = ("mlp_extractor.policy_net", ["action_net"]) if self.network == "mlp" else ("scorer", [])
+        names = [f"{stem}.{n}" for n in range(len(self.tensors)) if f"{stem}.{n}.weight" in self.tensors]
+        return [(self.tensors[f"{name}.weight"], self.tensors[f"{name}.bias"]) for name in names + last]
+
+    def _check(self) -> None:
+        """Kernels trust these shapes."""
+        check_choice("network", self.network, get_args(Network))
+        tensors = self.tensors
+        if any(tensor.dtype != np.float32 or not np.isfinite(tensor).all() for tensor in tensors.values()):
+            raise InputError("its tensors are not all finite float32")
+        layers: list[tuple[NDArray[np.float32], NDArray[np.float32]]]
+        if self.network == "value":
+            facts, width = tensors["facts.weight"].shape
+            layers = [
+                (tensors["hidden.weight"], tensors["hidden.bias"]),
+                (tensors["output.weight"], np.zeros(1, np.float32)),
+            ]
+            sizes = (facts, *tensors["measures"].shape, *tensors["stages"].shape)
+            width, outputs = width if sizes == (FACT_COUNT, MEASURE_COUNT, STAGES) else -1, 1
+        elif self.network == "mlp":
+            layers = self.policy_layers()
+            width, outputs = spaces_for(self.rules, self.options)[0].shape[0], len(action_moves(self.rules))
+        else:
+            layers, width, outputs = self.policy_layers(), MOVE_FEATURES, 1
+        for matrix, bias in layers:
+            width = len(bias) if matrix.shape == (*bias.shape, width) and bias.ndim == 1 else -1
+        if width != outputs:
+            raise InputError("its layers do not fit together")
+
+
+def load_weights(source: StrPath) -> Weights:
+    """Read a safetensors file, or the best checkpoint of a run's folder."""
+    path = Path(source)
+    if path.is_dir():
+        checkpoints = [path / name for name in (BEST, LAST) if (path / name).is_file()]
+        if not checkpoints:
+            raise InputError(f"{path} is not a run's folder: it has neither {BEST} nor {LAST}")
+        path = checkpoints[0]
+    check_size(path, MAX_BYTES)
+    try:
+        with safe_open(path, "numpy") as file:
+            about = json.loads((file.metadata() or {}).get("solitaire", "{}"))
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (not a dict)
+        check_format(path, about.get("format"), FORMAT)
+        rules, options = Rules(**about["rules"]), EnvOptions(**about["env_options"])
+        weights = Weights(about["network"], rules, options, tensors, about["notes"])
+        weights._check()
+    except (SafetensorError, AttributeError, KeyError, TypeError, ValueError) as error:
+        raise InputError(f"cannot read weights from {path}: {error}") from None
+    return weights
+
+
+def shipped_weights(player: StrPath, rules: Rules) -> Weights | None:
+    """The weights that ship for `ppo` or `search`. They serve their game under either `deal_when`."""
+    for variant, standard in VARIANTS.items():
+        resource = files("solitaire_agents") / "weights" / f"{player}-{variant}.safetensors"
+        if Rules.of(rules, deal_when=standard.deal_when) == standard and resource.is_file():
+            with as_file(resource) as path:
+                return load_weights(path)
+    return None
+
+
+def find_weights(source: StrPath, rules: Rules) -> Weights:
+    """The weights that ship as `ppo` or `search`, or those at a path, without any optimiser state."""
+    weights = shipped_weights(source, rules) if source in ("ppo", "search") else load_weights(source)
+    if weights is None:
+        raise InputError(
+            f"{source} weights ship only for the standard titan and imperial-guards; train your own"
+        )
+    tensors = {name: tensor for name, tensor in weights.tensors.items() if not name.startswith(OPTIMISER)}
+    return dataclasses.replace(weights, tensors=tensors)

@@ -1,0 +1,1 @@
+"""Training runs: the loop, its checkpoints, and the two learners that it drives."""

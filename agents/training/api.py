@@ -1,0 +1,145 @@
+"""`train_agent`: from settings to a run's folder. Torch is imported only once they are known to be good."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from solitaire_env import Rules
+from solitaire_env.engine.checks import InputError
+from solitaire_env.engine.rules import describe_rules, nearest_variant
+
+from ..extras import require_extra
+from ..storage.config import load_config
+from ..storage.files import LOCK, StrPath, locked, locked_resumable
+from ..storage.runs import (
+    CONFIG,
+    FILES,
+    STOP,
+    Job,
+    create_run,
+    is_run,
+    new_run_folder,
+    open_run,
+    remove_run,
+    runs_in,
+    write_config,
+)
+from ..storage.weights import LAST, find_weights
+from ..workers import open_pool
+from .signals import deferred_signals
+
+_MAY_CHANGE_ON_RESUME = {"steps", "minutes", "device", "threads", "checkpoint_seconds"}
+
+
+def train_agent(
+    rules: str | Rules,
+    *,
+    config: StrPath | None = None,
+    steps: int | None = None,
+    minutes: float | None = None,
+    seed: int | None = None,
+    seeds: Sequence[int] | None = None,
+    device: str | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    out: StrPath | None = None,
+    resume: bool = False,
+    overwrite: bool = False,
+    workers: int = 1,
+    ray: str | None = None,
+    progress: bool = False,
+) -> Path:
+    """Train an agent, and return the run's folder. Needs the `train` extra.
+
+    Args:
+        rules: A variant's name or a `Rules`.
+        config: A TOML file or a shipped config's name. The default suits the rules.
+        steps: The run's length. With the same seed, it gives the same weights on one machine.
+        minutes: The run's length by the clock, in place of `steps`.
+        seed: The training seed.
+        seeds: In place of `seed`: one run for each, in the folders `seed-N` of the folder returned.
+        device: The torch device.
+        overrides: Settings to lay over the config, as in `{"ppo.gamma": 0.99}`.
+        out: The folder. The default is a new one under `runs`.
+        resume: Go on from the last checkpoint in `out`, if there is one.
+        overwrite: Replace the run in `out`, or all of its seeds.
+        workers: How many of `seeds` train at once.
+        ray: The address of a Ray cluster to train `seeds` on. Its machines must share `out`.
+        progress: Show a progress bar on stderr.
+    """
+    require_extra("train", "training")
+    if resume and (overwrite or out is None):
+        raise InputError("to resume, give the run's folder as --out, and not --overwrite")
+    if seeds is not None and (seed is not None or not 0 < len(set(seeds)) == len(seeds)):
+        raise InputError("give either one seed, or a list of different seeds")
+    given = {"steps": steps, "minutes": minutes, "seed": seed, "device": device and str(device)}
+    changes = dict(overrides or {}) | {key: value for key, value in given.items() if value is not None}
+    rules, root = Rules.of(rules), Path(out) if out else None
+    runs = {"": changes} if seeds is None else {f"seed-{n}": changes | {"seed": n} for n in seeds}
+    jobs = {name: _plan(root and root / name, rules, config, own, resume) for name, own in runs.items()}
+    if root:
+        _check_free(root, list(jobs), resume=resume, overwrite=overwrite)
+    from .loop import dry_run, run_training
+
+    with ExitStack() as stack:
+        pool = stack.enter_context(open_pool(workers, ray))
+        list(pool(dry_run, list(jobs.values())[:1]))  # nothing is made or removed until a run can start
+        root = root or new_run_folder(rules)
+        old = runs_in(root) if overwrite else []
+        for folder in dict.fromkeys([root, *old, *(root / name for name in jobs)]):
+            folder.mkdir(parents=True, exist_ok=True)
+            stack.enter_context((locked_resumable if folder == root else locked)(folder))
+        _check_free(root, list(jobs), resume=resume, overwrite=overwrite)  # now that nobody else can write
+        for folder in old:
+            remove_run(folder)
+        for name, job in jobs.items():
+            if resume and is_run(root / name):
+                write_config(root / name, job.config)
+            else:
+                create_run(root / name, job.rules, job.config)
+        stop = stack.enter_context(deferred_signals(root.resolve() / STOP))
+        work = partial(run_training, stop=stop, show_progress=progress and workers == 1 and ray is None)
+        list(pool(work, [(root.resolve() / name, job) for name, job in jobs.items()]))
+    return root
+
+
+def _check_free(root: Path, names: list[str], *, resume: bool, overwrite: bool) -> None:
+    """Raise if the runs called `names` in `root` would cost any work that the user did not give up."""
+    old, new = runs_in(root), [root / name for name in names]
+    for folder in new:
+        used = folder.is_file() or any(path.name not in (LOCK, STOP) for path in folder.glob("*"))
+        if (
+            used
+            and folder not in old
+            and not (folder == root and old and not any((root / name).exists() for name in FILES))
+        ):
+            raise FileExistsError(f"{folder} exists and is not a run's folder; choose another --out")
+    for folder in old:
+        in_the_way = not resume if folder in new else root in (folder, *new)
+        if in_the_way and not overwrite:
+            advice = "use --resume, --overwrite" if folder in new else "use --overwrite"
+            raise FileExistsError(f"{folder} already holds a run; {advice} or another --out")
+
+
+def _plan(
+    folder: Path | None, rules: Rules, source: StrPath | None, changes: Mapping[str, Any], resume: bool
+) -> Job:
+    """What to train in `folder`, checked against the run there if that is resumed."""
+    resumed = folder if folder and resume and is_run(folder) else None
+    default = "titan" if rules.move_runs else "imperial-guards"
+    config = load_config(source or (resumed and resumed / CONFIG), default, changes)
+    for key, value in nearest_variant(rules)[1].items():
+        if config.rules.get(key, value) != value:
+            raise InputError(f"the rules' {key}={value!r} conflicts with the config's {config.rules[key]!r}")
+    rules = Rules.of(rules, **config.rules)
+    if resumed:
+        old_rules, old_config = open_run(resumed)
+        if rules != old_rules:
+            raise InputError(f"{folder} trains on {describe_rules(old_rules)}, not {describe_rules(rules)}")
+        for key, value in config:
+            if key not in _MAY_CHANGE_ON_RESUME and value != getattr(old_config, key):
+                raise InputError(f"cannot resume {folder} with a different {key}; see its {CONFIG}")
+    # Read now, since they may lie in the very run that is overwritten.
+    begins = config.start_from and not (resumed and (resumed / LAST).is_file())
+    return Job(rules, config, find_weights(config.start_from, rules) if begins else None)

@@ -1,0 +1,150 @@
+"""The training loop: rounds of learning, with validation, checkpoints and logs between them."""
+
+import dataclasses
+import time
+from collections import deque
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch.utils.tensorboard import SummaryWriter
+
+from solitaire_env import VALIDATION_DEALS, Rules
+from solitaire_env.engine.checks import InputError
+from solitaire_env.envs.options import MAX_EPISODE_STEPS
+
+from ..evaluation.games import play_games
+from ..storage.config import Config
+from ..storage.results import EnvConfig
+from ..storage.runs import TENSORBOARD, Job, read_curve, write_curve
+from ..storage.weights import BEST, LAST, load_weights
+from ..terminal import progress_bar
+from .learner import Learner
+from .ppo import PpoLearner
+from .value import ValueLearner
+
+_RECENT_GAMES = 1000
+_VALIDATION_BATCH = 1000
+
+
+@dataclass
+class _RunState:
+    """Where a run stands. It is saved inside the last checkpoint, so the two always agree."""
+
+    steps: int = 0
+    seconds: float = 0.0
+    resumes: int = 0
+
+    def progress(self, config: Config) -> float:
+        done = self.steps / config.steps if config.steps else self.seconds / (60 * (config.minutes or 1))
+        return min(done, 1.0)
+
+
+def build_learner(rules: Rules, config: Config, resumes: int = 0) -> Learner:
+    """A learner with new weights. Raises if the device will not do."""
+    try:
+        torch.zeros(1, device=config.device).cpu()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise InputError(
+            f"torch cannot use the device {config.device!r}: {str(error).splitlines()[0]}"
+        ) from None
+    # Games are seeded seed + i, so neighbouring seeds are spread apart. A resumed run gets fresh deals.
+    seed = int(np.random.SeedSequence([config.seed, resumes]).generate_state(1, np.uint64)[0]) // 2
+    if config.ppo:
+        learner: Learner = PpoLearner(rules, config.ppo, seed, config.device)
+    else:
+        assert config.value
+        learner = ValueLearner(rules, config.value, seed, config.device)
+    return learner
+
+
+def dry_run(job: Job) -> None:
+    """Raise whatever would keep a run from starting."""
+    learner = build_learner(job.rules, job.config)
+    if job.start:
+        learner.restore(job.start)
+
+
+def run_training(run: tuple[Path, Job], stop: Path, show_progress: bool) -> None:
+    """Train a run from its last checkpoint, if it has one, until it ends or the file `stop` appears."""
+    folder, (rules, config, start) = run
+    last = load_weights(folder / LAST) if (folder / LAST).is_file() else None
+    state = _RunState(**last.notes) if last else _RunState()
+    if state.progress(config) == 1 or stop.exists():
+        return
+    state.resumes += last is not None
+    curve = [point for point in read_curve(folder) if point["steps"] <= state.steps]
+    recent: deque[bool] = deque(maxlen=_RECENT_GAMES)
+    if last:  # TensorBoard orders logs by the second that they began in, so this needs a later one
+        time.sleep(1)
+
+    with (
+        _torch_threads(config.threads),
+        closing(SummaryWriter(str(folder / TENSORBOARD), purge_step=state.steps + 1)) as board,
+        progress_bar(folder.name, show_progress) as show,
+    ):
+        learner = build_learner(rules, config, state.resumes)
+        if weights := last or start:
+            learner.restore(weights)
+        _compile_kernels(learner)
+        saved = time.monotonic()
+        started = saved - state.seconds
+        while (progress := state.progress(config)) < 1:
+            result = learner.learn(state.steps, progress)
+            state.steps += result.steps
+            state.seconds = time.monotonic() - started
+            recent.extend(result.wins)
+            point = {"win_rate": float(np.mean(recent))} if recent else {}
+            stages = config.validation.times
+            validated = int(state.progress(config) * stages) > int(progress * stages)
+            if validated:
+                point["validation_win_rate"] = _validate(learner, config, state, folder)
+
+            speed = state.steps / state.seconds
+            curve.append({"steps": state.steps, "seconds": round(state.seconds, 2)} | point)
+            for name, value in (result.metrics | point | {"steps_per_second": speed}).items():
+                board.add_scalar(name, value, state.steps)
+            won = f", won {point['win_rate']:.1%} of the last {len(recent):,}" if recent else ""
+            show(state.progress(config), f"{state.steps:,} steps, {speed:,.0f} steps/s{won}")
+
+            stopping = stop.exists()
+            if stopping or state.progress(config) == 1:
+                learner.finish(folder)
+            if validated or stopping or time.monotonic() - saved >= config.checkpoint_seconds:
+                write_curve(folder, curve)
+                weights = learner.weights(with_optimiser=True)
+                dataclasses.replace(weights, notes=dataclasses.asdict(state)).save(folder / LAST)
+                saved = time.monotonic()
+            if stopping:
+                return
+
+
+def _compile_kernels(learner: Learner) -> None:
+    """Play one move before the clock starts, or a cold cache would use up a timed run's first part."""
+    play_games(EnvConfig(learner.rules, learner.options, 1), learner.agent(), VALIDATION_DEALS[:1])
+
+
+def _validate(learner: Learner, config: Config, state: _RunState, folder: Path) -> float:
+    """Play the validation deals, keep the weights if they are the best yet, and return the win rate."""
+    env = EnvConfig(learner.rules, learner.options, MAX_EPISODE_STEPS)
+    deals, wins = VALIDATION_DEALS[: config.validation.deals], 0
+    for start in range(0, len(deals), _VALIDATION_BATCH):
+        records = play_games(env, learner.agent(), deals[start : start + _VALIDATION_BATCH])
+        wins += sum(record.outcome == "won" for record in records)
+    if not (folder / BEST).is_file() or wins >= load_weights(folder / BEST).notes["validation_wins"]:
+        notes = {"steps": state.steps, "validation_deals": len(deals), "validation_wins": wins}
+        dataclasses.replace(learner.weights(), notes=notes).save(folder / BEST)
+    return wins / len(deals)
+
+
+@contextmanager
+def _torch_threads(count: int) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)

@@ -1,0 +1,94 @@
+"""Cards: the `Card` that users see, and the codes 1 to 52 that kernels and observations use."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from .checks import InputError, check_choice, check_integer
+from .compiler import inline
+
+RANKS = "A23456789TJQK"
+SUITS = "CDHS"
+SUIT_SYMBOLS = "♣♦♥♠"
+ACE, KING = 1, len(RANKS)
+NO_CARD = 0
+PACK_SIZE = 52
+MAX_CARDS = 2 * PACK_SIZE
+FOUNDATIONS = 2 * len(SUITS)
+
+# Phones follow a suit symbol with an invisible variation selector.
+_SUIT_LETTERS = str.maketrans(SUIT_SYMBOLS + "♧♢♡♤", SUITS * 2, "\ufe0e\ufe0f")
+_SEPARATORS = re.compile(r"""[\s,;"'\[\]]+""")
+
+
+@dataclass(frozen=True, order=True, slots=True)
+class Card:
+    """A card: `rank` from 1 (Ace) to 13 (King), `suit` one of C, D, H, S. It prints as `TH`."""
+
+    rank: int
+    suit: str
+
+    def __post_init__(self) -> None:
+        check_integer("a card's rank", self.rank, ACE, KING)
+        check_choice("suit", self.suit, SUITS)
+
+    @staticmethod
+    def parse(text: "str | Card") -> "Card":
+        """Read `TH`, `10h` or `10♥`, in any letter case."""
+        name = str(text).strip().upper().translate(_SUIT_LETTERS).replace("10", "T")
+        if name not in _BY_NAME:
+            raise InputError(f"{text!r} is not a card; write a rank and a suit, as in AS, TH, 10h or Q♦")
+        return _BY_NAME[name]
+
+    @property
+    def is_red(self) -> bool:
+        return self.suit in "DH"
+
+    def __str__(self) -> str:
+        return RANKS[self.rank - 1] + self.suit
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+_IN_CODE_ORDER = [Card(rank, suit) for rank in range(ACE, KING + 1) for suit in SUITS]
+_BY_NAME = {str(card): card for card in _IN_CODE_ORDER}
+_CODES = {card: code for code, card in enumerate(_IN_CODE_ORDER, start=1)}
+
+
+def encode_card(card: Card) -> int:
+    return _CODES[card]
+
+
+def decode_card(code: int) -> Card:
+    return _IN_CODE_ORDER[code - 1]
+
+
+def parse_cards(cards: str | Iterable[str | Card]) -> list[Card]:
+    """Read a sequence of cards, or one text with spaces, commas or semicolons between them."""
+    if isinstance(cards, str):
+        cards = filter(None, _SEPARATORS.split(cards))
+    elif not isinstance(cards, Iterable):
+        raise InputError(f"expected a sequence of cards, not {cards!r}")
+    return [Card.parse(card) for card in cards]
+
+
+@inline
+def card_of(rank: int, suit: int) -> int:
+    return 4 * (rank - 1) + suit + 1
+
+
+@inline
+def rank(card: int) -> int:
+    """1 for an Ace to 13 for a King, and 0 for `NO_CARD`."""
+    return (card + 3) >> 2
+
+
+@inline
+def suit(card: int) -> int:
+    return (card - 1) & 3
+
+
+@inline
+def is_red(card: int) -> bool:
+    return card & 2 != 0

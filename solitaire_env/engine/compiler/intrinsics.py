@@ -1,0 +1,142 @@
+"""The few processor instructions that Numba has no word for, in portable LLVM.
+
+Kernels hold small sets as the bits of an integer, and these make and read such sets without branches.
+"""
+
+from collections.abc import Callable
+from typing import Any, cast
+
+import numba
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+from numpy.typing import NDArray
+
+from . import inline
+
+BLOCK = 64
+"""How many elements `equal_bits` compares."""
+CACHE_LINE = 64
+
+_BYTE, _INT, _WORD = ir.IntType(8), ir.IntType(32), ir.IntType(64)
+_CHECK_BOUNDS = bool(numba.config.BOUNDSCHECK)
+
+
+def _instruction(define: Callable[..., Any]) -> Callable[..., int]:
+    return cast(Callable[..., int], intrinsic(prefer_literal=True)(define))
+
+
+def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
+    return builder.gep(context.make_array(array_type)(context, builder, array).data, [index])
+
+
+def _load(builder: Any, address: Any, vector: Any) -> Any:
+    return builder.load(builder.bitcast(address, vector.as_pointer()), align=1)
+
+
+def _spread(builder: Any, number: Any, vector: Any) -> Any:
+    first = builder.insert_element(vector(None), builder.trunc(number, vector.element), _INT(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_INT, vector.count)(None))
+
+
+@_instruction
+def unsigned(_: Any, index: Any) -> Any:
+    """An index that cannot be negative, which spares Numba's test for counting from the end."""
+    return types.uint64(types.uint64), lambda context, builder, signature, values: values[0]
+
+
+@_instruction
+def lowest_bit(_: Any, bits: Any) -> Any:
+    """The place of the lowest set bit."""
+    return types.int64(types.int64), lambda context, builder, _, values: builder.cttz(
+        *values, cgutils.false_bit
+    )
+
+
+@_instruction
+def count_bits(_: Any, bits: Any) -> Any:
+    return types.int64(types.int64), lambda context, builder, _, values: builder.ctpop(*values)
+
+
+@_instruction
+def bytes_within(_: Any, array: Any, low: Any, span: Any) -> Any:
+    """Bit n tells whether `low` ≤ byte n < `low` + `span`, for the first eight bytes of an array."""
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        vector = ir.VectorType(_BYTE, 8)
+        block = _load(builder, _address(context, builder, array, values[0], _INT(0)), vector)
+        above = builder.sub(block, _spread(builder, values[1], vector))
+        within = builder.icmp_unsigned("<", above, _spread(builder, values[2], vector))
+        return builder.zext(builder.bitcast(within, _BYTE), _WORD)
+
+    return types.int64(array, types.int64, types.int64), generate
+
+
+@_instruction
+def _equal_bits(_: Any, array: Any, start: Any, number: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        vector = ir.VectorType(ir.IntType(array.dtype.bitwidth), BLOCK)
+        block = _load(builder, _address(context, builder, array, values[0], values[1]), vector)
+        return builder.bitcast(builder.icmp_unsigned("==", block, _spread(builder, values[2], vector)), _WORD)
+
+    return types.int64(array, types.int64, types.int64), generate
+
+
+@_instruction
+def _memmove(_: Any, origin: Any, start: Any, target: Any, at: Any, count: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        first = _address(context, builder, origin, values[0], values[1])
+        cgutils.raw_memmove(
+            builder, _address(context, builder, target, values[2], values[3]), first, values[4], 1
+        )
+        return context.get_dummy_value()
+
+    return types.none(origin, types.int64, target, types.int64, types.int64), generate
+
+
+@_instruction
+def prefetch(_: Any, record: Any, size: Any) -> Any:
+    """Start loading a record's first `size` bytes, a constant, into the processor's cache."""
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        start = builder.bitcast(values[0], _BYTE.as_pointer())
+        signature = ir.FunctionType(ir.VoidType(), [start.type, _INT, _INT, _INT])
+        function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+        for offset in range(0, size.literal_value, CACHE_LINE):
+            builder.call(function, [builder.gep(start, [_INT(offset)]), _INT(1), _INT(3), _INT(1)])
+        return context.get_dummy_value()
+
+    return types.none(record, size), generate
+
+
+@_instruction
+def stack_words(_: Any, count: Any) -> Any:
+    """A pointer to room for `count` words, a constant, which lasts until the calling kernel returns."""
+
+    def generate(context: Any, builder: Any, *_: Any) -> Any:
+        return cgutils.alloca_once(builder, _WORD, size=count.literal_value)
+
+    return types.CPointer(types.uint64)(count), generate
+
+
+@inline
+def _check_range(array: NDArray[Any], start: int, count: int) -> None:
+    """Numba's own bounds checks cannot see into the instructions above."""
+    if _CHECK_BOUNDS and (start < 0 or count < 0 or start + count > len(array)):
+        raise IndexError("a range is out of bounds")
+
+
+@inline
+def equal_bits(array: NDArray[Any], start: int, number: Any) -> int:
+    """Bit n tells whether element `start` + n of a contiguous array of integers is `number`."""
+    _check_range(array, start, BLOCK)
+    return _equal_bits(array, start, number)
+
+
+@inline
+def copy_bytes(origin: NDArray[Any], start: int, target: NDArray[Any], at: int, count: int) -> None:
+    """`target[at:][:count] = origin[start:][:count]` for contiguous arrays of bytes, which may overlap."""
+    _check_range(origin, start, count)
+    _check_range(target, at, count)
+    _memmove(origin, start, target, at, count)

@@ -1,0 +1,91 @@
+"""Deal numbers, and the decks that they stand for."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from itertools import chain
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .cards import ACE, SUITS, Card, card_of, encode_card, parse_cards
+from .checks import InputError, check_integer
+from .compiler import kernel
+from .compiler.intrinsics import unsigned
+from .moves import COLUMNS
+from .random import GAMMA, below
+from .rules import Rules
+
+Cards: TypeAlias = NDArray[np.int8]
+"""Card codes."""
+
+LAST_DEAL = 2**63 - 1
+NO_DEAL = -1
+TEST_DEALS = range(1_000_000)
+VALIDATION_DEALS = range(1_000_000, 2_000_000)
+FIRST_TRAINING_DEAL = 2**32
+TRAINING_DEAL_COUNT = LAST_DEAL + 1 - FIRST_TRAINING_DEAL
+TALON = re.compile(r"\ufeff?talon\s*:", re.IGNORECASE)
+"""How a board begins."""
+
+
+@kernel
+def shuffle(cards: Cards, state: np.uint64) -> None:
+    for last in range(len(cards) - 1, 0, -1):
+        state += GAMMA
+        other = unsigned(below(state, last + 1))
+        cards[last], cards[other] = cards[other], cards[last]
+
+
+@kernel
+def fill_deck(deck: Cards, ranks: int, deal: int) -> None:
+    """Write the deck of a numbered deal."""
+    size = 0
+    for suit in range(2 * len(SUITS)):  # two packs, one after the other
+        for rank in range(ACE, ranks + 1):
+            deck[size] = card_of(rank, suit % len(SUITS))
+            size += 1
+    shuffle(deck[:size], np.uint64(deal))
+
+
+def check_deal(deal: object) -> int:
+    return check_integer("a deal number", deal, 0, LAST_DEAL)
+
+
+def full_deck(rules: Rules) -> Counter[Card]:
+    return Counter({Card(rank, suit): 2 for rank in range(ACE, rules.ranks + 1) for suit in SUITS})
+
+
+def check_cards(rules: Rules, cards: Iterable[Card]) -> None:
+    """Raise unless `cards` are exactly the two packs."""
+    found, wanted = Counter(cards), full_deck(rules)
+    faults = [
+        f"{card} appears {found[card]} times" if card in wanted else f"{card} is not in a short pack"
+        for card in sorted(found - wanted)
+    ]
+    faults += [f"{card} is missing" for card in sorted(wanted - found)]
+    if faults:
+        listed = ", ".join(faults[:4]) + (f" and {len(faults) - 4} more" if len(faults) > 4 else "")
+        raise InputError(f"expected {rules.deck_size} cards, two of each, and got {found.total()}: {listed}")
+
+
+def encode_cards(cards: Iterable[Card]) -> Cards:
+    return np.array([encode_card(card) for card in cards], np.int8)
+
+
+def parse_deck(rules: Rules, deck: str | Iterable[str | Card]) -> list[Card]:
+    """Read cards in dealing order, or a board as PySolFC's tools print it."""
+    cards = _parse_board(deck) if isinstance(deck, str) and TALON.search(deck) else parse_cards(deck)
+    check_cards(rules, cards)
+    return cards
+
+
+def _parse_board(text: str) -> list[Card]:
+    """A line for the talon, which is the stock, and one for each column. `<…>` marks a face-down card."""
+    lines = re.sub("[<>]", " ", TALON.sub("", text)).splitlines()
+    talon, *columns = [cards for line in lines if (cards := parse_cards(line))] or [[]]
+    heights = [len(column) for column in columns]
+    if heights != heights[:1] * COLUMNS or not heights:
+        raise InputError(f"a board has its talon and then 8 columns of one height, not the heights {heights}")
+    return [*chain(*zip(*columns, strict=True)), *talon]

@@ -1,0 +1,127 @@
+"""Moves: the `Move` that users see, and the 14-bit codes that kernels use."""
+
+import re
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from typing import Literal
+
+from .cards import KING, Card, decode_card, encode_card
+from .checks import InputError
+from .compiler import inline
+
+# Piles 0 to 7 are the columns.
+COLUMNS = 8
+RESERVE = 8
+FOUNDATION = 9
+STOCK = 10
+PILES = COLUMNS + 1  # the columns and the reserve
+MAX_RUN = KING
+
+DEAL = STOCK
+"""The code of the deal."""
+MOVE_CODES = 1 << 14
+
+Place = int | Literal["reserve", "foundation", "stock", "tableau"]
+_PLACES: dict[str, Place] = {"r": "reserve", "f": "foundation"} | {f"t{n}": n for n in range(COLUMNS)}  # type: ignore[assignment]
+_LETTERS = {place: letters for letters, place in _PLACES.items()}
+_PILES: dict[Place, int] = {"reserve": RESERVE, "foundation": FOUNDATION} | {n: n for n in range(COLUMNS)}  # type: ignore[assignment]
+_NOTATION = re.compile(
+    r"(?:(?P<source>t[0-7]|r)|f(?P<card>[^>]+))>(?P<target>t[0-7]|r|f)(?::(?P<count>\d\d?))?"
+)
+
+
+class IllegalMoveError(InputError):
+    """A move that the rules, or an environment's mask, do not allow."""
+
+
+@dataclass(frozen=True, slots=True)
+class Move:
+    """A move. Make one with `Move.parse`; `str(move)` gives the text back.
+
+    Attributes:
+        source: A column from 0 to 7, `"reserve"`, `"foundation"`, or `"stock"` for the deal.
+        target: A column from 0 to 7, `"reserve"`, `"foundation"`, or `"tableau"` for the deal.
+        count: How many cards move.
+        card: The card that comes back from a foundation, and otherwise None.
+    """
+
+    source: Place
+    target: Place
+    count: int = 1
+    card: Card | None = None
+
+    @staticmethod
+    def parse(text: "str | Move") -> "Move":
+        """Read `t2>t5:3`, `t2>f`, `t2>r:1`, `r>t5:1`, `r>f`, `f7H>t5` or `deal`. `:1` may be left out."""
+        return _parse(str(text))
+
+    def __str__(self) -> str:
+        if self.source == "stock":
+            return "deal"
+        source, target = (_LETTERS.get(place, place) for place in (self.source, self.target))
+        count = "" if self.count == 1 and "foundation" in (self.source, self.target) else f":{self.count}"
+        return f"{source}{self.card or ''}>{target}{count}"
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+@lru_cache(maxsize=4096)
+def _parse(text: str) -> Move:
+    compact = "".join(text.lower().split())
+    if compact == "deal":
+        return Move("stock", "tableau", COLUMNS)
+    match = _NOTATION.fullmatch(compact)
+    if not match:
+        raise IllegalMoveError(
+            f"{text!r} is not a move; write t2>t5:3, t2>f, t2>r:1, r>t5:1, f7H>t5 or deal (columns 0 to 7)"
+        )
+    try:
+        card = Card.parse(match["card"]) if match["card"] else None
+    except InputError as error:
+        raise IllegalMoveError(f"{text!r} is not a move: {error}") from None
+    move = Move(_PLACES[match["source"] or "f"], _PLACES[match["target"]], int(match["count"] or 1), card)
+    if "foundation" in (move.source, move.target) and move.count != 1:
+        raise IllegalMoveError(f"{text!r} is not a move: cards go to and from a foundation one at a time")
+    if not 1 <= move.count <= MAX_RUN:
+        raise IllegalMoveError(f"{text!r} is not a move: a run has 1 to {MAX_RUN} cards")
+    return move
+
+
+@inline
+def move_of(source: int, target: int, detail: int) -> int:
+    """A move's code. `detail` is the number of cards, or the card if the source is a foundation."""
+    return source | target << 4 | detail << 8
+
+
+@inline
+def source_of(move: int) -> int:
+    return move & 15
+
+
+@inline
+def target_of(move: int) -> int:
+    return move >> 4 & 15
+
+
+@inline
+def detail_of(move: int) -> int:
+    return move >> 8
+
+
+def encode_move(move: Move) -> int:
+    if move.source == "stock":
+        return DEAL
+    detail = encode_card(move.card) if move.card else move.count
+    return move_of(_PILES[move.source], _PILES[move.target], detail)
+
+
+@cache
+def decode_move(code: int) -> Move:
+    if code == DEAL:
+        return Move.parse("deal")
+    places = {pile: place for place, pile in _PILES.items()}
+    source, target, detail = places[source_of(code)], places[target_of(code)], detail_of(code)
+    if source == "foundation":
+        return Move(source, target, card=decode_card(detail))
+    return Move(source, target, detail)

@@ -1,0 +1,139 @@
+"""Carrying out moves and deals that are known to be legal."""
+
+import numpy as np
+
+from .cards import NO_CARD, rank, suit
+from .compiled_rules import CompiledRules
+from .compiler import inline, kernel
+from .compiler.intrinsics import copy_bytes, unsigned
+from .deals import Cards
+from .keys import card_hash, hashes_after
+from .legality import NO_KEY, build_key
+from .moves import COLUMNS, DEAL, FOUNDATION, PILES, RESERVE, detail_of, source_of, target_of
+from .position import Position, card_at, height
+
+
+@inline
+def _measure_top(rules: CompiledRules, position: Position, pile: int) -> None:
+    """Work out a pile's top card, with its build key and run."""
+    bottom, index = position.starts[unsigned(pile)], position.starts[unsigned(pile + 1)] - 1
+    card = card_at(position, pile, 0)
+    first = NO_KEY if card == NO_CARD else build_key(rules, card)
+    run = 0 if card == NO_CARD else 1
+    while index - run >= bottom and build_key(rules, position.cards[unsigned(index - run)]) == first + run:
+        run += 1
+    position.tops[pile], position.top_keys[pile], position.runs[pile] = card, first, run
+
+
+@kernel
+def refresh(rules: CompiledRules, position: Position) -> None:
+    """Work out the derived fields after the cards were laid out."""
+    for pile in range(PILES):
+        _measure_top(rules, position, pile)
+        digest = np.uint64(0)
+        for level in range(height(position, pile)):
+            digest ^= card_hash(level, position.cards[position.starts[pile] + level])
+        position.hashes[pile] = digest
+
+
+@inline
+def _shift_card(position: Position, origin: int, destination: int) -> None:
+    """Take one card out of `cards` and put it back elsewhere, closing up those between."""
+    card = position.cards[unsigned(origin)]
+    first, upward = min(origin, destination), origin < destination
+    copy_bytes(position.cards, first + upward, position.cards, first + 1 - upward, abs(destination - origin))
+    position.cards[unsigned(destination)] = card
+
+
+@inline
+def _transfer(position: Position, source: int, target: int, count: int) -> None:
+    """Move cards from the top of one pile to the top of another. `FOUNDATION` is the unused end."""
+    starts = position.starts
+    origin = starts[PILES] if source == FOUNDATION else starts[source + 1] - count
+    destination = starts[min(target, RESERVE) + 1] - (source < target)
+    for moved in range(count):
+        passed = moved if source > target else 0  # cards that already went ahead
+        _shift_card(position, origin + passed, destination + passed)
+    for pile in range(1, PILES + 1):
+        starts[pile] += count * ((pile > target) - (pile > source))
+
+
+@inline
+def _put_on_foundation(position: Position, card: int) -> None:
+    """Of its suit's two foundations, a card goes to the higher if that is ready for it."""
+    higher = position.foundations[suit(card), 0] == rank(card) - 1
+    position.foundations[suit(card), 0 if higher else 1] += 1
+    position.cards[position.starts[PILES]], position.last_up = NO_CARD, card
+
+
+@inline
+def _take_from_foundation(position: Position, card: int) -> None:
+    """A card comes back from the lower foundation if that shows it."""
+    lower = position.foundations[suit(card), 1] == rank(card)
+    position.foundations[suit(card), 1 if lower else 0] -= 1
+    position.cards[position.starts[PILES]] = card
+
+
+@inline
+def move_cards(rules: CompiledRules, position: Position, move: int) -> None:
+    """Carry out a legal move other than the deal."""
+    source, target, count = source_of(move), target_of(move), detail_of(move)
+    left, landed = hashes_after(position, move)
+    if source == FOUNDATION:
+        card, count = detail_of(move), 1
+        _take_from_foundation(position, card)
+    else:
+        card = position.tops[source]
+    _transfer(position, source, target, count)
+    if target == FOUNDATION:
+        _put_on_foundation(position, card)
+    else:
+        position.hashes[target], position.runs[target] = landed, position.runs[target] + count
+        position.tops[target], position.top_keys[target] = card, build_key(rules, card)
+    if source != FOUNDATION:
+        position.hashes[source] = left
+        _measure_top(rules, position, source)
+
+
+@kernel
+def deal_row(rules: CompiledRules, position: Position, deck: Cards) -> None:
+    """Deal one card onto every column. The stock is the last `stock_size` cards of the deck."""
+    cards, starts = position.cards, position.starts
+    row = rules.deck_size - position.stock_size
+    for pile in range(RESERVE, 0, -1):  # from the far end, so that no card is overwritten
+        if height(position, pile):
+            copy_bytes(cards, starts[pile], cards, starts[pile] + pile, height(position, pile))
+    for column in range(COLUMNS):
+        card = deck[unsigned(row + column)]
+        built = build_key(rules, card) + 1 == position.top_keys[column]
+        position.runs[column] = position.runs[column] * built + 1
+        position.tops[column], position.top_keys[column] = card, build_key(rules, card)
+        position.hashes[column] ^= card_hash(height(position, column), card)
+        cards[unsigned(starts[column + 1] + column)] = card
+    for pile in range(1, PILES + 1):
+        starts[pile] += min(pile, COLUMNS)
+    position.stock_size -= COLUMNS
+
+
+@inline
+def play(rules: CompiledRules, position: Position, deck: Cards, move: int) -> None:
+    """Carry out a legal move."""
+    if move == DEAL:
+        deal_row(rules, position, deck)
+    else:
+        move_cards(rules, position, move)
+
+
+@kernel
+def lay_out(rules: CompiledRules, position: Position, deck: Cards) -> None:
+    """Clear the table and deal the opening rows."""
+    position.cards.fill(NO_CARD)
+    position.starts.fill(0)
+    position.foundations.fill(0)
+    position.runs.fill(0)
+    position.tops.fill(NO_CARD)
+    position.top_keys.fill(NO_KEY)
+    position.hashes.fill(0)
+    position.stock_size, position.last_up = rules.deck_size, NO_CARD
+    for _ in range(rules.opening_rows):
+        deal_row(rules, position, deck)

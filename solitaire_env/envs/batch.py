@@ -1,0 +1,190 @@
+"""`Batch`: the core under the single env, the vector env, the SB3 env and evaluation."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ..engine.checks import InputError
+from ..engine.compiled_rules import action_moves
+from ..engine.compiler import Records
+from ..engine.deals import NO_DEAL
+from ..engine.game import game_arrays, game_from_arrays
+from ..engine.moves import IllegalMoveError
+from ..engine.random import state_from
+from ..engine.rules import Rules, describe_rules
+from ..render.game import Game
+from ..unpickling import Restorable
+from .episode import EPISODE, begin
+from .kernels import NO_ACTION, Flags, Integers, deal_games, first_masked, kernels_for, write_masks
+from .kernels import StepBuffers as StepBuffers
+from .observations import OBSERVATIONS
+from .options import EnvOptions, compile_setup, spaces_for
+from .threads import in_threads
+
+Start = int | Game
+"""How an episode starts: a deal number, `NO_DEAL` for the next training deal, or a game in progress."""
+
+_SCALAR_TYPES = tuple(map(np.dtype, (np.float64, bool, bool, np.int64, np.int64, bool, bool)))
+
+
+class Batch(Restorable):
+    """Many games under one set of rules and options, stepped in one compiled call."""
+
+    def __init__(self, rules: Rules, options: EnvOptions, size: int, max_episode_steps: int | None) -> None:
+        self.rules, self.options = rules, options
+        self.observation_space, self.action_space = spaces_for(rules, options)
+        self._episodes = np.zeros(size, EPISODE)
+        self._episodes["deal_rng"] = np.random.default_rng().integers(2**64, size=size, dtype=np.uint64)
+        self._compile(max_episode_steps)
+
+    def _compile(self, max_episode_steps: int | None) -> None:
+        self.moves, self._limit = action_moves(self.rules), max_episode_steps
+        self._setups = compile_setup(self.rules, self.options, max_episode_steps)
+        self._kernels = kernels_for(OBSERVATIONS[self.options.observation].write)
+        self._observation_layout = (self.observation_space.shape[0], self.observation_space.dtype)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {
+            key: value for key, value in vars(self).items() if key not in ("moves", "_setups", "_kernels")
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        self._compile(self._limit if "_limit" in state else self._setups["step_limit"][0])  # as 1.0.0 has it
+
+    def __len__(self) -> int:
+        return len(self._episodes)
+
+    def seed(self, slot: int, seed: int) -> None:
+        """Fix the series of training deals that a slot draws."""
+        self._episodes["deal_rng"][slot] = state_from(seed)
+
+    def check_start(self, game: Game) -> None:
+        """Raise unless an episode can start from `game`."""
+        if game.rules != self.rules:
+            theirs, ours = describe_rules(game.rules), describe_rules(self.rules)
+            raise InputError(f"the game's rules ({theirs}) are not the environment's ({ours})")
+        trial = np.zeros(1, EPISODE)
+        self._begin(trial, game)
+        if trial["terminated"][0]:
+            raise InputError("cannot start from a finished game: no move is left that changes it")
+
+    def start(self, slots: Integers, starts: Sequence[Start] | None = None) -> None:
+        """Begin new episodes in `slots`, by default with their next training deals."""
+        starts = starts or [NO_DEAL] * len(slots)
+        deals = np.array([0 if isinstance(start, Game) else start for start in starts], np.int64)
+        deal_games(self._setups, self._episodes, slots, deals)
+        for index, start in enumerate(starts):
+            if isinstance(start, Game):
+                self._begin(self._episodes[slots[index] :][:1], start)
+
+    def _begin(self, episodes: Records, game: Game) -> None:
+        episodes["position"], episodes["deck"] = game_arrays(game)
+        episodes["deal"] = NO_DEAL if game.deal is None else game.deal
+        begin(self._setups[0], episodes[0])
+
+    def drop(self, slots: Integers) -> Integers:
+        """Remove some games, and fill their slots from the end. Returns where each game left used to be."""
+        order, size = np.arange(len(self)), len(self) - len(slots)
+        holes = slots[slots < size]
+        order[holes] = np.delete(order, slots)[size - len(holes) :]
+        self._episodes[holes] = self._episodes[order[holes]]
+        self._episodes = self._episodes[:size]
+        return order[:size]
+
+    def new_buffers(self, old: StepBuffers | None = None) -> StepBuffers:
+        """Room for what the games show. The observations and masks, which are large, may be `old` ones."""
+        size, (width, dtype) = len(self._episodes), self._observation_layout
+        return StepBuffers(
+            old.observations if old else np.empty((size, width), dtype),
+            old.masks if old else np.empty((size, len(self.moves)), np.int8),
+            *[np.empty(size, dtype) for dtype in _SCALAR_TYPES],
+        )
+
+    def observe(self, buffers: StepBuffers | None = None, slots: Integers | None = None) -> StepBuffers:
+        """Write the games, or only those in `slots`, into `buffers` or a new one."""
+        buffers = buffers or self.new_buffers()
+        self._kernels.observe_games(
+            self._setups, self._episodes, np.arange(len(self)) if slots is None else slots, buffers
+        )
+        return buffers
+
+    def masks(self) -> Flags:
+        masks = np.empty((len(self), len(self.moves)), np.int8)
+        write_masks(self._setups, self._episodes, masks)
+        return masks.view(np.bool_)
+
+    def game(self, slot: int) -> Game:
+        """A copy of the game in `slot`."""
+        episodes = self._episodes[slot : slot + 1]
+        deal = int(episodes["deal"][0])
+        return game_from_arrays(
+            Game, self.rules, episodes["position"], episodes["deck"][0], None if deal == NO_DEAL else deal
+        )
+
+    def check_actions(self, actions: ArrayLike) -> Integers:
+        """One action a game, each inside the action space, as `step` takes them."""
+        given = np.asarray(actions)
+        if given.shape != (len(self),):
+            raise InputError(f"expected actions of shape ({len(self)},), one a game, not {given.shape}")
+        if given.dtype.kind not in "iu":
+            raise InputError(f"actions must be integers, not {given.dtype}")
+        checked = given.astype(np.int64)
+        if checked.view(np.uint64)[slot := checked.view(np.uint64).argmax()] >= len(
+            self.moves
+        ):  # or negative
+            raise InputError(f"action {given[slot]} for game {slot} is outside 0 to {len(self.moves) - 1}")
+        return checked
+
+    def step(self, actions: Integers, buffers: StepBuffers, threads: int = 1) -> None:
+        """Play checked actions, and write the result into `buffers`. A game that was over is dealt anew."""
+        if self.options.on_illegal == "raise":
+            self._refuse_masked(actions)
+        if threads == 1:
+            self._kernels.step_games(self._setups, self._episodes, actions, buffers, 0, len(self))
+        else:
+            in_threads(
+                partial(self._kernels.step_games, self._setups, self._episodes, actions, buffers),
+                len(self),
+                threads,
+            )
+
+    def step_alone(self, action: int) -> tuple[NDArray[Any], float, bool, bool, dict[str, Any]]:
+        """`Env.step` for a batch of one, given a checked action. `NO_ACTION` only looks."""
+        if self.options.on_illegal == "raise" and action != NO_ACTION:
+            self._refuse_masked(np.array([action]))
+        observation, mask = np.empty(*self._observation_layout), np.empty(len(self.moves), np.int8)
+        reward, terminated, deal, cards, won, illegal = self._kernels.step_game(
+            self._setups, self._episodes, action, observation, mask
+        )
+        info = {
+            "action_mask": mask,
+            "deal": deal,
+            "foundation_cards": cards,
+            "is_success": won,
+            "illegal_action": illegal,
+        }
+        return observation, reward, terminated, False, info
+
+    def first_masked(self, actions: Integers) -> int:
+        """The first game in play whose checked action its mask does not allow, or −1."""
+        return first_masked(self._setups, self._episodes, actions)
+
+    def _refuse_masked(self, actions: Integers) -> None:
+        slot = self.first_masked(actions)
+        if slot >= 0:
+            where = f" for game {slot}" if len(self) > 1 else ""
+            raise IllegalMoveError(
+                f"action {actions[slot]}{where} is masked: {self.refusal(slot, actions[slot])}"
+            )
+
+    def refusal(self, slot: int, action: int) -> str:
+        """Why the mask of the game in `slot` does not allow `action`."""
+        try:
+            self.game(slot).play(self.moves[action])
+        except IllegalMoveError as error:
+            return str(error)
+        return f"{self.moves[action]} returns to a position seen since the last deal"

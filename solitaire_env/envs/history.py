@@ -1,0 +1,40 @@
+"""The positions seen since the last deal, which the default mask will not return to."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..engine.compiler import inline, member
+from ..engine.compiler.intrinsics import BLOCK, equal_bits, lowest_bit, unsigned
+
+REMEMBERED = 256
+
+
+class History:
+    count: int = member(np.int64)
+    tags: NDArray[np.int16] = member(np.int16, REMEMBERED)  # each key's low bits, searched a block at a time
+    keys: NDArray[np.uint64] = member(np.uint64, REMEMBERED)  # a ring
+
+
+@inline
+def forget(history: History) -> None:
+    history.count = 0
+
+
+@inline
+def remember(history: History, key: np.uint64) -> None:
+    slot = unsigned(history.count % REMEMBERED)
+    history.keys[slot], history.tags[slot] = key, np.int16(key)
+    history.count += 1
+
+
+@inline
+def was_seen(history: History, key: np.uint64) -> bool:
+    for block in range((min(history.count, REMEMBERED) + BLOCK - 1) // BLOCK):
+        start = block * BLOCK
+        matches = equal_bits(history.tags, start, np.int16(key))
+        while matches:
+            slot = start + lowest_bit(matches)
+            if slot < history.count and history.keys[unsigned(slot)] == key:
+                return True
+            matches &= matches - 1
+    return False

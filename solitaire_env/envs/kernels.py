@@ -1,0 +1,158 @@
+"""The compiled loops over a batch of episodes."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..engine.compiler import Records, inline, kernel
+from ..engine.compiler.intrinsics import BLOCK, CACHE_LINE, prefetch, unsigned
+from ..engine.deals import NO_DEAL
+from ..engine.position import POSITION, foundation_cards, is_won
+from .episode import (
+    Episode,
+    Setup,
+    begin_deal,
+    is_allowed,
+    is_over,
+    next_training_deal,
+    take_action,
+    update_mask,
+)
+from .history import REMEMBERED
+
+NO_ACTION = -1
+
+# A large batch does not fit the processor's cache, so these first bytes of the next games are loaded early.
+_EPISODE_HEAD = POSITION.itemsize + 2 * CACHE_LINE  # up to the first allowed moves
+_SOME_TAGS, _ALL_TAGS = 2 * BLOCK + CACHE_LINE, 2 * REMEMBERED + CACHE_LINE
+
+Integers: TypeAlias = NDArray[np.int64]
+Flags: TypeAlias = NDArray[np.bool_]
+Masks: TypeAlias = NDArray[np.int8]
+
+
+class StepBuffers(NamedTuple):
+    """What a batch shows of its games, one row each."""
+
+    observations: NDArray[Any]
+    masks: Masks
+    rewards: NDArray[np.float64]
+    terminated: Flags
+    truncated: Flags
+    deal: Integers
+    foundation_cards: Integers
+    is_success: Flags
+    illegal_action: Flags
+
+    def info(self) -> dict[str, NDArray[Any]]:
+        return {
+            "action_mask": self.masks,
+            "deal": self.deal,
+            "foundation_cards": self.foundation_cards,
+            "is_success": self.is_success,
+            "illegal_action": self.illegal_action,
+        }
+
+
+@inline
+def _write_mask(setup: Setup, episode: Episode, mask: Masks) -> None:
+    mask.fill(0)
+    for index in range(episode.allowed_count):
+        mask[unsigned(setup.rules.action_of_move[unsigned(episode.allowed[index])])] = 1
+
+
+@inline
+def _write_rest(setup: Setup, episode: Episode, buffers: StepBuffers, row: int) -> None:
+    """All but the observation."""
+    _write_mask(setup, episode, buffers.masks[row])
+    buffers.rewards[row] = episode.reward
+    buffers.terminated[row] = episode.terminated
+    buffers.truncated[row] = episode.truncated
+    buffers.deal[row] = episode.deal
+    buffers.foundation_cards[row] = foundation_cards(setup.rules, episode.position)
+    buffers.is_success[row] = is_won(episode.position)
+    buffers.illegal_action[row] = episode.illegal_action
+
+
+@inline
+def _prefetch_history(episode: Episode) -> None:
+    prefetch(episode.history, _SOME_TAGS)
+    if episode.position.stock_size == 0:  # when histories grow long
+        prefetch(episode.history, _ALL_TAGS)
+
+
+class Kernels(NamedTuple):
+    step_games: Callable[[Records, Records, Integers, StepBuffers, int, int], None]
+    step_game: Callable[
+        [Records, Records, int, NDArray[Any], Masks], tuple[float, bool, int, int, bool, bool]
+    ]
+    observe_games: Callable[[Records, Records, Integers, StepBuffers], None]
+
+
+@cache
+def kernels_for(write: Callable[[Setup, Episode, NDArray[Any]], None]) -> Kernels:
+    """The loops that write observations, each compiled with one kind's `write` inside it."""
+
+    @kernel
+    def step_games(
+        setups: Records, episodes: Records, actions: Integers, buffers: StepBuffers, start: int, end: int
+    ) -> None:
+        """Step the games from `start` up to `end`. One that is over takes its next training deal instead."""
+        setup = setups[0]
+        for slot in range(start, end):
+            episode = episodes[slot]
+            if is_over(episode):
+                begin_deal(setup, episode, next_training_deal(episode))
+            elif take_action(setup, episode, actions[slot]):
+                _prefetch_history(episodes[min(slot + 1, end - 1)])
+                update_mask(setup, episode)
+            prefetch(episodes[min(slot + 2, end - 1)], _EPISODE_HEAD)
+            write(setup, episode, buffers.observations[unsigned(slot)])
+            _write_rest(setup, episode, buffers, unsigned(slot))
+
+    @kernel
+    def step_game(
+        setups: Records, episodes: Records, action: int, observation: NDArray[Any], mask: Masks
+    ) -> tuple[float, bool, int, int, bool, bool]:
+        """Step the first game, and return its scalars: for one game, arrays would cost more than the step."""
+        setup, episode = setups[0], episodes[0]
+        if action != NO_ACTION and take_action(setup, episode, action):
+            update_mask(setup, episode)
+        write(setup, episode, observation)
+        _write_mask(setup, episode, mask)
+        cards, won = foundation_cards(setup.rules, episode.position), is_won(episode.position)
+        return episode.reward, episode.terminated, episode.deal, cards, won, episode.illegal_action
+
+    @kernel
+    def observe_games(setups: Records, episodes: Records, slots: Integers, buffers: StepBuffers) -> None:
+        for slot in slots:
+            write(setups[0], episodes[slot], buffers.observations[slot])
+            _write_rest(setups[0], episodes[slot], buffers, slot)
+
+    return Kernels(step_games, step_game, observe_games)
+
+
+@kernel
+def deal_games(setups: Records, episodes: Records, slots: Integers, deals: Integers) -> None:
+    """Start a deal in each of `slots`. `NO_DEAL` stands for the slot's next training deal."""
+    for index, slot in enumerate(slots):
+        deal = next_training_deal(episodes[slot]) if deals[index] == NO_DEAL else deals[index]
+        begin_deal(setups[0], episodes[slot], deal)
+
+
+@kernel
+def write_masks(setups: Records, episodes: Records, masks: Masks) -> None:
+    for slot in range(len(episodes)):
+        _write_mask(setups[0], episodes[slot], masks[slot])
+
+
+@kernel
+def first_masked(setups: Records, episodes: Records, actions: Integers) -> int:
+    """The first game in play whose action its mask does not allow, or −1."""
+    for slot in range(len(episodes)):
+        if not is_over(episodes[slot]) and not is_allowed(setups[0], episodes[slot], actions[slot]):
+            return slot
+    return -1

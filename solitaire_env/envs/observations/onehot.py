@@ -1,0 +1,75 @@
+"""The `"onehot"` observation: numbers from 0 to 1 for a plain MLP."""
+
+import numpy as np
+from gymnasium.spaces import Box
+from numpy.typing import NDArray
+
+from ...engine.cards import KING, MAX_CARDS, NO_CARD, PACK_SIZE, SUITS, rank, suit
+from ...engine.compiler import inline
+from ...engine.moves import MAX_RUN, PILES
+from ...engine.position import card_at, height
+from ...features.board import MAX_STOCK
+from ..episode import Episode, Setup
+from .kind import Observation
+
+_CARD = KING + len(SUITS)  # a card is its rank and its suit, each one-hot
+_SHOWN = 5  # cards shown from the top of each pile
+_PILE = (_SHOWN + 1) * _CARD + 3
+
+# Where each part begins. The piles come first, at 0.
+_NEARNESS = PILES * _PILE
+_COPIES_UP = _NEARNESS + PACK_SIZE
+_UNSEEN = _COPIES_UP + PACK_SIZE
+_STOCK_SIZE = _UNSEEN + PACK_SIZE
+_STOCK = _STOCK_SIZE + 1  # only under perfect information
+
+Floats = NDArray[np.float32]
+
+
+def space(setup: Setup) -> Box:
+    return Box(0.0, 1.0, (_STOCK + MAX_STOCK * _CARD * setup.perfect_information,), np.float32)
+
+
+def is_genuine(given: Floats) -> bool:
+    """Each pile is empty, or shows one top rank and suit."""
+    piles = given[..., :_NEARNESS].reshape(-1, _PILE)
+    return bool(
+        np.isin(piles[:, :_CARD], (0, 1)).all() and (piles[:, :_CARD].sum(1) + 2 * piles[:, -1] == 2).all()
+    )
+
+
+@inline
+def _mark_card(vector: Floats, start: int, card: int) -> None:
+    if card != NO_CARD:
+        vector[start + rank(card) - 1] = 1.0
+        vector[start + KING + suit(card)] = 1.0
+
+
+@inline
+def write(setup: Setup, episode: Episode, vector: Floats) -> None:
+    position = episode.position
+    vector.fill(0.0)
+    for pile in range(PILES):
+        start, run = pile * _PILE, position.runs[pile]
+        for depth in range(_SHOWN):
+            _mark_card(vector, start + depth * _CARD, card_at(position, pile, depth))
+        if run:
+            _mark_card(vector, start + _SHOWN * _CARD, card_at(position, pile, run - 1))
+        vector[start + _PILE - 3] = run / MAX_RUN
+        vector[start + _PILE - 2] = np.sqrt(height(position, pile) / MAX_CARDS)
+        vector[start + _PILE - 1] = run == 0
+        for depth in range(height(position, pile)):
+            index = _NEARNESS + card_at(position, pile, depth) - 1
+            vector[index] = max(vector[index], 1 / (1 + depth))
+    for card in range(1, PACK_SIZE + 1):
+        for foundation in range(2):
+            vector[_COPIES_UP + card - 1] += (position.foundations[suit(card), foundation] >= rank(card)) / 2
+        vector[_UNSEEN + card - 1] = episode.unseen[card - 1] / 2
+    vector[_STOCK_SIZE] = position.stock_size / MAX_STOCK
+    if setup.perfect_information:
+        first = setup.rules.deck_size - position.stock_size
+        for index in range(position.stock_size):
+            _mark_card(vector, _STOCK + index * _CARD, episode.deck[first + index])
+
+
+ONEHOT = Observation(space, write, is_genuine)

@@ -1,0 +1,89 @@
+"""The options that the single and the batched environment share, checked in one place."""
+
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, get_args
+
+import numpy as np
+from gymnasium.spaces import Box, Discrete
+
+from ..engine.checks import InputError, check_choice, check_flag, check_integer
+from ..engine.compiled_rules import action_moves, compile_rules
+from ..engine.compiler import Records, dtype_of
+from ..engine.rules import Rules
+from .episode import Setup
+from .observations import OBSERVATIONS
+
+MAX_EPISODE_STEPS = 2000
+
+RewardKind = Literal["progress", "win"]
+OnIllegal = Literal["ignore", "raise"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class EnvOptions:
+    """What an environment shows, pays and offers. Each field is also a keyword of `gym.make`.
+
+    Attributes:
+        observation: `"board"`, all that a player sees as uint8, or `"onehot"`, floats for an MLP.
+        reward: `"progress"` pays for each foundation card and for the win, `"win"` for the win alone.
+        allow_repeats: Whether the mask offers moves that return to a position seen since the last deal.
+        perfect_information: Whether the observation shows the stock's order.
+        on_illegal: Whether a masked action wastes a step or raises `IllegalMoveError`.
+    """
+
+    observation: str = "board"
+    reward: RewardKind = "progress"
+    allow_repeats: bool = False
+    perfect_information: bool = False
+    on_illegal: OnIllegal = "ignore"
+
+    def __post_init__(self) -> None:
+        check_choice("observation", self.observation, OBSERVATIONS)
+        check_choice("reward", self.reward, get_args(RewardKind))
+        check_choice("on_illegal", self.on_illegal, get_args(OnIllegal))
+        for name in ("allow_repeats", "perfect_information"):
+            object.__setattr__(self, name, check_flag(name, getattr(self, name)))
+
+
+def resolve_options(variant: str | Rules, keywords: Mapping[str, Any]) -> tuple[Rules, EnvOptions]:
+    """Turn an environment's keywords into its rules and options."""
+    known = [*(field.name for field in dataclasses.fields(EnvOptions)), "rules", "deal_when"]
+    for name in keywords:
+        check_choice("option", name, known)
+    options = dict(keywords)
+    given, deal_when = options.pop("rules", None), options.pop("deal_when", None)
+    if not isinstance(given, Rules | Mapping | None):
+        raise InputError(f"rules must be a Rules or a mapping of its fields, not {given!r}")
+    changes = dataclasses.asdict(given) if isinstance(given, Rules) else dict(given or {})
+    if deal_when is not None and changes.setdefault("deal_when", deal_when) != deal_when:
+        raise InputError(f"deal_when={deal_when!r} conflicts with the rules' {changes['deal_when']!r}")
+    return Rules.of(variant, **changes), EnvOptions(**options)
+
+
+def step_limit(max_episode_steps: int | None) -> int:
+    """The limit as kernels take it. None and −1, Gymnasium's words for no limit, are never reached."""
+    if max_episode_steps is None or max_episode_steps == -1:
+        return 2**62
+    return check_integer("max_episode_steps", max_episode_steps, 1, 2**62)
+
+
+def compile_setup(rules: Rules, options: EnvOptions, max_episode_steps: int | None = None) -> Records:
+    """An array of one `Setup`."""
+    setups = np.zeros(1, dtype_of(Setup))
+    setup: Setup = setups.view(np.recarray)[0]
+    setup.rules, setup.step_limit = compile_rules(rules)[0], step_limit(max_episode_steps)
+    setup.pay_progress = options.reward == "progress"
+    setup.allow_repeats, setup.perfect_information = options.allow_repeats, options.perfect_information
+    return setups
+
+
+def spaces_for(rules: Rules, options: EnvOptions) -> tuple[Box, Discrete[np.int64]]:
+    """The spaces of one game's observations and actions."""
+    setup = compile_setup(rules, options).view(np.recarray)[0]
+    return OBSERVATIONS[options.observation].space(setup), Discrete(len(action_moves(rules)))
+
+
+def env_id(variant: str) -> str:
+    return f"solitaire/{variant.title().replace('-', '')}-v0"

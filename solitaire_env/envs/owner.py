@@ -1,0 +1,84 @@
+"""What the single, the vector and the SB3 env have in common: their attributes and the options of `reset`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from gymnasium.error import ResetNeeded
+
+from ..engine.checks import InputError, check_choice
+from ..engine.deals import NO_DEAL, check_deal
+from ..engine.moves import Move
+from ..engine.rules import Rules
+from ..render.game import Game
+from ..unpickling import Restorable
+from .batch import Batch, Start
+from .kernels import Flags
+
+_START_KEYS = ("deal", "deck", "game")
+
+
+class BatchOwner(Restorable):
+    """An env that plays a `Batch`. Assigning one of these attributes takes effect or raises."""
+
+    _batch: Batch
+    _started: float = False  # true after the first reset
+    _np_random: np.random.Generator | None
+    _np_random_seed: int | None
+
+    @property
+    def rules(self) -> Rules:
+        """The rules in force."""
+        return self._batch.rules
+
+    @property
+    def moves(self) -> tuple[Move, ...]:
+        """The `Move` that each action is."""
+        return self._batch.moves
+
+    @property
+    def np_random(self) -> np.random.Generator:
+        """Gymnasium's generator. Assigning one seeds the series of deals from it."""
+        return super().np_random  # type: ignore[misc, no-any-return]
+
+    @np_random.setter
+    def np_random(self, generator: np.random.Generator) -> None:
+        for slot, seed in enumerate(generator.integers(2**63, size=len(self._batch)).tolist()):
+            self._batch.seed(slot, seed)
+        self._np_random, self._np_random_seed = generator, -1
+
+    def action_masks(self) -> Flags:
+        """Which actions each game allows now."""
+        self._require_reset()
+        return self._batch.masks()
+
+    def _require_reset(self) -> None:
+        if not self._started:
+            raise ResetNeeded("there is no game yet; call reset() first")
+
+
+def start_option(options: Mapping[str, Any] | None, *also_known: str) -> tuple[str, Any]:
+    """The one key of `options` that says where to start, and its value; `("", None)` if none does."""
+    if options is None:
+        return "", None
+    if not isinstance(options, Mapping):
+        raise InputError(f"options must be a dict, not {options!r}")
+    for key in options:
+        if not str(key).startswith("minari_"):  # Minari's DataCollector passes its own options on
+            check_choice("reset option", key, (*_START_KEYS, *also_known))
+    given = [key for key in _START_KEYS if key in options]
+    if len(given) > 1:
+        raise InputError(f"the reset options {' and '.join(given)} conflict; give only one")
+    return (given[0], options[given[0]]) if given else ("", None)
+
+
+def check_start(batch: Batch, key: str, value: Any) -> Start:
+    if not key:
+        return NO_DEAL
+    if key == "deal":
+        return check_deal(value)
+    game = Game(batch.rules, deck=value) if key == "deck" else value
+    if not isinstance(game, Game):
+        raise InputError(f"the reset option 'game' must be a Game, not {value!r}")
+    batch.check_start(game)
+    return game

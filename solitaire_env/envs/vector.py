@@ -1,0 +1,182 @@
+"""The batched environment behind `gym.make_vec`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium.error import ResetNeeded
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+from numpy.typing import ArrayLike, NDArray
+
+from ..engine.checks import InputError, check_choice, check_flag, check_integer
+from ..engine.rules import Rules
+from ..render.game import Game
+from ..render.screen import METADATA, Frame, Screen, check_render_mode
+from .batch import Batch, Start
+from .kernels import NO_ACTION, Flags, StepBuffers
+from .options import MAX_EPISODE_STEPS, resolve_options
+from .owner import BatchOwner, check_start, start_option
+
+
+class SolitaireVectorEnv(BatchOwner, VectorEnv[Any, Any, Any]):
+    """Many games, stepped in one compiled call, with the results of `SyncVectorEnv` over single envs.
+
+    Args:
+        num_envs: The number of games.
+        variant: A variant's name or a `Rules`.
+        autoreset_mode: An `AutoresetMode`, or its value.
+        max_episode_steps: Steps before a game is truncated. None or −1 sets no limit.
+        num_threads: Threads to spread a step over. The results do not depend on it.
+        copy: If False, each step overwrites the observations and masks that the last one returned.
+        render_mode: None, `"ansi"`, `"rgb_array"`, or `"human"`, which shows the first game.
+        options: `rules`, `deal_when` and the fields of `EnvOptions`.
+    """
+
+    metadata = METADATA | {"autoreset_mode": AutoresetMode.NEXT_STEP}
+
+    def __init__(
+        self,
+        num_envs: int = 1,
+        variant: str | Rules = "titan",
+        *,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        max_episode_steps: int | None = MAX_EPISODE_STEPS,
+        num_threads: int = 1,
+        copy: bool = True,
+        render_mode: str | None = None,
+        **options: Any,
+    ) -> None:
+        if not isinstance(autoreset_mode, AutoresetMode):
+            check_choice("autoreset_mode", autoreset_mode, (mode.value for mode in AutoresetMode))
+        self.autoreset_mode = AutoresetMode(autoreset_mode)
+        self.metadata = METADATA | {"autoreset_mode": self.autoreset_mode}
+        self.num_envs = check_integer("num_envs", num_envs, 1)
+        self.render_mode = check_render_mode(render_mode)
+        self._screen = Screen()
+        self._threads = min(check_integer("num_threads", num_threads, 1), self.num_envs)
+        self._batch = batch = Batch(*resolve_options(variant, options), self.num_envs, max_episode_steps)
+        self._reused_buffers = None if check_flag("copy", copy) else batch.new_buffers()
+        self._last_actions = np.full(self.num_envs, NO_ACTION)
+        self._over = np.zeros(self.num_envs, np.bool_)
+        self._everyone = np.ones(self.num_envs, np.bool_)
+        self.single_observation_space, self.single_action_space = batch.observation_space, batch.action_space
+        self.observation_space = batch_space(batch.observation_space, self.num_envs)
+        self.action_space = batch_space(batch.action_space, self.num_envs)
+
+    @property
+    def games(self) -> list[Game]:
+        """Copies of the games being played."""
+        self._require_reset()
+        return [self._batch.game(slot) for slot in range(self.num_envs)]
+
+    def reset(
+        self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[NDArray[Any], dict[str, Any]]:
+        """Start new games in all slots, or in those of `options["reset_mask"]`.
+
+        The options `"deal"` and `"game"` take one value for all slots, or a sequence with one for each.
+        """
+        key, value = start_option(options, "reset_mask")
+        chosen = self._check_reset_mask((options or {}).get("reset_mask"))
+        slots = np.flatnonzero(chosen)
+        starts = self._check_starts(key, value, slots.tolist())
+        seeds = self._check_seeds(seed)
+        for slot in slots.tolist():
+            if (slot_seed := seeds[slot]) is not None:
+                self._batch.seed(slot, slot_seed)
+        if isinstance(seed, int | np.integer):
+            super().reset(seed=seeds[0])
+        self._batch.start(slots, starts)
+        self._started = True
+        self._over[slots], self._last_actions[slots] = False, NO_ACTION
+        buffers = self._batch.observe(self._batch.new_buffers(self._reused_buffers))
+        if self.render_mode == "human":
+            self.render()
+        return buffers.observations, self._info(buffers, None if chosen.all() else chosen)
+
+    def step(
+        self, actions: ArrayLike
+    ) -> tuple[NDArray[Any], NDArray[np.float64], Flags, Flags, dict[str, Any]]:
+        self._require_reset()
+        checked = self._batch.check_actions(actions)
+        if self.autoreset_mode is AutoresetMode.DISABLED and self._over.any():
+            raise ResetNeeded(f"game {self._over.argmax()} is over; reset it with options['reset_mask']")
+        buffers = self._batch.new_buffers(self._reused_buffers)
+        self._batch.step(checked, buffers, self._threads)
+        rewards, terminated, truncated = buffers.rewards, buffers.terminated, buffers.truncated
+        if self.render_mode is not None:
+            np.copyto(self._last_actions, checked, where=~buffers.illegal_action)
+            self._last_actions[self._over] = NO_ACTION
+        self._over = terminated | truncated
+        info = self._info(buffers)
+        if self.autoreset_mode is AutoresetMode.SAME_STEP and self._over.any():
+            rewards, terminated, truncated = rewards.copy(), terminated.copy(), truncated.copy()
+            info |= self._restart(buffers)
+        if self.render_mode == "human":
+            self.render()
+        return buffers.observations, rewards, terminated, truncated, info
+
+    def render(self) -> tuple[Frame, ...] | None:
+        self._require_reset()
+        frames = []
+        for slot, action in enumerate(self._last_actions.tolist()):
+            frame = self._screen.render(
+                self.render_mode, self._batch.game(slot), None if action == NO_ACTION else self.moves[action]
+            )
+            if frame is None:
+                return None
+            frames.append(frame)
+        return tuple(frames)
+
+    def _restart(self, buffers: StepBuffers) -> dict[str, Any]:
+        """Deal anew the games that just ended, into `buffers`, and return what their last step showed."""
+        over, self._over = self._over, np.zeros_like(self._over)
+        slots = np.flatnonzero(over)
+        observations = np.full(self.num_envs, None, object)
+        for slot in slots:
+            observations[slot] = buffers.observations[slot].copy()
+        info = self._info(buffers, over)
+        self._batch.start(slots)
+        self._batch.observe(buffers, slots)
+        self._last_actions[slots] = NO_ACTION
+        return {"final_obs": observations, "_final_obs": over, "final_info": info, "_final_info": over.copy()}
+
+    def _info(self, buffers: StepBuffers, only: Flags | None = None) -> dict[str, Any]:
+        """The info of all games, or of `only` some with zeros for the rest, as Gymnasium has it."""
+        info = buffers.info()
+        for key, values in tuple(info.items()):
+            info[f"_{key}"] = (self._everyone if only is None else only).copy()
+            if only is not None:
+                info[key] = np.zeros_like(values)
+                info[key][only] = values[only]
+        return info
+
+    def _check_reset_mask(self, mask: Any) -> Flags:
+        if mask is None:
+            return self._everyone
+        chosen: Flags = np.asarray(mask)
+        if chosen.dtype != np.bool_ or chosen.shape != (self.num_envs,):
+            raise InputError(
+                f"reset_mask must be {self.num_envs} booleans, not {chosen.dtype} {chosen.shape}"
+            )
+        if not chosen.all():
+            self._require_reset()
+        return chosen
+
+    def _check_starts(self, key: str, value: Any, slots: list[int]) -> list[Start]:
+        if key == "deck" or not isinstance(value, list | tuple | range | np.ndarray) or np.ndim(value) == 0:
+            return [check_start(self._batch, key, value)] * len(slots)
+        if len(value) != self.num_envs:
+            raise InputError(f"the reset option {key!r} has {len(value)} values for {self.num_envs} games")
+        return [check_start(self._batch, key, value[slot]) for slot in slots]
+
+    def _check_seeds(self, seed: Any) -> Sequence[int | None]:
+        if seed is None:
+            return [None] * self.num_envs
+        if np.ndim(seed) == 0:
+            first = check_integer("seed", seed, 0)
+            return range(first, first + self.num_envs)
+        if len(seed) != self.num_envs:
+            raise InputError(f"there are {len(seed)} seeds for {self.num_envs} games")
+        return [None if one is None else check_integer("seed", one, 0) for one in seed]

@@ -1,0 +1,118 @@
+"""From observations and masks to the moves worth scoring, each with the position that it leads to."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ..engine.checks import InputError
+from ..engine.compiled_rules import CompiledRules, action_moves, compile_rules
+from ..engine.compiler import Records, inline, kernel
+from ..engine.legality import MAX_MOVES, Moves, list_moves
+from ..engine.moves import DEAL
+from ..engine.play import move_cards
+from ..engine.position import POSITION, Position
+from ..engine.rules import Rules
+from .board import Bytes, check_boards, read_board
+from .choices import is_distinct, is_idle_take_back
+from .masks import as_masks
+
+
+class Candidates(NamedTuple):
+    """The moves of a batch of positions, end to end. Each position has at least one."""
+
+    positions: Records
+    moves: Moves
+    actions: NDArray[np.int64]
+    offsets: NDArray[np.int64]
+    """Position n has the moves from `offsets[n]` up to `offsets[n + 1]`."""
+
+    def best(self, scores: NDArray[np.float32]) -> NDArray[np.int64]:
+        """For each position, the first action with the highest score."""
+        chosen = np.empty(len(self.positions), np.int64)
+        _choose_best(self.offsets, scores, chosen)
+        return self.actions[chosen]
+
+
+def read_positions(rules: Rules, observations: ArrayLike) -> Records:
+    boards = check_boards(observations)
+    boards = boards.reshape(-1, boards.shape[-1])
+    positions = np.empty(len(boards), POSITION)
+    _read_boards(compile_rules(rules), boards, positions)
+    return positions
+
+
+def find_candidates(
+    rules: Rules, observations: ArrayLike, masks: ArrayLike | None, also: ArrayLike | None = None
+) -> Candidates:
+    """The moves that `masks` offer and a player would consider, and each position's action in `also`.
+
+    Without masks, all legal moves count. So they do under masks of all ones, SB3's word for none.
+    """
+    compiled, positions = compile_rules(rules), read_positions(rules, observations)
+    shape = (len(positions), len(action_moves(rules)))
+    offered = np.ones(shape, np.int8) if masks is None else as_masks(masks).reshape(shape)
+    wanted = np.full(len(positions), -1) if also is None else np.array(also, np.int64).reshape(len(positions))
+    total = np.count_nonzero(offered)
+    moves = np.empty(total + len(positions) + MAX_MOVES, np.int16)
+    offsets = np.zeros(len(positions) + 1, np.int64)
+    legal = _list_candidates(compiled, positions, offered, wanted, moves, offsets)
+    if total not in (legal, offered.size):
+        raise InputError(
+            "a mask offers moves that are not legal on its board; if the env has custom rules, "
+            "the policy needs them too: policy_kwargs={'rules': rules}"
+        )
+    moves = moves[: offsets[-1]]
+    return Candidates(positions, moves, compiled["action_of_move"][0][moves].astype(np.int64), offsets)
+
+
+@inline
+def afterstate(rules: CompiledRules, position: Position, move: int, scratch: Records) -> Position:
+    """The position after `move`, in `scratch`. The cards of a deal are unknown, so it changes nothing."""
+    scratch[0] = position
+    after: Position = scratch[0]
+    if move != DEAL:
+        move_cards(rules, after, move)
+    return after
+
+
+@kernel
+def _read_boards(compiled: Records, boards: Bytes, positions: Records) -> None:
+    for row in range(len(boards)):
+        read_board(compiled[0], boards[row], positions[row])
+
+
+@kernel
+def _list_candidates(
+    compiled: Records,
+    positions: Records,
+    masks: NDArray[Any],
+    wanted: NDArray[np.int64],
+    moves: Moves,
+    offsets: NDArray[np.int64],
+) -> int:
+    """Fill `moves` and `offsets`, and return how many of the masks' moves were legal."""
+    rules, legal = compiled[0], 0
+    for row in range(len(positions)):
+        position, mine = positions[row], moves[offsets[row] :]
+        kept, last_resort = 0, DEAL
+        for index in range(list_moves(rules, position, mine)):
+            move = mine[index]
+            if masks[row, rules.action_of_move[move]]:
+                legal += 1
+                last_resort = mine[kept] = move
+                worthwhile = is_distinct(position, move) and not is_idle_take_back(rules, position, move)
+                kept += worthwhile or rules.action_of_move[move] == wanted[row]
+        if not kept:
+            mine[0] = last_resort
+        offsets[row + 1] = offsets[row] + max(kept, 1)
+    return legal
+
+
+@kernel
+def _choose_best(offsets: NDArray[np.int64], scores: NDArray[np.float32], chosen: NDArray[np.int64]) -> None:
+    for row in range(len(chosen)):
+        chosen[row] = offsets[row]
+        for index in range(offsets[row] + 1, offsets[row + 1]):
+            if scores[index] > scores[chosen[row]]:
+                chosen[row] = index

@@ -1,0 +1,69 @@
+"""Drawing actions from masks. Nearly all of a mask is zero, so it is scanned 64 bytes at a time."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ..engine.checks import InputError
+from ..engine.compiler import inline, kernel
+from ..engine.compiler.intrinsics import BLOCK, count_bits, equal_bits, lowest_bit, unsigned
+
+
+def as_masks(masks: ArrayLike) -> NDArray[np.int8]:
+    """Masks of any numeric type as contiguous bytes."""
+    given: NDArray[Any] = np.asarray(masks)
+    if given.dtype.kind not in "biuf":
+        raise InputError(f"a mask holds booleans or numbers, not {given.dtype}")
+    return np.ascontiguousarray(given if given.itemsize == 1 else given != 0).view(np.int8)
+
+
+@inline
+def _block_bits(mask: NDArray[np.int8], start: int) -> int:
+    """The allowed actions among the 64 from `start` on, as a set with bit n for action `start` + n."""
+    if len(mask) >= BLOCK:
+        first = min(start, len(mask) - BLOCK)  # the last block overlaps the one before
+        return int(np.int64(unsigned(~equal_bits(mask, first, 0)) >> unsigned(start - first)))
+    bits = 0
+    for action in range(len(mask)):
+        bits |= (mask[action] != 0) << action
+    return bits
+
+
+@kernel
+def pick_actions(masks: NDArray[np.int8], draws: NDArray[np.float64], chosen: NDArray[np.int64]) -> None:
+    """For each mask, the allowed action that a draw from [0, 1) falls on."""
+    for row in range(len(masks)):
+        mask, total = masks[row], 0
+        for start in range(0, len(mask), BLOCK):
+            total += count_bits(_block_bits(mask, start))
+        skip = int(draws[row] * total)
+        start, bits = 0, _block_bits(mask, 0)
+        while total and count_bits(bits) <= skip:
+            skip -= count_bits(bits)
+            start += BLOCK
+            bits = _block_bits(mask, start)
+        for _ in range(skip):
+            bits &= bits - 1
+        chosen[row] = start + lowest_bit(bits) if total else 0
+
+
+def sample_actions(masks: ArrayLike, rng: np.random.Generator) -> NDArray[np.int64]:
+    """Draw one allowed action for each mask, uniformly, and 0 for an empty mask.
+
+    Args:
+        masks: Shape (..., actions), as in `info["action_mask"]`.
+        rng: The source of the draws.
+
+    Returns:
+        Actions of shape (...).
+    """
+    shape = np.shape(masks)
+    if not shape or shape[-1] == 0:
+        raise InputError(f"expected masks of shape (..., actions), not {shape}")
+    if not isinstance(rng, np.random.Generator):
+        raise InputError(f"rng must be a generator, such as np.random.default_rng(0), not {rng!r}")
+    rows = as_masks(masks).reshape(-1, shape[-1])
+    chosen = np.empty(len(rows), np.int64)
+    pick_actions(rows, rng.random(len(rows)), chosen)
+    return chosen.reshape(shape[:-1])

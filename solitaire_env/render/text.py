@@ -1,0 +1,51 @@
+"""A game as aligned text."""
+
+import os
+import sys
+from itertools import zip_longest
+
+from ..engine.cards import RANKS, SUIT_SYMBOLS, SUITS, Card
+from ..engine.game import BaseGame
+from ..engine.layout import Pile
+from ..engine.moves import COLUMNS, Move
+from .marks import landed, raised_foundation
+
+_CELL = 6
+_RED, _PLAIN = "\x1b[31m", "\x1b[0m"
+
+
+def wants_colour() -> bool:
+    return sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+
+
+def _suit_signs() -> str:
+    """The suits' symbols, or their letters where standard output has no symbols."""
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    return SUIT_SYMBOLS if SUIT_SYMBOLS.encode(encoding, "ignore").decode(encoding) == SUIT_SYMBOLS else SUITS
+
+
+def draw_text(game: BaseGame, last_move: Move | None = None, *, colour: bool = False) -> str:
+    """The table, with a star on the cards that `last_move` brought."""
+    marks, raised, signs = landed(last_move), raised_foundation(game, last_move), _suit_signs()
+
+    def cell(card: Card, marked: bool = False) -> str:
+        text = f"{RANKS[card.rank - 1]}{signs[SUITS.index(card.suit)]}"
+        painted = f"{_RED}{text}{_PLAIN}" if colour and card.is_red else text
+        return painted + ("*" if marked else "").ljust(_CELL - len(text))
+
+    def cells(pile: Pile, marked: int) -> list[str]:
+        return [cell(card, index >= len(pile) - marked) for index, card in enumerate(pile)]
+
+    status = f"stock {game.stock_size}   up {game.foundation_cards}/{game.rules.deck_size}"
+    status += f"   last {last_move}" if last_move else ""
+    status += "   won" if game.won else ""
+    tops = [
+        cell(pile[-1], n == raised) if pile else "--".ljust(_CELL) for n, pile in enumerate(game.foundations)
+    ]
+    lines = [status, "f  " + "".join(tops)]
+    if game.rules.reserve != "never":
+        lines.append("r  " + ("".join(cells(game.reserve, marks.get("reserve", 0))) or "--"))
+    lines += ["", "   " + "".join(f"t{column}".ljust(_CELL) for column in range(COLUMNS))]
+    columns = [cells(pile, marks.get(column, 0)) for column, pile in enumerate(game.tableau)]
+    lines += ["   " + "".join(row) for row in zip_longest(*columns, fillvalue=" " * _CELL)]
+    return "\n".join(line.rstrip() for line in lines)

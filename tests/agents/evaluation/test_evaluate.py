@@ -1,0 +1,221 @@
+"""Evaluating: agents of every kind, workers, and result files."""
+
+import gzip
+import json
+import subprocess
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+from model import deck_of
+from support import SOLITAIRE, read_lines, write_lines
+
+from solitaire_agents import Agent, AgentError, check_results, evaluate_agent, load_results, solve_deals
+from solitaire_env import Rules
+
+SHORT = Rules.of("titan", ranks=7)
+
+
+def first_allowed(observations, masks):
+    return masks.argmax(axis=-1)
+
+
+def test_the_report_agrees_with_the_games():
+    result = evaluate_agent("titan", "greedy", deals=60, max_episode_steps=220, out="games.jsonl")
+    header, *games = read_lines("games.jsonl")
+    assert [game["deal"] for game in games] == list(range(60))
+    assert result.outcomes == {
+        name: sum(game["outcome"] == name for game in games)
+        for name in ("won", "lost", "stalled", "truncated")
+    }
+    assert result.won.tolist() == [game["foundation_cards"] == 104 for game in games]
+    assert result.mean_moves == np.mean([len(game["moves"]) for game in games])
+    assert result.mean_foundation_cards == np.mean([game["foundation_cards"] for game in games])
+    assert {len(game["moves"]) for game in games if game["outcome"] == "truncated"} == {220}
+    assert (header["format"], header["agent"], header["max_episode_steps"]) == (
+        "solitaire-results/1",
+        "greedy",
+        220,
+    )
+    assert load_results("games.jsonl").to_dict() == result.to_dict() | {"seconds": None}
+
+
+def test_splits_keep_apart():
+    evaluate_agent("titan", "random", deals=1, split="validation", out="games.jsonl")
+    assert read_lines("games.jsonl")[1]["deal"] == 1_000_000
+    with pytest.raises(ValueError, match="do not fit in test deals"):
+        evaluate_agent("titan", "random", deals=2, first_deal=999_999, split="test")
+
+
+def test_a_function_may_be_batched_or_for_one_game_or_a_class():
+    started = []
+
+    class First(Agent):
+        def start(self, game, seed):
+            started.append(game)
+
+        def act(self, observations, masks, games):
+            assert set(games) <= set(started)
+            return masks.argmax(axis=1)
+
+    evaluate_agent(SHORT, first_allowed, deals=6, out="a.jsonl")
+    evaluate_agent(SHORT, lambda _, mask: int(mask.argmax()), batched=False, deals=6, out="b.jsonl")
+    evaluate_agent(SHORT, First, deals=6, out="c.jsonl")
+    assert read_lines("a.jsonl")[1:] == read_lines("b.jsonl")[1:] == read_lines("c.jsonl")[1:]
+    assert started == list(range(6))
+
+
+@pytest.mark.parametrize(
+    ("agent", "cause"),
+    [
+        (
+            lambda _, masks: masks.argmin(axis=1),
+            r"illegal action 0 in deal 0 \(cannot play t0>t1:1.*t0: 3D AH 5D; ",
+        ),
+        (lambda _, masks: masks.argmax(axis=1) - 9999, "in deal 0 .there is no such action"),
+        (lambda _, masks: masks.argmax(), "batched=False"),
+        (lambda _, masks: masks.argmax(axis=1) * 1.0, "float64"),
+        (lambda _, masks: masks.fill(1) or np.zeros(2, int), "illegal action 0"),
+        (lambda _, masks: 1 / 0, r"ZeroDivisionError.*test_evaluate.py, line"),
+    ],
+)
+def test_an_agents_fault_is_reported_and_never_mended(agent, cause):
+    with pytest.raises(AgentError, match=cause):
+        evaluate_agent("titan", agent, deals=2, out="games.jsonl")
+    assert not Path("games.jsonl").exists()
+
+
+@pytest.mark.xdist_group("ray")
+def test_the_tests_ray_cluster_is_on_loopback(ray_address):
+    import ray
+
+    assert ray_address.startswith("127.0.0.1:")
+    assert [node["NodeManagerAddress"] for node in ray.nodes()] == ["127.0.0.1"]
+
+
+@pytest.mark.xdist_group("ray")
+def test_workers_and_ray_give_the_same_file(ray_address):
+    for name, where in {"alone": {}, "cores": {"workers": 2}, "ray": {"ray": ray_address}}.items():
+        evaluate_agent("titan", "random", deals=50, out=f"{name}.jsonl", **where)
+        solve_deals(SHORT, nodes=5000, deals=6, out=f"{name}-solved.jsonl", **where)
+    line = f"evaluate titan --agent random --deals 50 --out connected.jsonl --ray {ray_address}"
+    subprocess.run([*SOLITAIRE, *line.split()], check=True)
+    assert read_lines("connected.jsonl") == read_lines("alone.jsonl")
+    for kind in ("", "-solved"):
+        assert (
+            read_lines(f"alone{kind}.jsonl")
+            == read_lines(f"cores{kind}.jsonl")
+            == read_lines(f"ray{kind}.jsonl")
+        )
+    with pytest.raises(AgentError, match="illegal action"):
+        evaluate_agent("titan", lambda _, masks: masks.argmin(axis=1), deals=2, ray=ray_address)
+
+
+@pytest.mark.parametrize("name", ["games.jsonl", "games.jsonl.gz"])
+def test_a_file_cut_anywhere_resumes_to_the_same_games(name):
+    path, options = Path(name), {"deals": 40, "batch_size": 7, "out": name}
+    text = (lambda: gzip.decompress(path.read_bytes())) if name.endswith("gz") else path.read_bytes
+    whole = evaluate_agent("titan", "random", **options)
+    data, expected = path.read_bytes(), text()
+    for size in (0, *range(700, len(data), len(data) // 9), len(data) - 1, len(data)):
+        path.write_bytes(data[:size])
+        assert evaluate_agent("titan", "random", resume=True, **options).outcomes == whole.outcomes
+        assert text() == expected
+
+
+def test_a_killed_run_resumes():
+    path = Path("games.jsonl")
+    process = subprocess.Popen(
+        [*SOLITAIRE, *f"evaluate titan --agent random --deals 1000000 --out {path}".split()]
+    )
+    while process.poll() is None and not (path.exists() and path.stat().st_size > 100_000):
+        time.sleep(0.01)
+    process.kill()
+    process.wait()
+    deals = path.read_text().count("\n") + 100
+    evaluate_agent("titan", "random", deals=deals, out=path, resume=True)
+    evaluate_agent("titan", "random", deals=deals, out="whole.jsonl")
+    assert read_lines(path) == read_lines("whole.jsonl")
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({}, "exists"),
+        ({"resume": True, "seed": 1}, "its details"),
+        ({"resume": True, "first_deal": 1}, "its first_deal"),
+        ({"resume": True, "deals": 3}, "has deal 3, which is not asked for"),
+    ],
+)
+def test_results_are_never_lost_unasked(change, cause):
+    evaluate_agent("titan", "random", deals=5, out="games.jsonl")
+    before = Path("games.jsonl").read_bytes()
+    with pytest.raises((ValueError, FileExistsError), match=cause):
+        evaluate_agent("titan", "random", **{"deals": 5, "out": "games.jsonl"} | change)
+    assert Path("games.jsonl").read_bytes() == before
+    assert [path.name for path in Path().iterdir()] == ["games.jsonl"]
+
+
+@pytest.mark.parametrize(
+    ("tamper", "cause"),
+    [
+        (lambda lost, won, games: lost.update(outcome="won"), "recorded as won, and replays as"),
+        (lambda lost, won, games: won["moves"].pop(), "replays as unfinished"),
+        (lambda lost, won, games: won["moves"].insert(0, "t0>t1:13"), "move 1: action 12 is masked"),
+        (lambda lost, won, games: won["moves"].insert(0, "t0>r:1"), "no reserve"),
+        (lambda lost, won, games: won["moves"].append("deal"), "already over"),
+        (lambda lost, won, games: lost.update(foundation_cards=103), "103 foundation cards"),
+        (lambda lost, won, games: games.remove(lost), "missing or doubled"),
+        (lambda lost, won, games: games.append(won), "missing or doubled"),
+    ],
+)
+def test_an_audit_finds_what_was_tampered_with(tamper, cause):
+    evaluate_agent("titan", "greedy", deals=30, out="games.jsonl")
+    assert check_results("games.jsonl").faults == []
+    header, *games = read_lines("games.jsonl")
+    lost, won = (next(game for game in games if (game["outcome"] == "won") == flag) for flag in (False, True))
+    tamper(lost, won, games)
+    write_lines("games.jsonl", [header, *games])
+    [fault] = check_results("games.jsonl").faults
+    assert cause in fault
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_files_open_as_people_save_them(encoding):
+    plain = evaluate_agent("titan", "greedy", deals=3, out="plain.jsonl")
+    decks = [
+        ", ".join(deck_of(0)).lower().replace("t", "10"),
+        "\t".join(deck_of(1)).translate(str.maketrans("CDHS", "♣♦♥♠")) + "  # mine",
+        json.dumps(deck_of(2)),
+    ]
+    Path("decks.txt").write_text("# my decks\r\n\r\n,,,\r\n" + "\r\n".join(decks), encoding, newline="")
+    evaluate_agent("titan", "greedy", decks="decks.txt", out="decks.jsonl")
+    games = read_lines("decks.jsonl")[1:]
+    assert [game["deck"] for game in games] == [deck_of(deal) for deal in range(3)]
+    assert [game["moves"] for game in games] == [game["moves"] for game in read_lines("plain.jsonl")[1:]]
+    text = Path("plain.jsonl").read_text().replace("\n", "\r\n\r\n# a note\r\n").replace('"deal",', '"DEAL",')
+    Path("saved.jsonl").write_text(text, encoding, newline="")
+    audit = check_results("saved.jsonl")
+    assert (audit.faults, audit.evaluation.outcomes) == ([], plain.outcomes)
+
+
+def pysol_board(deck):
+    columns = [f"<{deck[n]}> <{deck[n + 8]}> {deck[n + 16]}" for n in range(8)]
+    return "\n".join([f"Talon: {' '.join(deck[24:])}", *columns, ""])
+
+
+@pytest.mark.parametrize(
+    ("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", " \r\n\r\n")]
+)
+def test_boards_are_read_as_their_decks(encoding, newline):
+    text = pysol_board(deck_of(0)) + " ".join(deck_of(1)) + "\n# mine\n" + pysol_board(deck_of(2)).lower()
+    Path("boards.txt").write_text(text.replace("\n", newline), encoding, newline="")
+    evaluate_agent("titan", "random", decks="boards.txt", out="games.jsonl")
+    assert [game["deck"] for game in read_lines("games.jsonl")[1:]] == [deck_of(deal) for deal in range(3)]
+
+
+def test_a_board_that_lacks_a_column_is_refused():
+    Path("board.txt").write_text("\n".join(pysol_board(deck_of(0)).splitlines()[:-1]))
+    with pytest.raises(ValueError, match="line 1: a board has its talon and then 8 columns"):
+        evaluate_agent("titan", "random", decks="board.txt")

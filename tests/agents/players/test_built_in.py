@@ -1,0 +1,122 @@
+"""The built-in agents."""
+
+from collections import Counter
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from model import deck_of
+from support import TITAN, read_lines, run_python, stock_reordered
+
+from solitaire_agents import check_results, evaluate_agent, make_agent
+from solitaire_agents.search.planner import Planner
+from solitaire_agents.search.tree import deal_to
+from solitaire_env import VARIANTS, Game, Rules
+from solitaire_env.engine.game import game_arrays
+
+SMALL = {"search": {"nodes": 300}}
+
+
+def moves_of(path):
+    return [game["moves"] for game in read_lines(path)[1:]]
+
+
+@pytest.mark.parametrize("agent", ["random", "greedy", "ppo", "search"])
+def test_a_deal_is_played_the_same_way_in_any_company(agent):
+    options = SMALL.get(agent, {})
+    evaluate_agent("titan", agent, deals=12, out="all.jsonl", **options)
+    evaluate_agent("titan", agent, deals=4, first_deal=8, batch_size=1, out="some.jsonl", **options)
+    assert read_lines("some.jsonl")[1:] == read_lines("all.jsonl")[9:]
+
+
+def test_the_seed_varies_an_agents_randomness():
+    for seed in (0, 1):
+        evaluate_agent("titan", "random", deals=3, seed=seed, out=f"{seed}.jsonl")
+    assert moves_of("0.jsonl") != moves_of("1.jsonl")
+
+
+@pytest.mark.parametrize("variant", ["titan", "imperial-guards"])
+@pytest.mark.parametrize("agent", ["random", "greedy", "ppo", "search"])
+def test_moves_do_not_depend_on_the_undealt_stock(variant, agent):
+    decks = [deck for deal in range(3) for deck in (deck_of(deal), stock_reordered(deck_of(deal), 64))]
+    evaluate_agent(
+        variant, agent, decks=decks, out="games.jsonl", **({"nodes": 6000} if agent == "search" else {})
+    )
+    games, fair_deals = moves_of("games.jsonl"), 8 - VARIANTS[variant].opening_rows
+    for game, twin in zip(games[::2], games[1::2], strict=True):
+        reveal = [index for index, move in enumerate(game) if move == "deal"][fair_deals]
+        assert game[: reveal + 1] == twin[: reveal + 1]
+        assert game != twin
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+@pytest.mark.parametrize("deal_when", ["anytime", "stuck"])
+@pytest.mark.parametrize("agent", ["greedy", "search"])
+def test_greedy_and_search_win_games_of_every_variant(variant, deal_when, agent):
+    rules = Rules.of(variant, ranks=7, deal_when=deal_when)
+    result = evaluate_agent(
+        rules, agent, deals=30, split="validation", out="games.jsonl", **SMALL.get(agent, {})
+    )
+    assert result.wins >= 3
+    assert check_results("games.jsonl").faults == []
+
+
+@pytest.mark.parametrize(
+    ("variant", "agent", "least"),
+    [
+        ("titan", "greedy", 12),
+        ("titan", "ppo", 45),
+        ("imperial-guards", "greedy", 12),
+        ("imperial-guards", "ppo", 155),
+    ],
+)
+def test_the_fast_players_keep_their_strength(variant, agent, least):
+    assert evaluate_agent(variant, agent, deals=200, split="validation").wins >= least
+
+
+def test_search_beats_the_policy_on_the_same_deals():
+    search = evaluate_agent("titan", "search", deals=60, split="validation", nodes=1000)
+    assert search.wins > evaluate_agent("titan", "ppo", deals=60, split="validation").wins
+
+
+def test_trials_deal_the_same_unseen_cards_to_each_finalist_and_overrule_the_prior():
+    planner, (root, deck) = Planner(Rules(), None, nodes=60_000), game_arrays(Game(deal=1_000_000))
+    unseen, rows = np.bincount(deck[24:] - 1, minlength=52), Counter()
+    favourite = planner.plan(root, unseen, seed=0)
+    nodes, _ = planner.shortlist(planner.tree)
+    underdog = next(node for node in nodes[7::-1] if planner.tree.line(node) != favourite[:-1])
+
+    def only_the_underdog_wins(tree, position, *budgets):
+        rows[row := tuple(position["tops"][0, :8])] += 1
+        assert (np.bincount(np.array(row) - 1, minlength=52) <= unseen).all()
+        expected = deal_to(Rules(), planner.tree.nodes.positions[[underdog]], np.resize(np.int8(row), 104))
+        return float(np.array_equal(position["hashes"], expected["hashes"]))
+
+    planner.expected_result = only_the_underdog_wins
+    assert planner.plan(root, unseen, seed=0)[:-1] == planner.tree.line(underdog)
+    assert set(rows.values()) == {8, 4, 2}
+
+
+def test_shipped_agents_play_without_torch():
+    code = """
+import sys, solitaire_agents
+for agent in ("ppo", "search"):
+    solitaire_agents.evaluate_agent("imperial-guards", agent, deals=1)
+print({"torch", "stable_baselines3"} & set(sys.modules))
+"""
+    assert run_python(code) == "set()"
+
+
+@pytest.mark.parametrize("name", ["greedy", "ppo", "search"])
+def test_an_agent_plays_through_the_ordinary_env(name):
+    env, agent = gym.make(TITAN, on_illegal="raise"), make_agent(name, "titan", nodes=100)
+    observation, info = env.reset(
+        options={"game": Game.parse("foundations: KC KC KD KD KH KH KS TS\nt0: JS KS QS", "titan")}
+    )
+    agent.start(0, seed=0)
+    for _ in range(10):
+        [action] = agent.act(observation[None], info["action_mask"][None], np.array([0]))
+        observation, _, terminated, _, info = env.step(action)
+        if terminated:
+            break
+    assert info["is_success"]

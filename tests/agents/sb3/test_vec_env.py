@@ -1,0 +1,48 @@
+"""The `VecEnv`, in users' own MaskablePPO."""
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from sb3_contrib.common.maskable.utils import get_action_masks
+from stable_baselines3.common.env_util import make_vec_env
+from support import IDS
+
+from solitaire_agents.sb3 import SolitaireVecEnv
+from solitaire_env import sample_actions
+
+
+@pytest.mark.parametrize("env_id", IDS)
+def test_the_vec_env_equals_sb3s_own_over_single_envs(env_id):
+    theirs = make_vec_env(lambda: gym.make(env_id, max_episode_steps=40), 5, seed=1)
+    ours = SolitaireVecEnv(gym.make(env_id).unwrapped.rules, 5, max_episode_steps=40)
+    ours.seed(1)
+    assert np.array_equal(ours.reset(), theirs.reset())
+    rng, steps, endings = np.random.default_rng(0), [], set()
+    for _ in range(200):
+        assert np.array_equal(masks := get_action_masks(ours), get_action_masks(theirs))
+        actions = sample_actions(masks, rng)
+        steps.append((ours.step(actions), theirs.step(actions)))
+    for mine, other in steps:  # compared late, so that a reused buffer would show
+        assert all(map(np.array_equal, mine[:3], other[:3]))
+        for slot in mine[2].nonzero()[0]:
+            episode, expected = mine[3][slot].pop("episode"), other[3][slot].pop("episode")
+            assert (episode["r"], episode["l"]) == pytest.approx((expected["r"], expected["l"]), abs=1e-5)
+            np.testing.assert_equal(mine[3][slot], other[3][slot])
+            endings.add(mine[3][slot]["TimeLimit.truncated"])
+    assert endings == {True, False}
+
+
+@pytest.mark.parametrize("name", ["max_episode_steps", "reward", "rules", "ranks"])
+def test_an_attribute_that_cannot_take_effect_is_refused(name):
+    with pytest.raises(ValueError, match="is fixed"):
+        SolitaireVecEnv("titan").set_attr(name, 1)
+
+
+def test_reset_infos_describe_each_new_game():
+    env = SolitaireVecEnv("titan", 2, max_episode_steps=1)
+    env.set_options({"deal": 7})
+    env.reset()
+    assert [info["deal"] for info in env.reset_infos] == [7, 7]
+    env.step(np.array([1152, 1152]))
+    assert env.reset_infos[1]["deal"] >= 2**32
+    assert np.array_equal(env.reset_infos[1]["action_mask"], env.action_masks()[1])

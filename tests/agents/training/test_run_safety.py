@@ -1,0 +1,96 @@
+"""A run is never lost to a mistake, a signal or a second writer."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+from sb3_contrib import MaskablePPO
+from support import SOLITAIRE, TINY
+
+from solitaire_agents import train_agent
+
+FLAGS = " ".join(f"--set={key}={value}" for key, value in TINY.items())
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize(
+    "flags", ["--workers 0", "--ray auto", "--set start_from=nowhere", "--config mlp --set start_from=ppo"]
+)
+def test_nothing_is_removed_until_the_new_run_can_start(solitaire, monkeypatch, flags):
+    before = contents(train_agent("titan", steps=1, overrides=TINY, out="run"))
+    monkeypatch.setitem(sys.modules, "ray", None)
+    assert solitaire(f"train titan --steps 1 --out run --overwrite {FLAGS} {flags}").status == 2
+    assert contents("run") == before
+
+
+def test_another_tools_folder_is_never_overwritten():
+    Path("theirs").mkdir()
+    for name in ("run.json", "model.zip", "config.toml"):
+        Path("theirs", name).write_text("{}")
+    before = contents("theirs")
+    with pytest.raises(FileExistsError, match="not a run's folder"):
+        train_agent("titan", steps=1, overrides=TINY, out="theirs", overwrite=True)
+    assert contents("theirs") == before
+
+
+def test_an_overwritten_run_leaves_no_seed_behind():
+    train_agent("titan", steps=1, seeds=[0, 1], overrides=TINY, out="run")
+    train_agent("titan", steps=1, seeds=[2], overrides=TINY, out="run", overwrite=True)
+    assert [path.parent.name for path in Path("run").rglob("best.safetensors")] == ["seed-2"]
+
+
+@pytest.mark.parametrize(
+    ("stop", "flags", "runs"),
+    [(signal.SIGTERM, "", ["run"]), (signal.SIGINT, "--seeds 0,1 --workers 2", ["run/seed-0", "run/seed-1"])],
+)
+def test_a_signal_saves_every_run_and_a_second_writer_is_refused(solitaire, stop, flags, runs):
+    line = f"train titan --minutes 10 --out run --set checkpoint_seconds=999 {FLAGS} {flags}"
+    process = subprocess.Popen([*SOLITAIRE, *line.split()], start_new_session=True)
+    try:
+        while process.poll() is None and not all(Path(run, "tensorboard").exists() for run in runs):
+            time.sleep(0.05)
+        second = solitaire(f"train titan --steps 1 --out run --overwrite {FLAGS}")
+    finally:
+        os.killpg(process.pid, stop)
+    assert process.wait() == 128 + stop
+    assert (second.status, "another command is writing" in second.err) == (2, True)
+    for run in runs:
+        assert json.loads(Path(run, "curve.json").read_text())["points"][-1]["steps"] > 0
+        assert Path(run, "last.safetensors").exists()
+
+
+def test_runs_in_threads_get_a_folder_each():
+    with ThreadPoolExecutor(3) as pool:
+        folders = list(
+            pool.map(lambda seed: train_agent("titan", steps=1, seed=seed, overrides=TINY), range(3))
+        )
+    assert sorted(folder.name for folder in folders) == ["titan-1", "titan-2", "titan-3"]
+
+
+def test_a_saved_model_has_the_runs_learning_rate():
+    run = train_agent("titan", steps=1, overrides=TINY | {"ppo.learning_rate": [0.004, 0.002]})
+    schedule = MaskablePPO.load(run / "model.zip").lr_schedule
+    assert (schedule(1), schedule(0)) == pytest.approx((0.004, 0.002))
+
+
+def test_paths_and_numpy_types_are_taken_as_their_plain_forms():
+    first = train_agent("titan", steps=1, overrides=TINY)
+    settings = {"start_from": first, "ppo.gamma": np.float32(0.5), "ppo.entropy": np.array([0.5, 0.25])}
+    run = train_agent("titan", steps=np.int64(1), seeds=np.arange(1), overrides=TINY | settings)
+    assert 'start_from = "runs/titan-1"' in (run / "seed-0" / "config.toml").read_text()
+
+
+@pytest.mark.parametrize("setting", ["steps=true", "ppo.clip_range=1e300", "ppo.entropy=[true,0]"])
+def test_a_setting_that_makes_no_sense_is_refused(solitaire, setting):
+    result = solitaire(f"train titan {FLAGS} --set steps=1 --set {setting}")
+    assert (result.status, Path("runs").exists()) == (2, False)
