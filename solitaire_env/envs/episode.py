@@ -1,14 +1,12 @@
 """One episode: a game, the moves that its mask allows, its reward and its ending."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
 from ..engine.cards import MAX_CARDS, PACK_SIZE
 from ..engine.compiled_rules import CompiledRules
 from ..engine.compiler import dtype_of, inline, kernel, member
-from ..engine.compiler.intrinsics import BLOCK, equal_bits, lowest_bit, stack_words, unsigned
+from ..engine.compiler.intrinsics import BLOCK, equal_bits, lowest_bit, unsigned
 from ..engine.deals import FIRST_TRAINING_DEAL, TRAINING_DEAL_COUNT, Cards, fill_deck
 from ..engine.keys import key_after, position_key
 from ..engine.legality import MAX_MOVES, Moves, is_forward, list_moves
@@ -60,12 +58,9 @@ def update_mask(setup: Setup, episode: Episode) -> None:
         key = position_key(position, ordered)
         remember(episode.history, key)
         others, count = count - may_deal, 0
-        keys: Any = stack_words(MAX_MOVES)
-        for index in range(others):  # apart from the lookups, whose wrong guesses would hold these up
-            keys[index] = key_after(position, key, allowed[index], ordered)
         for index in range(others):
             move = allowed[unsigned(count)] = allowed[index]
-            new = not was_seen(episode.history, keys[index])
+            new = not was_seen(episode.history, key_after(position, key, move, ordered))
             count += new | (waiting and is_forward(position, move))
         allowed[unsigned(count)] = DEAL
         count += may_deal

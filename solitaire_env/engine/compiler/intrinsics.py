@@ -110,16 +110,6 @@ def prefetch(_: Any, record: Any, size: Any) -> Any:
     return types.none(record, size), generate
 
 
-@_instruction
-def stack_words(_: Any, count: Any) -> Any:
-    """A pointer to room for `count` words, a constant, which lasts until the calling kernel returns."""
-
-    def generate(context: Any, builder: Any, *_: Any) -> Any:
-        return cgutils.alloca_once(builder, _WORD, size=count.literal_value)
-
-    return types.CPointer(types.uint64)(count), generate
-
-
 @inline
 def _check_range(array: NDArray[Any], start: int, count: int) -> None:
     """Numba's own bounds checks cannot see into the instructions above."""
