@@ -15,6 +15,7 @@ from ..engine.play import lay_out, play
 from ..engine.position import POSITION, Position, foundation_cards, is_won
 from ..engine.random import GAMMA, below
 from .history import History, forget, remember, was_seen
+from .shaping import SHAPING_WEIGHT, settled_by_deal, settled_by_move
 
 
 class Setup:
@@ -23,6 +24,7 @@ class Setup:
     rules: CompiledRules = member(dtype_of(CompiledRules))
     step_limit: int = member(np.int64)
     pay_progress: bool = member(np.bool_)
+    pay_shaping: bool = member(np.bool_)
     allow_repeats: bool = member(np.bool_)
     perfect_information: bool = member(np.bool_)
 
@@ -128,13 +130,16 @@ def take_action(setup: Setup, episode: Episode, action: int) -> bool:
         return False
     move = np.int64(rules.move_of_action[action])
     before = foundation_cards(rules, position)
+    settled = settled_by_move(position, int(move)) if setup.pay_shaping and move != DEAL else 0
     play(rules, position, episode.deck, int(move))
     if move == DEAL:
+        settled = settled_by_deal(position) * setup.pay_shaping
         forget(episode.history)
         for column in range(COLUMNS):
             episode.unseen[position.tops[column] - 1] -= 1
     if setup.pay_progress:
-        episode.reward = (foundation_cards(rules, position) - before) / rules.deck_size
+        gain = foundation_cards(rules, position) - before + SHAPING_WEIGHT * settled
+        episode.reward = gain / rules.deck_size
     if is_won(position):
         episode.reward += 1.0
     return True

@@ -17,7 +17,7 @@ from .observations import OBSERVATIONS
 
 MAX_EPISODE_STEPS = 2000
 
-RewardKind = Literal["progress", "win"]
+RewardKind = Literal["progress", "shaped", "win"]
 OnIllegal = Literal["ignore", "raise"]
 
 
@@ -28,6 +28,7 @@ class EnvOptions:
     Attributes:
         observation: `"board"`, all that a player sees as uint8, or `"onehot"`, floats for an MLP.
         reward: `"progress"` pays for each foundation card and for the win, `"win"` for the win alone.
+            `"shaped"` adds to `"progress"` the change in the number of cards that lie in order.
         allow_repeats: Whether the mask offers moves that return to a position seen since the last deal.
         perfect_information: Whether the observation shows the stock's order.
         on_illegal: Whether a masked action wastes a step or raises `IllegalMoveError`.
@@ -74,7 +75,7 @@ def compile_setup(rules: Rules, options: EnvOptions, max_episode_steps: int | No
     setups = np.zeros(1, dtype_of(Setup))
     setup: Setup = setups.view(np.recarray)[0]
     setup.rules, setup.step_limit = compile_rules(rules)[0], step_limit(max_episode_steps)
-    setup.pay_progress = options.reward == "progress"
+    setup.pay_progress, setup.pay_shaping = options.reward != "win", options.reward == "shaped"
     setup.allow_repeats, setup.perfect_information = options.allow_repeats, options.perfect_information
     return setups
 
