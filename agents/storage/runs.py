@@ -1,6 +1,8 @@
 """A run's folder: what it holds, and how it is made and reopened."""
 
+import csv
 import dataclasses
+import io
 import json
 import shutil
 import sys
@@ -27,8 +29,9 @@ ABOUT = "run.json"
 CONFIG = "config.toml"
 CURVE = "curve.json"
 MODEL = "model.zip"
+PROGRESS = "progress.csv"
 TENSORBOARD = "tensorboard"
-FILES = (BEST, LAST, CURVE, MODEL, CONFIG, ABOUT)
+FILES = (BEST, LAST, CURVE, PROGRESS, MODEL, CONFIG, ABOUT)
 STOP = ".stop"
 _MAX_JSON_BYTES = 2**28
 
@@ -104,6 +107,25 @@ def read_curve(folder: Path) -> list[dict[str, Any]]:
 
 def write_curve(folder: Path, points: list[dict[str, Any]]) -> None:
     write_atomically(folder / CURVE, json.dumps({"format": FORMAT, "points": points}).encode())
+
+
+def read_progress(folder: Path) -> list[dict[str, str]]:
+    """The rows of the log that SB3's tools read."""
+    if not (path := folder / PROGRESS).is_file():
+        return []
+    check_size(path, _MAX_JSON_BYTES)
+    try:
+        return list(csv.DictReader(path.read_text("utf-8-sig").splitlines()))
+    except (csv.Error, UnicodeDecodeError) as error:
+        raise InputError(f"{path} is damaged: {error}") from None
+
+
+def write_progress(folder: Path, rows: list[dict[str, str]]) -> None:
+    columns = dict.fromkeys(name for row in rows for name in row)
+    writer = csv.DictWriter(text := io.StringIO(), columns, lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(rows)
+    write_atomically(folder / PROGRESS, text.getvalue().encode())
 
 
 def _read_json(path: Path) -> dict[str, Any]:

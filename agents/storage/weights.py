@@ -16,7 +16,7 @@ from solitaire_env import VARIANTS, EnvOptions, Rules
 from solitaire_env.engine.checks import InputError, check_choice
 from solitaire_env.engine.compiled_rules import action_moves
 from solitaire_env.envs.options import spaces_for
-from solitaire_env.features.dense import MOVE_FEATURES
+from solitaire_env.features.dense import MOVE_FEATURES, POSITION_FEATURES
 from solitaire_env.features.measures import MEASURE_COUNT
 from solitaire_env.features.sparse import FACT_COUNT, STAGES
 
@@ -31,6 +31,8 @@ OPTIMISER = "optimiser."
 
 Network = Literal["move-scoring", "mlp", "value"]
 Tensors = dict[str, NDArray[np.float32]]
+Layers = list[tuple[NDArray[np.float32], NDArray[np.float32]]]
+"""A network's matrices and biases, from input to output."""
 
 
 @dataclass(frozen=True)
@@ -58,11 +60,17 @@ class Weights:
         """A fingerprint of the numbers."""
         return digest_of(self.tensors[name].tobytes() for name in sorted(self.tensors))
 
-    def policy_layers(self) -> list[tuple[NDArray[np.float32], NDArray[np.float32]]]:
-        """The policy's matrices and biases, from input to output."""
-        stem, last = ("mlp_extractor.policy_net", ["action_net"]) if self.network == "mlp" else ("scorer", [])
+    def policy_layers(self) -> Layers:
+        is_mlp = self.network == "mlp"
+        return self._layers("mlp_extractor.policy_net", "action_net") if is_mlp else self._layers("scorer")
+
+    def value_layers(self) -> Layers:
+        is_mlp = self.network == "mlp"
+        return self._layers("mlp_extractor.value_net", "value_net") if is_mlp else self._layers("critic")
+
+    def _layers(self, stem: str, *last: str) -> Layers:
         names = [f"{stem}.{n}" for n in range(len(self.tensors)) if f"{stem}.{n}.weight" in self.tensors]
-        return [(self.tensors[f"{name}.weight"], self.tensors[f"{name}.bias"]) for name in names + last]
+        return [(self.tensors[f"{name}.weight"], self.tensors[f"{name}.bias"]) for name in (*names, *last)]
 
     def _check(self) -> None:
         """Kernels trust these shapes."""
@@ -70,24 +78,29 @@ class Weights:
         tensors = self.tensors
         if any(tensor.dtype != np.float32 or not np.isfinite(tensor).all() for tensor in tensors.values()):
             raise InputError("its tensors are not all finite float32")
-        layers: list[tuple[NDArray[np.float32], NDArray[np.float32]]]
         if self.network == "value":
             facts, width = tensors["facts.weight"].shape
-            layers = [
+            layers: Layers = [
                 (tensors["hidden.weight"], tensors["hidden.bias"]),
                 (tensors["output.weight"], np.zeros(1, np.float32)),
             ]
             sizes = (facts, *tensors["measures"].shape, *tensors["stages"].shape)
-            width, outputs = width if sizes == (FACT_COUNT, MEASURE_COUNT, STAGES) else -1, 1
+            fits = sizes == (FACT_COUNT, MEASURE_COUNT, STAGES) and _joins(layers, width, 1)
         elif self.network == "mlp":
-            layers = self.policy_layers()
-            width, outputs = spaces_for(self.rules, self.options)[0].shape[0], len(action_moves(self.rules))
+            (width,), actions = spaces_for(self.rules, self.options)[0].shape, len(action_moves(self.rules))
+            fits = _joins(self.policy_layers(), width, actions) and _joins(self.value_layers(), width, 1)
         else:
-            layers, width, outputs = self.policy_layers(), MOVE_FEATURES, 1
-        for matrix, bias in layers:
-            width = len(bias) if matrix.shape == (*bias.shape, width) and bias.ndim == 1 else -1
-        if width != outputs:
+            fits = _joins(self.policy_layers(), MOVE_FEATURES, 1)
+            fits &= _joins(self.value_layers(), POSITION_FEATURES, 1)
+        if not fits:
             raise InputError("its layers do not fit together")
+
+
+def _joins(layers: Layers, inputs: int, outputs: int) -> bool:
+    """Whether `layers` lead from so many inputs to so many outputs."""
+    for matrix, bias in layers:
+        inputs = len(bias) if matrix.shape == (*bias.shape, inputs) and bias.ndim == 1 else -1
+    return inputs == outputs
 
 
 def load_weights(source: StrPath) -> Weights:
@@ -113,10 +126,11 @@ def load_weights(source: StrPath) -> Weights:
 
 
 def shipped_weights(player: StrPath, rules: Rules) -> Weights | None:
-    """The weights that ship for `ppo` or `search`. They serve their game under either `deal_when`."""
+    """The weights that ship for `ppo` or `search`. They serve their game at any `deal_when` and `ranks`."""
     for variant, standard in VARIANTS.items():
         resource = files("solitaire_agents") / "weights" / f"{player}-{variant}.safetensors"
-        if Rules.of(rules, deal_when=standard.deal_when) == standard and resource.is_file():
+        same_game = Rules.of(rules, deal_when=standard.deal_when, ranks=standard.ranks) == standard
+        if same_game and resource.is_file():
             with as_file(resource) as path:
                 return load_weights(path)
     return None
@@ -127,7 +141,7 @@ def find_weights(source: StrPath, rules: Rules) -> Weights:
     weights = shipped_weights(source, rules) if source in ("ppo", "search") else load_weights(source)
     if weights is None:
         raise InputError(
-            f"{source} weights ship only for the standard titan and imperial-guards; train your own"
+            f"{source} weights ship only for titan and imperial-guards, with any ranks; train your own"
         )
     tensors = {name: tensor for name, tensor in weights.tensors.items() if not name.startswith(OPTIMISER)}
     return dataclasses.replace(weights, tensors=tensors)

@@ -1,6 +1,6 @@
 """`train_agent`: from settings to a run's folder. Torch is imported only once they are known to be good."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -49,6 +49,7 @@ def train_agent(
     workers: int = 1,
     ray: str | None = None,
     progress: bool = False,
+    callback: Callable[[dict[str, Any]], object] | None = None,
 ) -> Path:
     """Train an agent, and return the run's folder. Needs the `train` extra.
 
@@ -67,12 +68,19 @@ def train_agent(
         workers: How many of `seeds` train at once.
         ray: The address of a Ray cluster to train `seeds` on. Its machines must share `out`.
         progress: Show a progress bar on stderr.
+        callback: Called with each point of the learning curve, which under `seeds` also has its `seed`.
+            If it returns False, that run saves and stops; if it raises, the run saves first. It is called
+            in this process, so it does not go with `workers` or `ray`.
     """
     require_extra("train", "training")
     if resume and (overwrite or out is None):
         raise InputError("to resume, give the run's folder as --out, and not --overwrite")
     if seeds is not None and (seed is not None or not 0 < len(set(seeds)) == len(seeds)):
         raise InputError("give either one seed, or a list of different seeds")
+    if callback is not None and not callable(callback):
+        raise InputError(f"callback must be a function that takes a point of the curve, not {callback!r}")
+    if callback is not None and (workers != 1 or ray is not None):
+        raise InputError("a callback is called in this process, so it does not go with workers or ray")
     given = {"steps": steps, "minutes": minutes, "seed": seed, "device": device and str(device)}
     changes = dict(overrides or {}) | {key: value for key, value in given.items() if value is not None}
     rules, root = Rules.of(rules), Path(out) if out else None
@@ -99,9 +107,17 @@ def train_agent(
             else:
                 create_run(root / name, job.rules, job.config)
         stop = stack.enter_context(deferred_signals(root.resolve() / STOP))
-        work = partial(run_training, stop=stop, show_progress=progress and workers == 1 and ray is None)
+        show = progress and workers == 1 and ray is None
+        report = None if callback is None else partial(_report, callback, seeds is not None)
+        work = partial(run_training, stop=stop, show_progress=show, callback=report)
         list(pool(work, [(root.resolve() / name, job) for name, job in jobs.items()]))
     return root
+
+
+def _report(
+    callback: Callable[[dict[str, Any]], object], with_seed: bool, seed: int, point: dict[str, Any]
+) -> object:
+    return callback(point | {"seed": seed} if with_seed else point)
 
 
 def _check_free(root: Path, names: list[str], *, resume: bool, overwrite: bool) -> None:

@@ -3,14 +3,13 @@
 import dataclasses
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import torch
-from torch.utils.tensorboard import SummaryWriter
 
 from solitaire_env import VALIDATION_DEALS, Rules
 from solitaire_env.engine.checks import InputError
@@ -19,10 +18,11 @@ from solitaire_env.envs.options import MAX_EPISODE_STEPS
 from ..evaluation.games import play_games
 from ..storage.config import Config
 from ..storage.results import EnvConfig
-from ..storage.runs import TENSORBOARD, Job, read_curve, write_curve
+from ..storage.runs import Job
 from ..storage.weights import BEST, LAST, load_weights
 from ..terminal import progress_bar
 from .learner import Learner
+from .log import Point, RunLog
 from .ppo import PpoLearner
 from .value import ValueLearner
 
@@ -68,22 +68,26 @@ def dry_run(job: Job) -> None:
         learner.restore(job.start)
 
 
-def run_training(run: tuple[Path, Job], stop: Path, show_progress: bool) -> None:
-    """Train a run from its last checkpoint, if it has one, until it ends or the file `stop` appears."""
+def run_training(
+    run: tuple[Path, Job], stop: Path, show_progress: bool, callback: Callable[[int, Point], object] | None
+) -> None:
+    """Train a run from its last checkpoint, if it has one, until it ends or is told to stop.
+
+    It stops when the file `stop` appears, or `callback`, given the seed and a point, returns False or raises.
+    """
     folder, (rules, config, start) = run
     last = load_weights(folder / LAST) if (folder / LAST).is_file() else None
     state = _RunState(**last.notes) if last else _RunState()
     if state.progress(config) == 1 or stop.exists():
         return
     state.resumes += last is not None
-    curve = [point for point in read_curve(folder) if point["steps"] <= state.steps]
     recent: deque[bool] = deque(maxlen=_RECENT_GAMES)
     if last:  # TensorBoard orders logs by the second that they began in, so this needs a later one
         time.sleep(1)
 
     with (
         _torch_threads(config.threads),
-        closing(SummaryWriter(str(folder / TENSORBOARD), purge_step=state.steps + 1)) as board,
+        closing(RunLog(folder, state.steps)) as log,
         progress_bar(folder.name, show_progress) as show,
     ):
         learner = build_learner(rules, config, state.resumes)
@@ -91,35 +95,44 @@ def run_training(run: tuple[Path, Job], stop: Path, show_progress: bool) -> None
             learner.restore(weights)
         _compile_kernels(learner)
         saved = time.monotonic()
-        started = saved - state.seconds
-        while (progress := state.progress(config)) < 1:
+        started, stopping = saved - state.seconds, False
+        while not stopping:
+            progress = state.progress(config)
             result = learner.learn(state.steps, progress)
             state.steps += result.steps
             state.seconds = time.monotonic() - started
             recent.extend(result.wins)
-            point = {"win_rate": float(np.mean(recent))} if recent else {}
+            point: Point = {"steps": state.steps, "seconds": round(state.seconds, 2)}
+            if recent:
+                point["win_rate"] = float(np.mean(recent))
             stages = config.validation.times
             validated = int(state.progress(config) * stages) > int(progress * stages)
             if validated:
                 point["validation_win_rate"] = _validate(learner, config, state, folder)
 
             speed = state.steps / state.seconds
-            curve.append({"steps": state.steps, "seconds": round(state.seconds, 2)} | point)
-            for name, value in (result.metrics | point | {"steps_per_second": speed}).items():
-                board.add_scalar(name, value, state.steps)
+            log.add(point, result.metrics | {"steps_per_second": speed})
             won = f", won {point['win_rate']:.1%} of the last {len(recent):,}" if recent else ""
             show(state.progress(config), f"{state.steps:,} steps, {speed:,.0f} steps/s{won}")
 
-            stopping = stop.exists()
-            if stopping or state.progress(config) == 1:
-                learner.finish(folder)
-            if validated or stopping or time.monotonic() - saved >= config.checkpoint_seconds:
-                write_curve(folder, curve)
-                weights = learner.weights(with_optimiser=True)
-                dataclasses.replace(weights, notes=dataclasses.asdict(state)).save(folder / LAST)
-                saved = time.monotonic()
-            if stopping:
-                return
+            stopping = True  # as it stays if the callback raises
+            try:
+                answer = callback(config.seed, dict(point)) if callback else None
+                stopping = (
+                    answer is False or answer is np.False_ or stop.exists() or state.progress(config) == 1
+                )
+            finally:
+                if stopping:
+                    learner.finish(folder)
+                if stopping or validated or time.monotonic() - saved >= config.checkpoint_seconds:
+                    _save_checkpoint(learner, log, state, folder)
+                    saved = time.monotonic()
+
+
+def _save_checkpoint(learner: Learner, log: RunLog, state: _RunState, folder: Path) -> None:
+    log.save()
+    weights = learner.weights(with_optimiser=True)
+    dataclasses.replace(weights, notes=dataclasses.asdict(state)).save(folder / LAST)
 
 
 def _compile_kernels(learner: Learner) -> None:

@@ -2,6 +2,7 @@
 
 import io
 from pathlib import Path
+from statistics import fmean
 
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.callbacks import BaseCallback
@@ -57,7 +58,11 @@ class PpoLearner(Learner):
         model.ent_coef = scheduled(config.entropy, progress)
         model.num_timesteps, rollout = steps, config.games * config.rollout_steps
         model.learn(rollout, endings, log_interval=2**62, reset_num_timesteps=False)
-        return Round(rollout, endings.wins, dict(model.logger.name_to_value))
+        metrics = dict(model.logger.name_to_value)
+        if games := model.ep_info_buffer:
+            metrics["rollout/ep_rew_mean"] = fmean(game["r"] for game in games)
+            metrics["rollout/ep_len_mean"] = fmean(game["l"] for game in games)
+        return Round(rollout, endings.wins, metrics)
 
     def agent(self) -> Agent:
         return policy_agent(self.rules, self.options, self.weights())
