@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -14,6 +15,7 @@ from solitaire_env import VARIANTS, EnvOptions, Rules
 from solitaire_env.engine.checks import InputError
 from solitaire_env.envs.options import MAX_EPISODE_STEPS, resolve_options
 
+from ..storage.decks import parse_deal_numbers, read_deal_numbers
 from ..storage.files import check_format, read_toml
 from ..terminal import printable
 
@@ -35,6 +37,10 @@ Json = Annotated[bool, _in("Output", "Print one JSON object.", "--json")]
 
 class DealFlags(NamedTuple):
     deals: Annotated[int | None, _in("Deals", "How many to play: 1,000, or all of --decks.")] = None
+    deal_list: Annotated[
+        str | None,
+        _in("Deals", "The deals to play, as in 900,17, or a file of them.", metavar="NUMBERS|FILE"),
+    ] = None
     first_deal: Annotated[int | None, _in("Deals", "The first deal number.")] = None
     split: Annotated[str | None, _in("Deals", "'test' (the default) or 'validation'.")] = None
     decks: Annotated[Path | None, _in("Deals", "A file of decks, in place of numbered deals.")] = None
@@ -90,10 +96,24 @@ def choose_rules(variant: str | Rules, rules_file: Path | None, deal_when: str |
     return resolve_options(rules, {"rules": changes, "deal_when": deal_when})[0]
 
 
+def deal_keywords(deal_list: str | None, **flags: Any) -> dict[str, Any]:
+    """The flags, with `--deal-list` as `deals`. Under one flag, 1,000 could be a count or a list."""
+    if deal_list is None:
+        return flags
+    if flags["deals"] is not None:
+        raise InputError("give either --deals or --deal-list")
+    is_numbers = re.fullmatch(r"[-\d\s,;\[\]]*", deal_list)
+    return flags | {
+        "deals": parse_deal_numbers(deal_list) if is_numbers else read_deal_numbers(Path(deal_list))
+    }
+
+
 def agent_keywords(one_game: bool, max_steps: int, **flags: Any) -> dict[str, Any]:
     """Flags as `evaluate_agent` takes them. An env option that was not given is left to the agent."""
-    given = {key: value for key in vars(EnvOptions()) if (value := flags.pop(key, None)) not in (None, False)}
-    return flags | {"batched": not one_game, "max_episode_steps": max_steps, "env_options": given}
+    options = {key: flags.pop(key, None) for key in vars(EnvOptions())}
+    given = {key: value for key, value in options.items() if value is not None and value is not False}
+    more = {"batched": not one_game, "max_episode_steps": max_steps, "env_options": given}
+    return deal_keywords(**flags) | more
 
 
 def check_new_file(path: Path | None, overwrite: bool) -> None:

@@ -1,7 +1,10 @@
 """The commands that measure win rates: evaluate, solve and compare."""
 
+import os
 import sys
+from collections.abc import Iterable
 from contextlib import redirect_stdout
+from glob import glob
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -16,9 +19,7 @@ from ..extras import require_extra
 from ..players.lookup import BUILT_IN
 from . import options as o
 
-_AGENTS = (
-    "random, greedy, ppo, search, a run's folder, a MaskablePPO .zip (which can run code) or module:name"
-)
+_AGENTS = "random, greedy, ppo, search, a run's folder, an SB3 .zip (which can run code) or module:name"
 
 
 @o.sharing(o.DealFlags, o.AgentFlags, o.WorkerFlags, o.ResultFlags)
@@ -28,15 +29,19 @@ def evaluate(
     deal_when: o.DealWhen = None,
     rules: o.RulesFile = None,
     batch_size: Annotated[int | None, Option(help="Games played at once.", rich_help_panel="Agent")] = None,
+    name: Annotated[str | None, Option(help="What to call the agent.", rich_help_panel="Agent")] = None,
+    detail: Annotated[
+        list[str] | None,
+        Option(metavar="KEY=TEXT", help="Record this about the agent; may repeat.", rich_help_panel="Agent"),
+    ] = None,
     as_json: o.Json = False,
     **flags: Any,
 ) -> None:
     """Play deals with an agent, and report its win rate."""
     chosen = o.choose_rules(variant, rules, deal_when)
+    keywords = o.agent_keywords(**flags, name=name, details=_unique(map(_detail, detail or [])))
     with o.resumable(), redirect_stdout(sys.stderr):  # what an agent prints is no part of the result
-        result = evaluate_agent(
-            chosen, agent, batch_size=batch_size, progress=True, **o.agent_keywords(**flags)
-        )
+        result = evaluate_agent(chosen, agent, batch_size=batch_size, progress=True, **keywords)
     o.report(result, as_json)
 
 
@@ -53,7 +58,7 @@ def solve(
     """Find out which deals can be won by one who knows the stock."""
     chosen = o.choose_rules(variant, rules, deal_when)
     with o.resumable():
-        result = solve_deals(chosen, seconds=seconds, nodes=nodes, progress=True, **flags)
+        result = solve_deals(chosen, seconds=seconds, nodes=nodes, progress=True, **o.deal_keywords(**flags))
     o.report(result, as_json)
 
 
@@ -61,7 +66,11 @@ def solve(
 def compare(
     agents: Annotated[
         list[str],
-        Argument(metavar="[VARIANT] AGENT...", help=f"Result files, folders of seeds, or agents: {_AGENTS}."),
+        Argument(
+            metavar="[VARIANT] AGENT...",
+            help=f"Result files, folders of seeds, or agents: {_AGENTS}. NAME=AGENT names one, and "
+            "NAME=A,B,C or NAME='results/*.jsonl' makes a seed group.",
+        ),
     ],
     deal_when: o.DealWhen = None,
     rules: o.RulesFile = None,
@@ -81,8 +90,9 @@ def compare(
     chosen = None
     if rules or deal_when or _is_meant_as_variant(agents[0]):
         chosen, agents = o.choose_rules(agents[0], rules, deal_when), agents[1:]
+    named = _unique(map(_named_agents, agents)) if any(map(_has_name, agents)) else agents
     with redirect_stdout(sys.stderr):
-        result = compare_agents(chosen, agents, progress=True, **o.agent_keywords(**flags))
+        result = compare_agents(chosen, named, progress=True, **o.agent_keywords(**flags))
     o.report(result.to_markdown() if markdown else result, as_json)
     if plot:
         result.plot(plot)
@@ -90,4 +100,46 @@ def compare(
 
 def _is_meant_as_variant(word: str) -> bool:
     """Also true of a misspelt one, which then gets the right name suggested."""
-    return word in VARIANTS or not (word in BUILT_IN or set(word) & set("./:") or Path(word).exists())
+    return word in VARIANTS or not (word in BUILT_IN or set(word) & set("./:=") or Path(word).exists())
+
+
+def _detail(word: str) -> tuple[str, str]:
+    key, equals, text = word.partition("=")
+    if not (key and equals):
+        raise InputError(f"--detail takes KEY=TEXT, as in checkpoint=3, not {word!r}")
+    return key, text
+
+
+def _has_name(word: str) -> bool:
+    """A path such as `runs/lr=0.1` stays a path."""
+    return "=" in word and not os.path.lexists(word)
+
+
+def _named_agents(word: str) -> tuple[str, str | list[str]]:
+    if not _has_name(word):
+        return word, word
+    name, _, listed = word.partition("=")
+    parts = [listed] if os.path.lexists(listed) else listed.split(",")
+    if not (name and all(parts)):
+        raise InputError(f"{word!r} is neither a path nor NAME=AGENT or NAME=A,B,C")
+    agents = [agent for part in parts for agent in _matching(part)]
+    return name, agents if agents[1:] else agents[0]
+
+
+def _matching(part: str) -> list[str]:
+    """The shell expands neither `~` nor a pattern that follows a name or a comma."""
+    path = os.path.expanduser(part)  # noqa: PTH111 (the rest stays as it was typed)
+    if os.path.lexists(path) or not set(path) & set("*?["):
+        return [path]
+    if not (found := sorted(glob(path))):  # noqa: PTH207 (the pattern may be absolute)
+        raise InputError(f"no file matches {part}")
+    return found
+
+
+def _unique(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    found = {}
+    for key, value in pairs:
+        if key in found:
+            raise InputError(f"{key!r} is given twice")
+        found[key] = value
+    return found

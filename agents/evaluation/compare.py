@@ -2,8 +2,9 @@
 
 import dataclasses
 import os
-from collections.abc import Mapping, Sequence
-from itertools import repeat
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from itertools import islice, repeat, starmap
 from pathlib import Path
 from typing import Any
 
@@ -12,21 +13,23 @@ from solitaire_env.engine.checks import InputError
 from solitaire_env.engine.rules import describe_rules
 from solitaire_env.envs.options import MAX_EPISODE_STEPS, resolve_options
 
-from ..players.lookup import BUILT_IN, find_agent
+from ..players.lookup import BUILT_IN, find_agent, rules_of
 from ..storage.decks import DeckSource
 from ..storage.runs import is_run, open_run, runs_in
 from .comparison import Comparison
-from .deals import Deals, choose_deals, fingerprint
+from .deals import DealChoice, Deals, choose_deals, fingerprint
 from .evaluate import env_for, run_agent
 from .runner import RunOptions
 from .summary import Evaluation, load_results
+
+_Named = tuple[str | None, Any]
 
 
 def compare_agents(
     rules: str | Rules | None,
     agents: Sequence[Any] | Mapping[str, Any],
     *,
-    deals: int | None = None,
+    deals: DealChoice | None = None,
     first_deal: int | None = None,
     split: str | None = None,
     decks: DeckSource | None = None,
@@ -42,10 +45,11 @@ def compare_agents(
     """Compare agents on the same deals. The first is the baseline for the differences.
 
     Args:
-        rules: A variant's name or a `Rules`. None takes them from the results or runs among `agents`.
+        rules: A variant's name or a `Rules`. None takes them from the results, runs or `Agent` instances.
         agents: Anything that `evaluate_agent` takes, an `Evaluation`, a result file, or a folder of runs
-            with several seeds. A mapping gives them names. Results are not played again, and unless
-            deals are chosen here, the other agents play the results' deals.
+            with several seeds. A list in one agent's place is a seed group: one method, trained several
+            times. A mapping gives names. Results are not played again, and unless deals are chosen here,
+            the other agents play the results' deals.
 
     The other arguments are those of `evaluate_agent`.
     """
@@ -56,38 +60,75 @@ def compare_agents(
         if isinstance(agents, Mapping)
         else zip(repeat(None), agents)
     )
-    named = [item for name, agent in given for item in _expand(name, agent)]
+    named, groups = _gather(given)
     results = [(name or item.name, item) for name, item in named if isinstance(item, Evaluation)]
     runs = [Path(item) if _is_path(item) and is_run(Path(item)) else None for _, item in named]
     known = [result.rules for _, result in results] + [open_run(run)[0] for run in runs if run]
+    known += [own for _, item in named if (own := rules_of(item))]
     if rules is None and not known:
         raise InputError("name the variant to compare on, as in: solitaire compare titan random greedy")
     rules, _ = resolve_options(known[0] if rules is None else rules, env_options or {})
 
     if results and all(choice is None for choice in (deals, first_deal, split, decks)):
-        chosen = results[0][1]._deals
+        chosen = _deals_of(results[0][1])
     else:
         chosen = choose_deals(rules, deals, first_deal, split, decks)
     _check_alike(results, rules, chosen)
-    specs = [
-        item if isinstance(item, Evaluation) else find_agent(item, rules, nodes=nodes, batched=batched)
-        for _, item in named
+
+    def prepare(name: str | None, agent: Any) -> Callable[[], Evaluation]:
+        if isinstance(agent, Evaluation):
+            return lambda: agent
+        spec = find_agent(agent, rules, nodes=nodes, batched=batched)
+        spec = dataclasses.replace(spec, name=name or spec.name)
+        env = env_for(spec, rules, env_options or {}, max_episode_steps)
+        return partial(run_agent, spec, env, chosen, seed, RunOptions(workers, ray, progress))
+
+    plays = list(starmap(prepare, named))  # every agent is checked before any plays
+    played = [(name, play()) for (name, _), play in zip(named, plays, strict=True)]
+    return Comparison([(name or result.name, result) for name, result in played], runs, groups)
+
+
+def _gather(given: Iterable[_Named]) -> tuple[list[_Named], list[tuple[str | None, slice]]]:
+    """Every agent and result by itself, and where each seed group lies among them."""
+    named: list[_Named] = []
+    groups = []
+    for name, agent in given:
+        if not isinstance(agent, list | tuple):
+            named += _expand(name, agent)
+            continue
+        if not agent or any(isinstance(member, list | tuple) for member in agent):
+            raise InputError(f"{name or 'a seed group'} must be a flat list of one or more agents or results")
+        seeds = [seed for member in agent for seed in _expand(None, member)]
+        groups.append((name, slice(len(named), len(named) + len(seeds))))
+        named += _name_seeds(name, seeds) if name else seeds
+    return named, groups
+
+
+def _name_seeds(group: str, seeds: Sequence[_Named]) -> list[_Named]:
+    """`group/` and then each one's path or name, or its place in the list if those do not tell them apart."""
+    agents = [agent for _, agent in seeds]
+    labels = [
+        name
+        or (agent.name if isinstance(agent, Evaluation) else isinstance(agent, str | os.PathLike) and agent)
+        for name, agent in seeds
     ]
-    rows = []
-    for (name, _), spec in zip(named, specs, strict=True):
-        if not isinstance(spec, Evaluation):
-            env = env_for(spec, rules, env_options or {}, max_episode_steps)
-            spec = dataclasses.replace(spec, name=name or spec.name)
-            spec = run_agent(spec, env, chosen, seed, RunOptions(workers, ray, progress))
-        rows.append((name or spec.name, spec))
-    return Comparison(rows, runs)
+    telling = labels if all(labels) and len(set(labels)) == len(labels) else range(len(labels))
+    return list(
+        zip([f"{group}/{label}" for label in telling] if agents[1:] else [group], agents, strict=True)
+    )
+
+
+def _deals_of(result: Evaluation) -> Deals:
+    """A file lists its deals one by one, also where they were asked for as a range."""
+    first = result._header.first_deal
+    return result._deals if first is None else range(first, first + result.deals)
 
 
 def _is_path(agent: Any) -> bool:
     return isinstance(agent, str | os.PathLike) and agent not in BUILT_IN and Path(agent).exists()
 
 
-def _expand(name: str | None, agent: Any) -> list[tuple[str | None, Any]]:
+def _expand(name: str | None, agent: Any) -> list[_Named]:
     """Load a result file, and open up a folder of seeds."""
     if not _is_path(agent):
         return [(name, agent)]
@@ -110,14 +151,13 @@ def _check_alike(results: Sequence[tuple[str, Evaluation]], rules: Rules, deals:
             )
         if fingerprint(result._deals) != wanted:
             raise InputError(
-                f"different deals: {name} played {_describe(result._deals)}, not {_describe(deals)}"
+                f"different deals: {name} played {_describe(_deals_of(result))}, not {_describe(deals)}"
             )
 
 
 def _describe(deals: Deals) -> str:
-    first = next(iter(deals))
-    return (
-        f"{len(deals):,} deals from number {first}"
-        if isinstance(first, int)
-        else f"{len(deals):,} decks ({fingerprint(deals)})"
-    )
+    if isinstance(deals, range):
+        return f"{len(deals):,} deals from number {deals.start}"
+    first = list(islice(deals, 3))
+    kind = f"listed deals, beginning {', '.join(map(str, first))}" if isinstance(first[0], int) else "decks"
+    return f"{len(deals):,} {kind} ({fingerprint(deals)})"

@@ -1,40 +1,74 @@
-"""Which deals an evaluation plays: a range of numbers, or a list of decks."""
+"""Which deals an evaluation plays: a range of numbers, a list of numbers, or a list of decks."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Mapping, Set
+from itertools import islice
+
+import numpy as np
 
 from solitaire_env import TEST_DEALS, VALIDATION_DEALS, Rules
 from solitaire_env.engine.checks import InputError, check_choice, check_integer
 from solitaire_env.engine.deals import LAST_DEAL, check_deal
 
-from ..storage.decks import Deal, DealList, DeckSource, read_decks
+from ..storage.decks import MAX_LISTED_DEALS, Deal, DealList, DeckSource, read_decks
 from ..storage.files import digest_of
 
 DEFAULT_DEALS = 1000
 MAX_DEALS = 100_000_000
 SPLITS = {"test": TEST_DEALS, "validation": VALIDATION_DEALS}
 
-Deals = range | DealList
+Deals = range | list[int] | DealList
+DealChoice = int | Iterable[int]
+"""How many deals, or their numbers."""
 
 
 def choose_deals(
-    rules: Rules, count: int | None, first_deal: int | None, split: str | None, decks: DeckSource | None
+    rules: Rules,
+    deals: DealChoice | None,
+    first_deal: int | None,
+    split: str | None,
+    decks: DeckSource | None,
 ) -> Deals:
-    count = None if count is None else check_integer("deals", count, 1, MAX_DEALS)
+    if np.iterable(deals) and not isinstance(deals, str | bytes | Mapping):
+        if first_deal is not None or decks is not None:
+            raise InputError("a list of deal numbers cannot be combined with a first deal or with decks")
+        if not (isinstance(deals, range) and deals.step == 1 and deals):
+            return _check_listed(deals, split)
+        first_deal, deals = deals.start, deals.stop - deals.start
+    count = None if deals is None else check_integer("deals", deals, 1, MAX_DEALS)
     if decks is not None:
         if first_deal is not None or split is not None:
             raise InputError("decks cannot be combined with a first deal or a split")
         return read_decks(rules, decks, count)
     count = count or DEFAULT_DEALS
-    pool = range(LAST_DEAL + 1)
-    if split is not None:
-        check_choice("split", split, SPLITS)
-        pool = SPLITS[split]
+    pool, limits = _pool(split)
     first = pool.start if first_deal is None else check_deal(first_deal)
     if first < pool.start or first + count > pool.stop:
-        limits = f"{split or 'the'} deals, {pool.start:,} to {pool.stop - 1:,}"
         raise InputError(f"{count:,} deals from number {first:,} on do not fit in {limits}")
     return range(first, first + count)
 
 
 def fingerprint(deals: Iterable[Deal]) -> str:
     return digest_of(f"{deal}\n".encode() for deal in deals)
+
+
+def _pool(split: str | None) -> tuple[range, str]:
+    """The deal numbers to choose from, and their name."""
+    if split is not None:
+        check_choice("split", split, SPLITS)
+    pool = range(LAST_DEAL + 1) if split is None else SPLITS[split]
+    return pool, f"{split or 'the'} deals, {pool.start:,} to {pool.stop - 1:,}"
+
+
+def _check_listed(numbers: Iterable[object], split: str | None) -> list[int]:
+    given = list(islice(numbers, MAX_LISTED_DEALS + 1))
+    if not 0 < len(given) <= MAX_LISTED_DEALS:
+        found = "more" if given else "none"
+        raise InputError(f"a list of deals must have from 1 to {MAX_LISTED_DEALS:,} numbers, and has {found}")
+    deals, (pool, limits) = list(map(check_deal, given)), _pool(split)
+    for deal, copies in Counter(deals).items():
+        if copies > 1:
+            raise InputError(f"deal {deal} is listed {copies:,} times, and a deal may count only once")
+        if deal not in pool:
+            raise InputError(f"deal {deal} is not among the {limits}")
+    return sorted(deals) if isinstance(numbers, Set) else deals

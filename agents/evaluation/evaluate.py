@@ -18,8 +18,9 @@ from ..storage.decks import Deal, DeckSource
 from ..storage.files import StrPath
 from ..storage.lines import MAX_STEP_LIMIT
 from ..storage.results import EnvConfig, GameRecord, Header
-from .deals import Deals, choose_deals
+from .deals import DealChoice, Deals, choose_deals
 from .games import new_game, play_games
+from .labels import labelled
 from .runner import RunOptions, run_games
 from .summary import Evaluation
 
@@ -32,10 +33,12 @@ def evaluate_agent(
     rules: str | Rules,
     agent: Any,
     *,
-    deals: int | None = None,
+    deals: DealChoice | None = None,
     first_deal: int | None = None,
     split: str | None = None,
     decks: DeckSource | None = None,
+    name: str | None = None,
+    details: Mapping[str, Any] | None = None,
     seed: int = 0,
     nodes: int | None = None,
     batched: bool = True,
@@ -54,12 +57,14 @@ def evaluate_agent(
     Args:
         rules: A variant's name or a `Rules`.
         agent: `"random"`, `"greedy"`, `"ppo"` or `"search"`; the path of a run's folder, safetensors file or
-            MaskablePPO `.zip` (which can run code); `"module:name"`; a MaskablePPO model; a subclass of
-            `Agent`; or a function from observations and masks to actions.
-        deals: How many. The default is 1,000, or all of `decks`.
+            SB3 `.zip` (which can run code); `"module:name"`; an SB3 model; an `Agent`, of which copies
+            play, or a subclass of it; or a function from observations and masks to actions.
+        deals: How many: 1,000 by default, or all of `decks`. Or their numbers, as a list, range or array.
         first_deal: The first deal number. The default is the first of the split.
         split: `"test"` or `"validation"`. With neither this nor `first_deal`, test deals are played.
         decks: In place of numbered deals, a file with one deck a line, or the decks themselves.
+        name: What reports and the result file call the agent.
+        details: Anything else to record of the agent, such as `{"checkpoint": 3}`, that JSON can hold.
         seed: Varies the agent's own randomness.
         nodes: A search agent's budget for each plan.
         batched: False if the function takes one game's observation and mask.
@@ -80,6 +85,7 @@ def evaluate_agent(
     spec = find_agent(agent, rules, nodes=nodes, batched=batched)
     if nodes is not None and "nodes" not in spec.details:
         raise InputError(f"nodes is a budget for search agents, and {spec.name} does not search")
+    spec = labelled(spec, name, details)
     env = env_for(spec, rules, env_options or {}, max_episode_steps)
     if batch_size is not None:
         spec = dataclasses.replace(
@@ -94,7 +100,7 @@ def solve_deals(
     *,
     seconds: float | None = None,
     nodes: int | None = None,
-    deals: int | None = None,
+    deals: DealChoice | None = None,
     first_deal: int | None = None,
     split: str | None = None,
     decks: DeckSource | None = None,

@@ -7,6 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 Interval = tuple[float, float]
+Wins = NDArray[np.bool_]
+"""Whether each game was won, with a row for each seed and a column for each deal."""
+
+BOOTSTRAP_DRAWS = 100_000
 
 
 class Difference(NamedTuple):
@@ -17,6 +21,13 @@ class Difference(NamedTuple):
     only_agent_won: int
     only_baseline_won: int
     mcnemar_p: float
+
+
+class GroupDifference(NamedTuple):
+    """One method's mean win rate less another's, where either has several seeds."""
+
+    difference: float
+    ci95: Interval
 
 
 def wilson(wins: int, deals: int) -> Interval:
@@ -50,3 +61,32 @@ def paired_difference(agent: NDArray[np.bool_], baseline: NDArray[np.bool_]) -> 
     discordant = only_ours + only_theirs
     p_value = float(binomtest(only_ours, discordant).pvalue) if discordant else 1.0
     return Difference(difference, interval, only_ours, only_theirs, p_value)
+
+
+def group_interval(wins: Wins, draws: int = BOOTSTRAP_DRAWS) -> Interval:
+    """The 95% interval of a method's mean win rate, over all its seeds and all deals."""
+    return _bootstrap(wins.mean(axis=0), [wins], (0, 1), draws)
+
+
+def group_difference(agent: Wins, baseline: Wins, draws: int = BOOTSTRAP_DRAWS) -> GroupDifference:
+    """The deals are paired, and the two methods' seeds are independent."""
+    gaps = agent.mean(axis=0) - baseline.mean(axis=0)
+    return GroupDifference(float(gaps.mean()), _bootstrap(gaps, [agent, baseline], (-1, 1), draws))
+
+
+def _bootstrap(by_deal: NDArray[np.float64], methods: list[Wins], bounds: Interval, draws: int) -> Interval:
+    """A bootstrap of the mean of `by_deal`, over the deals and over each method's seeds.
+
+    The deals get Rubin's Bayesian bootstrap. Half a deal at each bound joins them, as in Jeffreys' interval,
+    so that an interval with no wins is not a point. The seeds get a parametric one, from Student's t:
+    resampling three seeds never leaves their range, which misses the true mean one time in four.
+    """
+    rng, (values, counts) = np.random.default_rng(0), np.unique(by_deal, return_counts=True)
+    means = rng.dirichlet([*counts, 0.5, 0.5], draws) @ [*values, *bounds]
+    rates = [wins.mean(axis=1) for wins in methods if len(wins) > 1]
+    variances = np.array([seeds.var(ddof=1) / len(seeds) for seeds in rates])
+    if total := variances.sum():
+        freedom = 1 / ((variances / total) ** 2 / [len(seeds) - 1 for seeds in rates]).sum()  # Welch's
+        means += rng.standard_t(freedom, draws) * sqrt(total)
+    (low, high), mean = np.quantile(means, [0.025, 0.975]).clip(*bounds), by_deal.mean()
+    return float(min(low, mean)), float(max(high, mean))

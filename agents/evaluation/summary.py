@@ -1,5 +1,6 @@
 """`Evaluation`: the figures of a set of games."""
 
+import struct
 from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
@@ -15,11 +16,14 @@ from solitaire_env.engine.rules import describe_rules
 
 from ..storage.decks import DealList
 from ..storage.files import StrPath
-from ..storage.results import GameRecord, Header, read_results
+from ..storage.results import USER_DETAILS, GameRecord, Header, read_results
 from ..terminal import printable
 from .deals import Deals
 from .selection import Selection, examine, list_options, unusual_options
 from .statistics import Interval, wilson
+
+_GAME = struct.Struct("<BbI")
+"""What is kept of a game: its outcome's place among the outcomes, foundation cards or −1, and length."""
 
 
 class Evaluation:
@@ -30,10 +34,12 @@ class Evaluation:
         seconds: How long this call played, or None if the games were read from a file.
     """
 
+    _games: bytes | bytearray = b""  # for one that release 1.0.0 pickled
+
     def __init__(self, header: Header, deals: Deals) -> None:
         self._header, self._deals = header, deals
         self._outcomes: Counter[str] = Counter(dict.fromkeys(header.outcomes, 0))
-        self._won = bytearray()
+        self._won, self._games = bytearray(), bytearray()
         self._moves = 0
         self._cards: int | None = 0
         self.name = "solver" if header.agent is None else header.agent
@@ -84,6 +90,22 @@ class Evaluation:
         fault = self._selection.fault
         return [*([fault] if fault else []), *self._selection.notes]
 
+    def records(self) -> list[dict[str, Any]]:
+        """A dict for each game: `deal` (a number or a deck), `outcome`, `foundation_cards` and `length`."""
+        if not self._games:
+            raise InputError("release 1.0.0 pickled this Evaluation without its games; load its result file")
+        return [
+            {
+                "deal": deal,
+                "outcome": self._header.outcomes[outcome],
+                "foundation_cards": None if cards < 0 else cards,
+                "length": length,
+            }
+            for deal, (outcome, cards, length) in zip(
+                self._deals, _GAME.iter_unpack(self._games), strict=True
+            )
+        ]
+
     def to_dict(self) -> dict[str, Any]:
         """All of it, as `--json` prints it."""
         figures: dict[str, Any] = {
@@ -118,6 +140,8 @@ class Evaluation:
         elif self._cards is not None:
             cards = self.mean_foundation_cards
             lines.append(f"a game on average: {cards:.1f} foundation cards, {self.mean_moves:.1f} moves")
+        if USER_DETAILS in self._header.details:
+            lines.append(f"details: {self._header.details[USER_DETAILS]}")
         lines += [f"note: {note}" for note in self.notes]
         lines += [] if self.seconds is None else [f"took {self.seconds:.1f} s"]
         return "\n".join(map(printable, lines))
@@ -137,6 +161,8 @@ class Evaluation:
     def _add(self, record: GameRecord) -> None:
         self._outcomes[record.outcome] += 1
         self._won.append(record.outcome == "won")
+        cards = -1 if record.foundation_cards is None else record.foundation_cards
+        self._games += _GAME.pack(self._header.outcomes.index(record.outcome), cards, len(record.moves))
         self._moves += len(record.moves)
         if self._cards is None or record.foundation_cards is None:
             self._cards = None

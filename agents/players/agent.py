@@ -20,7 +20,8 @@ Games = NDArray[np.int64]
 class Agent(ABC):
     """An agent that needs the rules, or keeps state for each game. For any other, a function will do.
 
-    An evaluation builds one for each batch of games. It is never told a deal number or the stock's order.
+    For each batch of games, an evaluation builds one from the class or makes a deep copy of the instance.
+    It is never told a deal number or the stock's order.
     """
 
     def __init__(self, rules: Rules, options: EnvOptions) -> None:

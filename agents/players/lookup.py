@@ -1,10 +1,11 @@
 """From whatever a user calls an agent to an `AgentSpec`, which builds it in any process."""
 
+import copy
 import importlib
 import os
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -61,7 +62,7 @@ def make_agent(agent: Any, rules: str | Rules, *, nodes: int | None = None) -> A
 
 
 def find_agent(agent: Any, rules: Rules, *, nodes: int | None = None, batched: bool = True) -> AgentSpec:
-    """Resolve a name, path, `module:name`, model, `Agent` class or function. `nodes` is for searches."""
+    """Resolve a name, path, `module:name`, model, `Agent` or function. `nodes` is for searches."""
     nodes = DEFAULT_NODES if nodes is None else check_integer("nodes", nodes, 1, MAX_NODES)
     if not isinstance(agent, str | os.PathLike):
         return _from_object(agent, rules, batched)
@@ -82,6 +83,12 @@ def find_agent(agent: Any, rules: Rules, *, nodes: int | None = None, batched: b
         spec = _from_object(_import(name, home), rules, batched)
         return replace(spec, name=name, build=partial(_build_imported, name, home, batched))
     raise InputError(f"{unknown('agent', name, BUILT_IN)}, or give a run's folder, a .zip or module:name")
+
+
+def rules_of(agent: Any) -> Rules | None:
+    """The rules that an `Agent` instance was built for."""
+    rules = getattr(agent, "rules", None) if isinstance(agent, Agent) else None
+    return None if rules is None else Rules.of(rules)
 
 
 def _search_spec(name: str, weights: Weights | None, nodes: int) -> AgentSpec:
@@ -108,6 +115,8 @@ def _from_weights(name: str, weights: Weights, rules: Rules, nodes: int) -> Agen
 
 def _from_object(agent: Any, rules: Rules, batched: bool) -> AgentSpec:
     name = getattr(agent, "__name__", type(agent).__name__)
+    if isinstance(agent, Agent):
+        return _from_instance(type(agent).__name__, agent, rules)
     if isinstance(agent, type) and issubclass(agent, Agent):
         return AgentSpec(name, agent, is_users=True)
     if isinstance(agent, partial) and isinstance(agent.func, type) and issubclass(agent.func, Agent):
@@ -120,9 +129,32 @@ def _from_object(agent: Any, rules: Rules, batched: bool) -> AgentSpec:
         return AgentSpec(name, build, needs, model_details(policy, normaliser), is_users=True)
     if callable(agent) and not isinstance(agent, type):
         return AgentSpec(name, partial(FunctionAgent, function=agent, batched=batched), is_users=True)
-    raise InputError(
-        f"{name} is not an agent: give a function, a MaskablePPO model or a subclass of Agent itself"
-    )
+    raise InputError(f"{name} is not an agent: give a function, an SB3 model, an Agent or a subclass of it")
+
+
+def _from_instance(name: str, agent: Agent, rules: Rules) -> AgentSpec:
+    """One whose constructor skips `Agent.__init__` has no rules or options, and plays as it is asked to."""
+    own_rules, options = rules_of(agent) or rules, getattr(agent, "options", None)
+    if own_rules != rules:
+        raise InputError(f"{name} was built for {describe_rules(own_rules)}, not {describe_rules(rules)}")
+    if not isinstance(options, EnvOptions | None):
+        raise InputError(f"the options of {name} must be an EnvOptions, not {options!r}")
+    try:
+        copy.deepcopy(agent)
+    except Exception as error:
+        raise InputError(
+            f"copies of an Agent play the games, and {name} cannot be copied ({error}); pass its class, "
+            "or a functools.partial of the class, and each batch of games builds its own"
+        ) from error
+    return AgentSpec(name, partial(_copy_of, agent), asdict(options) if options else {}, is_users=True)
+
+
+def _copy_of(agent: Agent, rules: Rules, options: EnvOptions) -> Agent:
+    """Every batch begins from the same state, in this process as in a worker."""
+    twin = copy.deepcopy(agent)
+    vars(twin).setdefault("rules", rules)
+    vars(twin).setdefault("options", options)
+    return twin
 
 
 def _import(spec: str, home: str) -> Any:

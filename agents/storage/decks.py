@@ -1,6 +1,7 @@
-"""Deck files, and lists of deals too long to keep in memory."""
+"""Files of decks or of deal numbers, and lists of deals too long to keep in memory."""
 
 import os
+import re
 import tempfile
 import weakref
 from collections.abc import Iterable, Iterator
@@ -17,6 +18,8 @@ from .files import StrPath, check_size, checking, naming_in_errors
 from .lines import read_lines
 
 MAX_DECK_FILE_BYTES = 2**31
+MAX_NUMBER_FILE_BYTES = 2**26
+MAX_LISTED_DEALS = 1_000_000
 
 Deal = int | str
 """A deal number, or a deck as its cards with spaces between them."""
@@ -37,6 +40,9 @@ class DealList:
             self._file.write(f"{deal}\n".encode())
         self._count += 1
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return DealList, (list(self),)
+
     def __len__(self) -> int:
         return self._count
 
@@ -47,6 +53,27 @@ class DealList:
             line = self._file.readline().decode()
             offset += len(line)
             yield line.strip() if " " in line else int(line)
+
+
+def parse_deal_numbers(text: str) -> list[int]:
+    """Numbers separated by commas, semicolons or spaces. Neither `1,000` nor `"1,234"` passes for two."""
+    words = [word.strip('"') for word in re.findall(r'"[^"]*"|[^\s,;\[\]]+', text)]
+    for word in filter(None, words):
+        if not re.fullmatch("0|[1-9][0-9]{0,18}", word):
+            raise InputError(
+                f"{word[:40]!r} is not a deal number; write plain digits, with no thousands separator"
+            )
+    return [int(word) for word in words if word]
+
+
+def read_deal_numbers(path: Path) -> Iterator[int]:
+    """The numbers in a file, which may be a table's one column under the heading `deal`."""
+    check_size(path, MAX_NUMBER_FILE_BYTES)
+    for number, line in read_lines(path):
+        if not re.fullmatch(r' *"?deal"?[\s,;]*', text := line.partition("#")[0], re.IGNORECASE):
+            with checking(f"{path}, line {number}"):
+                deals = parse_deal_numbers(text)
+            yield from deals
 
 
 def normal_deck(rules: Rules, deck: Any) -> str:

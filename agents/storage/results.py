@@ -24,6 +24,8 @@ from .lines import MAX_STEP_LIMIT, TornFileError, read_lines
 FORMAT = "solitaire-results/1"
 AGENT_OUTCOMES = ("won", "lost", "stalled", "truncated")
 SOLVER_OUTCOMES = ("won", "unwinnable", "undecided")
+USER_DETAILS = "user"
+"""The key of a header's details that holds the user's own."""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,51 @@
+"""What a user says of an agent: its name and details."""
+
+import dataclasses
+import json
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from solitaire_env.engine.checks import InputError
+
+from ..players.lookup import AgentSpec
+from ..storage.results import USER_DETAILS
+
+MAX_NAME = 200
+MAX_DETAILS = 100_000  # characters of JSON
+
+
+def labelled(spec: AgentSpec, name: str | None, details: Mapping[str, Any] | None) -> AgentSpec:
+    """The user's details go under a key of their own, so that none can pass for one of ours."""
+    if name is not None:
+        if not isinstance(name, str) or not name.strip() or len(name) > MAX_NAME:
+            raise InputError(f"name must be text of 1 to {MAX_NAME} characters, not {name!r:.{MAX_NAME}}")
+        spec = dataclasses.replace(spec, name=str(name))
+    if details is not None and (stored := _as_stored(details)):
+        spec = dataclasses.replace(spec, details=spec.details | {USER_DETAILS: stored})
+    return spec
+
+
+def _as_stored(details: Mapping[str, Any]) -> Any:
+    """A copy as a result file gives it back, so that resuming finds the two equal."""
+    if not isinstance(details, Mapping):
+        raise InputError(f"details must be a dict, not a {type(details).__name__}")
+    try:
+        text = json.dumps(details, default=_plain, allow_nan=False)
+    except (TypeError, ValueError, RecursionError) as error:
+        raise InputError(f"details must be storable as JSON: {error}") from None
+    if len(text) > MAX_DETAILS:
+        raise InputError(f"details are longer than the limit of {MAX_DETAILS:,} characters of JSON")
+    return json.loads(text)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, Mapping):
+        return dict(value)
+    raise TypeError(f"a {type(value).__name__} is not text, a number, a list or a dict")

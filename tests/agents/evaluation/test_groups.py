@@ -1,0 +1,103 @@
+"""Seed groups: one method, trained several times."""
+
+import json
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from solitaire_agents import compare_agents, evaluate_agent
+from solitaire_agents.evaluation.statistics import group_difference, group_interval, wilson
+from solitaire_env import Rules
+
+TINY = Rules.of("titan", ranks=4)
+evaluate = partial(evaluate_agent, TINY, deals=40)
+
+
+@pytest.fixture
+def seeds():
+    return [evaluate("random", seed=seed, out=f"seed{seed}.jsonl") for seed in range(3)]
+
+
+def test_three_seeds_intervals_cover_the_truth_95_times_in_100():
+    rng, held = np.random.default_rng(0), []
+    for _ in range(400):
+        deals = rng.uniform(-0.15, 0.15, 500)
+        ours, theirs = (rng.random((3, 500)) < rng.normal(rate, 0.06, (3, 1)) + deals for rate in (0.5, 0.4))
+        intervals = [group_interval(ours, 1000), group_difference(ours, theirs, 1000).ci95]
+        held.append([low <= truth <= high for (low, high), truth in zip(intervals, (0.5, 0.1), strict=True)])
+    assert np.mean(held, axis=0) == pytest.approx([0.955, 0.955], abs=0.03)
+
+
+def test_with_countless_deals_the_interval_is_students_and_with_equal_seeds_wilsons():
+    rates = np.array([0.30, 0.33, 0.39])
+    wins = np.random.default_rng(0).random((3, 200_000)) < rates[:, None]
+    assert group_interval(wins) == pytest.approx(stats.ttest_1samp(rates, 0).confidence_interval(), abs=0.005)
+    welch = stats.ttest_ind(rates, rates[:2], equal_var=False).confidence_interval()
+    assert group_difference(wins, wins[:2]).ci95 == pytest.approx(welch, abs=0.005)
+    assert group_interval(np.tile(np.arange(1000) < 300, (3, 1))) == pytest.approx(
+        wilson(300, 1000), abs=0.001
+    )
+
+
+def test_deals_that_are_easy_for_both_cancel_in_a_difference():
+    wins = np.tile(np.arange(1000) < 500, (3, 1))
+    assert group_difference(wins, wins[:1]).ci95 == pytest.approx((0, 0), abs=0.003)
+
+
+def test_no_wins_leave_room_for_a_few():
+    low, high = group_interval(np.zeros((3, 1000), bool))
+    assert (low, high) == (0, pytest.approx(0.0025, abs=0.0002))
+
+
+def test_a_list_is_a_group_in_the_table_the_json_and_the_plot(seeds):
+    comparison = compare_agents(None, {"base": "greedy", "mi|ne": [seeds[0], "seed1.jsonl", seeds[2]]})
+    figures, wins = comparison.to_dict(), np.array([seed.won for seed in seeds])
+    [group], [pair] = figures["seed_groups"], figures["group_pairs"]
+    assert group["agents"] == ["mi|ne/0", "mi|ne/1", "mi|ne/2"] == list(comparison.results)[1:]
+    assert (group["name"], group["ci95"]) == ("mi|ne", group_interval(wins))
+    assert group["mean"] == pytest.approx(wins.mean())
+    gap = comparison.difference("mi|ne", "base")
+    assert gap.difference == pytest.approx(wins.mean() - comparison.results["base"].win_rate)
+    assert pair == {"agent": "mi|ne", "baseline": "base", "difference": gap.difference, "ci95": gap.ci95}
+    assert len(figures["pairs"]) == 6
+    row = "3 {:.1%} {:.1%} to {:.1%} {:+.1%} {:+.1%} to {:+.1%}".format(
+        group["mean"], *group["ci95"], gap.difference, *gap.ci95
+    )
+    assert f"mi|ne {row}" in " ".join(str(comparison).split())
+    assert r"| mi\|ne | 3 |" in comparison.to_markdown()
+    [axes] = comparison.plot().axes
+    assert [label.get_text() for label in axes.get_yticklabels()] == ["base", "mi|ne", *group["agents"]]
+    assert tuple(axes.lines[2].get_xdata()) == group["ci95"]
+
+
+def test_a_group_of_one_is_a_plain_agent(seeds):
+    comparison = compare_agents(None, {"mine": seeds[:1], "other": seeds[1]})
+    assert (list(comparison.results), comparison.to_dict()["seed_groups"]) == (["mine", "other"], [])
+
+
+def test_groups_without_names_keep_apart(seeds):
+    groups = compare_agents(None, [seeds[:2], seeds[1:]]).to_dict()["seed_groups"]
+    assert [group["agents"] for group in groups] == [["random", "random'"], ["random''", "random'''"]]
+    assert groups[0]["name"] != groups[1]["name"]
+
+
+def test_a_seed_that_counts_twice_is_remarked(seeds):
+    notes = compare_agents(None, {"mine": [*seeds, seeds[1]]}).to_dict()["notes"]
+    assert [note[:33] for note in notes if "every deal" in note] == ["mine/3 has the results of mine/1 "]
+
+
+@pytest.mark.parametrize("group", [[], [["random"]]])
+def test_an_empty_or_nested_group_is_refused(group):
+    with pytest.raises(ValueError, match="mine must be a flat list"):
+        compare_agents(TINY, {"mine": group})
+
+
+@pytest.mark.parametrize("word", ["mine=seed0.jsonl,seed1.jsonl,seed2.jsonl", "mine=seed*.jsonl"])
+def test_the_command_line_groups_files(solitaire, seeds, word):
+    Path("lr=0.1.jsonl").write_bytes(Path("seed0.jsonl").read_bytes())
+    figures = json.loads(solitaire(f"compare {word} base=greedy lr=0.1.jsonl --json").out)
+    assert figures["seed_groups"][0]["agents"] == [f"mine/seed{seed}.jsonl" for seed in range(3)]
+    assert [pair["agent"] for pair in figures["group_pairs"]] == ["base", "lr=0.1.jsonl"]
