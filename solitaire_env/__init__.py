@@ -4,20 +4,24 @@ The names in `__all__` are the public interface; every module below is private.
 """
 
 from .engine.cards import Card
-from .engine.deals import TEST_DEALS, VALIDATION_DEALS
+from .engine.deals import TEST_DEALS, TRAINING_DEALS, VALIDATION_DEALS
 from .engine.moves import IllegalMoveError, Move
 from .engine.rules import VARIANTS, Rules
 from .envs.options import EnvOptions
 from .envs.registry import register_envs as _register_envs
+from .envs.simulator import Simulator
 from .envs.single import SolitaireEnv
+from .envs.states import States
 from .envs.vector import SolitaireVectorEnv
-from .envs.wrappers import MaskInObservation
+from .envs.wrappers import MaskInObservation, VectorMaskInObservation
 from .features.board import Board, game_from_board, split_board
 from .features.masks import sample_actions
+from .features.menu import split_menu
 from .render.game import Game
 
 __all__ = [
     "TEST_DEALS",
+    "TRAINING_DEALS",
     "VALIDATION_DEALS",
     "VARIANTS",
     "Board",
@@ -28,11 +32,15 @@ __all__ = [
     "MaskInObservation",
     "Move",
     "Rules",
+    "Simulator",
     "SolitaireEnv",
     "SolitaireVectorEnv",
+    "States",
+    "VectorMaskInObservation",
     "game_from_board",
     "sample_actions",
     "split_board",
+    "split_menu",
 ]
 __version__ = "1.0.0"
 

@@ -15,7 +15,9 @@ from solitaire_env import Game, Rules
 
 ROOT = Path(__file__).parent.parent
 DATA = ROOT / "tests" / "data"
-IDS = [env_id for env_id in gym.registry if env_id.startswith("solitaire/")]
+ALL_IDS = [env_id for env_id in gym.registry if env_id.startswith("solitaire/")]
+MENU_IDS = [env_id for env_id in ALL_IDS if "Menu" in env_id]
+IDS = [env_id for env_id in ALL_IDS if env_id not in MENU_IDS]
 TITAN = "solitaire/Titan-v0"
 SOLITAIRE = [sys.executable, "-m", "solitaire_agents"]
 TINY = {

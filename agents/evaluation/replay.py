@@ -36,7 +36,7 @@ class Audit(NamedTuple):
 
 class Replayer:
     def __init__(self, config: EnvConfig) -> None:
-        options = dataclasses.asdict(config.options) | {"on_illegal": "raise"}
+        options: dict[str, Any] = dataclasses.asdict(config.options) | {"on_illegal": "raise"}
         self.env = SolitaireEnv(config.rules, **options)
         self._actions = {str(move): action for action, move in enumerate(self.env.moves)}
 

@@ -66,7 +66,7 @@ def options_for_model(policy: Any, rules: Rules) -> dict[str, Any]:
         raise InputError(
             f"the model's actions, {policy.action_space}, are not those of {describe_rules(rules)}"
         )
-    for observation, perfect in product(OBSERVATIONS, (False, True)):
+    for observation, perfect in product(("board", "onehot"), (False, True)):
         options: dict[str, Any] = {"observation": observation, "perfect_information": perfect}
         if policy.observation_space == spaces_for(rules, EnvOptions(**options))[0]:
             return options

@@ -1,6 +1,7 @@
 """The batched environment as SB3 wants it."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any
 
@@ -19,7 +20,17 @@ from solitaire_env.render.screen import METADATA, Screen
 _RENDER_MODES = (None, "rgb_array")
 _FIXED = {
     *(field.name for field in (*fields(Rules), *fields(EnvOptions))),
-    *("variant", "rules", "moves", "num_envs", "max_episode_steps", "observation_space", "action_space"),
+    *(
+        "variant",
+        "rules",
+        "moves",
+        "deals",
+        "states",
+        "num_envs",
+        "max_episode_steps",
+        "observation_space",
+        "action_space",
+    ),
 }
 
 
@@ -33,6 +44,7 @@ class SolitaireVecEnv(BatchOwner, VecEnv):
         variant: A variant's name or a `Rules`.
         num_envs: The number of games.
         max_episode_steps: Steps before a game is truncated.
+        deals: A range or list of the deal numbers that resets draw from. The default is `TRAINING_DEALS`.
         render_mode: None or `"rgb_array"`.
         options: `rules`, `deal_when` and the fields of `EnvOptions`.
     """
@@ -43,12 +55,13 @@ class SolitaireVecEnv(BatchOwner, VecEnv):
         num_envs: int = 1,
         *,
         max_episode_steps: int | None = MAX_EPISODE_STEPS,
+        deals: Sequence[int] | None = None,
         render_mode: str | None = None,
         **options: Any,
     ) -> None:
         check_choice("render_mode", render_mode, _RENDER_MODES)
         num_envs = check_integer("num_envs", num_envs, 1)
-        self._batch = Batch(*resolve_options(variant, options), num_envs, max_episode_steps)
+        self._batch = Batch(*resolve_options(variant, options, "deals"), num_envs, max_episode_steps, deals)
         self._returns, self._lengths = np.zeros(num_envs), np.zeros(num_envs, np.int64)
         self.render_mode = render_mode
         super().__init__(num_envs, self._batch.observation_space, self._batch.action_space)
@@ -94,7 +107,9 @@ class SolitaireVecEnv(BatchOwner, VecEnv):
         return [Screen().render("rgb_array", self._batch.game(slot), None) for slot in range(self.num_envs)]
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
-        return [getattr(self, attr_name) for _ in self._get_indices(indices)]
+        value = getattr(self, attr_name)
+        each_its_own = attr_name == "states" or (attr_name == "moves" and self._batch.options.menu_size)
+        return [value[slot] if each_its_own else value for slot in self._get_indices(indices)]
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
         if indices is not None:

@@ -13,7 +13,7 @@ import pydantic
 from solitaire_env import EnvOptions, Rules
 from solitaire_env.engine.checks import InputError, check_choice, check_integer
 from solitaire_env.engine.deals import check_deal
-from solitaire_env.envs.options import resolve_options
+from solitaire_env.envs.options import option_keywords, resolve_options
 from solitaire_env.unpickling import Restorable
 
 from ..extras import versions
@@ -38,7 +38,7 @@ class EnvConfig:
 
     @property
     def keywords(self) -> dict[str, Any]:
-        return dataclasses.asdict(self.options) | {"max_episode_steps": self.max_episode_steps}
+        return option_keywords(self.options) | {"max_episode_steps": self.max_episode_steps}
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ class Header(Restorable):
     def to_dict(self) -> dict[str, Any]:
         return {
             "rules": dataclasses.asdict(self.env.rules),
-            "env_options": dataclasses.asdict(self.env.options),
+            "env_options": option_keywords(self.env.options),
             "max_episode_steps": self.env.max_episode_steps,
             "agent": self.agent,
             "details": self.details,

@@ -15,7 +15,7 @@ from safetensors import SafetensorError, safe_open
 from solitaire_env import VARIANTS, EnvOptions, Rules
 from solitaire_env.engine.checks import InputError, check_choice
 from solitaire_env.engine.compiled_rules import action_moves
-from solitaire_env.envs.options import spaces_for
+from solitaire_env.envs.options import option_keywords, spaces_for
 from solitaire_env.features.dense import MOVE_FEATURES, POSITION_FEATURES
 from solitaire_env.features.measures import MEASURE_COUNT
 from solitaire_env.features.sparse import FACT_COUNT, STAGES
@@ -51,7 +51,7 @@ class Weights:
             "format": FORMAT,
             "network": self.network,
             "rules": dataclasses.asdict(self.rules),
-            "env_options": dataclasses.asdict(self.options),
+            "env_options": option_keywords(self.options),
             "notes": self.notes,
         }
         write_atomically(path, safetensors.numpy.save(self.tensors, {"solitaire": json.dumps(about)}))

@@ -1,14 +1,22 @@
 """Checks of users' values, with messages that name the cause."""
 
+import reprlib
 from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
+
+MAX_LISTED = 100_000_000
 
 
 class InputError(ValueError):
     """A user's mistake. The command line reports it in one line, and any other error with its traceback."""
+
+
+class KeywordError(InputError, TypeError):
+    """An unknown keyword. Some libraries try keywords of their own, and go on after Python's usual error."""
 
 
 def unknown(what: str, value: object, known: Iterable[object]) -> str:
@@ -40,3 +48,16 @@ def check_integer(what: str, value: Any, low: int, high: int | None = None) -> i
         span = f"of at least {low:,}" if high is None else f"from {low:,} to {high:,}"
         raise InputError(f"{what} must be an integer {span}, not {value!r}")
     return int(value)
+
+
+def check_integers(what: str, values: Any, high: int) -> NDArray[np.uint64]:
+    """A list, range or array as an array, provided that each item is `what`: from 0 to `high`."""
+    if not isinstance(values, list | tuple | range | np.ndarray) or getattr(values, "ndim", 1) != 1:
+        raise InputError(f"expected a list with {what} in each place, not {reprlib.repr(values)}")
+    if isinstance(values, range) and values[MAX_LISTED:]:
+        raise InputError(f"{values} is longer than the limit of {MAX_LISTED:,}")
+    if isinstance(values, np.ndarray) and values.dtype.kind in "iu" and len(values):
+        for extreme in (values.min(), values.max()):
+            check_integer(what, extreme.item(), 0, high)
+        return values.astype(np.uint64)
+    return np.array([check_integer(what, value, 0, high) for value in values], np.uint64)

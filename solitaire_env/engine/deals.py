@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .cards import ACE, SUITS, Card, card_of, encode_card, parse_cards
-from .checks import InputError, check_integer
+from .checks import InputError, check_integer, check_integers
 from .compiler import kernel
 from .compiler.intrinsics import unsigned
 from .moves import COLUMNS
@@ -25,7 +25,7 @@ NO_DEAL = -1
 TEST_DEALS = range(1_000_000)
 VALIDATION_DEALS = range(1_000_000, 2_000_000)
 FIRST_TRAINING_DEAL = 2**32
-TRAINING_DEAL_COUNT = LAST_DEAL + 1 - FIRST_TRAINING_DEAL
+TRAINING_DEALS = range(FIRST_TRAINING_DEAL, LAST_DEAL + 1)
 TALON = re.compile(r"\ufeff?talon\s*:", re.IGNORECASE)
 """How a board begins."""
 
@@ -51,6 +51,10 @@ def fill_deck(deck: Cards, ranks: int, deal: int) -> None:
 
 def check_deal(deal: object) -> int:
     return check_integer("a deal number", deal, 0, LAST_DEAL)
+
+
+def check_deals(deals: object) -> NDArray[np.int64]:
+    return check_integers("a deal number", deals, LAST_DEAL).view(np.int64)
 
 
 def full_deck(rules: Rules) -> Counter[Card]:

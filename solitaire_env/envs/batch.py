@@ -1,5 +1,6 @@
 """`Batch`: the core under the single env, the vector env, the SB3 env and evaluation."""
 
+import copy
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -10,22 +11,26 @@ from numpy.typing import ArrayLike, NDArray
 from ..engine.checks import InputError
 from ..engine.compiled_rules import action_moves
 from ..engine.compiler import Records
-from ..engine.deals import NO_DEAL
+from ..engine.deals import NO_DEAL, TRAINING_DEALS
 from ..engine.game import game_arrays, game_from_arrays
-from ..engine.moves import IllegalMoveError
+from ..engine.moves import IllegalMoveError, Move
 from ..engine.random import state_from
 from ..engine.rules import Rules, describe_rules
 from ..render.game import Game
 from ..unpickling import Restorable
+from . import kernels
 from .episode import EPISODE, begin
-from .kernels import NO_ACTION, Flags, Integers, deal_games, first_masked, kernels_for, write_masks
+from .kernels import NO_ACTION, Flags, Integers
 from .kernels import StepBuffers as StepBuffers
 from .observations import OBSERVATIONS
 from .options import EnvOptions, compile_setup, spaces_for
+from .packing import unpack_all
+from .pool import compile_pool
+from .states import Kind, States, pack_episodes, state_arrays
 from .threads import in_threads
 
-Start = int | Game
-"""How an episode starts: a deal number, `NO_DEAL` for the next training deal, or a game in progress."""
+Start = int | Game | States
+"""How an episode starts: a deal number, `NO_DEAL` for the next one drawn, a game, or one state."""
 
 _SCALAR_TYPES = tuple(map(np.dtype, (np.float64, bool, bool, np.int64, np.int64, bool, bool)))
 
@@ -33,8 +38,11 @@ _SCALAR_TYPES = tuple(map(np.dtype, (np.float64, bool, bool, np.int64, np.int64,
 class Batch(Restorable):
     """Many games under one set of rules and options, stepped in one compiled call."""
 
-    def __init__(self, rules: Rules, options: EnvOptions, size: int, max_episode_steps: int | None) -> None:
+    def __init__(
+        self, rules: Rules, options: EnvOptions, size: int, max_episode_steps: int | None, deals: Any = None
+    ) -> None:
         self.rules, self.options = rules, options
+        self._pool = compile_pool(TRAINING_DEALS if deals is None else deals)
         self.observation_space, self.action_space = spaces_for(rules, options)
         self._episodes = np.zeros(size, EPISODE)
         self._episodes["deal_rng"] = np.random.default_rng().integers(2**64, size=size, dtype=np.uint64)
@@ -43,8 +51,9 @@ class Batch(Restorable):
     def _compile(self, max_episode_steps: int | None) -> None:
         self.moves, self._limit = action_moves(self.rules), max_episode_steps
         self._setups = compile_setup(self.rules, self.options, max_episode_steps)
-        self._kernels = kernels_for(OBSERVATIONS[self.options.observation].write)
+        self._kernels = kernels.kernels_for(OBSERVATIONS[self.options.observation].write)
         self._observation_layout = (self.observation_space.shape[0], self.observation_space.dtype)
+        self.action_count = int(self.action_space.n)
 
     def __getstate__(self) -> dict[str, Any]:
         return {
@@ -53,7 +62,19 @@ class Batch(Restorable):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
-        self._compile(self._limit if "_limit" in state else self._setups["step_limit"][0])  # as 1.0.0 has it
+        if "_pool" not in state:  # a pickle of 1.0.0, whose episodes lack the last fields too
+            self._limit, self._pool = self._setups["step_limit"][0], compile_pool(TRAINING_DEALS)
+            old, self._episodes = self._episodes, np.zeros(len(self), EPISODE)
+            self._episodes[list(old.dtype.names or ())] = old
+        self._compile(self._limit)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Batch":
+        """Copies share the tables, which nothing writes to."""
+        twin = Batch.__new__(Batch)
+        vars(twin).update(vars(self), _episodes=self._episodes.copy())
+        twin.observation_space = copy.deepcopy(self.observation_space, memo)
+        twin.action_space = copy.deepcopy(self.action_space, memo)
+        return twin
 
     def __len__(self) -> int:
         return len(self._episodes)
@@ -72,14 +93,27 @@ class Batch(Restorable):
         if trial["terminated"][0]:
             raise InputError("cannot start from a finished game: no move is left that changes it")
 
-    def start(self, slots: Integers, starts: Sequence[Start] | None = None) -> None:
-        """Begin new episodes in `slots`, by default with their next training deals."""
+    def check_states(self, states: object) -> None:
+        """Raise unless episodes can start from all of `states`."""
+        finished = state_arrays(Kind.of(self.rules, self.options), states)[0]["terminated"]
+        if finished.any():
+            raise InputError(f"cannot start from a finished game, which state {finished.argmax()} is")
+
+    def start(self, slots: Integers, starts: Sequence[Start] | States | None = None) -> None:
+        """Begin new episodes in `slots`, by default with the next deals that they draw."""
+        if isinstance(starts, States):
+            assert len(starts) == len(slots)
+            arrays = state_arrays(Kind.of(self.rules, self.options), starts)
+            unpack_all(self._setups, *arrays, self._episodes, slots)
+            return
         starts = starts or [NO_DEAL] * len(slots)
-        deals = np.array([0 if isinstance(start, Game) else start for start in starts], np.int64)
-        deal_games(self._setups, self._episodes, slots, deals)
+        deals = np.array([0 if isinstance(start, Game | States) else start for start in starts], np.int64)
+        kernels.deal_games(self._setups, self._episodes, self._pool, slots, deals)
         for index, start in enumerate(starts):
             if isinstance(start, Game):
                 self._begin(self._episodes[slots[index] :][:1], start)
+            elif isinstance(start, States):
+                self.start(slots[index : index + 1], start)
 
     def _begin(self, episodes: Records, game: Game) -> None:
         episodes["position"], episodes["deck"] = game_arrays(game)
@@ -100,7 +134,7 @@ class Batch(Restorable):
         size, (width, dtype) = len(self._episodes), self._observation_layout
         return StepBuffers(
             old.observations if old else np.empty((size, width), dtype),
-            old.masks if old else np.empty((size, len(self.moves)), np.int8),
+            old.masks if old else np.empty((size, self.action_count), np.int8),
             *[np.empty(size, dtype) for dtype in _SCALAR_TYPES],
         )
 
@@ -113,8 +147,8 @@ class Batch(Restorable):
         return buffers
 
     def masks(self) -> Flags:
-        masks = np.empty((len(self), len(self.moves)), np.int8)
-        write_masks(self._setups, self._episodes, masks)
+        masks = np.empty((len(self), self.action_count), np.int8)
+        kernels.write_masks(self._setups, self._episodes, masks)
         return masks.view(np.bool_)
 
     def game(self, slot: int) -> Game:
@@ -125,39 +159,45 @@ class Batch(Restorable):
             Game, self.rules, episodes["position"], episodes["deck"][0], None if deal == NO_DEAL else deal
         )
 
+    def states(self) -> States:
+        return pack_episodes(Kind.of(self.rules, self.options), self._episodes)
+
+    def table_actions(self, actions: Integers) -> Integers:
+        """The places in `moves` of what checked actions are now, and `NO_ACTION` for terminated games."""
+        found = np.empty(len(self), np.int64)
+        kernels.find_table_actions(self._setups, self._episodes, actions, found)
+        return found
+
+    def menus(self) -> tuple[tuple[Move, ...], ...]:
+        """For each game, the move in each row of its menu."""
+        rows = [self.table_actions(np.full(len(self), row)).tolist() for row in range(self.action_count)]
+        return tuple(
+            tuple(self.moves[action] for action in menu if action != NO_ACTION)
+            for menu in zip(*rows, strict=True)
+        )
+
     def check_actions(self, actions: ArrayLike) -> Integers:
-        """One action a game, each inside the action space, as `step` takes them."""
-        given = np.asarray(actions)
-        if given.shape != (len(self),):
-            raise InputError(f"expected actions of shape ({len(self)},), one a game, not {given.shape}")
-        if given.dtype.kind not in "iu":
-            raise InputError(f"actions must be integers, not {given.dtype}")
-        checked = given.astype(np.int64)
-        if checked.view(np.uint64)[slot := checked.view(np.uint64).argmax()] >= len(
-            self.moves
-        ):  # or negative
-            raise InputError(f"action {given[slot]} for game {slot} is outside 0 to {len(self.moves) - 1}")
-        return checked
+        return check_actions(actions, len(self), self.action_count)
 
     def step(self, actions: Integers, buffers: StepBuffers, threads: int = 1) -> None:
         """Play checked actions, and write the result into `buffers`. A game that was over is dealt anew."""
         if self.options.on_illegal == "raise":
             self._refuse_masked(actions)
         if threads == 1:
-            self._kernels.step_games(self._setups, self._episodes, actions, buffers, 0, len(self))
+            self._kernels.step_games(self._setups, self._episodes, self._pool, actions, buffers, 0, len(self))
         else:
             in_threads(
-                partial(self._kernels.step_games, self._setups, self._episodes, actions, buffers),
+                partial(self._kernels.step_games, self._setups, self._episodes, self._pool, actions, buffers),
                 len(self),
                 threads,
             )
 
-    def step_alone(self, action: int) -> tuple[NDArray[Any], float, bool, bool, dict[str, Any]]:
-        """`Env.step` for a batch of one, given a checked action. `NO_ACTION` only looks."""
+    def step_alone(self, action: int) -> tuple[tuple[NDArray[Any], float, bool, bool, dict[str, Any]], int]:
+        """`Env.step` for a batch of one, and the action's place in `moves`. `NO_ACTION` only looks."""
         if self.options.on_illegal == "raise" and action != NO_ACTION:
             self._refuse_masked(np.array([action]))
-        observation, mask = np.empty(*self._observation_layout), np.empty(len(self.moves), np.int8)
-        reward, terminated, deal, cards, won, illegal = self._kernels.step_game(
+        observation, mask = np.empty(*self._observation_layout), np.empty(self.action_count, np.int8)
+        reward, terminated, deal, cards, won, illegal, played = self._kernels.step_game(
             self._setups, self._episodes, action, observation, mask
         )
         info = {
@@ -167,11 +207,11 @@ class Batch(Restorable):
             "is_success": won,
             "illegal_action": illegal,
         }
-        return observation, reward, terminated, False, info
+        return (observation, reward, terminated, False, info), played
 
     def first_masked(self, actions: Integers) -> int:
         """The first game in play whose checked action its mask does not allow, or −1."""
-        return first_masked(self._setups, self._episodes, actions)
+        return kernels.first_masked(self._setups, self._episodes, actions)
 
     def _refuse_masked(self, actions: Integers) -> None:
         slot = self.first_masked(actions)
@@ -188,3 +228,17 @@ class Batch(Restorable):
         except IllegalMoveError as error:
             return str(error)
         return f"{self.moves[action]} returns to a position seen since the last deal"
+
+
+def check_actions(actions: ArrayLike, games: int, limit: int) -> Integers:
+    """One action a game, each inside the action space, as kernels take them."""
+    given = np.asarray(actions)
+    if given.shape != (games,):
+        raise InputError(f"expected actions of shape ({games},), one a game, not {given.shape}")
+    if games and given.dtype.kind not in "iu":
+        raise InputError(f"actions must be integers, not {given.dtype}")
+    checked = given.astype(np.int64)
+    wrapped = checked.view(np.uint64)  # where a negative action is a huge one
+    if games and wrapped[slot := wrapped.argmax()] >= limit:
+        raise InputError(f"action {given[slot]} for game {slot} is outside 0 to {limit - 1}")
+    return checked

@@ -5,16 +5,16 @@ from numpy.typing import NDArray
 
 from ..engine.cards import MAX_CARDS, PACK_SIZE
 from ..engine.compiled_rules import CompiledRules
-from ..engine.compiler import dtype_of, inline, kernel, member
+from ..engine.compiler import YES, Records, dtype_of, inline, kernel, member
 from ..engine.compiler.intrinsics import BLOCK, equal_bits, lowest_bit, unsigned
-from ..engine.deals import FIRST_TRAINING_DEAL, TRAINING_DEAL_COUNT, Cards, fill_deck
+from ..engine.deals import Cards, fill_deck
 from ..engine.keys import key_after, position_key
 from ..engine.legality import MAX_MOVES, Moves, is_forward, list_moves
 from ..engine.moves import COLUMNS, DEAL
 from ..engine.play import lay_out, play
 from ..engine.position import POSITION, Position, foundation_cards, is_won
-from ..engine.random import GAMMA, below
 from .history import History, forget, remember, was_seen
+from .menu import Menu, fill_menu, menu_move
 from .shaping import SHAPING_WEIGHT, settled_by_deal, settled_by_move
 
 
@@ -23,6 +23,7 @@ class Setup:
 
     rules: CompiledRules = member(dtype_of(CompiledRules))
     step_limit: int = member(np.int64)
+    menu_size: int = member(np.int64)  # 0 if the actions are those of the full table
     pay_progress: bool = member(np.bool_)
     pay_shaping: bool = member(np.bool_)
     allow_repeats: bool = member(np.bool_)
@@ -43,31 +44,41 @@ class Episode:
     history: History = member(dtype_of(History))
     deck: Cards = member(np.int8, MAX_CARDS)
     deal_rng: np.uint64 = member(np.uint64)  # the state of the generator that draws this slot's deals
+    menu: Menu = member(dtype_of(Menu))
+    scratch: Records = member(POSITION, 1)  # where an observation may try a move
 
 
 EPISODE = dtype_of(Episode)
 
 
-@kernel
-def update_mask(setup: Setup, episode: Episode) -> None:
-    """Note the position, and list the moves for the mask."""
+@inline
+def _drop_repeats(setup: Setup, episode: Episode, count: int, is_new: bool) -> int:
+    """Take the moves that return to a known position out of the first `count`, and return how many stay."""
     position, allowed = episode.position, episode.allowed
-    count = list_moves(setup.rules, position, allowed)
-    if not setup.allow_repeats:
-        ordered = setup.perfect_information and position.stock_size > 0
-        may_deal = (count > 0) & (allowed[unsigned(max(count - 1, 0))] == DEAL)
-        waiting = (position.stock_size > 0) & (not may_deal)
-        key = position_key(position, ordered)
+    ordered = setup.perfect_information and position.stock_size > 0
+    may_deal = (count > 0) & (allowed[unsigned(max(count - 1, 0))] == DEAL)
+    waiting = (position.stock_size > 0) & (not may_deal)
+    key, kept = position_key(position, ordered), 0
+    if is_new:
         remember(episode.history, key)
-        others, count = count - may_deal, 0
-        for index in range(others):
-            move = allowed[unsigned(count)] = allowed[index]
-            new = not was_seen(episode.history, key_after(position, key, move, ordered))
-            count += new | (waiting and is_forward(position, move))
-        allowed[unsigned(count)] = DEAL
-        count += may_deal
+    for index in range(count - may_deal):
+        move = allowed[unsigned(kept)] = allowed[index]
+        repeats = was_seen(episode.history, key_after(position, key, move, ordered))
+        kept += (not repeats) | (waiting and is_forward(position, move))
+    allowed[unsigned(kept)] = DEAL
+    return int(kept + may_deal)
+
+
+@kernel
+def update_mask(setup: Setup, episode: Episode, is_new: bool) -> None:
+    """List the moves for the mask and the menu. A position that `is_new` joins the history."""
+    count = list_moves(setup.rules, episode.position, episode.allowed)
+    if not setup.allow_repeats:
+        count = _drop_repeats(setup, episode, count, is_new)
     episode.allowed_count = count
     episode.terminated = count == 0
+    if setup.menu_size:
+        fill_menu(setup.rules, episode.position, episode.allowed[:count], setup.menu_size, episode.menu)
 
 
 @inline
@@ -79,14 +90,20 @@ def _count_unseen(setup: Setup, episode: Episode) -> None:
 
 
 @kernel
-def begin(setup: Setup, episode: Episode) -> None:
-    """Start the episode from the position and deck that it holds."""
+def resume(setup: Setup, episode: Episode, is_new: bool) -> None:
+    """Start the episode from the position, deck and history that it holds."""
     episode.steps = 0
     episode.reward = 0.0
     episode.truncated = episode.illegal_action = False
-    forget(episode.history)
     _count_unseen(setup, episode)
-    update_mask(setup, episode)
+    update_mask(setup, episode, is_new)
+
+
+@kernel
+def begin(setup: Setup, episode: Episode) -> None:
+    """Start the episode from the position and deck that it holds."""
+    forget(episode.history)
+    resume(setup, episode, YES)
 
 
 @kernel
@@ -98,14 +115,17 @@ def begin_deal(setup: Setup, episode: Episode, deal: int) -> None:
 
 
 @inline
-def next_training_deal(episode: Episode) -> int:
-    episode.deal_rng += GAMMA
-    return FIRST_TRAINING_DEAL + below(episode.deal_rng, TRAINING_DEAL_COUNT)
+def move_for(setup: Setup, episode: Episode, action: int) -> int:
+    """The move that an action is now, in a game that has not terminated."""
+    return (
+        menu_move(episode.menu, action)
+        if setup.menu_size
+        else int(np.int64(setup.rules.move_of_action[action]))
+    )
 
 
 @inline
-def is_allowed(setup: Setup, episode: Episode, action: int) -> bool:
-    move = setup.rules.move_of_action[action]
+def is_allowed(episode: Episode, move: int) -> bool:
     for start in range(0, episode.allowed_count, BLOCK):
         matches = equal_bits(episode.allowed, start, move)
         if matches:
@@ -125,13 +145,13 @@ def take_action(setup: Setup, episode: Episode, action: int) -> bool:
     episode.steps += 1
     episode.truncated = episode.steps >= setup.step_limit
     episode.reward = 0.0
-    episode.illegal_action = not is_allowed(setup, episode, action)
+    move = move_for(setup, episode, action)
+    episode.illegal_action = not is_allowed(episode, move)
     if episode.illegal_action:
         return False
-    move = np.int64(rules.move_of_action[action])
     before = foundation_cards(rules, position)
-    settled = settled_by_move(position, int(move)) if setup.pay_shaping and move != DEAL else 0
-    play(rules, position, episode.deck, int(move))
+    settled = settled_by_move(position, move) if setup.pay_shaping and move != DEAL else 0
+    play(rules, position, episode.deck, move)
     if move == DEAL:
         settled = settled_by_deal(position) * setup.pay_shaping
         forget(episode.history)

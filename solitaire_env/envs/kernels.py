@@ -7,21 +7,13 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ..engine.compiler import Records, inline, kernel
+from ..engine.compiler import YES, Records, inline, kernel
 from ..engine.compiler.intrinsics import BLOCK, CACHE_LINE, prefetch, unsigned
 from ..engine.deals import NO_DEAL
 from ..engine.position import POSITION, foundation_cards, is_won
-from .episode import (
-    Episode,
-    Setup,
-    begin_deal,
-    is_allowed,
-    is_over,
-    next_training_deal,
-    take_action,
-    update_mask,
-)
+from .episode import Episode, Setup, begin_deal, is_allowed, is_over, move_for, take_action, update_mask
 from .history import REMEMBERED
+from .pool import Pool, draw_deal
 
 NO_ACTION = -1
 
@@ -32,6 +24,7 @@ _SOME_TAGS, _ALL_TAGS = 2 * BLOCK + CACHE_LINE, 2 * REMEMBERED + CACHE_LINE
 Integers: TypeAlias = NDArray[np.int64]
 Flags: TypeAlias = NDArray[np.bool_]
 Masks: TypeAlias = NDArray[np.int8]
+Scalars: TypeAlias = tuple[float, bool, int, int, bool, bool, int]
 
 
 class StepBuffers(NamedTuple):
@@ -58,16 +51,27 @@ class StepBuffers(NamedTuple):
 
 
 @inline
-def _write_mask(setup: Setup, episode: Episode, mask: Masks) -> None:
+def write_mask(setup: Setup, episode: Episode, mask: Masks) -> None:
     mask.fill(0)
-    for index in range(episode.allowed_count):
-        mask[unsigned(setup.rules.action_of_move[unsigned(episode.allowed[index])])] = 1
+    if setup.menu_size:
+        mask[: episode.menu.count].fill(1)
+    else:
+        for index in range(episode.allowed_count):
+            mask[unsigned(setup.rules.action_of_move[unsigned(episode.allowed[index])])] = 1
+
+
+@inline
+def _table_action(setup: Setup, episode: Episode, action: int) -> int:
+    """The place in the full table of the move that `action` is now."""
+    if action == NO_ACTION or episode.terminated:
+        return NO_ACTION
+    return int(np.int64(setup.rules.action_of_move[move_for(setup, episode, action)]))
 
 
 @inline
 def _write_rest(setup: Setup, episode: Episode, buffers: StepBuffers, row: int) -> None:
     """All but the observation."""
-    _write_mask(setup, episode, buffers.masks[row])
+    write_mask(setup, episode, buffers.masks[row])
     buffers.rewards[row] = episode.reward
     buffers.terminated[row] = episode.terminated
     buffers.truncated[row] = episode.truncated
@@ -85,10 +89,8 @@ def _prefetch_history(episode: Episode) -> None:
 
 
 class Kernels(NamedTuple):
-    step_games: Callable[[Records, Records, Integers, StepBuffers, int, int], None]
-    step_game: Callable[
-        [Records, Records, int, NDArray[Any], Masks], tuple[float, bool, int, int, bool, bool]
-    ]
+    step_games: Callable[[Records, Records, Pool, Integers, StepBuffers, int, int], None]
+    step_game: Callable[[Records, Records, int, NDArray[Any], Masks], Scalars]
     observe_games: Callable[[Records, Records, Integers, StepBuffers], None]
 
 
@@ -98,17 +100,23 @@ def kernels_for(write: Callable[[Setup, Episode, NDArray[Any]], None]) -> Kernel
 
     @kernel
     def step_games(
-        setups: Records, episodes: Records, actions: Integers, buffers: StepBuffers, start: int, end: int
+        setups: Records,
+        episodes: Records,
+        pool: Pool,
+        actions: Integers,
+        buffers: StepBuffers,
+        start: int,
+        end: int,
     ) -> None:
-        """Step the games from `start` up to `end`. One that is over takes its next training deal instead."""
+        """Step the games from `start` up to `end`. One that is over draws its next deal instead."""
         setup = setups[0]
         for slot in range(start, end):
             episode = episodes[slot]
             if is_over(episode):
-                begin_deal(setup, episode, next_training_deal(episode))
+                begin_deal(setup, episode, draw_deal(pool, episode))
             elif take_action(setup, episode, actions[slot]):
                 _prefetch_history(episodes[min(slot + 1, end - 1)])
-                update_mask(setup, episode)
+                update_mask(setup, episode, YES)
             prefetch(episodes[min(slot + 2, end - 1)], _EPISODE_HEAD)
             write(setup, episode, buffers.observations[unsigned(slot)])
             _write_rest(setup, episode, buffers, unsigned(slot))
@@ -116,15 +124,16 @@ def kernels_for(write: Callable[[Setup, Episode, NDArray[Any]], None]) -> Kernel
     @kernel
     def step_game(
         setups: Records, episodes: Records, action: int, observation: NDArray[Any], mask: Masks
-    ) -> tuple[float, bool, int, int, bool, bool]:
+    ) -> Scalars:
         """Step the first game, and return its scalars: for one game, arrays would cost more than the step."""
         setup, episode = setups[0], episodes[0]
-        if action != NO_ACTION and take_action(setup, episode, action):
-            update_mask(setup, episode)
+        played = _table_action(setup, episode, action)
+        if played != NO_ACTION and take_action(setup, episode, action):
+            update_mask(setup, episode, YES)
         write(setup, episode, observation)
-        _write_mask(setup, episode, mask)
+        write_mask(setup, episode, mask)
         cards, won = foundation_cards(setup.rules, episode.position), is_won(episode.position)
-        return episode.reward, episode.terminated, episode.deal, cards, won, episode.illegal_action
+        return episode.reward, episode.terminated, episode.deal, cards, won, episode.illegal_action, played
 
     @kernel
     def observe_games(setups: Records, episodes: Records, slots: Integers, buffers: StepBuffers) -> None:
@@ -136,23 +145,30 @@ def kernels_for(write: Callable[[Setup, Episode, NDArray[Any]], None]) -> Kernel
 
 
 @kernel
-def deal_games(setups: Records, episodes: Records, slots: Integers, deals: Integers) -> None:
-    """Start a deal in each of `slots`. `NO_DEAL` stands for the slot's next training deal."""
+def deal_games(setups: Records, episodes: Records, pool: Pool, slots: Integers, deals: Integers) -> None:
+    """Start a deal in each of `slots`. `NO_DEAL` stands for the slot's next deal from the pool."""
     for index, slot in enumerate(slots):
-        deal = next_training_deal(episodes[slot]) if deals[index] == NO_DEAL else deals[index]
+        deal = draw_deal(pool, episodes[slot]) if deals[index] == NO_DEAL else deals[index]
         begin_deal(setups[0], episodes[slot], deal)
 
 
 @kernel
 def write_masks(setups: Records, episodes: Records, masks: Masks) -> None:
     for slot in range(len(episodes)):
-        _write_mask(setups[0], episodes[slot], masks[slot])
+        write_mask(setups[0], episodes[slot], masks[slot])
 
 
 @kernel
 def first_masked(setups: Records, episodes: Records, actions: Integers) -> int:
     """The first game in play whose action its mask does not allow, or −1."""
     for slot in range(len(episodes)):
-        if not is_over(episodes[slot]) and not is_allowed(setups[0], episodes[slot], actions[slot]):
+        episode = episodes[slot]
+        if not is_over(episode) and not is_allowed(episode, move_for(setups[0], episode, actions[slot])):
             return slot
     return -1
+
+
+@kernel
+def find_table_actions(setups: Records, episodes: Records, actions: Integers, found: Integers) -> None:
+    for slot in range(len(episodes)):
+        found[slot] = _table_action(setups[0], episodes[slot], actions[slot])

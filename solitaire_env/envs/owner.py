@@ -1,21 +1,21 @@
 """What the single, the vector and the SB3 env have in common: their attributes and the options of `reset`."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from gymnasium.error import ResetNeeded
 
 from ..engine.checks import InputError, check_choice
 from ..engine.deals import NO_DEAL, check_deal
-from ..engine.moves import Move
 from ..engine.rules import Rules
 from ..render.game import Game
 from ..unpickling import Restorable
 from .batch import Batch, Start
 from .kernels import Flags
+from .states import States
 
-_START_KEYS = ("deal", "deck", "game")
+_START_KEYS = ("deal", "deck", "game", "states")
 
 
 class BatchOwner(Restorable):
@@ -32,9 +32,18 @@ class BatchOwner(Restorable):
         return self._batch.rules
 
     @property
-    def moves(self) -> tuple[Move, ...]:
-        """The `Move` that each action is."""
-        return self._batch.moves
+    def moves(self) -> tuple[Any, ...]:
+        """The `Move` that each action is. With a menu, each game has a tuple of its own, which changes."""
+        if not self._batch.options.menu_size:
+            return self._batch.moves
+        self._require_reset()
+        return self._batch.menus()
+
+    @property
+    def states(self) -> States:
+        """Copies of the games with their histories, for a `Simulator` or a later reset."""
+        self._require_reset()
+        return self._batch.states()
 
     @property
     def np_random(self) -> np.random.Generator:
@@ -77,6 +86,11 @@ def check_start(batch: Batch, key: str, value: Any) -> Start:
         return NO_DEAL
     if key == "deal":
         return check_deal(value)
+    if key == "states":
+        batch.check_states(value)
+        if len(value) != 1:
+            raise InputError(f"the reset option 'states' has {len(value)} states for one game")
+        return cast(States, value)
     game = Game(batch.rules, deck=value) if key == "deck" else value
     if not isinstance(game, Game):
         raise InputError(f"the reset option 'game' must be a Game, not {value!r}")

@@ -17,6 +17,7 @@ from .batch import Batch, Start
 from .kernels import NO_ACTION, Flags, StepBuffers
 from .options import MAX_EPISODE_STEPS, resolve_options
 from .owner import BatchOwner, check_start, start_option
+from .states import States
 
 
 class SolitaireVectorEnv(BatchOwner, VectorEnv[Any, Any, Any]):
@@ -27,6 +28,7 @@ class SolitaireVectorEnv(BatchOwner, VectorEnv[Any, Any, Any]):
         variant: A variant's name or a `Rules`.
         autoreset_mode: An `AutoresetMode`, or its value.
         max_episode_steps: Steps before a game is truncated. None or −1 sets no limit.
+        deals: A range or list of the deal numbers that resets draw from. The default is `TRAINING_DEALS`.
         num_threads: Threads to spread a step over. The results do not depend on it.
         copy: If False, each step overwrites the observations and masks that the last one returned.
         render_mode: None, `"ansi"`, `"rgb_array"`, or `"human"`, which shows the first game.
@@ -42,6 +44,7 @@ class SolitaireVectorEnv(BatchOwner, VectorEnv[Any, Any, Any]):
         *,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         max_episode_steps: int | None = MAX_EPISODE_STEPS,
+        deals: Sequence[int] | None = None,
         num_threads: int = 1,
         copy: bool = True,
         render_mode: str | None = None,
@@ -55,7 +58,8 @@ class SolitaireVectorEnv(BatchOwner, VectorEnv[Any, Any, Any]):
         self.render_mode = check_render_mode(render_mode)
         self._screen = Screen()
         self._threads = min(check_integer("num_threads", num_threads, 1), self.num_envs)
-        self._batch = batch = Batch(*resolve_options(variant, options), self.num_envs, max_episode_steps)
+        settings = resolve_options(variant, options, "deals", "render_mode", "autoreset_mode", "num_threads")
+        self._batch = batch = Batch(*settings, self.num_envs, max_episode_steps, deals)
         self._reused_buffers = None if check_flag("copy", copy) else batch.new_buffers()
         self._last_actions = np.full(self.num_envs, NO_ACTION)
         self._over = np.zeros(self.num_envs, np.bool_)
@@ -63,6 +67,9 @@ class SolitaireVectorEnv(BatchOwner, VectorEnv[Any, Any, Any]):
         self.single_observation_space, self.single_action_space = batch.observation_space, batch.action_space
         self.observation_space = batch_space(batch.observation_space, self.num_envs)
         self.action_space = batch_space(batch.action_space, self.num_envs)
+
+    def __len__(self) -> int:
+        return self.num_envs
 
     @property
     def games(self) -> list[Game]:
@@ -75,7 +82,7 @@ class SolitaireVectorEnv(BatchOwner, VectorEnv[Any, Any, Any]):
     ) -> tuple[NDArray[Any], dict[str, Any]]:
         """Start new games in all slots, or in those of `options["reset_mask"]`.
 
-        The options `"deal"` and `"game"` take one value for all slots, or a sequence with one for each.
+        The options `"deal"`, `"game"` and `"states"` take one value for all slots, or one for each.
         """
         key, value = start_option(options, "reset_mask")
         chosen = self._check_reset_mask((options or {}).get("reset_mask"))
@@ -103,10 +110,11 @@ class SolitaireVectorEnv(BatchOwner, VectorEnv[Any, Any, Any]):
         if self.autoreset_mode is AutoresetMode.DISABLED and self._over.any():
             raise ResetNeeded(f"game {self._over.argmax()} is over; reset it with options['reset_mask']")
         buffers = self._batch.new_buffers(self._reused_buffers)
+        played = checked if self.render_mode is None else self._batch.table_actions(checked)
         self._batch.step(checked, buffers, self._threads)
         rewards, terminated, truncated = buffers.rewards, buffers.terminated, buffers.truncated
         if self.render_mode is not None:
-            np.copyto(self._last_actions, checked, where=~buffers.illegal_action)
+            np.copyto(self._last_actions, played, where=~buffers.illegal_action)
             self._last_actions[self._over] = NO_ACTION
         self._over = terminated | truncated
         info = self._info(buffers)
@@ -122,7 +130,9 @@ class SolitaireVectorEnv(BatchOwner, VectorEnv[Any, Any, Any]):
         frames = []
         for slot, action in enumerate(self._last_actions.tolist()):
             frame = self._screen.render(
-                self.render_mode, self._batch.game(slot), None if action == NO_ACTION else self.moves[action]
+                self.render_mode,
+                self._batch.game(slot),
+                None if action == NO_ACTION else self._batch.moves[action],
             )
             if frame is None:
                 return None
@@ -164,7 +174,14 @@ class SolitaireVectorEnv(BatchOwner, VectorEnv[Any, Any, Any]):
             self._require_reset()
         return chosen
 
-    def _check_starts(self, key: str, value: Any, slots: list[int]) -> list[Start]:
+    def _check_starts(self, key: str, value: Any, slots: list[int]) -> list[Start] | States:
+        if key == "states" and isinstance(value, States):
+            if len(value) not in (1, self.num_envs):
+                raise InputError(
+                    f"the reset option 'states' has {len(value)} states for {self.num_envs} games"
+                )
+            self._batch.check_states(chosen := value[slots if len(value) > 1 else [0] * len(slots)])
+            return chosen
         if key == "deck" or not isinstance(value, list | tuple | range | np.ndarray) or np.ndim(value) == 0:
             return [check_start(self._batch, key, value)] * len(slots)
         if len(value) != self.num_envs:

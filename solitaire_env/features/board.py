@@ -19,7 +19,7 @@ from ..engine.cards import (
 )
 from ..engine.checks import InputError
 from ..engine.compiled_rules import CompiledRules
-from ..engine.compiler import kernel
+from ..engine.compiler import inline, kernel
 from ..engine.compiler.intrinsics import copy_bytes
 from ..engine.game import game_from_layout
 from ..engine.layout import Layout, Pile
@@ -129,7 +129,20 @@ def _hold_two_packs(boards: Bytes, copies: NDArray[np.int64]) -> bool:
             faults |= board[index] != NO_CARD
         if faults or cards > MAX_CARDS or copies[NO_CARD]:
             return False
+        if len(board) > BOARD_SIZE and not _stock_is_the_unseen(board, copies):
+            return False
     return True
+
+
+@inline
+def _stock_is_the_unseen(board: Bytes, copies: NDArray[np.int64]) -> bool:
+    copies.fill(0)
+    for card in board[STOCK : STOCK + board[STOCK_SIZE]]:
+        copies[card] += 1
+    agree = True
+    for card in range(1, PACK_SIZE + 1):
+        agree &= copies[card] == board[UNSEEN + card - 1]
+    return agree
 
 
 def split_board(observations: ArrayLike) -> Board:

@@ -15,6 +15,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Records: TypeAlias = NDArray[np.void]
 """An array of records. Numba takes an array of one much faster than a lone record."""
 
+YES, NO = cast(bool, np.True_), cast(bool, np.False_)
+"""Flags to pass to a kernel. For Python's own, Numba would compile it once more for each."""
+
 # Callers own all memory, so reference counting (_nrt) would only cost time.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 

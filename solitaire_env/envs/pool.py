@@ -1,0 +1,36 @@
+"""The deals that resets draw from: a range, which may be vast, or a list."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..engine.checks import InputError
+from ..engine.compiler import inline
+from ..engine.deals import check_deal, check_deals
+from ..engine.random import GAMMA, mix
+from .episode import Episode
+
+Pool: TypeAlias = NDArray[np.int64]
+"""A range's first deal, stride and last index; for a list, 0, 0, its last index and then its deals."""
+
+_LISTED = 3
+
+
+def compile_pool(deals: Any) -> Pool:
+    if not isinstance(deals, range):
+        deals = check_deals(deals)
+    if not len(deals[:1]):
+        raise InputError("deals is empty, so a reset would have nothing to draw")
+    if not isinstance(deals, range):
+        return np.concatenate([(0, 0, len(deals) - 1), deals])
+    first, last = check_deal(deals[0]), check_deal(deals[-1])
+    return np.array([first, deals.step if first != last else 1, (last - first) // deals.step])
+
+
+@inline
+def draw_deal(pool: Pool, episode: Episode) -> int:
+    """The next deal in the series of this episode's slot."""
+    episode.deal_rng += GAMMA
+    index = np.int64(mix(episode.deal_rng) % (np.uint64(pool[2]) + np.uint64(1)))
+    return int(pool[0] + pool[1] * index if pool[1] else pool[_LISTED + index])

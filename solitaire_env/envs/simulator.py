@@ -1,0 +1,176 @@
+"""`Simulator`: the env's rules as functions of states, for planning."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ..engine.checks import InputError, check_integer, check_integers
+from ..engine.compiler import Records
+from ..engine.deals import check_deals
+from ..engine.moves import IllegalMoveError
+from ..engine.rules import Rules, describe_rules
+from ..features.board import check_boards
+from ..render.game import Game
+from .batch import Batch, check_actions
+from .episode import EPISODE
+from .kernels import NO_ACTION, Flags, Integers, Masks
+from .observations import OBSERVATIONS
+from .options import EnvOptions, compile_setup, resolve_options, spaces_for
+from .packing import STATE, Keys, count_keys
+from .state_kernels import Seeds, deal_states, hash_states, read_states, redeal_states, stepper_for
+from .states import Kind, States, state_arrays, states_of
+
+_LAST_SEED = 2**64 - 1
+
+
+class Step(NamedTuple):
+    """What a `Simulator` shows of some states, one row each."""
+
+    states: States
+    observations: NDArray[Any]
+    masks: Masks
+    rewards: NDArray[np.float64]
+    terminated: Flags
+
+
+class Simulator:
+    """Steps states that you hold, exactly as the env would, with no step limit and no autoreset.
+
+    It keeps nothing between calls, and no method changes its input.
+
+    Args:
+        variant: A variant's name or a `Rules`.
+        options: `rules`, `deal_when` and the fields of `EnvOptions`.
+
+    Attributes:
+        observation_space: That of one game.
+        action_space: Likewise.
+    """
+
+    def __init__(self, variant: str | Rules = "titan", **options: Any) -> None:
+        self._compile(*resolve_options(variant, options))
+
+    def _compile(self, rules: Rules, options: EnvOptions) -> None:
+        self._options, self._kind = options, Kind.of(rules, options)
+        self._setups = compile_setup(rules, options)
+        self._step_states = stepper_for(OBSERVATIONS[options.observation].write)
+        self.observation_space, self.action_space = spaces = spaces_for(rules, options)
+        self._width, self._dtype, self._actions = spaces[0].shape[0], spaces[0].dtype, int(spaces[1].n)
+
+    def __getstate__(self) -> tuple[Rules, EnvOptions]:
+        return self.rules, self.options
+
+    def __setstate__(self, state: tuple[Rules, EnvOptions]) -> None:
+        self._compile(*state)
+
+    @property
+    def rules(self) -> Rules:
+        return self._kind.rules
+
+    @property
+    def options(self) -> EnvOptions:
+        return self._options
+
+    def start(self, deals: ArrayLike) -> States:
+        """The openings of these numbered deals."""
+        numbers = check_deals(deals)
+        records, keys = _new_arrays(len(numbers))
+        deal_states(self._setups, _scratch(), numbers, records, keys)
+        return states_of(self._kind, records, keys)
+
+    def from_observations(self, boards: ArrayLike, seeds: ArrayLike) -> States:
+        """Determinize `"board"` observations: what a player knows, with the unseen cards shuffled.
+
+        A board does not show the history, so the masks may allow more than the env's. A board with perfect
+        information keeps its stock.
+
+        Args:
+            boards: Shape (n, size), or (size,) for one.
+            seeds: One for each board. A single integer stands for `seed + i`.
+        """
+        rows = np.atleast_2d(check_boards(boards))
+        if rows.ndim > 2:
+            raise InputError(f"expected one board or a list of them, not shape {rows.shape}")
+        records, keys = _new_arrays(len(rows))
+        row = read_states(self._setups, _scratch(), rows, _check_seeds(seeds, len(rows)), records, keys)
+        if row >= 0:
+            raise InputError(f"board {row} is not a position of {describe_rules(self.rules)}")
+        return states_of(self._kind, records, keys)
+
+    def redeal(self, states: States, seeds: ArrayLike) -> States:
+        """The same to the eye, with the unseen cards sorted and then shuffled by `seeds`, one a state."""
+        state_arrays(self._kind, states)
+        copies = states[:]
+        redeal_states(
+            self._setups, _scratch(), *state_arrays(self._kind, copies), _check_seeds(seeds, len(copies))
+        )
+        return copies
+
+    def step(self, states: States, actions: ArrayLike) -> Step:
+        """Play one action in each state. A state that has terminated stays as it is, and earns nothing."""
+        records, keys = state_arrays(self._kind, states)
+        checked = check_actions(actions, len(records), self._actions)
+        step, masked = self._advance(records, keys, checked)
+        if masked >= 0 and self.options.on_illegal == "raise":
+            reason = self._batch_of(states[masked]).refusal(0, checked[masked])
+            raise IllegalMoveError(f"action {checked[masked]} for state {masked} is masked: {reason}")
+        return step
+
+    def observe(self, states: States) -> Step:
+        """What `step` gives, without a move."""
+        records, keys = state_arrays(self._kind, states)
+        return self._advance(records, keys, np.full(len(records), NO_ACTION))[0]
+
+    def keys(self, states: States) -> NDArray[np.uint64]:
+        """A hash of what lies face up in each state, for a transposition table.
+
+        Column order counts, since actions name columns. The stock's order and the history do not.
+        """
+        records, keys = state_arrays(self._kind, states)
+        hashes = np.empty(len(records), np.uint64)
+        hash_states(self._setups, _scratch(), records, keys, hashes)
+        return hashes
+
+    def games(self, states: States) -> list[Game]:
+        """Each state as a `Game`, to print or draw."""
+        batch = self._batch_of(states)
+        return [batch.game(slot) for slot in range(len(batch))]
+
+    def _advance(self, records: Records, keys: Keys, actions: Integers) -> tuple[Step, int]:
+        size = len(records)
+        new_records, new_keys = _new_arrays(size, count_keys(records))
+        shown = (
+            np.empty((size, self._width), self._dtype),
+            np.empty((size, self._actions), np.int8),
+            np.empty(size),
+        )
+        used, masked = self._step_states(
+            self._setups, _scratch(), records, keys, actions, new_records, new_keys, *shown
+        )
+        states = states_of(self._kind, new_records, new_keys[:used].copy())
+        return Step(states, *shown, new_records["terminated"].copy()), masked
+
+    def _batch_of(self, states: States) -> Batch:
+        batch = Batch(self.rules, self.options, len(state_arrays(self._kind, states)[0]), None)
+        batch.start(np.arange(len(batch)), states)
+        return batch
+
+
+def _scratch() -> Records:
+    """An episode for one call to work in, so that threads can share a simulator."""
+    return np.zeros(1, EPISODE)
+
+
+def _new_arrays(size: int, old_keys: int = 0) -> tuple[Records, Keys]:
+    """Room for states whose histories each grow by one position."""
+    return np.zeros(size, STATE), np.zeros(old_keys + size, np.uint64)
+
+
+def _check_seeds(seeds: Any, count: int) -> Seeds:
+    if isinstance(seeds, int | np.integer):
+        return np.uint64(check_integer("a seed", seeds, 0, _LAST_SEED)) + np.arange(count, dtype=np.uint64)
+    checked = check_integers("a seed", seeds, _LAST_SEED)
+    if len(checked) != count:
+        raise InputError(f"there are {len(checked):,} seeds for {count:,} states")
+    return checked
