@@ -20,6 +20,7 @@ from ..storage.files import check_format, read_toml
 from ..terminal import printable
 
 RULES_FORMAT = "solitaire-rules/1"
+OBSERVATIONS = "'board', 'onehot' or 'menu'"
 
 
 def _in(panel: str, text: str, *names: str, **more: Any) -> Any:
@@ -52,9 +53,8 @@ class AgentFlags(NamedTuple):
     one_game: Annotated[bool, _in("Agent", "Your function takes one game, not a batch.", "--one-game")] = (
         False
     )
-    observation: Annotated[str | None, _in("Env", "'board' or 'onehot'; most agents choose their own.")] = (
-        None
-    )
+    observation: Annotated[str | None, _in("Env", f"{OBSERVATIONS}; most agents choose their own.")] = None
+    menu_size: Annotated[int | None, _in("Env", "The rows of --observation menu.")] = None
     allow_repeats: Annotated[bool, _in("Env", "Allow moves that repeat a position.", "--allow-repeats")] = (
         False
     )

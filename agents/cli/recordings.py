@@ -56,11 +56,17 @@ def replay(
 def export(
     file: ResultFile,
     dataset: Annotated[str, Argument(help="The new dataset's id, such as solitaire/titan-search-v0.")],
-    observation: Annotated[str | None, Option(help="'board' or 'onehot'; as played by default.")] = None,
+    observation: Annotated[str | None, Option(help=f"{o.OBSERVATIONS}; as played by default.")] = None,
+    menu_size: Annotated[int | None, Option(help="The menu's rows; as played by default.")] = None,
+    reward: Annotated[
+        str | None, Option(help="'progress', 'shaped' or 'win'; the file's by default.")
+    ] = None,
     wins_only: Annotated[bool, Option("--wins-only", help="Leave out the games that were not won.")] = False,
 ) -> None:
     """Turn a result file into a local Minari dataset, with masks."""
-    made = export_results(file, dataset, observation=observation, wins_only=wins_only)
+    made = export_results(
+        file, dataset, observation=observation, menu_size=menu_size, reward=reward, wins_only=wins_only
+    )
     size = f"{made.total_episodes:,} episodes, {made.total_steps:,} steps"
     print(f"{dataset}: {size}, in {made.storage.data_path}")
 

@@ -162,7 +162,7 @@ class Comparison:
         options = {name: result._header.env.keywords for name, result in self.results.items()}
         (baseline, usual), notes, owners = next(iter(options.items())), [], dict[str, str]()
         for name, result in self.results.items():
-            if changed := {key: value for key, value in options[name].items() if value != usual[key]}:
+            if changed := {key: value for key, value in options[name].items() if value != usual.get(key)}:
                 notes.append(
                     f"{name} played with other env options than {baseline}: {list_options(changed)}."
                 )

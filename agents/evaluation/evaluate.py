@@ -142,7 +142,7 @@ def env_for(
     for key, needed in spec.needs.items():
         if env_options.get(key, needed) != needed:
             raise InputError(f"{spec.name} needs {key}={needed!r}, not {env_options[key]!r}")
-    options = dataclasses.replace(resolve_options(rules, env_options)[1], **spec.needs)
+    _, options = resolve_options(rules, {**env_options, **spec.needs})
     return EnvConfig(rules, options, check_integer("max_episode_steps", max_episode_steps, 1, MAX_STEP_LIMIT))
 
 

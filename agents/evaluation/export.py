@@ -12,20 +12,27 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from solitaire_env import EnvOptions
 from solitaire_env.engine.checks import InputError
 from solitaire_env.engine.rules import describe_rules, nearest_variant
-from solitaire_env.envs.options import env_id
+from solitaire_env.envs.options import env_id, option_keywords
 
 from ..extras import require_extra
 from ..storage.files import StrPath, locked, naming_in_errors
 from ..storage.results import GameRecord, read_results
-from .replay import Replayer
+from .replay import OffMenuError, Replayer
 
 _DATASET_ID = re.compile(r"([\w-]{2,}/)*[\w-]+-v\d+")
 
 
 def export_results(
-    path: StrPath, dataset_id: str, *, observation: str | None = None, wins_only: bool = False
+    path: StrPath,
+    dataset_id: str,
+    *,
+    observation: str | None = None,
+    menu_size: int | None = None,
+    reward: str | None = None,
+    wins_only: bool = False,
 ) -> Any:
     """Make a local Minari dataset of a result file's games, and return it. Needs the `minari` extra.
 
@@ -34,7 +41,9 @@ def export_results(
     Args:
         path: A result file. Games without moves, as the solver leaves, are passed over.
         dataset_id: A new id, such as `solitaire/titan-search-v0`.
-        observation: `"board"` or `"onehot"`. The default is the one that the games were played with.
+        observation: `"board"`, `"onehot"` or `"menu"`, which must list every move that was played.
+        menu_size: The menu's rows.
+        reward: `"progress"`, `"shaped"` or `"win"`. All three options default to those of the file.
         wins_only: Leave out the games that were not won.
     """
     require_extra("minari", "exporting to Minari")
@@ -44,11 +53,11 @@ def export_results(
     if not _DATASET_ID.fullmatch(dataset_id):
         raise InputError(f"{dataset_id!r} is not a Minari dataset id, such as solitaire/titan-greedy-v0")
     header, records = read_results(Path(path))
-    rules, options = header.env.rules, header.env.options
-    options = dataclasses.replace(options, observation=observation or options.observation)
+    rules, options = header.env.rules, _changed(header.env.options, observation, menu_size, reward)
     variant, changes = nearest_variant(rules)
     limit = header.env.max_episode_steps or -1
-    env = gym.make(f"solitaire_env:{env_id(variant)}", limit, rules=changes, **dataclasses.asdict(options))
+    name = env_id(variant, menu=options.observation == "menu")
+    env = gym.make(f"solitaire_env:{name}", limit, rules=changes, **option_keywords(options))
     chosen = (record for record in records if record.moves and (record.outcome == "won" or not wins_only))
     with _new_dataset(get_dataset_path(dataset_id)), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "`.*` is set to None")  # about an author and a link
@@ -63,6 +72,18 @@ def export_results(
         if not dataset.total_episodes:
             raise InputError(f"{path} has no games to export")
     return dataset
+
+
+def _changed(
+    played: EnvOptions, observation: str | None, menu_size: int | None, reward: str | None
+) -> EnvOptions:
+    keywords = option_keywords(played)
+    keywords.update(observation=observation or played.observation, reward=reward or played.reward)
+    if keywords["observation"] == "menu":
+        keywords["perfect_information"] = False  # which the solver's games have, and no menu shows
+    if menu_size is not None or keywords["observation"] != "menu":
+        keywords["menu_size"] = menu_size
+    return EnvOptions(**keywords)
 
 
 @contextmanager
@@ -82,7 +103,13 @@ def _episodes(replayer: Replayer, records: Iterator[GameRecord]) -> Iterator[Any
     from minari.data_collector import EpisodeBuffer
 
     for record in records:
-        actions, observations, rewards, terminations, infos = zip(*replayer.steps(record), strict=True)
+        try:
+            actions, observations, rewards, terminations, infos = zip(*replayer.steps(record), strict=True)
+        except OffMenuError as error:
+            raise InputError(
+                f"{error}, so no action stands for it. Export these games as 'board' or 'onehot', or play "
+                "them on the menu. A larger menu helps only if the move was cut for want of rows"
+            ) from None
         truncations = np.zeros(len(record.moves), np.bool_)
         truncations[-1] = not terminations[-1]
         yield EpisodeBuffer(

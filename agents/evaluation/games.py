@@ -60,7 +60,7 @@ def play_games(
         actions = _check_actions(chosen, batch, games, deals)
         if step == played.shape[1]:
             played = np.hstack([played, np.zeros_like(played)])
-        played[games, step] = actions
+        played[games, step] = batch.table_actions(actions)
         step += 1
         buffers = batch.new_buffers()
         batch.step(actions, buffers)

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -34,11 +34,16 @@ class Audit(NamedTuple):
     """What a reader should know that is not a fault."""
 
 
+class OffMenuError(IllegalMoveError):
+    """A move that the rules allow and the menu leaves out."""
+
+
 class Replayer:
     def __init__(self, config: EnvConfig) -> None:
         options: dict[str, Any] = dataclasses.asdict(config.options) | {"on_illegal": "raise"}
         self.env = SolitaireEnv(config.rules, **options)
-        self._actions = {str(move): action for action, move in enumerate(self.env.moves)}
+        self._menu_size = config.options.menu_size
+        self._actions = {} if self._menu_size else _by_text(self.env.moves)
 
     def steps(self, record: GameRecord) -> Iterator[Step]:
         """Replay a game. A move that the mask does not offer raises `IllegalMoveError`."""
@@ -52,14 +57,20 @@ class Replayer:
                 action = self._action_of(text) if action is None else action
                 observation, reward, terminated, _, info = self.env.step(action)
             except IllegalMoveError as error:
-                raise IllegalMoveError(f"{name_deal(record.deal)}, move {number}: {error}") from None
+                raise type(error)(f"{name_deal(record.deal)}, move {number}: {error}") from None
             yield action, observation, reward, terminated, info
 
     def _action_of(self, text: str) -> int:
-        move = Move.parse(text)
-        if str(move) not in self._actions:
-            self.env.game.play(move)  # raises, with the reason
-        return self._actions[str(move)]
+        move, actions = Move.parse(text), self._actions or _by_text(self.env.moves)
+        if str(move) not in actions:
+            self.env.game.play(move)  # raises, with the reason, if the rules forbid it
+            raise OffMenuError(f"{move} is not on the menu of {self._menu_size} rows")
+        return actions[str(move)]
+
+
+def _by_text(moves: Sequence[Move]) -> dict[str, int]:
+    """Each move's first action: a short menu repeats its rows."""
+    return {str(move): action for action, move in reversed(list(enumerate(moves)))}
 
 
 def check_results(path: StrPath) -> Audit:

@@ -12,12 +12,13 @@ from solitaire_env.envs.options import MAX_EPISODE_STEPS
 
 from ..search.planner import DEFAULT_NODES
 from ..storage.decks import Deal
-from ..storage.results import Header
+from ..storage.results import HELD_TO_MASK, Header
 from .deals import SPLITS, Deals
 from .games import name_deal
 
 _POOLS = SPLITS | {"training": range(FIRST_TRAINING_DEAL, LAST_DEAL + 1)}
 _USUAL = dataclasses.asdict(EnvOptions()) | {
+    "menu_size": EnvOptions(observation="menu").menu_size,
     "max_episode_steps": MAX_EPISODE_STEPS,
     "seed": 0,
     "nodes": DEFAULT_NODES,
@@ -57,6 +58,8 @@ def examine(header: Header, deals: Deals) -> Selection:
             description = f"chosen from {description}"
     if header.deals not in (None, count):
         fault = fault or f"the file holds {count:,} games, and its header announces {header.deals:,}"
+    if header.details.get(HELD_TO_MASK):
+        notes.append(f"{header.agent} takes no masks, so it was held to its best allowed action")
     return Selection(split, description, fault, notes)
 
 

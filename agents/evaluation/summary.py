@@ -86,7 +86,7 @@ class Evaluation:
 
     @property
     def notes(self) -> list[str]:
-        """What a reader must know of how the deals were chosen. There is nothing for a whole, plain range."""
+        """What a reader of the win rate must know, such as that the deals were chosen."""
         fault = self._selection.fault
         return [*([fault] if fault else []), *self._selection.notes]
 

@@ -5,7 +5,7 @@ import importlib
 import os
 import sys
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -15,9 +15,11 @@ from solitaire_env import EnvOptions, Rules
 from solitaire_env.engine.checks import InputError, check_integer, unknown
 from solitaire_env.engine.compiled_rules import action_moves
 from solitaire_env.engine.rules import describe_rules
+from solitaire_env.envs.options import option_keywords
 
 from ..search.planner import DEFAULT_NODES, MAX_NODES
 from ..storage.files import digest_of
+from ..storage.results import HELD_TO_MASK
 from ..storage.runs import is_run, open_run
 from ..storage.weights import Weights, find_weights, shipped_weights
 from .agent import Agent, reporting_agent_errors
@@ -27,6 +29,7 @@ from .models import (
     ModelAgent,
     check_wrappers,
     frozen_normaliser,
+    layer_to_mask,
     load_model,
     model_details,
     options_for_model,
@@ -75,7 +78,7 @@ def find_agent(agent: Any, rules: Rules, *, nodes: int | None = None, batched: b
         return _search_spec(name, shipped_weights(name, rules), nodes)
     if path.suffix.lower() == ".zip" and path.is_file():
         spec = _from_object(load_model(path), rules, batched)
-        return replace(spec, name=name, details={"weights": digest_of([path.read_bytes()])})
+        return replace(spec, name=name, details=spec.details | {"weights": digest_of([path.read_bytes()])})
     if agent == "ppo" or (name and path.exists()):
         return _from_weights(name, find_weights(agent, rules), rules, nodes)
     if ":" in name and all(part.isidentifier() for part in name.replace(":", ".", 1).split(".")):
@@ -126,7 +129,10 @@ def _from_object(agent: Any, rules: Rules, batched: bool) -> AgentSpec:
         needs = options_for_model(policy, rules)
         check_wrappers(agent, needs["observation"])
         build = partial(ModelAgent, policy=policy, normaliser=normaliser)
-        return AgentSpec(name, build, needs, model_details(policy, normaliser), is_users=True)
+        details = model_details(policy, normaliser)
+        if layer_to_mask(policy, needs["observation"]) is not None:
+            details[HELD_TO_MASK] = True
+        return AgentSpec(name, build, needs, details, is_users=True)
     if callable(agent) and not isinstance(agent, type):
         return AgentSpec(name, partial(FunctionAgent, function=agent, batched=batched), is_users=True)
     raise InputError(f"{name} is not an agent: give a function, an SB3 model, an Agent or a subclass of it")
@@ -146,7 +152,9 @@ def _from_instance(name: str, agent: Agent, rules: Rules) -> AgentSpec:
             f"copies of an Agent play the games, and {name} cannot be copied ({error}); pass its class, "
             "or a functools.partial of the class, and each batch of games builds its own"
         ) from error
-    return AgentSpec(name, partial(_copy_of, agent), asdict(options) if options else {}, is_users=True)
+    return AgentSpec(
+        name, partial(_copy_of, agent), option_keywords(options) if options else {}, is_users=True
+    )
 
 
 def _copy_of(agent: Agent, rules: Rules, options: EnvOptions) -> Agent:

@@ -26,6 +26,8 @@ AGENT_OUTCOMES = ("won", "lost", "stalled", "truncated")
 SOLVER_OUTCOMES = ("won", "unwinnable", "undecided")
 USER_DETAILS = "user"
 """The key of a header's details that holds the user's own."""
+HELD_TO_MASK = "held_to_mask"
+"""The key that marks a model which takes no masks, and so had its masked actions ruled out for it."""
 
 
 @dataclass(frozen=True)

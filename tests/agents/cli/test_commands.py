@@ -77,6 +77,8 @@ def test_rules_can_be_changed_for_any_command(solitaire):
         ("compare titan mine=", "NAME=AGENT"),
         ("compare titan mine=none*.jsonl", "no file matches"),
         ("compare titan mine=random mine=greedy", "'mine' is given twice"),
+        ("evaluate titan --agent random --menu-size 4", "menu_size is for observation='menu'"),
+        ("evaluate titan --agent random --observation menu --menu-size 0", "menu_size must be"),
         ("solve titan --seconds 1 --nodes 1", "either seconds or nodes"),
         ("solve titan --seconds nan", "positive"),
         ("train titan --steps 5 --minutes 1", "either steps or minutes"),
