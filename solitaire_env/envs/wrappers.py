@@ -1,11 +1,14 @@
-"""Wrappers for libraries that want the mask in another place."""
+"""Wrappers for libraries that want the mask in another place, or a batch of another kind."""
 
 from typing import Any, SupportsFloat
 
 import gymnasium as gym
 import numpy as np
+from gymnasium.error import ResetNeeded
 from gymnasium.spaces import Box, Dict, Discrete
+from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space
+from numpy.typing import ArrayLike, NDArray
 
 from ..engine.checks import InputError
 
@@ -55,6 +58,11 @@ class VectorMaskInObservation(gym.vector.VectorWrapper):
         self.observation_space = batch_space(self.single_observation_space, env.num_envs)
         self._masks: Any = None
 
+    @property
+    def autoreset_mode(self) -> Any:
+        """TorchRL looks for it on the outermost env."""
+        return self.metadata["autoreset_mode"]
+
     def __len__(self) -> int:
         return self.num_envs
 
@@ -81,6 +89,80 @@ class VectorMaskInObservation(gym.vector.VectorWrapper):
     def _remember_and_join(self, observations: Any, masks: Any) -> dict[str, Any]:
         self._masks = masks.copy()
         return _join(self._keys, observations, masks)
+
+
+class TianshouVectorEnv:
+    """A batch from `gym.make_vec`, as Tianshou's `Collector` takes it: games step and reset by their ids.
+
+    The games of a batch move together, so one that a step leaves out must be reset before its next step.
+    A `Collector` leaves out only games that it has no more use for.
+    """
+
+    is_async = False
+
+    def __init__(self, envs: gym.vector.VectorEnv[Any, Any, Any]) -> None:
+        if not isinstance(envs, gym.vector.VectorEnv):
+            raise InputError("expected a vector env, as gym.make_vec gives")
+        if envs.metadata["autoreset_mode"] is not AutoresetMode.NEXT_STEP:
+            raise InputError("Tianshou resets games by itself; leave autoreset_mode at its default")
+        self.envs = envs
+        self.observation_space, self.action_space = envs.single_observation_space, envs.single_action_space
+        self._in_play = np.zeros(envs.num_envs, np.bool_)
+        self._masks = np.zeros((envs.num_envs, gym.spaces.flatdim(self.action_space)), np.int8)
+
+    def __len__(self) -> int:
+        return self.envs.num_envs
+
+    def reset(
+        self, env_id: ArrayLike | None = None, *, seed: Any = None, options: dict[str, Any] | None = None
+    ) -> tuple[NDArray[Any], NDArray[Any]]:
+        slots, chosen = self._slots(env_id), np.zeros(len(self), np.bool_)
+        chosen[slots] = True
+        only = {} if chosen.all() else {"reset_mask": chosen}
+        observations, info = self.envs.reset(seed=seed, options=(options or {}) | only)
+        self._in_play[slots], self._masks[slots] = True, info["action_mask"][slots]
+        return _rows(observations, slots), _infos(info, slots)
+
+    def step(self, action: ArrayLike, id: ArrayLike | None = None) -> tuple[NDArray[Any], ...]:
+        slots, given = self._slots(id), np.asarray(action)
+        if not self._in_play[slots].all():
+            raise ResetNeeded(
+                f"game {slots[self._in_play[slots].argmin()]} is over or was left out; reset it"
+            )
+        if given.shape != slots.shape or given.dtype.kind not in "iu":
+            raise InputError(f"expected {len(slots)} integer actions, not {given.dtype} {given.shape}")
+        actions = self._masks.argmax(axis=1)  # an allowed one, for each game that is left out
+        actions[slots] = given
+        observations, rewards, terminated, truncated, info = self.envs.step(actions)
+        self._masks, self._in_play[:] = info["action_mask"], False
+        self._in_play[slots] = ~(terminated | truncated)[slots]
+        results = rewards[slots], terminated[slots], truncated[slots]
+        return _rows(observations, slots), *results, _infos(info, slots)
+
+    def render(self) -> Any:
+        return self.envs.render()
+
+    def close(self) -> None:
+        self.envs.close()
+
+    def _slots(self, ids: Any) -> NDArray[np.int64]:
+        slots = np.arange(len(self))
+        return slots if ids is None else np.atleast_1d(slots[ids])
+
+
+def _rows(batch: Any, slots: NDArray[np.int64]) -> NDArray[Any]:
+    """Some rows of an array; of a dict of arrays, an array with a dict for each row."""
+    if not isinstance(batch, dict):
+        return np.asarray(batch[slots])
+    columns = [values[slots] for values in batch.values()]
+    return np.array([dict(zip(batch, row, strict=True)) for row in zip(*columns, strict=True)])
+
+
+def _infos(info: dict[str, Any], slots: NDArray[np.int64]) -> NDArray[Any]:
+    """Tianshou stores every info, and never looks there for the mask, which is large."""
+    kept = {key: values for key, values in info.items() if key[0] != "_" and isinstance(values, np.ndarray)}
+    del kept["action_mask"]
+    return _rows(kept, slots)
 
 
 def _joint_space(keys: tuple[str, str], observations: gym.Space[Any], actions: gym.Space[Any]) -> Dict:
