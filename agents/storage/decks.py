@@ -61,7 +61,8 @@ def parse_deal_numbers(text: str) -> list[int]:
     for word in filter(None, words):
         if not re.fullmatch("0|[1-9][0-9]{0,18}", word):
             raise InputError(
-                f"{word[:40]!r} is not a deal number; write plain digits, with no thousands separator"
+                f"{word[:40]!r} is not a deal number; "
+                "give plain digits, with no thousands separator and no other column"
             )
     return [int(word) for word in words if word]
 

@@ -12,8 +12,8 @@ from solitaire_agents import compare_agents, evaluate_agent
 from solitaire_agents.evaluation.statistics import group_difference, group_interval, wilson
 from solitaire_env import Rules
 
-TINY = Rules.of("titan", ranks=4)
-evaluate = partial(evaluate_agent, TINY, deals=40)
+SHORT = Rules.of("titan", ranks=6)
+evaluate = partial(evaluate_agent, SHORT, deals=40, env_options={"observation": "menu"})
 
 
 @pytest.fixture
@@ -58,7 +58,7 @@ def test_a_list_is_a_group_in_the_table_the_json_and_the_plot(seeds):
     [group], [pair] = figures["seed_groups"], figures["group_pairs"]
     assert group["agents"] == ["mi|ne/0", "mi|ne/1", "mi|ne/2"] == list(comparison.results)[1:]
     assert (group["name"], group["ci95"]) == ("mi|ne", group_interval(wins))
-    assert group["mean"] == pytest.approx(wins.mean())
+    assert 0.1 < group["mean"] == pytest.approx(wins.mean()) != 1
     gap = comparison.difference("mi|ne", "base")
     assert gap.difference == pytest.approx(wins.mean() - comparison.results["base"].win_rate)
     assert pair == {"agent": "mi|ne", "baseline": "base", "difference": gap.difference, "ci95": gap.ci95}
@@ -92,7 +92,7 @@ def test_a_seed_that_counts_twice_is_remarked(seeds):
 @pytest.mark.parametrize("group", [[], [["random"]]])
 def test_an_empty_or_nested_group_is_refused(group):
     with pytest.raises(ValueError, match="mine must be a flat list"):
-        compare_agents(TINY, {"mine": group})
+        compare_agents(SHORT, {"mine": group})
 
 
 @pytest.mark.parametrize("word", ["mine=seed0.jsonl,seed1.jsonl,seed2.jsonl", "mine=seed*.jsonl"])
