@@ -17,9 +17,19 @@ from .envs.wrappers import MaskInObservation, VectorMaskInObservation
 from .features.board import Board, game_from_board, split_board
 from .features.masks import sample_actions
 from .features.menu import split_menu
+from .features.parts import (
+    ACTION_TABLE_NAMES,
+    CARD_TOKEN_NAMES,
+    action_table,
+    card_tokens,
+    move_features,
+    position_features,
+)
 from .render.game import Game
 
 __all__ = [
+    "ACTION_TABLE_NAMES",
+    "CARD_TOKEN_NAMES",
     "TEST_DEALS",
     "TRAINING_DEALS",
     "VALIDATION_DEALS",
@@ -37,7 +47,11 @@ __all__ = [
     "SolitaireVectorEnv",
     "States",
     "VectorMaskInObservation",
+    "action_table",
+    "card_tokens",
     "game_from_board",
+    "move_features",
+    "position_features",
     "sample_actions",
     "split_board",
     "split_menu",

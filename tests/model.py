@@ -1,6 +1,7 @@
 """A plain, slow model of the rules and of the mask, sharing no code with the engine. Cards are texts."""
 
 import copy
+from itertools import pairwise
 
 RANKS = "A23456789TJQK"
 
@@ -122,6 +123,40 @@ class Model:
         exempt = forward if self.stock and "deal" not in legal else set()
         recent = set(history[-256:])
         return {move for move in legal if self.after(move).position(ordered) not in recent} | exempt
+
+    def settled(self):
+        """Cards on the foundations, at the bottom of a column, or built on their parent."""
+        built = sum(self.builds(b, a) for pile in self.piles.values() for a, b in pairwise(pile))
+        return sum(map(sum, self.foundations.values())) + sum(map(bool, self.columns)) + built
+
+    def lead_and_whole(self, pile, count):
+        """The highest of the top `count` cards, and whether it is built on nothing."""
+        return pile[-count], count == len(pile) or not self.builds(pile[-count], pile[-count - 1])
+
+    def place_in_menu(self, move):
+        """What the menu sorts a move by, and whether it is worth listing."""
+        if move == "deal":
+            return (2,), True
+        source, target, *count = move.replace(">", ":").split(":")
+        count, names, onto_card = int(count[0]) if count else 1, [*self.piles, "f"], self.piles.get(target)
+        if source[0] == "f":
+            card, piles = source[1:], filter(None, self.piles.values())
+            leads = [
+                next(c for n in range(1, 14) for c, whole in [self.lead_and_whole(p, n)] if whole)
+                for p in piles
+            ]
+            awaited = any(self.builds(lead, card) for lead in leads)
+            return (7, -rank(card), "CDHS".index(card[1]), names.index(target)), bool(awaited and onto_card)
+        card, whole = self.lead_and_whole(self.piles[source], count)
+        kind = {"f": 0, "r": 4}.get(target, [[6, 3], [5, 1]][bool(onto_card)][whole])
+        first_empty = next((name for name, pile in self.piles.items() if not pile), None)
+        reorders = source != "r" and count == len(self.piles[source])
+        worthwhile = kind not in (3, 6) or (target == first_empty and not reorders)
+        return (kind, -rank(card), count, names.index(target), names.index(source)), worthwhile
+
+    def menu(self, mask, size):
+        moves = sorted([move for move in mask if self.place_in_menu(move)[1]] or mask, key=self.place_in_menu)
+        return [*moves[: size - 1], "deal"] if "deal" in moves[size:] else moves[:size]
 
     def is_winnable(self, limit):
         """By brute force. None if `limit` positions do not decide it."""

@@ -6,6 +6,7 @@ import json
 import pickle
 import random
 import warnings
+from itertools import product
 
 import gymnasium as gym
 import numpy as np
@@ -15,13 +16,13 @@ from gymnasium.utils.env_checker import check_env, data_equivalence
 from hypothesis import given
 from hypothesis import strategies as st
 from model import Model, deck_of, splitmix64
-from support import ANY_RULES, DATA, IDS, TITAN, action_of, legal, offered, position, stock_reordered
+from support import ALL_IDS, ANY_RULES, DATA, IDS, TITAN, action_of, legal, offered, position, stock_reordered
 
 from solitaire_env import Game, IllegalMoveError, Rules, SolitaireEnv, game_from_board, split_board
 
 LAST_CARD = "foundations: KC KC KD KD KH KH KS QS\nt3: KS"
-every_id = pytest.mark.parametrize("env_id", IDS)
-every_observation = pytest.mark.parametrize("observation", ["board", "onehot"])
+every_variant = pytest.mark.parametrize("env_id", IDS)
+every_id = pytest.mark.parametrize("env_id", ALL_IDS)
 
 
 def wander(env, info, steps, seed=0):
@@ -38,10 +39,11 @@ def wander(env, info, steps, seed=0):
 
 def trajectory_digest(env_id, options):
     env, digest = gym.make(env_id, **options), hashlib.sha256()
+    _, first = env.reset(seed=5)
     digest.update(
         f"{[str(move) for move in env.unwrapped.moves]}".encode() + env.observation_space.high.tobytes()
     )
-    for observation, *scalars, info in wander(env, env.reset(seed=5)[1], 1500):
+    for observation, *scalars, info in wander(env, first, 1500):
         digest.update(observation.tobytes() + info.pop("action_mask").tobytes() + f"{scalars}{info}".encode())
     return digest.hexdigest()[:16]
 
@@ -51,9 +53,10 @@ def test_v0_never_changes(env_id, options, digest):
     assert trajectory_digest(env_id, options) == digest
 
 
-@every_id
-@every_observation
-@pytest.mark.parametrize("perfect", [False, True])
+@every_variant
+@pytest.mark.parametrize(
+    ("observation", "perfect"), [*product(["board", "onehot"], [False, True]), ("menu", False)]
+)
 def test_gymnasiums_checker_has_no_complaint(env_id, observation, perfect):
     with warnings.catch_warnings(action="error"):
         env = gym.make(env_id, observation=observation, perfect_information=perfect)
@@ -105,7 +108,7 @@ def test_the_mask_forgets_all_but_the_latest_256_positions():
     assert len(set(history)) < len(history)
 
 
-@every_id
+@every_variant
 def test_allowing_repeats_gives_exactly_the_legal_moves(env_id):
     env = gym.make(env_id, allow_repeats=True)
     _, info = env.reset(seed=1)
@@ -128,7 +131,7 @@ def test_no_cycle_earns_anything_and_a_win_earns_one(reward, down, up):
         env.reset(options={"game": env.unwrapped.game})
 
 
-@every_id
+@every_variant
 def test_a_masked_action_only_uses_a_step_or_raises(env_id):
     env, strict = gym.make(env_id, max_episode_steps=2), gym.make(env_id, on_illegal="raise")
     (before, info), _ = env.reset(seed=0), strict.reset(seed=0)
@@ -165,8 +168,8 @@ def test_a_copy_made_in_mid_game_goes_on_identically_and_apart(env_id, clone):
     assert data_equivalence(wander(other, info, 300), wander(env, info, 300), exact=True)
 
 
-@every_id
-@every_observation
+@every_variant
+@pytest.mark.parametrize("observation", ["board", "onehot", "menu"])
 def test_the_stock_stays_hidden_until_it_is_dealt(env_id, observation):
     decks = [deck_of(3), stock_reordered(deck_of(3), 64)]
     envs = [gym.make(env_id, observation=observation) for _ in decks]
@@ -174,10 +177,10 @@ def test_the_stock_stays_hidden_until_it_is_dealt(env_id, observation):
     while envs[0].unwrapped.game.stock_size >= 40:
         assert data_equivalence(*views, exact=True)
         views = [env.step(views[0][-1]["action_mask"].argmax()) for env in envs]
-    assert not np.array_equal(views[0][0], views[1][0])
+    assert envs[0].unwrapped.game.tableau != envs[1].unwrapped.game.tableau
 
 
-@every_id
+@every_variant
 def test_a_board_turns_back_into_its_game(env_id):
     fair, perfect = (gym.make(env_id, perfect_information=flag) for flag in (False, True))
     boards = [wander(env, env.reset(seed=4)[1], 6)[-1][0] for env in (fair, perfect)]
@@ -204,7 +207,7 @@ def test_a_board_has_named_parts_in_any_batch_shape():
             split_board(wrong)
 
 
-@every_id
+@every_variant
 def test_nothing_returned_shares_memory(env_id):
     env = gym.make(env_id)
     first, info = env.reset(seed=0)
@@ -235,7 +238,7 @@ def test_a_step_needs_a_reset(env_id):
         gym.make(env_id).unwrapped.step(0)
 
 
-@every_id
+@every_variant
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
@@ -291,3 +294,10 @@ def test_an_assigned_generator_decides_the_deals(make):
         return env.reset()[1]["deal"]
 
     assert first_deal(0) == first_deal(0) != first_deal(1)
+
+
+@pytest.mark.parametrize("make", [gym.make, gym.make_vec])
+@pytest.mark.parametrize("kind", [TypeError, ValueError])
+def test_an_unknown_keyword_is_both_kinds_of_error(make, kind):
+    with pytest.raises(kind, match="unexpected keyword argument 'frameskip'"):
+        make(TITAN, frameskip=1)

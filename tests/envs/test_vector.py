@@ -11,11 +11,19 @@ from gymnasium.error import ResetNeeded
 from gymnasium.utils.env_checker import data_equivalence
 from gymnasium.vector import AutoresetMode
 from gymnasium.wrappers import vector as wrappers
-from support import IDS, TITAN, run_python
+from support import ALL_IDS, IDS, TITAN, run_python
 
-from solitaire_env import Game, IllegalMoveError, SolitaireVectorEnv, sample_actions
+from solitaire_env import (
+    Game,
+    IllegalMoveError,
+    MaskInObservation,
+    SolitaireVectorEnv,
+    VectorMaskInObservation,
+    sample_actions,
+)
 
-every_id = pytest.mark.parametrize("env_id", IDS)
+every_variant = pytest.mark.parametrize("env_id", IDS)
+every_id = pytest.mark.parametrize("env_id", ALL_IDS)
 
 
 def play(envs, steps):
@@ -41,12 +49,15 @@ def test_it_matches_sync_vector_env_step_for_step(env_id, mode):
     assert (ours.observation_space, ours.action_space) == (theirs.observation_space, theirs.action_space)
     assert data_equivalence(ours.reset(seed=3), theirs.reset(seed=3), exact=True)
     rng, met = np.random.default_rng(0), Counter()
-    goes_up = np.array([move.target == "foundation" for move in ours.moves])
+    menu, count = "Menu" in env_id, ours.single_action_space.n
+    goes_up = (
+        np.arange(count) == 0 if menu else np.array([move.target == "foundation" for move in ours.moves])
+    )
     for step in range(500):
         masks = ours.action_masks()
         eager = (masks & goes_up).any(axis=1, keepdims=True) & (np.arange(12)[:, None] < 7)
         actions = sample_actions(np.where(eager, masks & goes_up, masks), rng)
-        actions[0] = rng.integers(len(ours.moves))
+        actions[0] = rng.integers(count)
         result = _, _, terminated, truncated, info = ours.step(actions)
         assert data_equivalence(result, theirs.step(actions), exact=True)
         won = info.get("final_info", info)["is_success"]
@@ -65,6 +76,7 @@ def test_it_matches_sync_vector_env_step_for_step(env_id, mode):
                 *(envs.reset(seed=seeds, options={"reset_mask": chosen}) for envs in (ours, theirs)),
                 exact=True,
             )
+    assert (met.pop("illegal") == 0) == menu
     assert min(met.values()) > 0, met
 
 
@@ -115,7 +127,7 @@ def test_a_copy_goes_on_identically_and_apart(env_id, clone):
     assert data_equivalence(play(clone(envs), 100), play(envs, 100), exact=True)
 
 
-@every_id
+@every_variant
 def test_gymnasiums_vector_wrappers_work(env_id):
     envs = wrappers.NormalizeObservation(gym.make_vec(env_id, 4, observation="onehot", max_episode_steps=5))
     envs = wrappers.DictInfoToList(wrappers.RecordEpisodeStatistics(wrappers.NormalizeReward(envs)))
@@ -138,11 +150,11 @@ def test_bad_actions_change_no_game(env_id, spoil, cause):
     envs = seeded(env_id)
     before = envs.games
     with pytest.raises(ValueError, match=cause):
-        envs.step(spoil(np.full(7, len(envs.moves) - 1)))
+        envs.step(spoil(np.full(7, envs.single_action_space.n - 1)))
     assert envs.games == before
 
 
-@every_id
+@every_variant
 def test_one_masked_action_or_bad_deal_changes_no_game(env_id):
     envs = seeded(env_id, on_illegal="raise")
     before, actions = envs.games, np.full(7, len(envs.moves) - 1)
@@ -178,3 +190,19 @@ def test_sampling_is_uniform_over_the_mask(width, dtype):
     assert all(abs(count - 3000) < 200 for count in counts.values())
     assert actions[-1] == 0
     assert sample_actions(masks[0], np.random.default_rng(0)) == actions[0]
+
+
+@pytest.mark.parametrize("mode", AutoresetMode)
+def test_the_masks_ride_in_the_observations_as_they_do_for_single_envs(mode):
+    ours = VectorMaskInObservation(gym.make_vec(TITAN, 3, autoreset_mode=mode, max_episode_steps=3))
+    theirs = gym.make_vec(
+        TITAN, 3, "sync", {"autoreset_mode": mode}, [MaskInObservation], max_episode_steps=3
+    )
+    assert (len(ours), ours.observation_space) == (3, theirs.observation_space)
+    assert data_equivalence(ours.reset(seed=0), theirs.reset(seed=0), exact=True)
+    for step in range(7):
+        result = ours.step([1152] * 3)
+        assert data_equivalence(result, theirs.step([1152] * 3), exact=True)
+        chosen = result[3] & (mode is AutoresetMode.DISABLED) | (np.arange(3) == step)
+        if chosen.any():
+            assert data_equivalence(*(envs.reset(options={"reset_mask": chosen}) for envs in (ours, theirs)))
