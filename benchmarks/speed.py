@@ -99,6 +99,8 @@ def main():
             players[f"{env_id} gym.make"] = single(env_id)
             players[f"{env_id} make_vec, 1,024 games"] = batched(env_id, 1024)
             players[f"{env_id} make_vec, 1,024 games, copy=False"] = batched(env_id, 1024, copy=False)
+            players[f"{env_id} gym.make, menu"] = single(env_id.replace("-v0", "Menu-v0"))
+            players[f"{env_id} make_vec, 1,024 games, menu"] = batched(env_id.replace("-v0", "Menu-v0"), 1024)
     warm_up(players.values())
     speeds = np.median(
         [[steps_per_second(player, 0.3) for player in players.values()] for _ in range(7)], axis=0

@@ -13,7 +13,7 @@ from .envs.simulator import Simulator
 from .envs.single import SolitaireEnv
 from .envs.states import States
 from .envs.vector import SolitaireVectorEnv
-from .envs.wrappers import MaskInObservation, VectorMaskInObservation
+from .envs.wrappers import MaskInObservation, TianshouVectorEnv, VectorMaskInObservation
 from .features.board import Board, game_from_board, split_board
 from .features.masks import sample_actions
 from .features.menu import split_menu
@@ -46,6 +46,7 @@ __all__ = [
     "SolitaireEnv",
     "SolitaireVectorEnv",
     "States",
+    "TianshouVectorEnv",
     "VectorMaskInObservation",
     "action_table",
     "card_tokens",

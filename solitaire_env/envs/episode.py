@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from ..engine.cards import MAX_CARDS, PACK_SIZE
 from ..engine.compiled_rules import CompiledRules
-from ..engine.compiler import YES, Records, dtype_of, inline, kernel, member
+from ..engine.compiler import YES, dtype_of, inline, kernel, member
 from ..engine.compiler.intrinsics import BLOCK, equal_bits, lowest_bit, unsigned
 from ..engine.deals import Cards, fill_deck
 from ..engine.keys import key_after, position_key
@@ -13,9 +13,13 @@ from ..engine.legality import MAX_MOVES, Moves, is_forward, list_moves
 from ..engine.moves import COLUMNS, DEAL
 from ..engine.play import lay_out, play
 from ..engine.position import POSITION, Position, foundation_cards, is_won
+from ..features.menu import MenuScratch
+from ..features.settled import settled_by_deal, settled_by_move
 from .history import History, forget, remember, was_seen
 from .menu import Menu, fill_menu, menu_move
-from .shaping import SHAPING_WEIGHT, settled_by_deal, settled_by_move
+
+SHAPING_WEIGHT = 1.5
+"""What settling a card pays, beside 1 for a foundation card. It is a potential: a cycle earns nothing."""
 
 
 class Setup:
@@ -45,7 +49,7 @@ class Episode:
     deck: Cards = member(np.int8, MAX_CARDS)
     deal_rng: np.uint64 = member(np.uint64)  # the state of the generator that draws this slot's deals
     menu: Menu = member(dtype_of(Menu))
-    scratch: Records = member(POSITION, 1)  # where an observation may try a move
+    scratch: MenuScratch = member(dtype_of(MenuScratch))
 
 
 EPISODE = dtype_of(Episode)

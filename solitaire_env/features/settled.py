@@ -1,14 +1,8 @@
-"""Potential-based shaping. The potential counts the settled cards, so no cycle of moves earns anything.
-
-A card is settled on a foundation, at the bottom of a column, or built on its parent.
-"""
+"""Settled cards: those on a foundation, at the bottom of a column, or built on their parent."""
 
 from ..engine.compiler import inline
 from ..engine.moves import COLUMNS, FOUNDATION, RESERVE, detail_of, source_of, target_of
 from ..engine.position import Position, height
-
-SHAPING_WEIGHT = 1.5
-"""What settling a card pays, where putting one on a foundation pays 1."""
 
 
 @inline

@@ -1,0 +1,1 @@
+"""Single files to copy and change. Each imports public names only, and ends by printing a win rate."""

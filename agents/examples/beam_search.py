@@ -1,0 +1,133 @@
+"""Planning with the `Simulator`: a beam search over determinizations, guided by `ppo`'s scores and values.
+
+Nothing is hidden between two deals. So after each, the agent grows a tree of moves, a level in one batch.
+It then deals from the most promising leaves under several shuffles of the unseen cards, and walks to the
+leaf that does best on average. After the last deal it searches for the win.
+
+python -m solitaire_agents.examples.beam_search titan --deals 1000
+"""
+
+import argparse
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from solitaire_agents import Agent, compare_agents, make_agent
+from solitaire_env import EnvOptions, Rules, Simulator, States, split_board
+
+WIDTH = 24  # nodes kept at each level while stock remains
+ENDGAME_WIDTH = 48
+DEPTH = 40
+ENDGAME_DEPTH = 300
+CHILDREN = 3  # moves tried for each node of the beam's width
+LEAVES = 24  # that are dealt from
+SHUFFLES = 16
+TRUST = 0.003  # what the policy's log-probability of a path counts for, beside its value
+
+Path = tuple[int, ...]
+
+
+class Leaf(NamedTuple):
+    """A node from which the policy might deal."""
+
+    log_prob: float
+    earned: float
+    state: States
+    path: Path
+
+
+class BeamSearch(Agent):
+    def __init__(self, rules: Rules, options: EnvOptions) -> None:
+        super().__init__(rules, options)
+        self.policy: Any = make_agent("ppo", rules)
+        self.sim = Simulator(rules, reward=self.policy.options.reward)  # the reward that its values are of
+        self.deal = int(self.sim.action_space.n) - 1
+        self.plans: dict[int, list[int]] = {}
+        self.rngs: dict[int, np.random.Generator] = {}
+        self.stocks: dict[int, int] = {}
+
+    def start(self, game: int, seed: int) -> None:
+        self.plans[game], self.rngs[game], self.stocks[game] = [], np.random.default_rng(seed), -1
+
+    def act(self, observations: NDArray[Any], masks: NDArray[np.int8], games: NDArray[np.int64]) -> Any:
+        actions = self.policy.act(observations, masks, games)  # for games whose search found nothing
+        stocks = split_board(observations).stock_size.tolist()
+        for row, (game, stock) in enumerate(zip(games.tolist(), stocks, strict=True)):
+            if stock != self.stocks[game]:
+                # A deal clears the env's history, so here the simulator's masks are exactly the env's.
+                self.stocks[game] = stock
+                self.plans[game] = list(self.search(observations[row], stock > 0, self.rngs[game]))
+            if self.plans[game]:
+                actions[row] = self.plans[game].pop(0)
+        return actions
+
+    def search(self, board: NDArray[Any], has_stock: bool, rng: np.random.Generator) -> Path:
+        """The moves up to and including the next deal, or those that win."""
+        sim, width = self.sim, WIDTH if has_stock else ENDGAME_WIDTH
+        states, boards, masks, earned, _ = sim.observe(sim.from_observations(board, seeds=0))
+        paths: list[Path] = [()]
+        log_probs, leaves = np.zeros(1), list[Leaf]()
+        seen = set(sim.keys(states).tolist())  # the transposition table
+
+        for _ in range(DEPTH if has_stock else ENDGAME_DEPTH):
+            # Every move of every node, with the policy's log-probability of the path through it.
+            parents, actions = np.divmod(np.flatnonzero(masks), masks.shape[1])
+            scores = self.policy.scores(boards, masks)[parents, actions].astype(float)
+            firsts = np.searchsorted(parents, np.arange(len(paths)))
+            through = scores + (log_probs - np.logaddexp.reduceat(scores, firsts))[parents]
+            for move in np.flatnonzero(actions == self.deal):
+                node = parents[move]
+                leaves.append(Leaf(through[move], earned[node], states[node], paths[node]))
+
+            # Play the likeliest, and keep the best of those that are new.
+            likeliest = np.argsort(-through)
+            tried = likeliest[actions[likeliest] != self.deal][: CHILDREN * width]
+            parents, actions, through = parents[tried], actions[tried], through[tried]
+            step = sim.step(states[parents], actions)
+            for child in np.flatnonzero(step.terminated):
+                if sim.games(step.states[child])[0].won:
+                    return (*paths[parents[child]], int(actions[child]))
+            keys, unique = np.unique(sim.keys(step.states), return_index=True)
+            new = unique[
+                np.array([key not in seen for key in keys.tolist()], bool) & ~step.terminated[unique]
+            ]
+            if not len(new):
+                break
+            earned = earned[parents] + step.rewards
+            merits = earned[new] + self.policy.values(step.observations[new]) + TRUST * through[new]
+            kept = new[np.argsort(-merits)[:width]]
+            states, boards, masks = step.states[kept], step.observations[kept], step.masks[kept]
+            earned, log_probs = earned[kept], through[kept]
+            paths = [(*paths[parents[child]], int(actions[child])) for child in kept]
+            seen.update(sim.keys(states).tolist())
+        return (*self.best_to_deal_from(leaves, rng).path, self.deal) if leaves else ()
+
+    def best_to_deal_from(self, leaves: list[Leaf], rng: np.random.Generator) -> Leaf:
+        """All leaves get the same shuffles, as common random numbers, so that luck favours none."""
+        leaves = sorted(leaves, key=lambda leaf: -leaf.log_prob)[:LEAVES]
+        copies = States.concatenate(leaf.state for leaf in leaves)[np.arange(len(leaves)).repeat(SHUFFLES)]
+        guesses = self.sim.redeal(copies, np.tile(rng.integers(2**63, size=SHUFFLES), len(leaves)))
+        step = self.sim.step(guesses, np.full(len(guesses), self.deal))
+        futures = (step.rewards + self.policy.values(step.observations)).reshape(-1, SHUFFLES).mean(axis=1)
+        return leaves[np.argmax(futures + [leaf.earned + TRUST * leaf.log_prob for leaf in leaves])]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("variant", nargs="?", default="titan", choices=["titan", "imperial-guards"])
+    parser.add_argument("--deals", type=int, default=1000)
+    parser.add_argument("--split", default="test", choices=["test", "validation"], help="tune on validation")
+    parser.add_argument("--workers", type=int, default=1)
+    flags = parser.parse_args()
+
+    agents = {"ppo": "ppo", "beam search": BeamSearch}
+    comparison = compare_agents(
+        flags.variant, agents, deals=flags.deals, split=flags.split, workers=flags.workers
+    )
+    print(f"{(comparison.results['beam search'].seconds or 0) / flags.deals:.2f} seconds a game")
+    print(comparison)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,49 @@
+"""The examples run, learn or plan, and print a win rate."""
+
+import re
+from importlib import import_module
+
+import pytest
+
+from solitaire_agents import compare_agents, evaluate_agent
+from solitaire_agents.examples import beam_search, stock_sb3
+from solitaire_env import Rules
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        *(f"stock_sb3 --algorithm {name} --steps 8192 --ranks 5" for name in stock_sb3.ALGORITHMS),
+        "plain_ppo imperial-guards --minutes 0.01",
+        "beam_search",
+    ],
+)
+def test_an_example_ends_with_a_win_rate_and_its_interval(line, monkeypatch, capsys):
+    name, *flags = line.split()
+    monkeypatch.setattr("sys.argv", [name, *flags, "--deals", "2", "--split", "validation"])
+    import_module(f"solitaire_agents.examples.{name}").main()
+    out = capsys.readouterr().out
+    assert "validation deals" in out
+    assert re.search(r"\d% to \d+\.\d%", out)
+
+
+def test_stock_ppo_learns_a_short_pack():
+    rules = Rules.of("titan", ranks=7)
+    before, after = (
+        evaluate_agent(
+            rules,
+            stock_sb3.train(rules, "ppo", steps, 0),
+            deals=200,
+            split="validation",
+            max_episode_steps=300,
+        )
+        for steps in (0, 200_000)
+    )
+    assert after.ci95[0] > before.ci95[1] + 0.1
+
+
+def test_the_beam_search_beats_the_policy_that_guides_it():
+    comparison = compare_agents(
+        Rules.of("titan", ranks=9), ["ppo", beam_search.BeamSearch], deals=30, split="validation"
+    )
+    assert comparison.difference("BeamSearch", "ppo").difference > 0
