@@ -13,7 +13,7 @@ from solitaire_env.engine.compiled_rules import action_moves
 from solitaire_env.engine.compiler import kernel
 from solitaire_env.envs.options import spaces_for
 from solitaire_env.features.board import check_boards
-from solitaire_env.features.candidates import find_candidates, read_positions
+from solitaire_env.features.candidates import Candidates, find_candidates, read_positions
 from solitaire_env.features.dense import describe_moves, describe_positions
 from solitaire_env.features.masks import as_masks
 from solitaire_env.features.measures import Floats
@@ -70,14 +70,14 @@ class MoveScoringAgent(PolicyAgent):
 
     def act(self, observations: Observations, masks: Masks, games: Games) -> NDArray[np.int64]:
         found = find_candidates(self.rules, observations, masks)
-        return found.best(_run(self._policy, describe_moves(self.rules, found), _relu)[:, 0])
+        return found.best(self._score(found))
 
     def _check(self, observations: ArrayLike) -> Observations:
         return check_boards(super()._check(observations))
 
     def _logits(self, observations: Observations, masks: Masks) -> Floats:
         found, rows = find_candidates(self.rules, observations, masks), np.arange(len(masks))
-        scores = _run(self._policy, describe_moves(self.rules, found), _relu)[:, 0]
+        scores = self._score(found)
         logits = np.empty(masks.shape, np.float32)
         logits[:] = np.minimum.reduceat(scores, found.offsets[:-1])[:, None] - _SKIPPED
         logits[rows.repeat(np.diff(found.offsets)), found.actions] = scores
@@ -87,7 +87,10 @@ class MoveScoringAgent(PolicyAgent):
 
     def _values(self, observations: Observations) -> Floats:
         positions = read_positions(self.rules, observations)
-        return _run(self._critic, describe_positions(self.rules, positions), _relu)
+        return _run(self._critic, describe_positions(self.rules, positions, _inputs(self._critic)), _relu)
+
+    def _score(self, found: Candidates) -> Floats:
+        return _run(self._policy, describe_moves(self.rules, found, _inputs(self._policy)), _relu)[:, 0]
 
 
 class MlpAgent(PolicyAgent):
@@ -122,8 +125,12 @@ def _transposed(layers: Layers) -> Layers:
     return [(matrix.T.copy(), bias.copy()) for matrix, bias in layers]
 
 
+def _inputs(layers: Layers) -> int:
+    return len(layers[0][0])
+
+
 def _relu(sums: Floats) -> Floats:
-    return np.maximum(sums, 0)
+    return np.maximum(sums, 0, out=sums)
 
 
 def _run(layers: Layers, inputs: Floats, activate: Callable[[Floats], Floats]) -> Floats:

@@ -1,6 +1,6 @@
 """The move-scoring policy."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -20,10 +20,10 @@ from solitaire_env.engine.compiled_rules import action_moves
 from solitaire_env.engine.compiler import Records
 from solitaire_env.envs.options import spaces_for
 from solitaire_env.features.candidates import find_candidates, read_positions
-from solitaire_env.features.dense import MOVE_FEATURES, POSITION_FEATURES, describe_moves, describe_positions
+from solitaire_env.features.dense import FEATURE_SETS, FeatureSet, describe_moves, describe_positions
 
 from ..storage.files import StrPath
-from ..storage.weights import find_weights
+from ..storage.weights import architecture_of, find_weights
 
 _NEVER = -1e8  # the logit of a move that is not considered
 _BOARDS = [spaces_for(Rules(), EnvOptions(perfect_information=flag))[0] for flag in (False, True)]
@@ -41,6 +41,7 @@ class MoveScoringPolicy(MaskableActorCriticPolicy):
         net_arch: Hidden layers, as `{"pi": [...], "vf": [...]}` or one list for both. As in SB3, a key that
             is left out means no hidden layer.
         rules: Needed only for custom rules; the five variants and their short packs are recognised.
+        features: `"basic"`, or `"extended"`, which take longer to compute and make a far stronger player.
     """
 
     def __init__(
@@ -51,13 +52,15 @@ class MoveScoringPolicy(MaskableActorCriticPolicy):
         net_arch: list[int] | dict[str, list[int]] | None = None,
         activation_fn: type[nn.Module] = nn.ReLU,
         rules: str | Rules | None = None,
+        features: FeatureSet = "basic",
         **kwargs: Any,
     ) -> None:
         if observation_space not in _BOARDS:
             raise InputError(
                 "MoveScoringPolicy needs the 'board' observation, with no wrapper that changes it"
             )
-        self.rules = _rules_for(action_space, rules)
+        check_choice("features", features, FEATURE_SETS)
+        self.rules, self.features = _rules_for(action_space, rules), features
         net_arch = {"pi": [64, 32], "vf": [128, 64]} if net_arch is None else net_arch
         for key in net_arch if isinstance(net_arch, dict) else ():
             check_choice("net_arch key", key, ("pi", "vf"))
@@ -66,12 +69,28 @@ class MoveScoringPolicy(MaskableActorCriticPolicy):
         super().__init__(observation_space, action_space, lr_schedule, net_arch, activation_fn, **kwargs)
 
     def load_weights(self, source: StrPath) -> None:
-        """Take the weights of a run's folder or safetensors file, or with `"ppo"`, those that ship."""
+        """Take the weights of a run's folder or safetensors file, or with `"ppo"`, those that ship.
+
+        They bring their own features and layer sizes. If those differ, the optimiser starts anew.
+        """
         weights = find_weights(source, self.rules)
-        try:
-            self.load_state_dict({name: torch.tensor(array) for name, array in weights.tensors.items()})
-        except RuntimeError:
-            raise InputError(f"the weights in {source} are for another policy or net_arch") from None
+        if weights.network != "move-scoring":
+            raise InputError(f"the weights in {source} are for another policy")
+        self.load_state_dict({name: torch.tensor(array) for name, array in weights.tensors.items()})
+
+    def load_state_dict(
+        self, state_dict: Mapping[str, Any], strict: bool = True, assign: bool = False
+    ) -> Any:
+        """Follows the tensors' sizes, since a saved model's `policy_kwargs` predate `load_weights`."""
+        if strict and (theirs := architecture_of(state_dict)) != architecture_of(self.state_dict()):
+            device, rate = self.device, self.optimizer.param_groups[0]["lr"]
+            self.features, self.net_arch = (
+                theirs.features,
+                {"pi": theirs.policy_layers, "vf": theirs.value_layers},
+            )
+            self._build(lambda _: rate)
+            self.to(device)
+        return super().load_state_dict(state_dict, strict, assign)
 
     def forward(
         self, obs: Tensor, deterministic: bool = False, action_masks: OptionalMasks = None
@@ -107,7 +126,7 @@ class MoveScoringPolicy(MaskableActorCriticPolicy):
     ) -> tuple[Tensor, Tensor, Records]:
         """Each position's actions and their log-probabilities, padded to one width; and the positions."""
         found = find_candidates(self.rules, _numpy(obs), None if masks is None else _numpy(masks), also)
-        scores = self.scorer(self._tensor(describe_moves(self.rules, found)))[:, 0]
+        scores = self.scorer(self._tensor(describe_moves(self.rules, found, self.widths.moves)))[:, 0]
         counts = np.diff(found.offsets)
         filled = np.arange(counts.max()) < counts[:, None]
         actions = np.zeros(filled.shape, np.int64)
@@ -117,23 +136,26 @@ class MoveScoringPolicy(MaskableActorCriticPolicy):
         return self._tensor(actions), logits.reshape(filled.shape).log_softmax(dim=1), found.positions
 
     def _value(self, positions: Records) -> Tensor:
-        values: Tensor = self.critic(self._tensor(describe_positions(self.rules, positions)))
+        values: Tensor = self.critic(
+            self._tensor(describe_positions(self.rules, positions, self.widths.positions))
+        )
         return values
 
     def _tensor(self, array: NDArray[Any]) -> Tensor:
         return torch.as_tensor(array, device=self.device)
 
     def _build(self, lr_schedule: Schedule) -> None:
-        arch = self.net_arch
+        arch, self.widths = self.net_arch, FEATURE_SETS[self.features]
         layers = arch if isinstance(arch, dict) else {"pi": arch, "vf": arch}
-        self.scorer = self._network([MOVE_FEATURES, *layers.get("pi", [])], last_gain=0.01)
-        self.critic = self._network([POSITION_FEATURES, *layers.get("vf", [])], last_gain=0.1)
+        self.scorer = self._network([self.widths.moves, *layers.get("pi", [])], last_gain=0.01)
+        self.critic = self._network([self.widths.positions, *layers.get("vf", [])], last_gain=0.1)
         self.optimizer = self.optimizer_class(self.parameters(), lr=lr_schedule(1), **self.optimizer_kwargs)  # type: ignore[call-arg]
 
     def _network(self, widths: Sequence[int], last_gain: float) -> nn.Sequential:
         network = nn.Sequential()
         for inputs, outputs in pairwise(widths):
-            network.extend([nn.Linear(inputs, outputs), self.activation_fn()])
+            activation = nn.ReLU(inplace=True) if self.activation_fn is nn.ReLU else self.activation_fn()
+            network.extend([nn.Linear(inputs, outputs), activation])
         network.append(nn.Linear(widths[-1], 1))
         if self.ortho_init:
             for layer in network:
@@ -141,7 +163,7 @@ class MoveScoringPolicy(MaskableActorCriticPolicy):
         return network
 
     def _get_constructor_parameters(self) -> dict[str, Any]:
-        return super()._get_constructor_parameters() | {"rules": self.rules}
+        return super()._get_constructor_parameters() | {"rules": self.rules, "features": self.features}
 
 
 def _rules_for(action_space: spaces.Space[Any], given: str | Rules | None) -> Rules:

@@ -14,10 +14,14 @@ from pydantic import Field, PositiveInt
 
 from solitaire_env.engine.checks import InputError, unknown
 from solitaire_env.envs.options import RewardKind
+from solitaire_env.features.dense import FeatureSet
 
 from .files import StrPath, check_format, checking, read_toml
 
-FORMAT = "solitaire-config/1"
+FORMAT = "solitaire-config/2"
+FIRST_FORMAT = "solitaire-config/1"
+"""It has the same keys, but extends the configs of its day, which configs/format-1 keeps."""
+_IMPLIED_BY_FIRST_FORMAT = [("features", "basic"), ("patience", 0)]
 _MAX_ROLLOUT = 2**22
 
 
@@ -50,10 +54,12 @@ class Validation(_Section, frozen=True):
 
 class Ppo(_Section, frozen=True):
     policy: Literal["move-scoring", "mlp"]
+    features: FeatureSet = "basic"
     policy_layers: list[Width]
     value_layers: list[Width]
     reward: RewardKind
     max_episode_steps: PositiveInt
+    patience: Annotated[int, Field(ge=0)] = 0
     games: PositiveInt
     rollout_steps: Annotated[int, Field(ge=2)]
     batch_size: Annotated[int, Field(ge=2)]
@@ -63,6 +69,13 @@ class Ppo(_Section, frozen=True):
     gamma: Fraction
     gae_lambda: Fraction
     clip_range: Annotated[float, Field(gt=0, le=1e38)]  # torch clips in float32
+
+    @pydantic.model_serializer(mode="wrap", when_used="json")
+    def _keep_digests(self, dump: pydantic.SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """Result files hold a digest of a run's config as JSON, which must not change for old runs."""
+        return {
+            key: value for key, value in dump(self).items() if (key, value) not in _IMPLIED_BY_FIRST_FORMAT
+        }
 
     @pydantic.model_validator(mode="after")
     def _check_rollout(self) -> Self:
@@ -93,6 +106,7 @@ class Value(_Section, frozen=True):
 
 
 class Config(_Section, frozen=True):
+    format: str = Field(exclude=True)
     algorithm: Literal["ppo", "value"]
     steps: PositiveInt | None = None
     minutes: Annotated[float, Field(gt=0)] | None = None
@@ -121,12 +135,17 @@ def scheduled(schedule: tuple[float, float], progress: float) -> float:
     return schedule[0] + (schedule[1] - schedule[0]) * progress
 
 
-def load_config(source: StrPath | None, default: str, overrides: Mapping[str, Any]) -> Config:
+def load_config(
+    source: StrPath | None, default: str, overrides: Mapping[str, Any], names_in: str = FORMAT
+) -> Config:
     """A shipped config or a file, laid over what it extends, with `overrides` such as `ppo.gamma` on top.
 
     A file that names nothing to extend extends `default`, or `search` if its algorithm is `value`.
+    The names in a file mean the configs of its format, and a name as `source` those of the format `names_in`.
     """
-    settings = _read(source or default, default)
+    settings = _read(source or default, default, names_in)
+    if "format" in overrides:
+        raise InputError("a config's format is set in its file, and cannot be overridden")
     changes: dict[str, Any] = {}
     for key, value in overrides.items():
         section, dot, name = key.partition(".")
@@ -157,26 +176,29 @@ def _plain(value: Any) -> Any:
     return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
-def _shipped() -> dict[str, Traversable]:
-    items = sorted(files("solitaire_agents.configs").iterdir(), key=lambda item: item.name)
+def _shipped(version: str) -> dict[str, Traversable]:
+    home = files("solitaire_agents.configs")
+    folders = [home, home / "format-1"] if version == FIRST_FORMAT else [home]
+    items = [item for folder in folders for item in sorted(folder.iterdir(), key=lambda item: item.name)]
     return {item.name.removesuffix(".toml"): item for item in items if item.name.endswith(".toml")}
 
 
-def _read(source: StrPath, default: str) -> dict[str, Any]:
-    shipped, path = _shipped(), Path(source)
+def _read(source: StrPath, default: str, version: str) -> dict[str, Any]:
+    shipped, path = _shipped(version), Path(source)
     if source in shipped:
-        settings = tomllib.loads(shipped[str(source)].read_text("utf-8"))
+        settings = tomllib.loads(shipped[str(source)].read_text("utf-8")) | {"format": version}
     elif path.is_file():
         settings = read_toml(path)
     else:
         raise InputError(f"there is no file {source}, and it is an {unknown('config', path.stem, shipped)}")
-    check_format(path, settings.pop("format", FORMAT), FORMAT)
+    if (version := settings.setdefault("format", FIRST_FORMAT)) != FIRST_FORMAT:
+        check_format(path, version, FORMAT)
     base = settings.pop("extends", "search" if settings.get("algorithm") == "value" else default)
     if source in ("titan", "search"):
         return settings
     if not isinstance(base, str) or base not in shipped:
         raise InputError(f"{path} extends an {unknown('config', base, shipped)}")
-    return _merge(_read(base, default), settings)
+    return _merge(_read(base, default, version), settings)
 
 
 def _merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:

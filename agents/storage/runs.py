@@ -19,7 +19,6 @@ from solitaire_env.engine.checks import InputError
 from solitaire_env.engine.rules import nearest_variant
 
 from ..extras import versions
-from .config import FORMAT as CONFIG_FORMAT
 from .config import Config, load_config
 from .files import check_format, check_size, write_atomically
 from .weights import BEST, LAST, Weights
@@ -88,7 +87,7 @@ def is_run(folder: Path) -> bool:
 
 
 def write_config(folder: Path, config: Config) -> None:
-    settings = {"format": CONFIG_FORMAT} | config.model_dump(exclude_none=True)
+    settings = {"format": config.format} | config.model_dump(exclude_none=True)
     write_atomically(folder / CONFIG, tomli_w.dumps(settings).encode())
 
 

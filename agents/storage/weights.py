@@ -2,10 +2,11 @@
 
 import dataclasses
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from importlib.resources import as_file, files
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 import safetensors.numpy
@@ -16,7 +17,7 @@ from solitaire_env import VARIANTS, EnvOptions, Rules
 from solitaire_env.engine.checks import InputError, check_choice
 from solitaire_env.engine.compiled_rules import action_moves
 from solitaire_env.envs.options import option_keywords, spaces_for
-from solitaire_env.features.dense import MOVE_FEATURES, POSITION_FEATURES
+from solitaire_env.features.dense import FEATURE_SETS, FeatureSet
 from solitaire_env.features.measures import MEASURE_COUNT
 from solitaire_env.features.sparse import FACT_COUNT, STAGES
 
@@ -69,8 +70,8 @@ class Weights:
         return self._layers("mlp_extractor.value_net", "value_net") if is_mlp else self._layers("critic")
 
     def _layers(self, stem: str, *last: str) -> Layers:
-        names = [f"{stem}.{n}" for n in range(len(self.tensors)) if f"{stem}.{n}.weight" in self.tensors]
-        return [(self.tensors[f"{name}.weight"], self.tensors[f"{name}.bias"]) for name in (*names, *last)]
+        names = [*_layer_names(self.tensors, stem), *last]
+        return [(self.tensors[f"{name}.weight"], self.tensors[f"{name}.bias"]) for name in names]
 
     def _check(self) -> None:
         """Kernels trust these shapes."""
@@ -90,10 +91,34 @@ class Weights:
             (width,), actions = spaces_for(self.rules, self.options)[0].shape, len(action_moves(self.rules))
             fits = _joins(self.policy_layers(), width, actions) and _joins(self.value_layers(), width, 1)
         else:
-            fits = _joins(self.policy_layers(), MOVE_FEATURES, 1)
-            fits &= _joins(self.value_layers(), POSITION_FEATURES, 1)
+            moves, positions = FEATURE_SETS[architecture_of(tensors).features]
+            fits = _joins(self.policy_layers(), moves, 1) and _joins(self.value_layers(), positions, 1)
         if not fits:
             raise InputError("its layers do not fit together")
+
+
+class Architecture(NamedTuple):
+    """The inputs and hidden layers of a move-scoring policy, under the names that configs give them."""
+
+    features: FeatureSet
+    policy_layers: list[int]
+    value_layers: list[int]
+
+
+def architecture_of(tensors: Mapping[str, Any]) -> Architecture:
+    """Read it from the shapes of a move-scoring policy's arrays or tensors."""
+    policy, value = (
+        [tensors[f"{name}.weight"].shape for name in _layer_names(tensors, stem)]
+        for stem in ("scorer", "critic")
+    )
+    for features, widths in FEATURE_SETS.items():
+        if policy and value and (*policy[0][1:], *value[0][1:]) == widths:
+            return Architecture(features, *([units for units, _ in net[:-1]] for net in (policy, value)))
+    raise InputError("its layers do not fit the move-scoring policy's features")
+
+
+def _layer_names(tensors: Mapping[str, Any], stem: str) -> list[str]:
+    return [f"{stem}.{n}" for n in range(len(tensors)) if f"{stem}.{n}.weight" in tensors]
 
 
 def _joins(layers: Layers, inputs: int, outputs: int) -> bool:

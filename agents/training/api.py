@@ -11,7 +11,7 @@ from solitaire_env.engine.checks import InputError
 from solitaire_env.engine.rules import describe_rules, nearest_variant
 
 from ..extras import require_extra
-from ..storage.config import load_config
+from ..storage.config import FORMAT, Config, load_config
 from ..storage.files import LOCK, StrPath, locked, locked_resumable
 from ..storage.runs import (
     CONFIG,
@@ -26,11 +26,11 @@ from ..storage.runs import (
     runs_in,
     write_config,
 )
-from ..storage.weights import LAST, find_weights
+from ..storage.weights import LAST, Architecture, architecture_of, find_weights
 from ..workers import open_pool
 from .signals import deferred_signals
 
-_MAY_CHANGE_ON_RESUME = {"steps", "minutes", "device", "threads", "checkpoint_seconds"}
+_MAY_CHANGE_ON_RESUME = {"format", "steps", "minutes", "device", "threads", "checkpoint_seconds"}
 
 
 def train_agent(
@@ -143,19 +143,38 @@ def _plan(
 ) -> Job:
     """What to train in `folder`, checked against the run there if that is resumed."""
     resumed = folder if folder and resume and is_run(folder) else None
+    old_rules, old = open_run(resumed) if resumed else (rules, None)
     default = "titan" if rules.move_runs else "imperial-guards"
-    config = load_config(source or (resumed and resumed / CONFIG), default, changes)
+    config = load_config(
+        source or (resumed and resumed / CONFIG), default, changes, old.format if old else FORMAT
+    )
     for key, value in nearest_variant(rules)[1].items():
         if config.rules.get(key, value) != value:
             raise InputError(f"the rules' {key}={value!r} conflicts with the config's {config.rules[key]!r}")
     rules = Rules.of(rules, **config.rules)
-    if resumed:
-        old_rules, old_config = open_run(resumed)
+    # Read now, since they may lie in the very run that is overwritten.
+    begins = config.start_from and not (resumed and (resumed / LAST).is_file())
+    start = find_weights(config.start_from, rules) if begins else None
+    if start and start.network == "move-scoring":
+        config = _with_architecture(config, architecture_of(start.tensors)._asdict(), changes)
+    elif config.start_from and old and old.ppo:
+        config = _with_architecture(
+            config, {key: getattr(old.ppo, key) for key in Architecture._fields}, changes
+        )
+    if old:
         if rules != old_rules:
             raise InputError(f"{folder} trains on {describe_rules(old_rules)}, not {describe_rules(rules)}")
         for key, value in config:
-            if key not in _MAY_CHANGE_ON_RESUME and value != getattr(old_config, key):
+            if key not in _MAY_CHANGE_ON_RESUME and value != getattr(old, key):
                 raise InputError(f"cannot resume {folder} with a different {key}; see its {CONFIG}")
-    # Read now, since they may lie in the very run that is overwritten.
-    begins = config.start_from and not (resumed and (resumed / LAST).is_file())
-    return Job(rules, config, find_weights(config.start_from, rules) if begins else None)
+    return Job(rules, config, start)
+
+
+def _with_architecture(config: Config, sizes: Mapping[str, Any], changes: Mapping[str, Any]) -> Config:
+    """The weights that a move-scoring policy starts from bring their own features and layer sizes."""
+    if not config.ppo or config.ppo.policy != "move-scoring":
+        return config
+    for key, size in sizes.items():
+        if (f"ppo.{key}" in changes or key in changes.get("ppo", ())) and getattr(config.ppo, key) != size:
+            raise InputError(f"the weights to start from have {key} = {size!r}; leave out ppo.{key}")
+    return config.model_copy(update={"ppo": config.ppo.model_copy(update=sizes)})

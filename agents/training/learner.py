@@ -57,10 +57,11 @@ class Learner(ABC):
                 state["state"].setdefault(int(index), {})[key] = torch.tensor(array)
             else:
                 own[name] = torch.tensor(array)
-        try:
-            self.module.load_state_dict(own)
-        except RuntimeError:
-            raise InputError(
-                "the weights to start from are for another network, or other layer sizes"
-            ) from None
+        if _shapes(own) != _shapes(self.module.state_dict()):
+            raise InputError("the weights to start from are for another network, or other layer sizes")
+        self.module.load_state_dict(own)
         self.optimiser.load_state_dict(state)
+
+
+def _shapes(tensors: dict[str, torch.Tensor]) -> dict[str, torch.Size]:
+    return {name: tensor.shape for name, tensor in tensors.items()}

@@ -1,18 +1,27 @@
-"""The move-scoring policy's inputs: numbers for each move, and for the critic, for each position."""
+"""The move-scoring policy's inputs: numbers for each move, and for the critic, for each position.
+
+The basic features come first. The extended ones follow, and a row's width says whether it has them.
+"""
+
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..engine.cards import KING, NO_CARD, card_of, rank, suit
+from ..engine.cards import KING, NO_CARD, rank, suit
 from ..engine.compiled_rules import CompiledRules, compile_rules
-from ..engine.compiler import Records, inline, kernel
+from ..engine.compiler import Records, dtype_of, inline, kernel, member
 from ..engine.compiler.intrinsics import unsigned
+from ..engine.keys import position_key
 from ..engine.legality import BUILD_KEYS, build_key, builds_on, ready_cards
 from ..engine.moves import COLUMNS, DEAL, FOUNDATION, PILES, RESERVE, detail_of, source_of, target_of
 from ..engine.position import POSITION, Position, card_at, height
 from ..engine.rules import Rules
 from .candidates import Candidates, afterstate
 from .measures import MEASURE_COUNT, ColumnCache, Floats, measure, nearness, new_column_cache, weights_for
+from .obstacles import OBSTACLE_COUNT, Runs, measure_obstacles
+from .quiescence import play_until_quiet
+from .relatives import Relatives, describe_moving_card, describe_top_card, find_relatives
 
 _PILE = 12
 _ACTION = 20
@@ -20,8 +29,27 @@ _CONTEXT = MEASURE_COUNT + 4
 MOVE_FEATURES = _ACTION + 2 * _PILE + MEASURE_COUNT + _CONTEXT
 POSITION_FEATURES = _CONTEXT + PILES * _PILE + 3 * KING
 
+_CARD = 5
+_QUIET = MEASURE_COUNT + OBSTACLE_COUNT + 1
+EXTENDED_MOVE_FEATURES = MOVE_FEATURES + 3 * _CARD + 2 * _QUIET
+EXTENDED_POSITION_FEATURES = POSITION_FEATURES + _QUIET
+_OBSTACLE_SIZES = np.array([8, 4, 3, 3, 3, 4, 1, 8, 3, 3, 8], np.float32)
+
+FeatureSet = Literal["basic", "extended"]
+
+
+class Widths(NamedTuple):
+    moves: int
+    positions: int
+
+
+FEATURE_SETS: dict[FeatureSet, Widths] = {
+    "basic": Widths(MOVE_FEATURES, POSITION_FEATURES),
+    "extended": Widths(EXTENDED_MOVE_FEATURES, EXTENDED_POSITION_FEATURES),
+}
+
 # A usual size for each measure, which brings it to about 1.
-_SIZES = weights_for(
+MEASURE_SIZES = weights_for(
     cards_up=50,
     breaks=25,
     break_ranks=12,
@@ -43,28 +71,48 @@ _SIZES = weights_for(
 )
 
 
-def describe_moves(rules: Rules, candidates: Candidates) -> Floats:
-    """(moves, `MOVE_FEATURES`)"""
-    features = np.zeros((len(candidates.moves), MOVE_FEATURES), np.float32)
-    measures, context = np.empty(MEASURE_COUNT, np.float32), np.empty(_CONTEXT, np.float32)
-    scratch = np.empty(1, POSITION), new_column_cache(), measures, context
-    _write_moves(
-        compile_rules(rules), candidates.positions, candidates.moves, candidates.offsets, features, *scratch
+class _Summary:
+    """What all the moves of a position share, and room to work in."""
+
+    measures: Floats = member(np.float32, MEASURE_COUNT)
+    context: Floats = member(np.float32, _CONTEXT)
+    piles: Floats = member(np.float32, PILES, _PILE)
+    relatives: Relatives = member(dtype_of(Relatives))
+    quiet_key: np.uint64 = member(np.uint64)
+    quiet: Floats = member(np.float32, _QUIET)
+    quiet_context: Floats = member(np.float32, _QUIET)
+    runs: Runs = member(dtype_of(Runs))
+
+
+_SUMMARY = dtype_of(_Summary)
+
+
+def describe_moves(rules: Rules, candidates: Candidates, width: int = MOVE_FEATURES) -> Floats:
+    """(moves, `width`)"""
+    features = np.empty((len(candidates.moves), width), np.float32)
+    write_features(rules, candidates, features, features[:0])
+    return features
+
+
+def describe_positions(rules: Rules, positions: Records, width: int = POSITION_FEATURES) -> Floats:
+    """(positions, `width`)"""
+    features = np.empty((len(positions), width), np.float32)
+    offsets = np.zeros(len(positions) + 1, np.int64)
+    write_features(
+        rules, Candidates(positions, np.empty(0, np.int16), offsets[:0], offsets), features[:0], features
     )
     return features
 
 
-def describe_positions(rules: Rules, positions: Records) -> Floats:
-    """(positions, `POSITION_FEATURES`)"""
-    features = np.zeros((len(positions), POSITION_FEATURES), np.float32)
-    _write_positions(
-        compile_rules(rules), positions, features, new_column_cache(), np.empty(MEASURE_COUNT, np.float32)
-    )
-    return features
+def write_features(rules: Rules, candidates: Candidates, of_moves: Floats, of_positions: Floats) -> None:
+    """Write a row for each move and one for each position, which costs less than the two apart."""
+    positions, moves, _, offsets = candidates
+    scratch = np.empty(1, _SUMMARY), np.empty(1, POSITION), new_column_cache()
+    _write_features(compile_rules(rules), positions, moves, offsets, of_moves, of_positions, *scratch)
 
 
 @inline
-def _loose_cards(rules: CompiledRules, position: Position, pile: int) -> int:
+def loose_cards(rules: CompiledRules, position: Position, pile: int) -> int:
     """How many cards could leave the top of `pile`, run after run, for the tops that are there now."""
     homes, ready = 0, ready_cards(position)
     for column in range(COLUMNS):
@@ -100,7 +148,7 @@ def _describe_pile(rules: CompiledRules, position: Position, pile: int, out: Flo
         lowest = min(lowest, rank(card))
         ready_near += (ready >> card & 1) * nearness(depth)
         soon_near += (ready << 4 >> card & 1) * nearness(depth)
-    loose, under_run = _loose_cards(rules, position, pile), card_at(position, pile, run)
+    loose, under_run = loose_cards(rules, position, pile), card_at(position, pile, run)
     out[1] = size / 10
     out[2] = runs / 5
     out[3] = runs == 1
@@ -115,45 +163,51 @@ def _describe_pile(rules: CompiledRules, position: Position, pile: int, out: Flo
 
 
 @inline
-def _describe_context(
-    rules: CompiledRules, position: Position, cache: ColumnCache, measures: Floats, out: Floats
-) -> None:
-    measure(rules, position, cache, measures)
-    for index in range(MEASURE_COUNT):
-        out[index] = measures[index] / _SIZES[index]
-    out[MEASURE_COUNT] = position.stock_size / 48
-    for rows in range(3):
-        out[MEASURE_COUNT + 1 + rows] = position.stock_size == rows * COLUMNS
+def _copy(numbers: Floats, out: Floats) -> None:
+    for index in range(len(numbers)):
+        out[index] = numbers[index]
 
 
 @inline
-def _describe_relatives(rules: CompiledRules, position: Position, card: int, out: Floats) -> None:
-    """Who could still be built on `card`, and where its twin and the parents that it could go on are."""
-    for other_suit in range(4):
-        child = card_of(rank(card) - 1, other_suit)
-        if rank(card) > 1 and builds_on(rules, child, card):
-            for foundation in range(2):
-                out[0] += (position.foundations[other_suit, foundation] < rank(child)) / 4
-    for pile in range(PILES):
-        end = position.starts[pile + 1]
-        for depth in range(height(position, pile)):
-            other = position.cards[unsigned(end - 1 - depth)]
-            if abs(build_key(rules, other) - build_key(rules, card)) > 1:  # as most are
-                continue
-            if builds_on(rules, other, card):
-                loose = not builds_on(rules, other, card_at(position, pile, depth + 1))
-                out[1] += loose * nearness(depth)
-            elif builds_on(rules, card, other):
-                free = depth == 0 or not builds_on(rules, card_at(position, pile, depth - 1), other)
-                out[2] += free * nearness(depth)
-            elif other == card:
-                out[3] += nearness(depth)
-    out[4] = (rank(card) - position.foundations[suit(card), 0]) / 6
-    out[5] = (rank(card) - position.foundations[suit(card), 1]) / 6
+def _change(after: Any, before: Any) -> Any:
+    """Half of a difference, which is held between −6 and 6."""
+    return min(max(after - before, np.float32(-6)), np.float32(6)) / np.float32(2)
 
 
 @kernel
-def _describe_action(rules: CompiledRules, position: Position, move: int, out: Floats) -> None:
+def _summarise(rules: CompiledRules, position: Position, cache: ColumnCache, summary: _Summary) -> None:
+    measure(rules, position, cache, summary.measures)
+    for index in range(MEASURE_COUNT):
+        summary.context[index] = summary.measures[index] / MEASURE_SIZES[index]
+    summary.context[MEASURE_COUNT] = position.stock_size / 48
+    for rows in range(3):
+        summary.context[MEASURE_COUNT + 1 + rows] = position.stock_size == rows * COLUMNS
+    summary.piles.fill(0)
+    for pile in range(PILES):
+        _describe_pile(rules, position, pile, summary.piles[pile])
+    find_relatives(rules, position, summary.relatives)
+
+
+@inline
+def _summarise_quiet(rules: CompiledRules, quiet: Position, cache: ColumnCache, summary: _Summary) -> None:
+    """Given a copy of the position, note how it would stand once its forward moves were played."""
+    summary.quiet[-1] = play_until_quiet(rules, quiet, int(np.int64(FOUNDATION)))
+    summary.quiet_key = position_key(quiet, False)
+    measure(rules, quiet, cache, summary.quiet)
+    measure_obstacles(rules, quiet, summary.relatives.unseen, summary.runs, summary.quiet[MEASURE_COUNT:])
+    for index in range(MEASURE_COUNT):
+        summary.quiet_context[index] = _change(summary.quiet[index], summary.measures[index]) / 2
+    for index in range(OBSTACLE_COUNT):
+        summary.quiet_context[MEASURE_COUNT + index] = (
+            summary.quiet[MEASURE_COUNT + index] / _OBSTACLE_SIZES[index]
+        )
+    summary.quiet_context[-1] = summary.quiet[-1] / 8
+
+
+@inline
+def _describe_action(
+    rules: CompiledRules, position: Position, relatives: Relatives, move: int, out: Floats
+) -> None:
     source, target = source_of(move), target_of(move)
     count = 1 if source == FOUNDATION else detail_of(move)
     card = detail_of(move) if source == FOUNDATION else card_at(position, source, count - 1)
@@ -171,65 +225,114 @@ def _describe_action(rules: CompiledRules, position: Position, move: int, out: F
     out[11] = source < FOUNDATION and count < position.runs[source]
     out[12] = parent != NO_CARD and suit(parent) == suit(card)
     out[13] = ready_cards(position) >> card & 1
-    _describe_relatives(rules, position, card, out[14:])
+    describe_moving_card(rules, position, relatives, card, out[14:])
+
+
+@inline
+def _describe_move(
+    rules: CompiledRules,
+    position: Position,
+    after: Position,
+    move: int,
+    cache: ColumnCache,
+    summary: _Summary,
+    out: Floats,
+) -> None:
+    """The action, what it uncovers, what it covers, and the change in the measures."""
+    _describe_action(rules, position, summary.relatives, move, out)
+    if source_of(move) != FOUNDATION:
+        _describe_pile(rules, after, source_of(move), out[_ACTION:])
+    if target_of(move) != FOUNDATION:
+        _copy(summary.piles[target_of(move)], out[_ACTION + _PILE :])
+    change = out[_ACTION + 2 * _PILE :]
+    measure(rules, after, cache, change)
+    for index in range(MEASURE_COUNT):
+        change[index] = _change(change[index], summary.measures[index])
+
+
+@inline
+def _extend_move(
+    rules: CompiledRules,
+    position: Position,
+    after: Position,
+    move: int,
+    cache: ColumnCache,
+    summary: _Summary,
+    out: Floats,
+) -> None:
+    """The cards moved, uncovered and covered, and the quiet position's change. Plays on in `after`."""
+    source, target, relatives = source_of(move), target_of(move), summary.relatives
+    describe_top_card(
+        rules, position, relatives, detail_of(move) if source == FOUNDATION else position.tops[source], out
+    )
+    if source != FOUNDATION:
+        describe_top_card(rules, position, relatives, after.tops[source], out[_CARD:])
+    if target != FOUNDATION:
+        describe_top_card(rules, position, relatives, position.tops[target], out[2 * _CARD :])
+    change = out[3 * _CARD :]
+    change[_QUIET - 1] = _change(np.float32(play_until_quiet(rules, after, target)), summary.quiet[-1])
+    if position_key(after, False) != summary.quiet_key:
+        measure(rules, after, cache, change)
+        measure_obstacles(rules, after, relatives.unseen, summary.runs, change[MEASURE_COUNT:])
+        for index in range(_QUIET - 1):
+            change[index] = _change(change[index], summary.quiet[index])
+
+
+@inline
+def _describe_position(rules: CompiledRules, position: Position, summary: _Summary, out: Floats) -> None:
+    """The context, the piles from short to tall, and for each rank how it lies."""
+    out.fill(0)
+    _copy(summary.context, out)
+    ranks = out[_CONTEXT + PILES * _PILE :]
+    for pile in range(PILES):
+        place = 0
+        for other in range(COLUMNS):
+            order = height(position, other) * PILES + other < height(position, pile) * PILES + pile
+            place += order | (pile == RESERVE)
+        _copy(summary.piles[pile], out[_CONTEXT + place * _PILE :])
+        runs_above = 0
+        for depth in range(height(position, pile)):
+            card = card_at(position, pile, depth)
+            leads = not builds_on(rules, card, card_at(position, pile, depth + 1))
+            ranks[unsigned(rank(card) - 1)] += 1 / 4
+            ranks[unsigned(KING + rank(card) - 1)] += runs_above / 12
+            ranks[unsigned(2 * KING + rank(card) - 1)] += leads / 3
+            runs_above += leads
+    if len(out) > POSITION_FEATURES:
+        _copy(summary.quiet_context, out[POSITION_FEATURES:])
 
 
 @kernel
-def _write_moves(
+def _write_features(
     compiled: Records,
     positions: Records,
     moves: NDArray[np.int16],
     offsets: NDArray[np.int64],
-    features: Floats,
+    of_moves: Floats,
+    of_positions: Floats,
+    summaries: Records,
     scratch: Records,
     cache: ColumnCache,
-    measures: Floats,
-    context: Floats,
 ) -> None:
-    """Each row: the action, what it uncovers, what it covers, the change in the measures, the context."""
-    rules = compiled[0]
+    rules, summary = compiled[0], summaries[0]
+    extended = of_moves.shape[1] in (EXTENDED_MOVE_FEATURES, EXTENDED_POSITION_FEATURES)
     for row in range(len(positions)):
         position = positions[row]
-        _describe_context(rules, position, cache, measures, context)
+        _summarise(rules, position, cache, summary)
+        if extended:
+            _summarise_quiet(rules, afterstate(rules, position, DEAL, scratch), cache, summary)
+        if len(of_positions):
+            _describe_position(rules, position, summary, of_positions[row])
         for index in range(offsets[row], offsets[row + 1]):
-            move, out = int(np.int64(moves[index])), features[index]
-            for feature in range(_CONTEXT):
-                out[MOVE_FEATURES - _CONTEXT + feature] = context[feature]
+            move, out = int(np.int64(moves[index])), of_moves[index]
+            out.fill(0)
+            _copy(summary.context, out[MOVE_FEATURES - _CONTEXT :])
+            if extended:
+                _copy(summary.quiet_context, out[EXTENDED_MOVE_FEATURES - _QUIET :])
             if move == DEAL:
                 out[0] = 1
                 continue
             after = afterstate(rules, position, move, scratch)
-            _describe_action(rules, position, move, out)
-            if source_of(move) != FOUNDATION:
-                _describe_pile(rules, after, source_of(move), out[_ACTION:])
-            if target_of(move) != FOUNDATION:
-                _describe_pile(rules, position, target_of(move), out[_ACTION + _PILE :])
-            change = out[_ACTION + 2 * _PILE :]
-            measure(rules, after, cache, change)
-            for feature in range(MEASURE_COUNT):
-                change[feature] = min(max(change[feature] - measures[feature], -6), 6) / 2
-
-
-@kernel
-def _write_positions(
-    compiled: Records, positions: Records, features: Floats, cache: ColumnCache, measures: Floats
-) -> None:
-    """Each row: the context, the piles from short to tall, and for each rank how it lies."""
-    rules = compiled[0]
-    for row in range(len(positions)):
-        position, out = positions[row], features[row]
-        _describe_context(rules, position, cache, measures, out)
-        ranks = out[_CONTEXT + PILES * _PILE :]
-        for pile in range(PILES):
-            place = 0
-            for other in range(COLUMNS):
-                place += pile == RESERVE or (height(position, other), other) < (height(position, pile), pile)
-            _describe_pile(rules, position, pile, out[_CONTEXT + place * _PILE :])
-            runs_above = 0
-            for depth in range(height(position, pile)):
-                card = card_at(position, pile, depth)
-                leads = not builds_on(rules, card, card_at(position, pile, depth + 1))
-                ranks[rank(card) - 1] += 1 / 4
-                ranks[KING + rank(card) - 1] += runs_above / 12
-                ranks[2 * KING + rank(card) - 1] += leads / 3
-                runs_above += leads
+            _describe_move(rules, position, after, move, cache, summary, out)
+            if extended:
+                _extend_move(rules, position, after, move, cache, summary, out[MOVE_FEATURES:])

@@ -17,7 +17,7 @@ from ..engine.legality import build_key, ready_cards
 from ..engine.moves import COLUMNS, DEAL, FOUNDATION, RESERVE, detail_of, source_of, target_of
 from ..engine.position import POSITION, Position, card_at, height
 from .candidates import afterstate
-from .dense import _SIZES, _loose_cards
+from .dense import MEASURE_SIZES, loose_cards
 from .measures import (
     MEASURE_COUNT,
     MEASURES,
@@ -120,7 +120,7 @@ def describe_context(
 ) -> None:
     measure(rules, position, scratch.cache, scratch.measures)
     for index, place in enumerate(_PLACES):
-        out[index] = scratch.measures[place] / _SIZES[place]
+        out[index] = scratch.measures[place] / MEASURE_SIZES[place]
     stock, rest = position.stock_size, out[len(_PLACES) :]
     rest[0], rest[1], rest[2], rest[3] = stock / 48, stock == 0, stock == COLUMNS, min(since_deal, 100) / 50
 
@@ -166,7 +166,7 @@ def describe_row(
     out[7], out[8] = settled_by_move(position, move), rank(leading_card(position, move)) / KING
     if kind != BACK:  # what it uncovers
         _, cards, burial, near = _survey(rules, after, source, ready)
-        out[9] = min(_loose_cards(rules, after, source), 6) / 3
+        out[9] = min(loose_cards(rules, after, source), 6) / 3
         out[11] -= _over_own_suit(position, source, count, cards) / 2
         out[12] -= 0 if splits_run else burial / PACK_SIZE
         out[13] += near

@@ -3,6 +3,7 @@
 from ..engine.cards import ACE, KING
 from ..engine.moves import COLUMNS
 from .measures import MEASURES
+from .obstacles import OBSTACLES
 
 # fmt: off
 _ACTION = (
@@ -16,6 +17,8 @@ _PILE = (
 )
 # fmt: on
 _CONTEXT = (*MEASURES, "stock", "no_rows_left", "one_row_left", "two_rows_left")
+_CARD = ("children_near", "rivals_near", "up_near", "children_unseen", "parents_unseen")
+_QUIET = (*MEASURES, *OBSTACLES, "moves_played")
 
 
 def _within(group: str, names: tuple[str, ...]) -> tuple[str, ...]:
@@ -28,6 +31,11 @@ MOVE_NAMES = (
     *_within("target", _PILE),
     *_within("change", MEASURES),
     *_within("context", _CONTEXT),
+    *_within("moved_top", _CARD),
+    *_within("uncovered", _CARD),
+    *_within("covered", _CARD),
+    *_within("quiet_change", _QUIET),
+    *_within("quiet", _QUIET),
 )
 POSITION_NAMES = (
     *_within("context", _CONTEXT),
@@ -38,4 +46,5 @@ POSITION_NAMES = (
         for name in ("on_table", "runs_above", "leading")
         for rank in range(ACE, KING + 1)
     ),
+    *_within("quiet", _QUIET),
 )

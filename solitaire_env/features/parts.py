@@ -59,13 +59,17 @@ def move_features(rules: str | Rules, boards: ArrayLike, masks: ArrayLike) -> Mo
     if np.shape(masks) != wanted:
         raise InputError(f"expected masks of shape {wanted}, one for each board, not {np.shape(masks)}")
     found = find_candidates(rules, boards, masks)
-    return MoveFeatures(describe_moves(rules, found), found.actions, found.offsets, MOVE_NAMES)
+    return MoveFeatures(
+        describe_moves(rules, found, len(MOVE_NAMES)), found.actions, found.offsets, MOVE_NAMES
+    )
 
 
 def position_features(rules: str | Rules, boards: ArrayLike) -> PositionFeatures:
     """Describe `"board"` observations, a row each, as the critic of `ppo` sees them."""
     rules = Rules.of(rules)
-    return PositionFeatures(describe_positions(rules, read_positions(rules, boards)), POSITION_NAMES)
+    return PositionFeatures(
+        describe_positions(rules, read_positions(rules, boards), len(POSITION_NAMES)), POSITION_NAMES
+    )
 
 
 def action_table(rules: str | Rules) -> Table:

@@ -89,7 +89,7 @@ def test_a_stopped_run_goes_on_with_its_optimiser_and_schedules(stop):
     rates = EventAccumulator("run/tensorboard").Reload().Scalars("train/learning_rate")
     assert rates[-1].step == 25_600
     assert [rate.value for rate in rates] == pytest.approx(
-        [2e-3 * (1 - (rate.step - 256) / 25_600) for rate in rates]
+        [5e-3 * (1 - (rate.step - 256) / 25_600) for rate in rates]
     )
 
 

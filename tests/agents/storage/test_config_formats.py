@@ -1,0 +1,55 @@
+"""Configs and runs of format 1 keep their meaning, though the defaults have changed."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+from support import DATA, TINY
+
+from solitaire_agents import train_agent
+from solitaire_agents.storage.config import load_config
+from solitaire_agents.storage.files import digest_of
+from solitaire_agents.storage.runs import open_run
+
+OLD_RUN = DATA / "formats-1" / "run"
+
+
+@pytest.mark.parametrize(
+    ("text", "digest"),
+    [
+        ("minutes = 2", "7cf38422174efa65"),
+        ('format = "solitaire-config/1"\nextends = "imperial-guards"', "18bdd7b7f681b5f7"),
+        ('extends = "ppo-titan"', "c037dddcc0f86537"),
+        ('extends = "ppo-imperial-guards"', "d54f2074098e785a"),
+        ('extends = "mlp"', "a4166d11e9d3d124"),
+        ('algorithm = "value"', "9961104679d735d5"),
+        ('extends = "search-imperial-guards"', "eae25c9790504b33"),
+    ],
+)
+def test_a_partial_file_of_format_1_gives_the_settings_that_it_did_in_its_release(text, digest):
+    Path("mine.toml").write_text(text)
+    assert digest_of([load_config("mine.toml", "titan", {}).model_dump_json().encode()]) == digest
+
+
+def test_a_partial_file_of_format_2_extends_todays_defaults():
+    Path("mine.toml").write_text('format = "solitaire-config/2"')
+    assert load_config("mine.toml", "titan", {}) == load_config(None, "titan", {})
+
+
+def test_an_old_run_resumes_by_the_command_that_began_it():
+    run, before = shutil.copytree(OLD_RUN, Path("run")), open_run(OLD_RUN)[1]
+    settings = TINY | {"validation.deals": 2, "ppo.policy_layers": [8], "ppo.value_layers": [2]}
+    for steps in (768, 1024):
+        train_agent("titan", config="titan", overrides=settings, out=run, steps=steps, resume=True)
+    assert open_run(run)[1] == before.model_copy(update={"steps": 1024})
+    assert len((run / "progress.csv").read_text().splitlines()) == 1 + 4
+
+
+def test_weights_to_start_from_bring_their_sizes():
+    settings = TINY | {"start_from": OLD_RUN}
+    for steps in (256, 512):
+        run = train_agent("titan", config="titan", steps=steps, overrides=settings, out="run", resume=True)
+    ppo = open_run(run)[1].ppo
+    assert (ppo.features, ppo.policy_layers, ppo.value_layers) == ("basic", [8], [2])
+    with pytest.raises(ValueError, match=r"policy_layers = \[8\]"):
+        train_agent("titan", overrides=settings | {"ppo.policy_layers": [9]})
