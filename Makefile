@@ -1,9 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed-dev
+CLIENTS := .venv-clients
 DEMO := runs/demo-$(shell date +%Y%m%d-%H%M%S)
 
-.PHONY: demo test test-bounds lint
+.PHONY: demo test test-bounds test-clients lint
 
 demo: .venv/.installed-train  ## train Imperial Guards for two minutes, then compare with the baselines
 	$(BIN)/solitaire train imperial-guards --minutes 2 --out $(DEMO)
@@ -16,6 +17,9 @@ test-bounds: $(INSTALLED)  ## the tests of the kernels again, with every index c
 	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -n 2 tests/engine tests/envs/test_single.py tests/envs/test_vector.py \
 		tests/features tests/agents/players/test_built_in.py tests/agents/search
 
+test-clients: $(CLIENTS)/.installed  ## RLlib, Tianshou and TorchRL train by the snippets of docs/libraries.md
+	$(CLIENTS)/bin/python -m pytest tests/clients
+
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -25,4 +29,13 @@ lint: $(INSTALLED)
 .venv/.installed-%: pyproject.toml constraints.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet -c constraints.txt -e ".[$*]"
+	touch $@
+
+# This environment sees the main one's packages behind its own, so torch is installed only once.
+SITE_PACKAGES := -c "import sysconfig; print(sysconfig.get_path('purelib'))"
+$(CLIENTS)/.installed: $(INSTALLED) tests/clients/requirements.txt
+	$(BIN)/python -m venv --clear --without-pip $(CLIENTS)
+	echo "import site; site.addsitedir('$$($(BIN)/python $(SITE_PACKAGES))')" \
+		> "$$($(CLIENTS)/bin/python $(SITE_PACKAGES))/main.pth"
+	$(CLIENTS)/bin/python -m pip install --quiet -r tests/clients/requirements.txt
 	touch $@

@@ -1,6 +1,7 @@
 """What several test modules share."""
 
 import json
+import re
 import subprocess
 import sys
 from collections import Counter
@@ -82,6 +83,10 @@ def read_lines(path):
 
 def write_lines(path, lines):
     Path(path).write_text("".join(json.dumps(line) + "\n" for line in lines))
+
+
+def snippets(markdown):
+    return re.findall(r"^```python\n(.*?)^```", markdown, re.MULTILINE | re.DOTALL)
 
 
 def run_python(code, **options):

@@ -5,18 +5,16 @@ import re
 import nbformat
 import pytest
 from nbclient import NotebookClient
-from support import ROOT
+from support import ROOT, snippets
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# libraries.md needs packages that the main environment lacks, so tests/clients runs it.
+WITH_SNIPPETS = [page for page in PAGES if snippets(page.read_text()) and page.name != "libraries.md"]
 
 
-def snippets(page):
-    return re.findall(r"^```python\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
-
-
-@pytest.mark.parametrize("page", list(filter(snippets, PAGES)), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", WITH_SNIPPETS, ids=lambda page: page.name)
 def test_the_snippets_run(page):
-    exec(compile("\n".join(snippets(page)), page.name, "exec"), {"__name__": "snippet"})
+    exec(compile("\n".join(snippets(page.read_text())), page.name, "exec"), {"__name__": "snippet"})
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -106,16 +106,17 @@ def _gather(given: Iterable[_Named]) -> tuple[list[_Named], list[tuple[str | Non
 
 def _name_seeds(group: str, seeds: Sequence[_Named]) -> list[_Named]:
     """`group/` and then each one's path or name, or its place in the list if those do not tell them apart."""
-    agents = [agent for _, agent in seeds]
-    labels = [
-        name
-        or (agent.name if isinstance(agent, Evaluation) else isinstance(agent, str | os.PathLike) and agent)
-        for name, agent in seeds
-    ]
-    telling = labels if all(labels) and len(set(labels)) == len(labels) else range(len(labels))
-    return list(
-        zip([f"{group}/{label}" for label in telling] if agents[1:] else [group], agents, strict=True)
-    )
+    labels = [name or _own_name(agent) for name, agent in seeds]
+    if not all(labels) or len(set(labels)) < len(labels):
+        labels = list(map(str, range(len(labels))))
+    names = [f"{group}/{label}" for label in labels] if len(seeds) > 1 else [group]
+    return [(name, agent) for name, (_, agent) in zip(names, seeds, strict=True)]
+
+
+def _own_name(agent: Any) -> str:
+    if isinstance(agent, Evaluation):
+        return agent.name
+    return str(agent) if isinstance(agent, str | os.PathLike) else ""
 
 
 def _deals_of(result: Evaluation) -> Deals:

@@ -27,7 +27,7 @@ def play_to_the_end(env, info):
     return steps
 
 
-@pytest.mark.parametrize("observation", ["board", "onehot"])
+@pytest.mark.parametrize("observation", ["board", "onehot", "menu"])
 def test_sb3s_checker_has_no_complaint(env_id, observation):
     with warnings.catch_warnings(action="error"):
         check_env_for_sb3(gym.make(env_id, observation=observation), skip_render_check=False)

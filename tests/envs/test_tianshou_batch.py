@@ -6,8 +6,7 @@ import pytest
 from gymnasium.error import ResetNeeded
 from support import TITAN
 
-from solitaire_env import MaskInObservation, VectorMaskInObservation, sample_actions
-from solitaire_env.envs.wrappers import TianshouVectorEnv
+from solitaire_env import MaskInObservation, TianshouVectorEnv, VectorMaskInObservation, sample_actions
 
 OPTIONS = {"max_episode_steps": 25, "on_illegal": "raise", "rules": {"ranks": 4}}
 
