@@ -14,7 +14,7 @@ from solitaire_env.engine.compiler import kernel
 from solitaire_env.envs.options import spaces_for
 from solitaire_env.features.board import check_boards
 from solitaire_env.features.candidates import Candidates, find_candidates, read_positions
-from solitaire_env.features.dense import describe_moves, describe_positions
+from solitaire_env.features.dense import BASIC, EXTENDED, Widths, describe_moves, describe_positions
 from solitaire_env.features.masks import as_masks
 from solitaire_env.features.measures import Floats
 
@@ -29,7 +29,7 @@ class PolicyAgent(Agent):
 
     def __init__(self, rules: Rules, options: EnvOptions, weights: Weights) -> None:
         super().__init__(rules, dataclasses.replace(options, reward=weights.options.reward))
-        self._policy, self._critic = _transposed(weights.policy_layers()), _transposed(weights.value_layers())
+        self._layers, self._critic = _transposed(weights.policy_layers()), _transposed(weights.value_layers())
 
     def scores(self, observations: ArrayLike, masks: ArrayLike) -> Floats:
         """The policy's logits, of shape (n, actions): −inf where masked, and highest for what `act` plays.
@@ -68,6 +68,10 @@ class PolicyAgent(Agent):
 class MoveScoringAgent(PolicyAgent):
     """The best-scored move of a `MoveScoringPolicy`."""
 
+    @property
+    def _widths(self) -> Widths:
+        return BASIC if len(self._layers[0][0]) == BASIC.moves else EXTENDED
+
     def act(self, observations: Observations, masks: Masks, games: Games) -> NDArray[np.int64]:
         found = find_candidates(self.rules, observations, masks)
         return found.best(self._score(found))
@@ -87,10 +91,10 @@ class MoveScoringAgent(PolicyAgent):
 
     def _values(self, observations: Observations) -> Floats:
         positions = read_positions(self.rules, observations)
-        return _run(self._critic, describe_positions(self.rules, positions, _inputs(self._critic)), _relu)
+        return _run(self._critic, describe_positions(self.rules, positions, self._widths), _relu)
 
     def _score(self, found: Candidates) -> Floats:
-        return _run(self._policy, describe_moves(self.rules, found, _inputs(self._policy)), _relu)[:, 0]
+        return _run(self._layers, describe_moves(self.rules, found, self._widths), _relu)[:, 0]
 
 
 class MlpAgent(PolicyAgent):
@@ -111,7 +115,7 @@ class MlpAgent(PolicyAgent):
         return rows
 
     def _logits(self, observations: Observations, masks: Masks) -> Floats:
-        return _run(self._policy, np.ascontiguousarray(observations, np.float32), np.tanh)
+        return _run(self._layers, np.ascontiguousarray(observations, np.float32), np.tanh)
 
     def _values(self, observations: Observations) -> Floats:
         return _run(self._critic, np.ascontiguousarray(observations, np.float32), np.tanh)
@@ -123,10 +127,6 @@ def policy_agent(rules: Rules, options: EnvOptions, weights: Weights) -> PolicyA
 
 def _transposed(layers: Layers) -> Layers:
     return [(matrix.T.copy(), bias.copy()) for matrix, bias in layers]
-
-
-def _inputs(layers: Layers) -> int:
-    return len(layers[0][0])
 
 
 def _relu(sums: Floats) -> Floats:

@@ -20,7 +20,7 @@ from solitaire_env.engine.compiled_rules import action_moves
 from solitaire_env.engine.compiler import Records
 from solitaire_env.envs.options import spaces_for
 from solitaire_env.features.candidates import find_candidates, read_positions
-from solitaire_env.features.dense import FEATURE_SETS, FeatureSet, describe_moves, describe_positions
+from solitaire_env.features.dense import FEATURE_SETS, FeatureSet, Widths, describe_moves, describe_positions
 
 from ..storage.files import StrPath
 from ..storage.weights import architecture_of, find_weights
@@ -43,6 +43,8 @@ class MoveScoringPolicy(MaskableActorCriticPolicy):
         rules: Needed only for custom rules; the five variants and their short packs are recognised.
         features: `"basic"`, or `"extended"`, which take longer to compute and make a far stronger player.
     """
+
+    features: FeatureSet = "basic"  # for one that release 1.0.0 pickled
 
     def __init__(
         self,
@@ -67,6 +69,10 @@ class MoveScoringPolicy(MaskableActorCriticPolicy):
         if kwargs.get("features_extractor_class", FlattenExtractor) is not FlattenExtractor:
             raise InputError("MoveScoringPolicy computes its own features, and takes no features extractor")
         super().__init__(observation_space, action_space, lr_schedule, net_arch, activation_fn, **kwargs)
+
+    @property
+    def widths(self) -> Widths:
+        return FEATURE_SETS[self.features]
 
     def load_weights(self, source: StrPath) -> None:
         """Take the weights of a run's folder or safetensors file, or with `"ppo"`, those that ship.
@@ -126,7 +132,7 @@ class MoveScoringPolicy(MaskableActorCriticPolicy):
     ) -> tuple[Tensor, Tensor, Records]:
         """Each position's actions and their log-probabilities, padded to one width; and the positions."""
         found = find_candidates(self.rules, _numpy(obs), None if masks is None else _numpy(masks), also)
-        scores = self.scorer(self._tensor(describe_moves(self.rules, found, self.widths.moves)))[:, 0]
+        scores = self.scorer(self._tensor(describe_moves(self.rules, found, self.widths)))[:, 0]
         counts = np.diff(found.offsets)
         filled = np.arange(counts.max()) < counts[:, None]
         actions = np.zeros(filled.shape, np.int64)
@@ -136,16 +142,14 @@ class MoveScoringPolicy(MaskableActorCriticPolicy):
         return self._tensor(actions), logits.reshape(filled.shape).log_softmax(dim=1), found.positions
 
     def _value(self, positions: Records) -> Tensor:
-        values: Tensor = self.critic(
-            self._tensor(describe_positions(self.rules, positions, self.widths.positions))
-        )
+        values: Tensor = self.critic(self._tensor(describe_positions(self.rules, positions, self.widths)))
         return values
 
     def _tensor(self, array: NDArray[Any]) -> Tensor:
         return torch.as_tensor(array, device=self.device)
 
     def _build(self, lr_schedule: Schedule) -> None:
-        arch, self.widths = self.net_arch, FEATURE_SETS[self.features]
+        arch = self.net_arch
         layers = arch if isinstance(arch, dict) else {"pi": arch, "vf": arch}
         self.scorer = self._network([self.widths.moves, *layers.get("pi", [])], last_gain=0.01)
         self.critic = self._network([self.widths.positions, *layers.get("vf", [])], last_gain=0.1)

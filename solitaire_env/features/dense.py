@@ -26,27 +26,23 @@ from .relatives import Relatives, describe_moving_card, describe_top_card, find_
 _PILE = 12
 _ACTION = 20
 _CONTEXT = MEASURE_COUNT + 4
-MOVE_FEATURES = _ACTION + 2 * _PILE + MEASURE_COUNT + _CONTEXT
-POSITION_FEATURES = _CONTEXT + PILES * _PILE + 3 * KING
-
 _CARD = 5
 _QUIET = MEASURE_COUNT + OBSTACLE_COUNT + 1
-EXTENDED_MOVE_FEATURES = MOVE_FEATURES + 3 * _CARD + 2 * _QUIET
-EXTENDED_POSITION_FEATURES = POSITION_FEATURES + _QUIET
-_OBSTACLE_SIZES = np.array([8, 4, 3, 3, 3, 4, 1, 8, 3, 3, 8], np.float32)
-
-FeatureSet = Literal["basic", "extended"]
+_BASIC_MOVE = _ACTION + 2 * _PILE + MEASURE_COUNT + _CONTEXT
+_BASIC_POSITION = _CONTEXT + PILES * _PILE + 3 * KING
 
 
 class Widths(NamedTuple):
+    """How many features a move has, and how many a position."""
+
     moves: int
     positions: int
 
 
-FEATURE_SETS: dict[FeatureSet, Widths] = {
-    "basic": Widths(MOVE_FEATURES, POSITION_FEATURES),
-    "extended": Widths(EXTENDED_MOVE_FEATURES, EXTENDED_POSITION_FEATURES),
-}
+BASIC = Widths(_BASIC_MOVE, _BASIC_POSITION)
+EXTENDED = Widths(_BASIC_MOVE + 3 * _CARD + 2 * _QUIET, _BASIC_POSITION + _QUIET)
+FeatureSet = Literal["basic", "extended"]
+FEATURE_SETS: dict[FeatureSet, Widths] = {"basic": BASIC, "extended": EXTENDED}
 
 # A usual size for each measure, which brings it to about 1.
 MEASURE_SIZES = weights_for(
@@ -69,6 +65,7 @@ MEASURE_SIZES = weights_for(
     moves_sideways=4,
     moves_emptying=1,
 )
+_OBSTACLE_SIZES = np.array([8, 4, 3, 3, 3, 4, 1, 8, 3, 3, 8], np.float32)  # likewise
 
 
 class _Summary:
@@ -87,25 +84,27 @@ class _Summary:
 _SUMMARY = dtype_of(_Summary)
 
 
-def describe_moves(rules: Rules, candidates: Candidates, width: int = MOVE_FEATURES) -> Floats:
-    """(moves, `width`)"""
-    features = np.empty((len(candidates.moves), width), np.float32)
-    write_features(rules, candidates, features, features[:0])
+def describe_moves(rules: Rules, candidates: Candidates, widths: Widths = BASIC) -> Floats:
+    """(moves, `widths.moves`)"""
+    features = np.empty((len(candidates.moves), widths.moves), np.float32)
+    write_features(rules, candidates, features, np.empty((0, widths.positions), np.float32))
     return features
 
 
-def describe_positions(rules: Rules, positions: Records, width: int = POSITION_FEATURES) -> Floats:
-    """(positions, `width`)"""
-    features = np.empty((len(positions), width), np.float32)
-    offsets = np.zeros(len(positions) + 1, np.int64)
-    write_features(
-        rules, Candidates(positions, np.empty(0, np.int16), offsets[:0], offsets), features[:0], features
+def describe_positions(rules: Rules, positions: Records, widths: Widths = BASIC) -> Floats:
+    """(positions, `widths.positions`)"""
+    features, offsets = (
+        np.empty((len(positions), widths.positions), np.float32),
+        np.zeros(len(positions) + 1, np.int64),
     )
+    no_moves = Candidates(positions, np.empty(0, np.int16), np.empty(0, np.int64), offsets)
+    write_features(rules, no_moves, np.empty((0, widths.moves), np.float32), features)
     return features
 
 
 def write_features(rules: Rules, candidates: Candidates, of_moves: Floats, of_positions: Floats) -> None:
-    """Write a row for each move and one for each position, which costs less than the two apart."""
+    """Write a row for each move and one for each position, which costs less than each on its own."""
+    assert (of_moves.shape[1], of_positions.shape[1]) in FEATURE_SETS.values()
     positions, moves, _, offsets = candidates
     scratch = np.empty(1, _SUMMARY), np.empty(1, POSITION), new_column_cache()
     _write_features(compile_rules(rules), positions, moves, offsets, of_moves, of_positions, *scratch)
@@ -298,8 +297,8 @@ def _describe_position(rules: CompiledRules, position: Position, summary: _Summa
             ranks[unsigned(KING + rank(card) - 1)] += runs_above / 12
             ranks[unsigned(2 * KING + rank(card) - 1)] += leads / 3
             runs_above += leads
-    if len(out) > POSITION_FEATURES:
-        _copy(summary.quiet_context, out[POSITION_FEATURES:])
+    if len(out) > _BASIC_POSITION:
+        _copy(summary.quiet_context, out[_BASIC_POSITION:])
 
 
 @kernel
@@ -315,7 +314,7 @@ def _write_features(
     cache: ColumnCache,
 ) -> None:
     rules, summary = compiled[0], summaries[0]
-    extended = of_moves.shape[1] in (EXTENDED_MOVE_FEATURES, EXTENDED_POSITION_FEATURES)
+    extended = of_moves.shape[1] > _BASIC_MOVE
     for row in range(len(positions)):
         position = positions[row]
         _summarise(rules, position, cache, summary)
@@ -326,13 +325,13 @@ def _write_features(
         for index in range(offsets[row], offsets[row + 1]):
             move, out = int(np.int64(moves[index])), of_moves[index]
             out.fill(0)
-            _copy(summary.context, out[MOVE_FEATURES - _CONTEXT :])
+            _copy(summary.context, out[_BASIC_MOVE - _CONTEXT :])
             if extended:
-                _copy(summary.quiet_context, out[EXTENDED_MOVE_FEATURES - _QUIET :])
+                _copy(summary.quiet_context, out[-_QUIET:])
             if move == DEAL:
                 out[0] = 1
                 continue
             after = afterstate(rules, position, move, scratch)
             _describe_move(rules, position, after, move, cache, summary, out)
             if extended:
-                _extend_move(rules, position, after, move, cache, summary, out[MOVE_FEATURES:])
+                _extend_move(rules, position, after, move, cache, summary, out[_BASIC_MOVE:])

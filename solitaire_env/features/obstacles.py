@@ -21,7 +21,7 @@ OBSTACLES = (
     "home_nearness",  # 1 / (1 + its cover + its home's cover) for each break
     "homes_one_deep",  # top runs whose home has a cover of one
     "moves_one_deep",  # runs with a cover of one that could then move onto a card, or start to go up
-    "clearability",  # 1 / (1 + its runs with no home in sight) for each column
+    "clearability",  # 1 / (1 + its runs whose home is not on top) for each column
     "best_clearability",  # and the most of that for a column that is not empty
     "foundation_reach",  # 1 / (1 + the covers on the way) for the next three cards of each foundation
     "unseen_children",  # cards in the stock that would be built on a column's top card, over 4

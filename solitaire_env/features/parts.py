@@ -13,7 +13,7 @@ from ..engine.moves import FOUNDATION, PILES, STOCK, encode_move, source_of, tar
 from ..engine.rules import Rules
 from . import board as layout
 from .candidates import find_candidates, read_positions
-from .dense import describe_moves, describe_positions
+from .dense import EXTENDED, describe_moves, describe_positions
 from .measures import Floats
 from .names import MOVE_NAMES, POSITION_NAMES
 
@@ -59,16 +59,14 @@ def move_features(rules: str | Rules, boards: ArrayLike, masks: ArrayLike) -> Mo
     if np.shape(masks) != wanted:
         raise InputError(f"expected masks of shape {wanted}, one for each board, not {np.shape(masks)}")
     found = find_candidates(rules, boards, masks)
-    return MoveFeatures(
-        describe_moves(rules, found, len(MOVE_NAMES)), found.actions, found.offsets, MOVE_NAMES
-    )
+    return MoveFeatures(describe_moves(rules, found, EXTENDED), found.actions, found.offsets, MOVE_NAMES)
 
 
 def position_features(rules: str | Rules, boards: ArrayLike) -> PositionFeatures:
     """Describe `"board"` observations, a row each, as the critic of `ppo` sees them."""
     rules = Rules.of(rules)
     return PositionFeatures(
-        describe_positions(rules, read_positions(rules, boards), len(POSITION_NAMES)), POSITION_NAMES
+        describe_positions(rules, read_positions(rules, boards), EXTENDED), POSITION_NAMES
     )
 
 

@@ -9,10 +9,8 @@ from support import action_of, position
 from solitaire_env import VARIANTS, SolitaireEnv, SolitaireVectorEnv, move_features, position_features
 from solitaire_env.engine.compiled_rules import compile_rules
 from solitaire_env.features.candidates import find_candidates, read_positions
-from solitaire_env.features.dense import FEATURE_SETS, describe_moves, describe_positions
+from solitaire_env.features.dense import BASIC, EXTENDED, describe_moves, describe_positions
 from solitaire_env.features.quiescence import play_until_quiet
-
-BASIC, EXTENDED = FEATURE_SETS["basic"], FEATURE_SETS["extended"]
 
 
 def digest_of_features(widths):
@@ -23,8 +21,8 @@ def digest_of_features(widths):
         boards, info = envs.reset(seed=0)
         for step in range(200):
             found = find_candidates(rules, boards, info["action_mask"])
-            digest.update(describe_moves(rules, found, *widths[:1]).tobytes())
-            digest.update(describe_positions(rules, found.positions, *widths[1:]).tobytes())
+            digest.update(describe_moves(rules, found, widths).tobytes())
+            digest.update(describe_positions(rules, found.positions, widths).tobytes())
             choices = np.minimum(step % 2, np.diff(found.offsets) - 1)
             boards, *_, info = envs.step(found.actions[found.offsets[:-1] + choices])
     return digest.hexdigest()[:16]
