@@ -6,9 +6,9 @@ DEMO := runs/demo-$(shell date +%Y%m%d-%H%M%S)
 
 .PHONY: demo test test-bounds test-clients lint
 
-demo: .venv/.installed-train  ## train Imperial Guards for two minutes, then compare with the baselines
-	$(BIN)/solitaire train imperial-guards --minutes 2 --out $(DEMO)
-	$(BIN)/solitaire compare imperial-guards random greedy $(DEMO)
+demo: .venv/.installed-train  ## train Titan for half a minute, then compare with the baselines
+	$(BIN)/solitaire train titan --minutes 0.5 --set validation.deals=20 --out $(DEMO)
+	$(BIN)/solitaire compare titan random greedy $(DEMO) --deals 500
 
 test: $(INSTALLED)
 	$(BIN)/pytest -n 2 --dist loadgroup
