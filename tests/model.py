@@ -148,7 +148,10 @@ class Model:
             awaited = any(self.builds(lead, card) for lead in leads)
             return (7, -rank(card), "CDHS".index(card[1]), names.index(target)), bool(awaited and onto_card)
         card, whole = self.lead_and_whole(self.piles[source], count)
-        kind = {"f": 0, "r": 4}.get(target, [[6, 3], [5, 1]][bool(onto_card)][whole])
+        single = not self.rules.move_runs
+        kind = {"f": 0, "r": 4}.get(
+            target, (1 if whole else 5) if onto_card else (3 if whole or single else 6)
+        )
         first_empty = next((name for name, pile in self.piles.items() if not pile), None)
         reorders = source != "r" and count == len(self.piles[source])
         worthwhile = kind not in (3, 6) or (target == first_empty and not reorders)

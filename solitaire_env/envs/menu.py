@@ -20,10 +20,10 @@ class Menu:
 
 
 @inline
-def _entry(position: Position, move: int) -> int:
+def _entry(rules: CompiledRules, position: Position, move: int) -> int:
     """A move's code, under digits that sort it by kind and then from the highest rank down."""
     return (
-        kind_of(position, move) * (KING + 1) + KING - rank(leading_card(position, move))
+        kind_of(rules, position, move) * (KING + 1) + KING - rank(leading_card(position, move))
     ) * MOVE_CODES + move
 
 
@@ -49,9 +49,9 @@ def fill_menu(rules: CompiledRules, position: Position, allowed: Moves, size: in
     menu.count = 0
     for move in allowed:
         if is_distinct(position, move) and not is_idle_take_back(rules, position, move):
-            _insert(menu, size, _entry(position, move))
+            _insert(menu, size, _entry(rules, position, move))
     if menu.count == 0:  # the game goes on for as long as the mask allows anything
         for move in allowed:
-            _insert(menu, size, _entry(position, move))
+            _insert(menu, size, _entry(rules, position, move))
     elif allowed[-1] == DEAL:  # which is never cut
-        menu.entries[menu.count - 1] = max(menu.entries[menu.count - 1], _entry(position, DEAL))
+        menu.entries[menu.count - 1] = max(menu.entries[menu.count - 1], _entry(rules, position, DEAL))

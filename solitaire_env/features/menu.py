@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..engine.cards import KING, NO_CARD, PACK_SIZE, rank
+from ..engine.cards import KING, NO_CARD, PACK_SIZE, card_of, rank
 from ..engine.checks import InputError
 from ..engine.compiled_rules import CompiledRules
-from ..engine.compiler import Records, inline, kernel, member
-from ..engine.compiler.intrinsics import unsigned
-from ..engine.legality import build_key, ready_cards
+from ..engine.compiler import Records, dtype_of, inline, kernel, member
+from ..engine.compiler.intrinsics import count_bits, unsigned
+from ..engine.legality import build_key, columns_taking, empty_columns, movable, ready_cards, reserve_is_open
 from ..engine.moves import COLUMNS, DEAL, FOUNDATION, RESERVE, detail_of, source_of, target_of
 from ..engine.position import POSITION, Position, card_at, height
 from .candidates import afterstate
@@ -33,27 +33,51 @@ from .measures import (
 )
 from .settled import settled_by_move
 
-MENU_SIZE = 6
+MENU_SIZE = 8
 MAX_MENU_SIZE = 128
-LIMIT = np.float32(4)
-"""Every number is clipped to this, either side of 0."""
+ROW_SCALE, CONTEXT_SCALE = np.float32(2), np.float32(3)
+"""What the numbers are multiplied by. A stock MLP learns faster from these sizes than from about 1."""
+LIMIT = np.float32(10)
+"""Every number is then clipped to this, either side of 0."""
 
 # The kinds of move, in the menu's order.
 UP, RUN_ONTO_CARD, DEALING, RUN_INTO_SPACE, TO_RESERVE, PART_ONTO_CARD, PART_INTO_SPACE, BACK = range(8)
 
+
+class Row:
+    to_foundation: float = member(np.float32)
+    deal: float = member(np.float32)
+    into_empty: float = member(np.float32)
+    to_reserve: float = member(np.float32)
+    from_foundation: float = member(np.float32)
+    splits_run: float = member(np.float32)
+    empties: float = member(np.float32)
+    uncovers_movable: float = member(np.float32)
+    settles: float = member(np.float32)
+    rank: float = member(np.float32)
+    source_top_run: float = member(np.float32)
+    source_loose: float = member(np.float32)
+    target_runs: float = member(np.float32)
+    over_lower_change: float = member(np.float32)
+    over_own_suit_change: float = member(np.float32)
+    burial_change: float = member(np.float32)
+    ready_near_change: float = member(np.float32)
+    bottom_rank_change: float = member(np.float32)
+    new_moves_up: float = member(np.float32)
+    new_moves_forward: float = member(np.float32)
+
+
+ROW = dtype_of(Row)
+ROW_NAMES = tuple(Row.__annotations__)
+ROW_FLAGS = ROW_NAMES.index("settles")
+"""How many of a row's first numbers are flags."""
+
 # fmt: off
-ROW_NAMES = (
-    "to_foundation", "deal", "into_empty", "to_reserve", "from_foundation", "splits_run", "empties",
-    "settles", "rank", "source_loose", "target_runs",
-    "over_own_suit_change", "burial_change", "ready_near_change", "new_moves_up", "new_moves_forward",
-)
 _MEASURED = (
     "cards_up", "breaks", "break_ranks", "over_lower", "over_own_suit", "burial", "ready_nearness",
     "empty_columns", "shallowness", "bottom_ranks", "reserve", "moves_up", "moves_forward",
 )
 # fmt: on
-ROW_FLAGS = 7
-"""How many of a row's first numbers are 0 or 1."""
 CONTEXT_NAMES = (*_MEASURED, "stock", "no_rows_left", "one_row_left", "since_deal")
 _PLACES = np.array([MEASURES.index(name) for name in _MEASURED])
 
@@ -103,15 +127,16 @@ def leading_card(position: Position, move: int) -> int:
 
 
 @inline
-def kind_of(position: Position, move: int) -> int:
+def kind_of(rules: CompiledRules, position: Position, move: int) -> int:
     source, target = source_of(move), target_of(move)
     if source >= FOUNDATION:
         return BACK if source == FOUNDATION else DEALING
     if target >= COLUMNS:
         return TO_RESERVE if target == RESERVE else UP
-    if detail_of(move) == position.runs[source]:
-        return RUN_ONTO_CARD if position.runs[target] else RUN_INTO_SPACE
-    return PART_ONTO_CARD if position.runs[target] else PART_INTO_SPACE
+    if position.runs[target]:
+        return RUN_ONTO_CARD if detail_of(move) == position.runs[source] else PART_ONTO_CARD
+    # Where only single cards move, this is how a run is carried over, so each counts as a whole.
+    return RUN_INTO_SPACE if detail_of(move) == movable(rules, position, source) else PART_INTO_SPACE
 
 
 @kernel
@@ -139,43 +164,61 @@ def _survey(rules: CompiledRules, position: Position, pile: int, ready: int) -> 
 
 
 @inline
-def _over_own_suit(position: Position, pile: int, count: int, beneath: int) -> int:
-    """How many of a pile's top `count` cards have a lower card of their suit in the set `beneath`."""
-    blocking = 0
+def _blocking(position: Position, pile: int, count: int, beneath: int) -> tuple[int, int]:
+    """How many of a pile's top `count` cards outrank a card in the set `beneath`, and one of their suit."""
+    over_lower = over_own_suit = 0
     for depth in range(count):
-        blocking += beneath & lower_in_suit(card_at(position, pile, depth)) != 0
-    return blocking
+        card = card_at(position, pile, depth)
+        over_lower += beneath & (1 << card_of(rank(card), 0)) - 1 != 0
+        over_own_suit += beneath & lower_in_suit(card) != 0
+    return over_lower, over_own_suit
+
+
+@inline
+def _top_run_can_go(rules: CompiledRules, position: Position, pile: int) -> bool:
+    """Whether a card takes a pile's top run, and it moves whole or the free places can carry it over."""
+    run = position.runs[pile]
+    carried = (1 + reserve_is_open(rules, position)) << count_bits(empty_columns(position))
+    has_parent = columns_taking(position, position.top_keys[pile] + run - 1, 1) != 0
+    return bool(0 < run <= max(rules.longest_move, carried) and has_parent)
 
 
 @kernel
-def describe_row(
-    rules: CompiledRules, position: Position, move: int, scratch: MenuScratch, out: Floats
-) -> None:
+def describe_row(rules: CompiledRules, position: Position, move: int, scratch: MenuScratch, row: Row) -> None:
     """Write a move's numbers over zeros, after `describe_context`."""
     if move == DEAL:
-        out[1] = 1
+        row.deal = 1
         return
-    kind, source, target = kind_of(position, move), source_of(move), target_of(move)
+    kind, source, target = kind_of(rules, position, move), source_of(move), target_of(move)
     count = 1 if kind == BACK else detail_of(move)
-    splits_run = kind != BACK and count < position.runs[source]
     after = afterstate(rules, position, move, scratch.after)
     ready = ready_cards(after)
-    out[0], out[2] = kind == UP, target < COLUMNS and position.runs[target] == 0
-    out[3], out[4], out[5] = kind == TO_RESERVE, kind == BACK, splits_run
-    out[6] = source < COLUMNS and count == height(position, source)
-    out[7], out[8] = settled_by_move(position, move), rank(leading_card(position, move)) / KING
+    row.to_foundation, row.to_reserve, row.from_foundation = kind == UP, kind == TO_RESERVE, kind == BACK
+    row.into_empty = target < COLUMNS and position.runs[target] == 0
+    row.empties = source < COLUMNS and count == height(position, source)
+    row.splits_run = kind != BACK and count < position.runs[source]
+    row.settles, row.rank = settled_by_move(position, move), rank(leading_card(position, move)) / KING
+    row.bottom_rank_change = (row.into_empty - row.empties) * row.rank
     if kind != BACK:  # what it uncovers
         _, cards, burial, near = _survey(rules, after, source, ready)
-        out[9] = min(loose_cards(rules, after, source), 6) / 3
-        out[11] -= _over_own_suit(position, source, count, cards) / 2
-        out[12] -= 0 if splits_run else burial / PACK_SIZE
-        out[13] += near
+        over_lower, over_own_suit = _blocking(position, source, count, cards)
+        row.uncovers_movable, row.source_top_run = (
+            _top_run_can_go(rules, after, source),
+            min(after.runs[source], 8) / 4,
+        )
+        row.source_loose = min(loose_cards(rules, after, source), 6) / 3
+        row.over_lower_change -= over_lower / 3
+        row.over_own_suit_change -= over_own_suit / 2
+        row.burial_change -= 0 if row.splits_run else burial / PACK_SIZE
+        row.ready_near_change += near
     if target < COLUMNS:  # what it covers
         runs, cards, _, near = _survey(rules, position, target, ready)
-        out[10] = runs / 5
-        out[11] += _over_own_suit(after, target, count, cards) / 2
-        out[13] -= near
+        over_lower, over_own_suit = _blocking(after, target, count, cards)
+        row.target_runs = runs / 5
+        row.over_lower_change += over_lower / 3
+        row.over_own_suit_change += over_own_suit / 2
+        row.ready_near_change -= near
     now, then = scratch.measures, scratch.measures_after
     _measure_moves(rules, after, ready, then)
-    out[14] = (then[MOVES_UP] - now[MOVES_UP] + (kind == UP)) / 2
-    out[15] = (then[MOVES_FORWARD] - now[MOVES_FORWARD] + (kind == RUN_ONTO_CARD)) / 2
+    row.new_moves_up = (then[MOVES_UP] - now[MOVES_UP] + (kind == UP)) / 2
+    row.new_moves_forward = (then[MOVES_FORWARD] - now[MOVES_FORWARD] + (kind == RUN_ONTO_CARD)) / 2

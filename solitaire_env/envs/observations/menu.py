@@ -8,9 +8,12 @@ from ...engine.compiler.intrinsics import unsigned
 from ...features.measures import Floats
 from ...features.menu import (
     CONTEXT_NAMES,
+    CONTEXT_SCALE,
     LIMIT,
+    ROW,
     ROW_FLAGS,
     ROW_NAMES,
+    ROW_SCALE,
     describe_context,
     describe_row,
     split_menu,
@@ -28,21 +31,27 @@ def space(setup: Setup) -> Box:
 
 def is_genuine(given: Floats) -> bool:
     """A flag is either off or on."""
-    return bool(np.isin(split_menu(given).rows[..., :ROW_FLAGS], (0, 1)).all())
+    return bool(np.isin(split_menu(given).rows[..., :ROW_FLAGS], (0, ROW_SCALE)).all())
+
+
+@inline
+def _scale(numbers: Floats, scale: np.float32) -> None:
+    for index in range(len(numbers)):
+        numbers[index] = min(max(numbers[index] * scale, -LIMIT), LIMIT)
 
 
 @inline
 def write(setup: Setup, episode: Episode, vector: Floats) -> None:
     listed, end = episode.menu.count * _ROW, setup.menu_size * _ROW
+    context, rows = vector[end:], vector[:end].view(ROW)
     vector.fill(0)
-    describe_context(setup.rules, episode.position, episode.history.count, episode.scratch, vector[end:])
+    describe_context(setup.rules, episode.position, episode.history.count, episode.scratch, context)
     for row in range(episode.menu.count):
-        move = menu_move(episode.menu, row)
-        describe_row(setup.rules, episode.position, move, episode.scratch, vector[row * _ROW :])
+        describe_row(setup.rules, episode.position, menu_move(episode.menu, row), episode.scratch, rows[row])
+    _scale(context, CONTEXT_SCALE)
+    _scale(vector[:listed], ROW_SCALE)
     for index in range(listed, end if listed else 0):
         vector[unsigned(index)] = vector[unsigned(index - listed)]
-    for index in range(len(vector)):
-        vector[index] = min(max(vector[index], -LIMIT), LIMIT)
 
 
 MENU = Observation(space, write, is_genuine)
