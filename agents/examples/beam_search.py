@@ -21,8 +21,9 @@ ENDGAME_WIDTH = 48
 DEPTH = 40
 ENDGAME_DEPTH = 300
 CHILDREN = 3  # moves tried for each node of the beam's width
-LEAVES = 24  # that are dealt from
-SHUFFLES = 16
+ROUNDS = [(48, 12, 0), (6, 16, 25)]  # leaves that are dealt from, shuffles of each, and moves after the deal
+BELIEF = 0.5
+GAMMA = 0.997  # the discount that the values were learned with
 TRUST = 0.003  # what the policy's log-probability of a path counts for, beside its value
 
 Path = tuple[int, ...]
@@ -70,7 +71,7 @@ class BeamSearch(Agent):
         log_probs, leaves = np.zeros(1), list[Leaf]()
         seen = set(sim.keys(states).tolist())  # the transposition table
 
-        for _ in range(DEPTH if has_stock else ENDGAME_DEPTH):
+        for depth in range(DEPTH if has_stock else ENDGAME_DEPTH):
             # Every move of every node, with the policy's log-probability of the path through it.
             parents, actions = np.divmod(np.flatnonzero(masks), masks.shape[1])
             scores = self.policy.scores(boards, masks)[parents, actions].astype(float)
@@ -94,8 +95,9 @@ class BeamSearch(Agent):
             ]
             if not len(new):
                 break
-            earned = earned[parents] + step.rewards
-            merits = earned[new] + self.policy.values(step.observations[new]) + TRUST * through[new]
+            earned = earned[parents] + GAMMA**depth * step.rewards
+            futures = BELIEF * GAMMA ** (depth + 1) * self.policy.values(step.observations[new])
+            merits = earned[new] + futures + TRUST * through[new]
             kept = new[np.argsort(-merits)[:width]]
             states, boards, masks = step.states[kept], step.observations[kept], step.masks[kept]
             earned, log_probs = earned[kept], through[kept]
@@ -104,13 +106,34 @@ class BeamSearch(Agent):
         return (*self.best_to_deal_from(leaves, rng).path, self.deal) if leaves else ()
 
     def best_to_deal_from(self, leaves: list[Leaf], rng: np.random.Generator) -> Leaf:
-        """All leaves get the same shuffles, as common random numbers, so that luck favours none."""
-        leaves = sorted(leaves, key=lambda leaf: -leaf.log_prob)[:LEAVES]
-        copies = States.concatenate(leaf.state for leaf in leaves)[np.arange(len(leaves)).repeat(SHUFFLES)]
-        guesses = self.sim.redeal(copies, np.tile(rng.integers(2**63, size=SHUFFLES), len(leaves)))
-        step = self.sim.step(guesses, np.full(len(guesses), self.deal))
-        futures = (step.rewards + self.policy.values(step.observations)).reshape(-1, SHUFFLES).mean(axis=1)
-        return leaves[np.argmax(futures + [leaf.earned + TRUST * leaf.log_prob for leaf in leaves])]
+        """Successive rounds, each of which keeps the best few and looks harder at them."""
+        leaves = sorted(leaves, key=lambda leaf: -leaf.log_prob)
+        for count, shuffles, steps in ROUNDS:
+            leaves = leaves[:count]
+            if len(leaves) == 1:
+                break
+            copies = States.concatenate(leaf.state for leaf in leaves)[np.arange(len(leaves)).repeat(shuffles)]
+            # All leaves get the same shuffles, as common random numbers, so that luck favours none.
+            guesses = self.sim.redeal(copies, np.tile(rng.integers(2**63, size=shuffles), len(leaves)))
+            futures = self.roll_out(guesses, steps).reshape(-1, shuffles).mean(axis=1)
+            merits = [leaf.earned + GAMMA ** len(leaf.path) * future + TRUST * leaf.log_prob for leaf, future in zip(leaves, futures, strict=True)]
+            leaves = [leaves[index] for index in np.argsort(merits)[::-1]]
+        return leaves[0]
+
+    def roll_out(self, states: States, steps: int) -> NDArray[np.float64]:
+        """The return from dealing, and then following the policy until it would deal again or `steps` end."""
+        returns, rows, actions = np.zeros(len(states)), np.arange(len(states)), np.full(len(states), self.deal)
+        for depth in range(steps + 1):
+            states, boards, masks, rewards, terminated = self.sim.step(states, actions)
+            returns[rows] += GAMMA**depth * rewards
+            actions = self.policy.act(boards, masks, rows) if depth < steps else np.full(len(rows), self.deal)
+            stops = (actions == self.deal) & ~terminated
+            returns[rows[stops]] += BELIEF * GAMMA ** (depth + 1) * self.policy.values(boards[stops])
+            going = ~(stops | terminated)
+            if not going.any():
+                break
+            states, rows, actions = states[going], rows[going], actions[going]
+        return returns
 
 
 def main() -> None:
