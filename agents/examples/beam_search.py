@@ -8,6 +8,7 @@ python -m solitaire_agents.examples.beam_search titan --deals 1000
 """
 
 import argparse
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,26 +17,40 @@ from numpy.typing import NDArray
 from solitaire_agents import Agent, compare_agents, make_agent
 from solitaire_env import EnvOptions, Rules, Simulator, States, split_board
 
-WIDTH = 24  # nodes kept at each level while stock remains
-ENDGAME_WIDTH = 48
-DEPTH = 40
-ENDGAME_DEPTH = 300
-CHILDREN = 3  # moves tried for each node of the beam's width
-ROUNDS = [(48, 12, 0), (6, 16, 25)]  # leaves that are dealt from, shuffles of each, and moves after the deal
-BELIEF = 0.5
+WIDTH = 80  # nodes kept at each level
+CHILDREN = 3  # moves tried for each of those
+DEPTH, ENDGAME_DEPTH = 40, 200
+ROUNDS = [(1000, 2), (32, 16)]  # how many nodes are dealt from, and under how many shuffles
 GAMMA = 0.997  # the discount that the values were learned with
-TRUST = 0.003  # what the policy's log-probability of a path counts for, beside its value
+VALUE_WEIGHT = 0.25  # the best of thousands of values is mostly error, whereas rewards are exact
+POLICY_WEIGHT = 0.0007  # of a path's log-probability
 
 Path = tuple[int, ...]
 
 
-class Leaf(NamedTuple):
-    """A node from which the policy might deal."""
+class Nodes(NamedTuple):
+    states: States
+    earned: NDArray[np.float64]
+    """The discounted reward on the way to each."""
+    log_probs: NDArray[np.float64]
+    """How likely the policy is to go that way."""
+    paths: list[Path]
 
-    log_prob: float
-    earned: float
-    state: States
-    path: Path
+    def pick(self, rows: NDArray[np.int64]) -> "Nodes":
+        return Nodes(
+            self.states[rows], self.earned[rows], self.log_probs[rows], [self.paths[row] for row in rows]
+        )
+
+    def merits(self, futures: NDArray[Any]) -> Any:
+        discounts = GAMMA ** np.array([len(path) for path in self.paths])
+        return self.earned + discounts * futures + POLICY_WEIGHT * self.log_probs
+
+
+def join(levels: list[Nodes]) -> Nodes:
+    states, earned, log_probs, paths = zip(*levels, strict=True)
+    return Nodes(
+        States.concatenate(states), np.concatenate(earned), np.concatenate(log_probs), list(chain(*paths))
+    )
 
 
 class BeamSearch(Agent):
@@ -65,75 +80,60 @@ class BeamSearch(Agent):
 
     def search(self, board: NDArray[Any], has_stock: bool, rng: np.random.Generator) -> Path:
         """The moves up to and including the next deal, or those that win."""
-        sim, width = self.sim, WIDTH if has_stock else ENDGAME_WIDTH
-        states, boards, masks, earned, _ = sim.observe(sim.from_observations(board, seeds=0))
-        paths: list[Path] = [()]
-        log_probs, leaves = np.zeros(1), list[Leaf]()
-        seen = set(sim.keys(states).tolist())  # the transposition table
+        sim, leaves = self.sim, []
+        root, boards, masks, _, _ = sim.observe(sim.from_observations(board, seeds=0))
+        beam = Nodes(root, np.zeros(1), np.zeros(1), [()])
+        seen = set(sim.keys(root).tolist())  # the transposition table
 
         for depth in range(DEPTH if has_stock else ENDGAME_DEPTH):
-            # Every move of every node, with the policy's log-probability of the path through it.
+            # Every move of every node, with the log-probability of the path through it.
             parents, actions = np.divmod(np.flatnonzero(masks), masks.shape[1])
             scores = self.policy.scores(boards, masks)[parents, actions].astype(float)
-            firsts = np.searchsorted(parents, np.arange(len(paths)))
-            through = scores + (log_probs - np.logaddexp.reduceat(scores, firsts))[parents]
-            for move in np.flatnonzero(actions == self.deal):
-                node = parents[move]
-                leaves.append(Leaf(through[move], earned[node], states[node], paths[node]))
+            totals = np.logaddexp.reduceat(scores, np.searchsorted(parents, np.arange(len(boards))))
+            log_probs = scores + (beam.log_probs - totals)[parents]
+            deals = actions == self.deal
+            leaves.append(beam.pick(parents[deals])._replace(log_probs=log_probs[deals]))
 
-            # Play the likeliest, and keep the best of those that are new.
-            likeliest = np.argsort(-through)
-            tried = likeliest[actions[likeliest] != self.deal][: CHILDREN * width]
-            parents, actions, through = parents[tried], actions[tried], through[tried]
-            step = sim.step(states[parents], actions)
-            for child in np.flatnonzero(step.terminated):
-                if sim.games(step.states[child])[0].won:
-                    return (*paths[parents[child]], int(actions[child]))
-            keys, unique = np.unique(sim.keys(step.states), return_index=True)
-            new = unique[
-                np.array([key not in seen for key in keys.tolist()], bool) & ~step.terminated[unique]
+            # Play the likeliest.
+            likeliest = np.argsort(-log_probs)
+            tried = likeliest[~deals[likeliest]][: CHILDREN * WIDTH]
+            origins = beam.pick(parents[tried])
+            step = sim.step(origins.states, actions[tried])
+            paths = [
+                (*path, action) for path, action in zip(origins.paths, actions[tried].tolist(), strict=True)
             ]
+            children = Nodes(
+                step.states, origins.earned + GAMMA**depth * step.rewards, log_probs[tried], paths
+            )
+            if (step.rewards > 1).any():  # only the win pays so much
+                return paths[step.rewards.argmax()]
+
+            # Keep the best of those that are new.
+            keys = sim.keys(step.states)
+            new = np.unique(keys, return_index=True)[1]
+            new = new[np.array([key not in seen for key in keys[new].tolist()], bool) & ~step.terminated[new]]
             if not len(new):
                 break
-            earned = earned[parents] + GAMMA**depth * step.rewards
-            futures = BELIEF * GAMMA ** (depth + 1) * self.policy.values(step.observations[new])
-            merits = earned[new] + futures + TRUST * through[new]
-            kept = new[np.argsort(-merits)[:width]]
-            states, boards, masks = step.states[kept], step.observations[kept], step.masks[kept]
-            earned, log_probs = earned[kept], through[kept]
-            paths = [(*paths[parents[child]], int(actions[child])) for child in kept]
-            seen.update(sim.keys(states).tolist())
-        return (*self.best_to_deal_from(leaves, rng).path, self.deal) if leaves else ()
+            merits = children.pick(new).merits(VALUE_WEIGHT * self.policy.values(step.observations[new]))
+            kept = new[np.argsort(-merits)[:WIDTH]]
+            beam, boards, masks = children.pick(kept), step.observations[kept], step.masks[kept]
+            seen.update(keys[kept].tolist())
+        return self.best_deal(join(leaves), rng)
 
-    def best_to_deal_from(self, leaves: list[Leaf], rng: np.random.Generator) -> Leaf:
-        """Successive rounds, each of which keeps the best few and looks harder at them."""
-        leaves = sorted(leaves, key=lambda leaf: -leaf.log_prob)
-        for count, shuffles, steps in ROUNDS:
-            leaves = leaves[:count]
-            if len(leaves) == 1:
-                break
-            copies = States.concatenate(leaf.state for leaf in leaves)[np.arange(len(leaves)).repeat(shuffles)]
-            # All leaves get the same shuffles, as common random numbers, so that luck favours none.
-            guesses = self.sim.redeal(copies, np.tile(rng.integers(2**63, size=shuffles), len(leaves)))
-            futures = self.roll_out(guesses, steps).reshape(-1, shuffles).mean(axis=1)
-            merits = [leaf.earned + GAMMA ** len(leaf.path) * future + TRUST * leaf.log_prob for leaf, future in zip(leaves, futures, strict=True)]
-            leaves = [leaves[index] for index in np.argsort(merits)[::-1]]
-        return leaves[0]
-
-    def roll_out(self, states: States, steps: int) -> NDArray[np.float64]:
-        """The return from dealing, and then following the policy until it would deal again or `steps` end."""
-        returns, rows, actions = np.zeros(len(states)), np.arange(len(states)), np.full(len(states), self.deal)
-        for depth in range(steps + 1):
-            states, boards, masks, rewards, terminated = self.sim.step(states, actions)
-            returns[rows] += GAMMA**depth * rewards
-            actions = self.policy.act(boards, masks, rows) if depth < steps else np.full(len(rows), self.deal)
-            stops = (actions == self.deal) & ~terminated
-            returns[rows[stops]] += BELIEF * GAMMA ** (depth + 1) * self.policy.values(boards[stops])
-            going = ~(stops | terminated)
-            if not going.any():
-                break
-            states, rows, actions = states[going], rows[going], actions[going]
-        return returns
+    def best_deal(self, leaves: Nodes, rng: np.random.Generator) -> Path:
+        """The way to the best of `leaves` and the deal from there, if there are any."""
+        if not leaves.paths:
+            return ()
+        order = np.argsort(-leaves.log_probs)
+        for count, shuffles in ROUNDS:
+            leaves = leaves.pick(order[:count])
+            copies = leaves.states[np.arange(len(leaves.paths)).repeat(shuffles)]
+            # All get the same shuffles, as common random numbers, so that luck favours none.
+            guesses = self.sim.redeal(copies, np.tile(rng.integers(2**63, size=shuffles), len(leaves.paths)))
+            step = self.sim.step(guesses, np.full(len(guesses), self.deal))
+            futures = step.rewards + VALUE_WEIGHT * GAMMA * self.policy.values(step.observations)
+            order = np.argsort(-leaves.merits(futures.reshape(-1, shuffles).mean(axis=1)))
+        return (*leaves.paths[order[0]], self.deal)
 
 
 def main() -> None:
