@@ -14,7 +14,9 @@ WITH_SNIPPETS = [page for page in PAGES if snippets(page.read_text()) and page.n
 
 @pytest.mark.parametrize("page", WITH_SNIPPETS, ids=lambda page: page.name)
 def test_the_snippets_run(page):
-    exec(compile("\n".join(snippets(page.read_text())), page.name, "exec"), {"__name__": "snippet"})
+    code = "\n".join(snippets(page.read_text()))
+    shortened = re.sub(r"learn\(\d_000_000\)", "learn(8192)", code)
+    exec(compile(shortened, page.name, "exec"), {"__name__": "snippet"})
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

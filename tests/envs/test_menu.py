@@ -127,3 +127,25 @@ def test_the_tallest_column_stays_inside_the_space():
     for column in (cards, cards[::-1]):
         observation, _ = env.reset(options={"game": Game.parse(f"t0: {' '.join(column)}", "titan")})
         assert observation in env.observation_space
+
+
+def test_a_rows_numbers_are_what_their_names_say():
+    env = gym.make(TITAN_MENU)
+    observation, _ = env.reset(options={"game": position("titan", "5H AD 9S 8H", "2H TD", "QC", "KH")})
+    menu = split_menu(observation)
+    row = dict(zip(menu.row_names, menu.rows[texts(env.unwrapped.moves).index("t0>t1:2")] / 2, strict=True))
+    assert {name: value for name, value in row.items() if value} == pytest.approx(
+        {
+            "settles": 1,
+            "rank": 9 / 13,
+            "source_top_run": 1 / 4,
+            "source_loose": 1 / 3,
+            "target_runs": 2 / 5,
+            "burial_change": -(9 + 13) / 52,
+            "ready_near_change": 1,
+            "new_moves_up": 1 / 2,
+        }
+    )
+    context = dict(zip(menu.context_names, menu.context / 3, strict=True))
+    expected = {"empty_columns": 3 / 2, "moves_forward": 2 / 3, "one_row_left": 1, "since_deal": 1 / 50}
+    assert {name: context[name] for name in expected} == pytest.approx(expected)
