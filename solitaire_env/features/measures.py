@@ -141,7 +141,7 @@ def _measure_columns(
 
 
 @inline
-def _measure_moves(rules: CompiledRules, position: Position, ready: int, out: Floats) -> None:
+def measure_moves(rules: CompiledRules, position: Position, ready: int, out: Floats) -> None:
     up = forward = sideways = emptying = top_runs = 0
     for pile in range(PILES):
         run = position.runs[pile]
@@ -162,7 +162,7 @@ def measure(rules: CompiledRules, position: Position, cache: ColumnCache, out: F
     """Write the `MEASURES` of a position."""
     ready = ready_cards(position)
     _measure_columns(rules, position, ready, cache, out)
-    _measure_moves(rules, position, ready, out)
+    measure_moves(rules, position, ready, out)
     cards_up, best, worst = 0, 0, 2 * KING
     for foundation_suit in range(len(SUITS)):
         cards = position.foundations[foundation_suit, 0] + position.foundations[foundation_suit, 1]

@@ -25,9 +25,9 @@ from .measures import (
     MOVES_UP,
     ColumnCache,
     Floats,
-    _measure_moves,
     lower_in_suit,
     measure,
+    measure_moves,
     nearness,
     new_column_cache,
 )
@@ -219,6 +219,6 @@ def describe_row(rules: CompiledRules, position: Position, move: int, scratch: M
         row.over_own_suit_change += over_own_suit / 2
         row.ready_near_change -= near
     now, then = scratch.measures, scratch.measures_after
-    _measure_moves(rules, after, ready, then)
+    measure_moves(rules, after, ready, then)
     row.new_moves_up = (then[MOVES_UP] - now[MOVES_UP] + (kind == UP)) / 2
     row.new_moves_forward = (then[MOVES_FORWARD] - now[MOVES_FORWARD] + (kind == RUN_ONTO_CARD)) / 2
