@@ -134,7 +134,7 @@ def test_a_rows_numbers_are_what_their_names_say():
     observation, _ = env.reset(options={"game": position("titan", "5H AD 9S 8H", "2H TD", "QC", "KH")})
     menu = split_menu(observation)
     row = dict(zip(menu.row_names, menu.rows[texts(env.unwrapped.moves).index("t0>t1:2")] / 2, strict=True))
-    assert {name: value for name, value in row.items() if value} == pytest.approx(
+    assert {name: value for name, value in row.items() if abs(value) > 1e-6} == pytest.approx(
         {
             "settles": 1,
             "rank": 9 / 13,

@@ -1,5 +1,6 @@
 """All that is about Numba: here the decorators and records, and below their cache and a few instructions."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, NoReturn, TypeAlias, TypeVar, cast
 
@@ -45,5 +46,7 @@ def member(dtype: DTypeLike, *shape: int) -> Any:
     return np.dtype((dtype, shape))
 
 
+@functools.cache
 def dtype_of(record: type) -> np.dtype[np.void]:
+    """Always the same object: Numba would compare an equal one field by field, on every call."""
     return np.dtype([(name, getattr(record, name)) for name in record.__annotations__], align=True)

@@ -31,7 +31,7 @@ def space(setup: Setup) -> Box:
 
 def is_genuine(given: Floats) -> bool:
     """A flag is either off or on."""
-    return bool(np.isin(split_menu(given).rows[..., :ROW_FLAGS], (0, ROW_SCALE)).all())
+    return bool(np.isin(split_menu(given).rows[..., :ROW_FLAGS], (0, float(ROW_SCALE))).all())
 
 
 @inline

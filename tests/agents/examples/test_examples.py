@@ -5,7 +5,7 @@ from importlib import import_module
 
 import pytest
 
-from solitaire_agents import compare_agents, evaluate_agent
+from solitaire_agents import evaluate_agent
 from solitaire_agents.examples import beam_search, stock_sb3
 from solitaire_env import Rules
 
@@ -42,8 +42,8 @@ def test_stock_ppo_learns_a_short_pack():
     assert after.ci95[0] > before.ci95[1] + 0.1
 
 
-def test_the_beam_search_beats_the_policy_that_guides_it():
-    comparison = compare_agents(
-        Rules.of("titan", ranks=9), ["ppo", beam_search.BeamSearch], deals=30, split="validation"
-    )
-    assert comparison.difference("BeamSearch", "ppo").difference > 0
+def test_the_beam_search_wins_deals_that_its_policy_loses():
+    rules = Rules.of("titan", ranks=11)
+    games = evaluate_agent(rules, "ppo", deals=100, split="validation", max_episode_steps=600).records()
+    lost = [game["deal"] for game in games if game["outcome"] != "won"][:5]
+    assert evaluate_agent(rules, beam_search.BeamSearch, deals=lost, max_episode_steps=600).wins >= 2
