@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from solitaire_env import EnvOptions
-from solitaire_env.engine.deals import FIRST_TRAINING_DEAL, LAST_DEAL
+from solitaire_env import TRAINING_DEALS, EnvOptions
 from solitaire_env.envs.options import MAX_EPISODE_STEPS
 
 from ..search.planner import DEFAULT_NODES
@@ -16,7 +15,7 @@ from ..storage.results import HELD_TO_MASK, Header
 from .deals import SPLITS, Deals
 from .games import name_deal
 
-_POOLS = SPLITS | {"training": range(FIRST_TRAINING_DEAL, LAST_DEAL + 1)}
+_POOLS = SPLITS | {"training": TRAINING_DEALS}
 _USUAL = dataclasses.asdict(EnvOptions()) | {
     "menu_size": EnvOptions(observation="menu").menu_size,
     "max_episode_steps": MAX_EPISODE_STEPS,

@@ -12,8 +12,8 @@ from ..engine.cards import KING, NO_CARD, PACK_SIZE, card_of, rank
 from ..engine.checks import InputError
 from ..engine.compiled_rules import CompiledRules
 from ..engine.compiler import Records, dtype_of, inline, kernel, member
-from ..engine.compiler.intrinsics import count_bits, unsigned
-from ..engine.legality import build_key, columns_taking, empty_columns, movable, ready_cards, reserve_is_open
+from ..engine.compiler.intrinsics import unsigned
+from ..engine.legality import build_key, columns_taking, movable, ready_cards
 from ..engine.moves import COLUMNS, DEAL, FOUNDATION, RESERVE, detail_of, source_of, target_of
 from ..engine.position import POSITION, Position, card_at, height
 from .candidates import afterstate
@@ -31,6 +31,7 @@ from .measures import (
     nearness,
     new_column_cache,
 )
+from .quiescence import longest_movable
 from .settled import settled_by_move
 
 MENU_SIZE = 8
@@ -178,9 +179,8 @@ def _blocking(position: Position, pile: int, count: int, beneath: int) -> tuple[
 def _top_run_can_go(rules: CompiledRules, position: Position, pile: int) -> bool:
     """Whether a card takes a pile's top run, and it moves whole or the free places can carry it over."""
     run = position.runs[pile]
-    carried = (1 + reserve_is_open(rules, position)) << count_bits(empty_columns(position))
     has_parent = columns_taking(position, position.top_keys[pile] + run - 1, 1) != 0
-    return bool(0 < run <= max(rules.longest_move, carried) and has_parent)
+    return bool(0 < run <= longest_movable(rules, position) and has_parent)
 
 
 @kernel

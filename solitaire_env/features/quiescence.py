@@ -21,13 +21,19 @@ def _homes(position: Position, pile: int) -> int:
 
 
 @inline
+def longest_movable(rules: CompiledRules, position: Position) -> int:
+    """The longest run that can change columns: at once, or card by card through the free places."""
+    carried = (1 + reserve_is_open(rules, position)) << count_bits(empty_columns(position))
+    return max(rules.longest_move, carried)
+
+
+@inline
 def _next_move(rules: CompiledRules, position: Position, last: int) -> int:
     """A whole run onto a card, or else a card up, or else the deal. The pile `last` waits for the others.
 
     Where only single cards move, a run counts as movable if the free places suffice to carry it over.
     """
-    carried = (1 + reserve_is_open(rules, position)) << count_bits(empty_columns(position))
-    longest, ready, onto, up = max(rules.longest_move, carried), ready_cards(position), 0, 0
+    longest, ready, onto, up = longest_movable(rules, position), ready_cards(position), 0, 0
     for pile in range(PILES):
         run = position.runs[pile]
         onto |= ((run > 0) & (run <= longest) & (_homes(position, pile) != 0)) << pile
