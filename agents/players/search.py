@@ -12,6 +12,7 @@ from solitaire_env.features.board import STOCK_SIZE
 from solitaire_env.features.candidates import read_positions
 
 from ..search.planner import Planner
+from ..search.strategies import STRATEGIES
 from ..storage.weights import Weights
 from .agent import Games, Masks, Observations
 from .baselines import GreedyAgent
@@ -29,7 +30,8 @@ class SearchAgent(GreedyAgent):
 
     def __init__(self, rules: Rules, options: EnvOptions, weights: Weights | None, nodes: int) -> None:
         super().__init__(rules, options)
-        self._planner = Planner(rules, weights.tensors if weights else None, nodes)
+        strategy = STRATEGIES[weights.strategy if weights else "pruned"]
+        self._planner = Planner(rules, weights.tensors if weights else None, nodes, strategy)
         self._plans: dict[int, _Plan] = {}
 
     def start(self, game: int, seed: int) -> None:

@@ -10,16 +10,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from solitaire_env.engine.compiled_rules import CompiledRules, compile_rules
-from solitaire_env.engine.compiler import Records, inline, kernel
+from solitaire_env.engine.compiler import NO, Records, inline, kernel
 from solitaire_env.engine.deals import Cards
 from solitaire_env.engine.keys import key_after, position_key
 from solitaire_env.engine.legality import MAX_MOVES, Moves, list_moves
-from solitaire_env.engine.moves import COLUMNS, DEAL, FOUNDATION, PILES, source_of, target_of
+from solitaire_env.engine.moves import COLUMNS, DEAL, PILES
 from solitaire_env.engine.play import deal_row, move_cards
 from solitaire_env.engine.position import POSITION, Position, height, is_won
 from solitaire_env.engine.random import below
 from solitaire_env.engine.rules import Rules
-from solitaire_env.features.choices import is_distinct, is_idle_take_back
 from solitaire_env.features.measures import (
     BREAKS,
     MEASURE_COUNT,
@@ -32,6 +31,7 @@ from solitaire_env.features.measures import (
 from solitaire_env.unpickling import Restorable
 
 from .containers import QUEUE_ENTRY, is_new, pop, push, table_size
+from .pruning import force_safe_move, has_purpose, is_promising
 from .scores import Scores, scores_for
 
 Positions: TypeAlias = Records
@@ -40,6 +40,8 @@ Noise: TypeAlias = tuple[float, np.uint64]
 
 NO_NODE = -1
 _BUCKETS, _HASH_BASE = 4093, 67  # primes
+_RANKED = np.dtype([("priority", np.float64), ("node", np.int64)])
+_TIE_BREAK = 2.0**-48  # times any node's number, still less than a float32's last digit
 
 
 class Nodes(NamedTuple):
@@ -61,6 +63,17 @@ class Nodes(NamedTuple):
     measures: Floats
 
 
+class Surveys(NamedTuple):
+    """What searches from several positions found, a row each."""
+
+    positions: Positions
+    """The best few to deal from, the best first."""
+    values: Floats
+    """Their ratings, and −inf where there are no more."""
+    sizes: Indices
+    won: NDArray[np.bool_]
+
+
 class Tree(Restorable):
     """A search that can be run again and again in the same memory."""
 
@@ -71,34 +84,57 @@ class Tree(Restorable):
         self.nodes = _allocate(0)
 
     def search(
-        self, roots: Positions, budget: int, *, ordered: bool = False, noise: float = 0.0, salt: int = 0
+        self,
+        roots: Positions,
+        budget: int,
+        *,
+        pruned: bool = False,
+        ordered: bool = False,
+        noise: float = 0.0,
+        salt: int = 0,
     ) -> None:
         """Rate about `budget` positions that can be reached from `roots`, or stop at a won one.
 
         Args:
             roots: Positions with equal stocks.
             budget: The number of nodes.
+            pruned: Whether to try only moves with a purpose, and in the endgame to force safe ones.
             ordered: Whether column order matters, as it does to one who knows the stock.
             noise: The range of a disturbance that is added to each rating.
             salt: Chooses the disturbances.
         """
-        room = max(budget, len(roots)) + MAX_MOVES
-        if len(self.nodes.positions) < room:
-            self.nodes = _allocate(room)
-        nodes = self.nodes._replace(seen=self.nodes.seen[: table_size(room)])
-        salted_noise = (float(noise), np.uint64(salt))
+        nodes, salted_noise = self._room(max(budget, len(roots))), (float(noise), np.uint64(salt))
         self.size, self.winner = _search(
-            compile_rules(self.rules), self.scores, nodes, roots, budget, ordered, salted_noise
+            compile_rules(self.rules), self.scores, nodes, roots, budget, ordered, pruned, salted_noise
         )
 
     def best(self, count: int, per_bucket: int | None = None) -> Indices:
         """Up to `count` nodes to deal from, the best first, with at most `per_bucket` of one bucket."""
-        order = np.argsort(-self.nodes.values[: self.size], kind="stable")
-        return order[: _thin(self.nodes, order, count, per_bucket or count)]
+        chosen = np.empty(count, np.int64)
+        return chosen[: _choose(self.nodes, np.empty(self.size, _RANKED), per_bucket or count, chosen)]
+
+    def survey(self, roots: Positions, budget: int, count: int, per_bucket: int, *, pruned: bool) -> Surveys:
+        """Search from each of `roots` in turn, and keep only the `best` of each."""
+        found = Surveys(
+            np.empty((len(roots), count), POSITION),
+            np.full((len(roots), count), -np.inf, np.float32),
+            np.empty(len(roots), np.int64),
+            np.empty(len(roots), np.bool_),
+        )
+        ranking, chosen = np.empty(budget + MAX_MOVES, _RANKED), np.empty(count, np.int64)
+        compiled, nodes = compile_rules(self.rules), self._room(budget)
+        _survey(compiled, self.scores, nodes, roots, budget, pruned, per_bucket, ranking, chosen, found)
+        return found
 
     def line(self, node: int) -> list[int]:
         """The moves that lead to `node` from its root."""
         return trace(self.nodes.parents, self.nodes.moves, node)[1]
+
+    def _room(self, budget: int) -> Nodes:
+        room = budget + MAX_MOVES
+        if len(self.nodes.positions) < room:
+            self.nodes = _allocate(room)
+        return self.nodes._replace(seen=self.nodes.seen[: table_size(room)])
 
 
 def trace(parents: NDArray[np.int32], moves: Moves, node: int) -> tuple[int, list[int]]:
@@ -127,16 +163,19 @@ def _allocate(room: int) -> Nodes:
 
 
 @kernel
-def _thin(nodes: Nodes, order: Indices, count: int, per_bucket: int) -> int:
-    """Move the nodes to keep to the front of `order`, and return how many they are."""
+def _choose(nodes: Nodes, ranking: Records, per_bucket: int, chosen: Indices) -> int:
+    """Fill `chosen` from the first `len(ranking)` nodes, and return how far. Of equals, the earlier wins."""
+    waiting = kept = 0
+    for node in range(len(ranking)):
+        value = nodes.values[node]
+        if value > -np.inf:
+            push(ranking, waiting, node, value - (abs(value) + _TIE_BREAK) * node * _TIE_BREAK)
+            waiting += 1
     nodes.bucket_sizes.fill(0)
-    kept = 0
-    for node in order:
-        if kept == count or nodes.values[node] == -np.inf:
-            break
-        order[kept] = node
+    while waiting and kept < len(chosen):
+        node = chosen[kept] = pop(ranking, waiting)
         nodes.bucket_sizes[nodes.buckets[node]] += 1
-        kept += nodes.bucket_sizes[nodes.buckets[node]] <= per_bucket
+        waiting, kept = waiting - 1, kept + (nodes.bucket_sizes[nodes.buckets[node]] <= per_bucket)
     return kept
 
 
@@ -181,6 +220,7 @@ def _search(
     roots: Positions,
     budget: int,
     ordered: bool,
+    pruned: bool,
     salted_noise: Noise,
 ) -> tuple[int, int]:
     """Returns the number of nodes, and a won one or `NO_NODE`. Node n is root n."""
@@ -198,9 +238,14 @@ def _search(
         waiting -= 1
         position = positions[parent]
         parent_key = position_key(position, ordered)
-        for index in range(list_moves(rules, position, moves)):
+        count = list_moves(rules, position, moves)
+        if pruned and not position.stock_size:
+            count = force_safe_move(position, moves, count)
+        for index in range(count):
             move = int(np.int64(moves[index]))
-            if move == DEAL or not _is_promising(rules, position, move, ordered):
+            if move == DEAL or not is_promising(rules, position, move, ordered):
+                continue
+            if pruned and not has_purpose(rules, position, move):
                 continue
             key = key_after(position, parent_key, move, ordered)
             if not is_new(nodes.seen, key):
@@ -214,14 +259,29 @@ def _search(
     return size, NO_NODE
 
 
-@inline
-def _is_promising(rules: CompiledRules, position: Position, move: int, ordered: bool) -> bool:
-    """Cards come back from a foundation freely only in the endgame, and never to an empty column."""
-    if source_of(move) != FOUNDATION:
-        return ordered or is_distinct(position, move)
-    if position.stock_size:
-        return not is_idle_take_back(rules, position, move)
-    return bool(position.runs[target_of(move)] > 0)
+@kernel
+def _survey(
+    compiled: Records,
+    scores: Scores,
+    nodes: Nodes,
+    roots: Positions,
+    budget: int,
+    pruned: bool,
+    per_bucket: int,
+    ranking: Records,
+    chosen: Indices,
+    found: Surveys,
+) -> None:
+    positions, values, sizes, won = found
+    for row in range(len(roots)):
+        root, quiet = roots[row : row + 1], (0.0, np.uint64(0))
+        sizes[row], winner = _search(compiled, scores, nodes, root, budget, NO, pruned, quiet)
+        won[row] = winner != NO_NODE
+        for place in range(_choose(nodes, ranking[: sizes[row]], per_bucket, chosen)):
+            positions[row, place], values[row, place] = (
+                nodes.positions[chosen[place]],
+                nodes.values[chosen[place]],
+            )
 
 
 def deal_to(rules: Rules, positions: Positions, deck: Cards) -> Positions:

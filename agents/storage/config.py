@@ -17,11 +17,17 @@ from solitaire_env.envs.options import RewardKind
 from solitaire_env.features.dense import FeatureSet
 
 from .files import StrPath, check_format, checking, read_toml
+from .weights import StrategyName
 
 FORMAT = "solitaire-config/2"
 FIRST_FORMAT = "solitaire-config/1"
 """It has the same keys, but extends the configs of its day, which configs/format-1 keeps."""
-_IMPLIED_BY_FIRST_FORMAT = [("features", "basic"), ("patience", 0)]
+_IMPLIED_BY_FIRST_FORMAT = [
+    ("features", "basic"),
+    ("patience", 0),
+    ("strategy", "unpruned"),
+    ("last_rows", []),
+]
 _MAX_ROLLOUT = 2**22
 
 
@@ -45,6 +51,13 @@ class _Section(pydantic.BaseModel, frozen=True, extra="forbid", allow_inf_nan=Fa
             if any(isinstance(item, bool) for item in (value if isinstance(value, list) else [value])):
                 raise InputError(f"{key} cannot be true or false")  # which pydantic would take for 1 or 0
         return data
+
+    @pydantic.model_serializer(mode="wrap", when_used="json")
+    def _keep_digests(self, dump: pydantic.SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """Result files hold a digest of a run's config as JSON, which must not change for old runs."""
+        return {
+            key: value for key, value in dump(self).items() if (key, value) not in _IMPLIED_BY_FIRST_FORMAT
+        }
 
 
 class Validation(_Section, frozen=True):
@@ -70,13 +83,6 @@ class Ppo(_Section, frozen=True):
     gae_lambda: Fraction
     clip_range: Annotated[float, Field(gt=0, le=1e38)]  # torch clips in float32
 
-    @pydantic.model_serializer(mode="wrap", when_used="json")
-    def _keep_digests(self, dump: pydantic.SerializerFunctionWrapHandler) -> dict[str, Any]:
-        """Result files hold a digest of a run's config as JSON, which must not change for old runs."""
-        return {
-            key: value for key, value in dump(self).items() if (key, value) not in _IMPLIED_BY_FIRST_FORMAT
-        }
-
     @pydantic.model_validator(mode="after")
     def _check_rollout(self) -> Self:
         rollout = self.games * self.rollout_steps
@@ -90,6 +96,7 @@ class Ppo(_Section, frozen=True):
 
 
 class Value(_Section, frozen=True):
+    strategy: StrategyName = "unpruned"
     width: Width
     hidden: Width
     nodes: Annotated[int, Field(ge=1, le=1_000_000)]
@@ -98,6 +105,7 @@ class Value(_Section, frozen=True):
     siblings: Annotated[int, Field(ge=1, le=100)]
     sibling_pool: Annotated[int, Field(ge=2)]
     luck: Fraction
+    last_rows: list[Fraction] = []
     memory: Annotated[int, Field(ge=1, le=50_000_000)]
     replays: PositiveInt
     batch_size: PositiveInt

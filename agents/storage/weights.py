@@ -31,6 +31,7 @@ OPTIMISER = "optimiser."
 """How the names of the tensors begin that only resuming needs."""
 
 Network = Literal["move-scoring", "mlp", "value"]
+StrategyName = Literal["unpruned", "pruned"]
 Tensors = dict[str, NDArray[np.float32]]
 Layers = list[tuple[NDArray[np.float32], NDArray[np.float32]]]
 """A network's matrices and biases, from input to output."""
@@ -46,6 +47,8 @@ class Weights:
     tensors: Tensors
     notes: dict[str, Any] = field(default_factory=dict)
     """Where training stood."""
+    strategy: StrategyName = "unpruned"
+    """The search that a value was trained for. A file that names none is of release 1.0.0."""
 
     def save(self, path: Path) -> None:
         about = {
@@ -55,6 +58,8 @@ class Weights:
             "env_options": option_keywords(self.options),
             "notes": self.notes,
         }
+        if self.network == "value":
+            about["strategy"] = self.strategy
         write_atomically(path, safetensors.numpy.save(self.tensors, {"solitaire": json.dumps(about)}))
 
     def digest(self) -> str:
@@ -76,6 +81,7 @@ class Weights:
     def _check(self) -> None:
         """Kernels trust these shapes."""
         check_choice("network", self.network, get_args(Network))
+        check_choice("strategy", self.strategy, get_args(StrategyName))
         tensors = self.tensors
         if any(tensor.dtype != np.float32 or not np.isfinite(tensor).all() for tensor in tensors.values()):
             raise InputError("its tensors are not all finite float32")
@@ -143,7 +149,9 @@ def load_weights(source: StrPath) -> Weights:
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (not a dict)
         check_format(path, about.get("format"), FORMAT)
         rules, options = Rules(**about["rules"]), EnvOptions(**about["env_options"])
-        weights = Weights(about["network"], rules, options, tensors, about["notes"])
+        weights = Weights(
+            about["network"], rules, options, tensors, about["notes"], about.get("strategy", "unpruned")
+        )
         weights._check()
     except (SafetensorError, AttributeError, KeyError, TypeError, ValueError) as error:
         raise InputError(f"cannot read weights from {path}: {error}") from None

@@ -4,6 +4,8 @@ A row's luck dwarfs the gap between two positions that a search must choose from
 several siblings, and the loss is mostly about their differences, in which the luck cancels.
 """
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -22,11 +24,17 @@ from solitaire_env.features.sparse import FACT_BUFFER, FACT_COUNT, STAGES, list_
 
 from ..players.agent import Agent
 from ..players.search import SearchAgent
-from ..search.planner import Planner
 from ..search.scores import DEALING_SCALE, scores_for
-from ..search.tree import Positions, deal_to
+from ..search.strategies import STRATEGIES, Trial
+from ..search.tree import Indices, Positions, Tree, deal_to
+from ..search.trials import run_trials
+from ..search.value import Value as LearnedValue
 from ..storage.config import Value, scheduled
+from ..storage.weights import Weights
 from .learner import Learner, Round
+
+_SHORTLIST = 40
+_AT_ONCE = 100  # games side by side, each of which holds its siblings' shortlists
 
 
 class ValueNetwork(nn.Module):
@@ -64,12 +72,18 @@ class ValueLearner(Learner):
         self._positions = np.zeros((config.memory, config.siblings), POSITION)
         self._targets = np.zeros((config.memory, config.siblings), np.float32)
         self._stored = 0
+        self._stage_weights = torch.tensor([1.0, *config.last_rows, *[1.0] * STAGES], device=device)
+        self._tree, pruned = Tree(rules), STRATEGIES[config.strategy].trial.pruned
+        self._trial = Trial(pruned, config.nodes, config.endgame_nodes, _SHORTLIST)
 
     def learn(self, steps: int, progress: float) -> Round:
         config, before = self._config, self._stored
-        planner = Planner(self.rules, self.weights().tensors, config.nodes)
-        results = [self._play(planner) for _ in range(config.games)]
-        wins = [result == 1 for result in results]
+        deals = self._rng.integers(FIRST_TRAINING_DEAL, LAST_DEAL, config.games).tolist()
+        value = LearnedValue(self.rules, self.weights().tensors)
+        results = np.concatenate(
+            [self._play(deals[start : start + _AT_ONCE], value) for start in range(0, len(deals), _AT_ONCE)]
+        )
+        wins = (results == 1).tolist()
         if not self._network.stages.any():
             played, self._stored = self._stored, 0
             self._centre(self._positions[:played, 0], float(np.mean(results)))
@@ -82,24 +96,39 @@ class ValueLearner(Learner):
     def agent(self) -> Agent:
         return SearchAgent(self.rules, self.options, self.weights(), self._config.nodes)
 
-    def _play(self, planner: Planner) -> float:
-        """Play a training deal, remember how each row turned out, and return the result."""
-        config, tree = self._config, planner.tree
-        position, deck = game_arrays(
-            Game(self.rules, deal=int(self._rng.integers(FIRST_TRAINING_DEAL, LAST_DEAL)))
-        )
-        result = planner.expected_result(tree, position, config.nodes, config.endgame_nodes)
-        while position["stock_size"][0] and len(best := planner.shortlist(tree)[0]):
-            others = self._rng.permutation(best[1 : config.sibling_pool]) if len(best) > 1 else best
-            # The best comes last, so that its search is the one left in the tree.
-            siblings = tree.nodes.positions[[*np.resize(others, config.siblings - 1), best[0]]]
-            slot, self._stored = self._stored % config.memory, self._stored + 1
-            self._positions[slot] = siblings
-            for index, position in enumerate(deal_to(self.rules, siblings, deck)[:, None]):
-                result = self._targets[slot, index] = planner.expected_result(
-                    tree, position, config.nodes, config.endgame_nodes
-                )
-        return result
+    def weights(self, *, with_optimiser: bool = False) -> Weights:
+        return replace(super().weights(with_optimiser=with_optimiser), strategy=self._config.strategy)
+
+    def _play(self, deals: list[int], value: LearnedValue) -> NDArray[np.float64]:
+        """Play training deals side by side, remember how each row turned out, and return the results."""
+        config, trial = self._config, self._trial
+        starts, decks = zip(*(game_arrays(Game(self.rules, deal=deal)) for deal in deals), strict=True)
+        results, _, shortlists, logits = run_trials(self._tree, value, np.concatenate(starts), trial)
+        games = np.arange(len(deals))
+        while (going_on := (logits > -np.inf).any(axis=1)).any():
+            games, shortlists, logits = games[going_on], shortlists[going_on], logits[going_on]
+            siblings = np.take_along_axis(shortlists, self._choose_siblings(logits), axis=1)
+            dealt = [deal_to(self.rules, row, decks[game]) for game, row in zip(games, siblings, strict=True)]
+            outcomes = run_trials(self._tree, value, np.concatenate(dealt), trial)
+            self._remember(siblings, outcomes.results.reshape(siblings.shape))
+            results[games] = outcomes.results[:: config.siblings]
+            shortlists, logits = outcomes.positions[:: config.siblings], outcomes.logits[:: config.siblings]
+        return results
+
+    def _choose_siblings(self, logits: Floats) -> Indices:
+        """The places in each shortlist of its best, from which the game goes on, and of others near it."""
+        order = np.argsort(-logits, axis=1, kind="stable")[:, : self._config.sibling_pool]
+        missing = np.take_along_axis(logits, order, axis=1) == -np.inf
+        keys = self._rng.random(order.shape) + missing
+        keys[:, 0] = -1
+        shuffled = np.take_along_axis(order, keys.argsort(axis=1), axis=1)
+        found = (~missing).sum(axis=1, keepdims=True)
+        return np.take_along_axis(shuffled, np.arange(self._config.siblings) % found, axis=1)
+
+    def _remember(self, siblings: Positions, results: NDArray[np.float64]) -> None:
+        slots = (self._stored + np.arange(len(siblings))) % self._config.memory
+        self._positions[slots], self._targets[slots] = siblings, results
+        self._stored += len(siblings)
 
     @torch.no_grad()
     def _centre(self, positions: Positions, result: float) -> None:
@@ -115,10 +144,11 @@ class ValueLearner(Learner):
             np.clip(self._stored, 1, self._config.memory), size=self._config.batch_size
         )
         targets = torch.as_tensor(self._targets[chosen], device=self._device)
-        values = self._network(*self._inputs(self._positions[chosen].ravel())).reshape(targets.shape)
-        errors = values.sigmoid() - targets
+        measures, stages, counts = self._inputs(self._positions.take(chosen, axis=0).ravel())
+        errors = self._network(measures, stages, counts).reshape(targets.shape).sigmoid() - targets
+        weights = self._stage_weights[stages].reshape(targets.shape)
         shared = errors.mean(dim=1, keepdim=True)
-        loss = ((errors - shared) ** 2).mean() + self._config.luck * (shared**2).mean()
+        loss = (weights * ((errors - shared) ** 2 + self._config.luck * shared**2)).mean()
         self.optimiser.zero_grad()
         loss.backward()
         self.optimiser.step()

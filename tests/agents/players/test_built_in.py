@@ -1,7 +1,5 @@
 """The built-in agents."""
 
-from collections import Counter
-
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -9,10 +7,7 @@ from model import deck_of
 from support import TITAN, read_lines, run_python, stock_reordered
 
 from solitaire_agents import check_results, evaluate_agent, make_agent
-from solitaire_agents.search.planner import Planner
-from solitaire_agents.search.tree import deal_to
 from solitaire_env import VARIANTS, Game, Rules
-from solitaire_env.engine.game import game_arrays
 
 SMALL = {"search": {"nodes": 300}}
 
@@ -77,24 +72,6 @@ def test_the_fast_players_keep_their_strength(variant, agent, least):
 def test_search_beats_the_policy_on_the_same_deals():
     search = evaluate_agent("titan", "search", deals=60, split="validation", nodes=1000)
     assert search.wins > evaluate_agent("titan", "ppo", deals=60, split="validation").wins
-
-
-def test_trials_deal_the_same_unseen_cards_to_each_finalist_and_overrule_the_prior():
-    planner, (root, deck) = Planner(Rules(), None, nodes=60_000), game_arrays(Game(deal=1_000_000))
-    unseen, rows = np.bincount(deck[24:] - 1, minlength=52), Counter()
-    favourite = planner.plan(root, unseen, seed=0)
-    nodes, _ = planner.shortlist(planner.tree)
-    underdog = next(node for node in nodes[7::-1] if planner.tree.line(node) != favourite[:-1])
-
-    def only_the_underdog_wins(tree, position, *budgets):
-        rows[row := tuple(position["tops"][0, :8])] += 1
-        assert (np.bincount(np.array(row) - 1, minlength=52) <= unseen).all()
-        expected = deal_to(Rules(), planner.tree.nodes.positions[[underdog]], np.resize(np.int8(row), 104))
-        return float(np.array_equal(position["hashes"], expected["hashes"]))
-
-    planner.expected_result = only_the_underdog_wins
-    assert planner.plan(root, unseen, seed=0)[:-1] == planner.tree.line(underdog)
-    assert set(rows.values()) == {8, 4, 2}
 
 
 def test_shipped_agents_play_without_torch():

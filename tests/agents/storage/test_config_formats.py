@@ -10,6 +10,7 @@ from solitaire_agents import train_agent
 from solitaire_agents.storage.config import load_config
 from solitaire_agents.storage.files import digest_of
 from solitaire_agents.storage.runs import open_run
+from solitaire_agents.storage.weights import load_weights
 
 OLD_RUN = DATA / "formats-1" / "run"
 
@@ -53,3 +54,14 @@ def test_weights_to_start_from_bring_their_sizes():
     assert (ppo.features, ppo.policy_layers, ppo.value_layers) == ("basic", [8], [2])
     with pytest.raises(ValueError, match=r"policy_layers = \[8\]"):
         train_agent("titan", overrides=settings | {"ppo.policy_layers": [9]})
+
+
+@pytest.mark.parametrize(("version", "strategy"), [(1, "unpruned"), (2, "pruned")])
+def test_a_value_is_stored_with_the_strategy_that_its_config_trains_for(version, strategy):
+    Path("mine.toml").write_text(f'format = "solitaire-config/{version}"\nalgorithm = "value"')
+    settings = {"start_from": "search", "value.games": 2, "value.memory": 50, "validation.deals": 1}
+    for steps in (1, 100):
+        run = train_agent(
+            "titan", config="mine.toml", steps=steps, overrides=settings, out="run", resume=True
+        )
+    assert load_weights(run).strategy == load_weights(run / "last.safetensors").strategy == strategy

@@ -32,6 +32,12 @@ def test_a_run_still_resumes():
     assert load_weights("run/last.safetensors").notes["steps"] == 768
 
 
+def test_a_value_still_plays_the_same_moves():
+    settings = {"deals": 3, "split": "validation", "nodes": 8000, "max_episode_steps": 400}
+    evaluate_agent("titan", FIRST / "value.safetensors", out="games.jsonl", **settings)
+    assert read_lines("games.jsonl")[1:] == read_lines(FIRST / "planned.jsonl")[1:]
+
+
 def test_a_value_still_rates_positions_the_same():
     value = Value(Rules(), load_weights(FIRST / "value.safetensors").tensors)
     for text, logit in json.loads((FIRST / "value.json").read_text()):
