@@ -14,7 +14,7 @@ from torch import Tensor
 
 from solitaire_env import Rules
 from solitaire_env.features.candidates import Candidates
-from solitaire_env.features.dense import Widths, write_features
+from solitaire_env.features.dense import Widths, columns_of, write_features
 from solitaire_env.features.measures import Floats
 
 _USUAL_MOVES = 16  # room for each step's moves at first. What is never written takes no memory
@@ -34,7 +34,7 @@ class Minibatch(NamedTuple):
     """Some steps of a rollout, with their moves end to end."""
 
     moves: Tensor
-    """(moves, features)"""
+    """(moves, features): only their own, since their positions hold the rest."""
     owners: Tensor
     """(moves,): the step that each move belongs to."""
     played: Tensor
@@ -52,7 +52,7 @@ class FeatureBuffer(RolloutBuffer):
     def __init__(self, *args: Any, widths: Widths, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         steps = self.buffer_size * self.n_envs
-        self.moves = np.empty((_USUAL_MOVES * steps, widths.moves), np.float32)
+        self.moves = np.empty((_USUAL_MOVES * steps, len(columns_of(widths).own)), np.float32)
         self.positions = np.empty((self.buffer_size, self.n_envs, widths.positions), np.float32)
         self.offsets = np.zeros(steps + 1, np.int64)
         self.played = np.empty((self.buffer_size, self.n_envs), np.int64)
@@ -63,8 +63,8 @@ class FeatureBuffer(RolloutBuffer):
         )
         self.pos = 0
 
-    def describe(self, rules: Rules, candidates: Candidates) -> Floats:
-        """Store the features of the next step of each game, and return those of the moves."""
+    def describe(self, rules: Rules, candidates: Candidates) -> tuple[Floats, Floats]:
+        """Store and return the features of the next step of each game: the moves', and the positions'."""
         offsets = self.offsets[self.pos * self.n_envs :][: self.n_envs + 1]
         offsets[:] = offsets[0] + candidates.offsets
         start, end = offsets[0], offsets[-1]
@@ -72,7 +72,7 @@ class FeatureBuffer(RolloutBuffer):
             full, self.moves = self.moves, np.empty((2 * end, self.moves.shape[1]), np.float32)
             self.moves[:start] = full[:start]
         write_features(rules, candidates, self.moves[start:end], self.positions[self.pos])
-        return self.moves[start:end]
+        return self.moves[start:end], self.positions[self.pos]
 
     def note(self, played: NDArray[np.int64], log_probs: Floats, rewards: ArrayLike, starts: Any) -> None:
         """Complete the steps last described. `played` counts from the first of their moves."""

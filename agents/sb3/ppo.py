@@ -15,7 +15,8 @@ from torch import Tensor, nn
 
 from solitaire_env.engine.compiler import kernel
 from solitaire_env.engine.moves import DEAL
-from solitaire_env.features.candidates import Candidates, find_candidates
+from solitaire_env.features.candidates import Candidates
+from solitaire_env.features.dense import columns_of
 from solitaire_env.features.measures import Floats
 
 from .buffer import FeatureBuffer, Minibatch
@@ -73,13 +74,17 @@ class MoveScoringPPO(MaskablePPO):
     ) -> bool:
         assert isinstance(env, SolitaireVecEnv)
         batch, buffer, policy = env._batch, self.rollout_buffer, self.policy
-        seen, cut_short = batch.observe(), []
+        seen, cut_short = batch.new_buffers(masks=False), []
         buffer.reset()
         callback.on_rollout_start()
         for step in range(n_rollout_steps):
-            found = find_candidates(policy.rules, seen.observations, seen.masks)
-            scores = self._run(policy.scorer, buffer.describe(policy.rules, found))
-            played, log_probs = _sample(found, scores, self._rng)
+            found = batch.candidates()
+            owners = np.arange(self.n_envs).repeat(np.diff(found.offsets))
+            inputs = (
+                torch.as_tensor(array, device=self.device)
+                for array in (*buffer.describe(policy.rules, found), owners)
+            )
+            played, log_probs = _sample(found, self._score(*inputs).cpu().numpy(), self._rng)
             batch.step(found.actions[played], seen)
             buffer.note(played, log_probs, seen.rewards, self._last_episode_starts)
             endings = self._tally.add(seen, dealt=found.moves[played] == DEAL)
@@ -109,7 +114,8 @@ class MoveScoringPPO(MaskablePPO):
         buffer, policy = self.rollout_buffer, self.policy
         positions, values = buffer.positions.reshape(buffer.values.size, -1), buffer.values.reshape(-1)
         for start in range(0, len(values), _AT_ONCE):
-            values[start : start + _AT_ONCE] = self._run(policy.critic, positions[start : start + _AT_ONCE])
+            some = torch.as_tensor(positions[start : start + _AT_ONCE], device=self.device)
+            values[start : start + _AT_ONCE] = policy.critic(some).cpu().numpy()[:, 0]
         if cut_short:
             steps, boards = map(np.concatenate, zip(*cut_short, strict=True))
             last_values = policy.predict_values(torch.as_tensor(boards))[:, 0].cpu().numpy()
@@ -119,9 +125,19 @@ class MoveScoringPPO(MaskablePPO):
             policy.predict_values(torch.as_tensor(self._last_obs)), self._last_episode_starts
         )
 
-    def _run(self, network: nn.Module, features: Floats) -> Floats:
-        outputs: Floats = network(torch.as_tensor(features, device=self.device)).cpu().numpy()[:, 0]
-        return outputs
+    def _score(self, moves: Tensor, positions: Tensor, owners: Tensor) -> Tensor:
+        """The policy's scorer. Its first layer takes what a position's moves share once, not for each."""
+        first, *rest = self.policy.scorer
+        assert isinstance(first, nn.Linear)
+        own, shared, in_position = (
+            torch.as_tensor(columns, device=self.device) for columns in columns_of(self.policy.widths)
+        )
+        weights = first.weight.T
+        common = first.bias.addmm(positions.index_select(1, in_position), weights.index_select(0, shared))
+        outputs = common.index_select(0, owners).addmm_(moves, weights.index_select(0, own))
+        for layer in rest:
+            outputs = layer(outputs)
+        return outputs.view(-1)
 
     def train(self) -> None:
         policy, buffer, records = self.policy, self.rollout_buffer, []
@@ -149,7 +165,7 @@ class MoveScoringPPO(MaskablePPO):
     def _loss(self, minibatch: Minibatch, clip_range: float) -> tuple[Tensor, Tensor]:
         """PPO's loss, and the `_LOSSES` to log."""
         moves, owners, played, positions, old_log_probs, advantages, returns = minibatch
-        log_probs = _log_softmax(self.policy.scorer(moves).view(-1), owners, len(played))
+        log_probs = _log_softmax(self._score(moves, positions, owners), owners, len(played))
         if self.normalize_advantage:
             advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
         log_ratios = log_probs.index_select(0, played) - old_log_probs

@@ -16,6 +16,7 @@ from ..engine.game import game_arrays, game_from_arrays
 from ..engine.moves import IllegalMoveError, Move
 from ..engine.random import state_from
 from ..engine.rules import Rules, describe_rules
+from ..features.candidates import Candidates, candidates_among
 from ..render.game import Game
 from ..unpickling import Restorable
 from . import kernels
@@ -129,12 +130,15 @@ class Batch(Restorable):
         self._episodes = self._episodes[:size]
         return order[:size]
 
-    def new_buffers(self, old: StepBuffers | None = None) -> StepBuffers:
-        """Room for what the games show. The observations and masks, which are large, may be `old` ones."""
+    def new_buffers(self, old: StepBuffers | None = None, *, masks: bool = True) -> StepBuffers:
+        """Room for what the games show. The observations and masks, which are large, may be `old` ones.
+
+        Without `masks`, theirs have no width.
+        """
         size, (width, dtype) = len(self._episodes), self._observation_layout
         return StepBuffers(
             old.observations if old else np.empty((size, width), dtype),
-            old.masks if old else np.empty((size, self.action_count), np.int8),
+            old.masks if old else np.empty((size, self.action_count * masks), np.int8),
             *[np.empty(size, dtype) for dtype in _SCALAR_TYPES],
         )
 
@@ -150,6 +154,13 @@ class Batch(Restorable):
         masks = np.empty((len(self), self.action_count), np.int8)
         kernels.write_masks(self._setups, self._episodes, masks)
         return masks.view(np.bool_)
+
+    def candidates(self) -> Candidates:
+        """What `find_candidates` would find in the boards and masks, for which this needs neither."""
+        episodes = self._episodes
+        return candidates_among(
+            self.rules, episodes["position"].copy(), episodes["allowed"], episodes["allowed_count"]
+        )
 
     def game(self, slot: int) -> Game:
         """A copy of the game in `slot`."""

@@ -71,7 +71,8 @@ def _table_action(setup: Setup, episode: Episode, action: int) -> int:
 @inline
 def _write_rest(setup: Setup, episode: Episode, buffers: StepBuffers, row: int) -> None:
     """All but the observation."""
-    write_mask(setup, episode, buffers.masks[row])
+    if buffers.masks.shape[1]:
+        write_mask(setup, episode, buffers.masks[row])
     buffers.rewards[row] = episode.reward
     buffers.terminated[row] = episode.terminated
     buffers.truncated[row] = episode.truncated

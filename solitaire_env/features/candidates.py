@@ -62,6 +62,21 @@ def find_candidates(
             "a mask offers moves that are not legal on its board; if the env has custom rules, "
             "the policy needs them too: policy_kwargs={'rules': rules}"
         )
+    return _candidates(compiled, positions, moves, offsets)
+
+
+def candidates_among(
+    rules: Rules, positions: Records, allowed: Moves, counts: NDArray[np.int16]
+) -> Candidates:
+    """The moves that a player would consider, of the first `counts` in each row of `allowed`."""
+    moves, offsets = np.empty(counts.sum() + len(positions), np.int16), np.zeros(len(positions) + 1, np.int64)
+    _copy_candidates(compile_rules(rules), positions, allowed, counts, moves, offsets)
+    return _candidates(compile_rules(rules), positions, moves, offsets)
+
+
+def _candidates(
+    compiled: Records, positions: Records, moves: Moves, offsets: NDArray[np.int64]
+) -> Candidates:
     moves = moves[: offsets[-1]]
     return Candidates(positions, moves, compiled["action_of_move"][0][moves].astype(np.int64), offsets)
 
@@ -82,6 +97,35 @@ def _read_boards(compiled: Records, boards: Bytes, positions: Records) -> None:
         read_board(compiled[0], boards[row], positions[row])
 
 
+@inline
+def _keep_worthwhile(
+    rules: CompiledRules, position: Position, offered: Moves, wanted: int, out: Moves
+) -> int:
+    """Write the moves to consider, or failing any the last one offered, and return how many they are."""
+    kept = 0
+    if not len(offered):
+        out[0] = DEAL
+    for move in offered:
+        out[kept] = move
+        worthwhile = is_distinct(position, move) and not is_idle_take_back(rules, position, move)
+        kept += worthwhile or rules.action_of_move[move] == wanted
+    return max(kept, 1)
+
+
+@kernel
+def _copy_candidates(
+    compiled: Records,
+    positions: Records,
+    allowed: Moves,
+    counts: NDArray[np.int16],
+    moves: Moves,
+    offsets: NDArray[np.int64],
+) -> None:
+    for row in range(len(positions)):
+        offered, mine = allowed[row, : counts[row]], moves[offsets[row] :]
+        offsets[row + 1] = offsets[row] + _keep_worthwhile(compiled[0], positions[row], offered, -1, mine)
+
+
 @kernel
 def _list_candidates(
     compiled: Records,
@@ -95,17 +139,12 @@ def _list_candidates(
     rules, legal = compiled[0], 0
     for row in range(len(positions)):
         position, mine = positions[row], moves[offsets[row] :]
-        kept, last_resort = 0, DEAL
+        offered = 0
         for index in range(list_moves(rules, position, mine)):
-            move = mine[index]
-            if masks[row, rules.action_of_move[move]]:
-                legal += 1
-                last_resort = mine[kept] = move
-                worthwhile = is_distinct(position, move) and not is_idle_take_back(rules, position, move)
-                kept += worthwhile or rules.action_of_move[move] == wanted[row]
-        if not kept:
-            mine[0] = last_resort
-        offsets[row + 1] = offsets[row] + max(kept, 1)
+            mine[offered] = mine[index]
+            offered += masks[row, rules.action_of_move[mine[index]]] != 0
+        legal += offered
+        offsets[row + 1] = offsets[row] + _keep_worthwhile(rules, position, mine[:offered], wanted[row], mine)
     return legal
 
 

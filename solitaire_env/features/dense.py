@@ -3,6 +3,7 @@
 The basic features come first. The extended ones follow, and a row's width says whether it has them.
 """
 
+import functools
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -84,6 +85,23 @@ class _Summary:
 _SUMMARY = dtype_of(_Summary)
 
 
+class Columns(NamedTuple):
+    """The columns of a move's row that are its own, and those that all the moves of a position share."""
+
+    own: NDArray[np.int64]
+    shared: NDArray[np.int64]
+    in_position: NDArray[np.int64]
+    """Where the position's row has the shared ones."""
+
+
+@functools.cache
+def columns_of(widths: Widths) -> Columns:
+    quiet = widths.positions - _BASIC_POSITION
+    shared = np.r_[_BASIC_MOVE - _CONTEXT : _BASIC_MOVE, widths.moves - quiet : widths.moves]
+    in_position = np.r_[:_CONTEXT, _BASIC_POSITION : widths.positions]
+    return Columns(np.delete(np.arange(widths.moves), shared), shared, in_position)
+
+
 def describe_moves(rules: Rules, candidates: Candidates, widths: Widths = BASIC) -> Floats:
     """(moves, `widths.moves`)"""
     features = np.empty((len(candidates.moves), widths.moves), np.float32)
@@ -103,11 +121,18 @@ def describe_positions(rules: Rules, positions: Records, widths: Widths = BASIC)
 
 
 def write_features(rules: Rules, candidates: Candidates, of_moves: Floats, of_positions: Floats) -> None:
-    """Write a row for each move and one for each position, which costs less than each on its own."""
-    assert (of_moves.shape[1], of_positions.shape[1]) in FEATURE_SETS.values()
+    """Write a row for each move and one for each position, which costs less than each on its own.
+
+    The moves' rows may be as narrow as their `own` columns, and then hold only those.
+    """
+    widths = next(widths for widths in FEATURE_SETS.values() if widths.positions == of_positions.shape[1])
+    assert of_moves.shape[1] in (widths.moves, len(columns_of(widths).own))
     positions, moves, _, offsets = candidates
     scratch = np.empty(1, _SUMMARY), np.empty(1, POSITION), new_column_cache()
-    _write_features(compile_rules(rules), positions, moves, offsets, of_moves, of_positions, *scratch)
+    with_context = of_moves.shape[1] == widths.moves
+    _write_features(
+        compile_rules(rules), positions, moves, offsets, with_context, of_moves, of_positions, *scratch
+    )
 
 
 @inline
@@ -307,6 +332,7 @@ def _write_features(
     positions: Records,
     moves: NDArray[np.int16],
     offsets: NDArray[np.int64],
+    with_context: bool,
     of_moves: Floats,
     of_positions: Floats,
     summaries: Records,
@@ -314,7 +340,8 @@ def _write_features(
     cache: ColumnCache,
 ) -> None:
     rules, summary = compiled[0], summaries[0]
-    extended = of_moves.shape[1] > _BASIC_MOVE
+    extended = of_positions.shape[1] > _BASIC_POSITION
+    extension = _BASIC_MOVE if with_context else _BASIC_MOVE - _CONTEXT
     for row in range(len(positions)):
         position = positions[row]
         _summarise(rules, position, cache, summary)
@@ -325,8 +352,9 @@ def _write_features(
         for index in range(offsets[row], offsets[row + 1]):
             move, out = int(np.int64(moves[index])), of_moves[index]
             out.fill(0)
-            _copy(summary.context, out[_BASIC_MOVE - _CONTEXT :])
-            if extended:
+            if with_context:
+                _copy(summary.context, out[_BASIC_MOVE - _CONTEXT :])
+            if with_context and extended:
                 _copy(summary.quiet_context, out[-_QUIET:])
             if move == DEAL:
                 out[0] = 1
@@ -334,4 +362,4 @@ def _write_features(
             after = afterstate(rules, position, move, scratch)
             _describe_move(rules, position, after, move, cache, summary, out)
             if extended:
-                _extend_move(rules, position, after, move, cache, summary, out[_BASIC_MOVE:])
+                _extend_move(rules, position, after, move, cache, summary, out[extension:])
