@@ -4,9 +4,9 @@ from solitaire_env.engine.cards import KING, SUITS, rank
 from solitaire_env.engine.compiled_rules import CompiledRules
 from solitaire_env.engine.compiler import inline
 from solitaire_env.engine.legality import Moves, build_key, ready_cards
-from solitaire_env.engine.moves import FOUNDATION, PILES, detail_of, source_of, target_of
+from solitaire_env.engine.moves import FOUNDATION, detail_of, source_of, target_of
 from solitaire_env.engine.position import Position, card_at
-from solitaire_env.features.choices import is_distinct, is_idle_take_back
+from solitaire_env.features.choices import is_awaited, is_distinct, is_idle_take_back
 
 
 @inline
@@ -28,23 +28,14 @@ def has_purpose(rules: CompiledRules, position: Position, move: int) -> bool:
     source, target = source_of(move), target_of(move)
     if source == FOUNDATION:
         key = build_key(rules, detail_of(move))
-        return _is_awaited(position, key, target) or _is_awaited(position, key - 1, target)
+        return is_awaited(position, key, target) or is_awaited(position, key - 1, target)
     if target == FOUNDATION or detail_of(move) == position.runs[source] or rules.longest_move == 1:
         return True
     uncovered = card_at(position, source, detail_of(move))
     if ready_cards(position) >> uncovered & 1:
         return True
     # A move onto a card covers as good a parent as it uncovers.
-    return position.runs[target] == 0 and _is_awaited(position, build_key(rules, uncovered), source)
-
-
-@inline
-def _is_awaited(position: Position, key: int, ignored: int) -> bool:
-    """Whether a card of this build key would take the whole run on top of any pile but one."""
-    awaited = False
-    for pile in range(PILES):
-        awaited |= (position.top_keys[pile] + position.runs[pile] == key) & (pile != ignored)
-    return awaited
+    return position.runs[target] == 0 and is_awaited(position, build_key(rules, uncovered), source)
 
 
 @inline

@@ -19,11 +19,18 @@ def is_distinct(position: Position, move: int) -> bool:
 
 
 @inline
+def is_awaited(position: Position, key: int, ignored: int) -> bool:
+    """Whether a card of this build key would take the whole run on top of any pile but one."""
+    awaited = False
+    for pile in range(PILES):
+        awaited |= (position.top_keys[pile] + position.runs[pile] == key) & (pile != ignored)
+    return awaited
+
+
+@inline
 def is_idle_take_back(rules: CompiledRules, position: Position, move: int) -> bool:
     """Whether a card comes back from a foundation though nothing waits to be built on it."""
     if source_of(move) != FOUNDATION:
         return False
-    awaited = False
-    for pile in range(PILES):
-        awaited |= position.top_keys[pile] + position.runs[pile] == build_key(rules, detail_of(move))
+    awaited = is_awaited(position, build_key(rules, detail_of(move)), source_of(move))
     return not awaited or position.runs[target_of(move)] == 0
