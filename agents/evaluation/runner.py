@@ -16,6 +16,7 @@ from ..storage.decks import Deal
 from ..storage.files import StrPath, locked_resumable, replacing, write_atomically
 from ..storage.lines import TornFileError
 from ..storage.results import GameRecord, Header, encode_header, encode_records, read_results
+from ..storage.runs import TRAINING_DETAILS
 from ..terminal import progress_bar
 from ..workers import open_pool
 from .deals import Deals
@@ -87,6 +88,8 @@ def _check_same_agent(out: Path, header: Header, play: Play) -> None:
     theirs, ours = old.to_dict(), header.to_dict()
     if not (weighed := "weights" in old.details):
         ours["details"] = {key: value for key, value in header.details.items() if key != "weights"}
+    for side in (theirs, ours):
+        side["details"] = {key: item for key, item in side["details"].items() if key not in TRAINING_DETAILS}
     for key in ours:
         if key != "deals" and ours[key] != theirs[key]:
             raise InputError(f"cannot resume {out}: its {key} is {theirs[key]}, not {ours[key]}")

@@ -20,7 +20,7 @@ from solitaire_env.envs.options import option_keywords
 from ..search.planner import DEFAULT_NODES, MAX_NODES
 from ..storage.files import digest_of
 from ..storage.results import HELD_TO_MASK
-from ..storage.runs import is_run, open_run
+from ..storage.runs import training_details
 from ..storage.weights import Weights, find_weights, shipped_weights
 from .agent import Agent, reporting_agent_errors
 from .baselines import GreedyAgent, RandomAgent
@@ -109,10 +109,8 @@ def _from_weights(name: str, weights: Weights, rules: Rules, nodes: int) -> Agen
     else:
         needs = _BOARD if weights.network == "move-scoring" else _ONEHOT
         spec = AgentSpec(name, partial(policy_agent, weights=weights), needs, {"weights": weights.digest()})
-    if name not in BUILT_IN and is_run(Path(name)):
-        trained_on, config = open_run(Path(name))
-        recipe = digest_of([f"{trained_on}{config.model_dump_json(exclude={'seed'})}".encode()])
-        spec = replace(spec, details=spec.details | {"config": recipe, "training_seed": config.seed})
+    if name not in BUILT_IN:
+        spec = replace(spec, details=spec.details | training_details(Path(name)))
     return spec
 
 

@@ -20,8 +20,8 @@ from solitaire_env.engine.rules import nearest_variant
 
 from ..extras import versions
 from .config import Config, load_config
-from .files import check_format, check_size, write_atomically
-from .weights import BEST, LAST, Weights
+from .files import check_format, check_size, digest_of, write_atomically
+from .weights import BEST, LAST, Weights, load_weights
 
 FORMAT = "solitaire-run/1"
 ABOUT = "run.json"
@@ -32,6 +32,10 @@ PROGRESS = "progress.csv"
 TENSORBOARD = "tensorboard"
 FILES = (BEST, LAST, CURVE, PROGRESS, MODEL, CONFIG, ABOUT)
 STOP = ".stop"
+TRAINING_DETAILS = ("config", "method", "training_seed", "training_progress")
+"""The keys of `training_details`. They say how weights were trained, and do not affect how they play."""
+EXECUTION_SETTINGS: dict[str, Any] = {"device": "cpu", "threads": 1, "checkpoint_seconds": 15.0}
+"""The settings that are no part of a method, with the values that stand in for them in its digest."""
 _MAX_JSON_BYTES = 2**28
 
 
@@ -42,6 +46,20 @@ class Job(NamedTuple):
     config: Config
     start: Weights | None
     """The weights that `start_from` names, unless a checkpoint has taken their place."""
+
+
+@dataclasses.dataclass
+class RunState:
+    """Where a run stands. It is saved inside the last checkpoint, so the two always agree."""
+
+    steps: int = 0
+    seconds: float = 0.0
+    resumes: int = 0
+
+    def progress(self, config: Config) -> float:
+        """The fraction of the run's length that is done."""
+        done = self.steps / config.steps if config.steps else self.seconds / (60 * (config.minutes or 1))
+        return min(done, 1.0)
 
 
 def new_run_folder(rules: Rules) -> Path:
@@ -95,6 +113,46 @@ def open_run(folder: Path) -> tuple[Rules, Config]:
     about = _read_json(folder / ABOUT)
     check_format(folder / ABOUT, about.get("format"), FORMAT)
     return Rules.of("titan", **about.get("rules", {})), load_config(folder / CONFIG, "titan", {})
+
+
+def run_progress(folder: Path) -> float | None:
+    """The fraction of its length that a run has trained: 1 if it is finished, and None if that is unknown."""
+    _, config = open_run(folder)
+    try:
+        return RunState(**load_weights(folder / LAST).notes).progress(config)
+    except (OSError, InputError, TypeError):  # The best checkpoint can be evaluated without the last.
+        return None
+
+
+def method_digest(rules: Rules, config: Config) -> str:
+    """A digest that is equal for the runs that are seeds of one method.
+
+    For a run with the default `EXECUTION_SETTINGS`, it equals the `config` digest of earlier releases.
+    """
+    # `rules` already includes the config's changes to the rules.
+    return _config_digest(rules, config.model_copy(update=EXECUTION_SETTINGS | {"rules": {}}))
+
+
+def training_details(path: Path) -> dict[str, Any]:
+    """What a result file records of the run that `path` is, or is a checkpoint of."""
+    folder = path.parent if path.name in (BEST, LAST) else path
+    if not is_run(folder):
+        return {}
+    details: dict[str, Any] = {}
+    if folder == path:
+        rules, config = open_run(folder)
+        details["config"] = _config_digest(rules, config)
+        details["method"] = method_digest(rules, config)
+        details["training_seed"] = config.seed
+    progress = run_progress(folder)
+    if progress is not None and progress < 1:
+        details["training_progress"] = progress
+    return details
+
+
+def _config_digest(rules: Rules, config: Config) -> str:
+    """The digest of every setting but the seed. Stored result files hold it, so it must not change."""
+    return digest_of([f"{rules}{config.model_dump_json(exclude={'seed'})}".encode()])
 
 
 def read_curve(folder: Path) -> list[dict[str, Any]]:

@@ -5,7 +5,6 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +17,7 @@ from solitaire_env.envs.options import MAX_EPISODE_STEPS
 from ..evaluation.games import play_games
 from ..storage.config import Config
 from ..storage.results import EnvConfig
-from ..storage.runs import Job
+from ..storage.runs import Job, RunState
 from ..storage.weights import BEST, LAST, load_weights
 from ..terminal import progress_bar
 from .learner import Learner
@@ -28,19 +27,6 @@ from .value import ValueLearner
 
 _RECENT_GAMES = 1000
 _VALIDATION_BATCH = 1000
-
-
-@dataclass
-class _RunState:
-    """Where a run stands. It is saved inside the last checkpoint, so the two always agree."""
-
-    steps: int = 0
-    seconds: float = 0.0
-    resumes: int = 0
-
-    def progress(self, config: Config) -> float:
-        done = self.steps / config.steps if config.steps else self.seconds / (60 * (config.minutes or 1))
-        return min(done, 1.0)
 
 
 def build_learner(rules: Rules, config: Config, resumes: int = 0) -> Learner:
@@ -77,7 +63,7 @@ def run_training(
     """
     folder, (rules, config, start) = run
     last = load_weights(folder / LAST) if (folder / LAST).is_file() else None
-    state = _RunState(**last.notes) if last else _RunState()
+    state = RunState(**last.notes) if last else RunState()
     if state.progress(config) == 1 or stop.exists():
         return
     state.resumes += last is not None
@@ -129,7 +115,7 @@ def run_training(
                     saved = time.monotonic()
 
 
-def _save_checkpoint(learner: Learner, log: RunLog, state: _RunState, folder: Path) -> None:
+def _save_checkpoint(learner: Learner, log: RunLog, state: RunState, folder: Path) -> None:
     log.save()
     weights = learner.weights(with_optimiser=True)
     dataclasses.replace(weights, notes=dataclasses.asdict(state)).save(folder / LAST)
@@ -140,7 +126,7 @@ def _compile_kernels(learner: Learner) -> None:
     play_games(EnvConfig(learner.rules, learner.options, 1), learner.agent(), VALIDATION_DEALS[:1])
 
 
-def _validate(learner: Learner, config: Config, state: _RunState, folder: Path) -> float:
+def _validate(learner: Learner, config: Config, state: RunState, folder: Path) -> float:
     """Play the validation deals, keep the weights if they are the best yet, and return the win rate."""
     env = EnvConfig(learner.rules, learner.options, MAX_EPISODE_STEPS)
     deals, wins = VALIDATION_DEALS[: config.validation.deals], 0
