@@ -19,11 +19,13 @@ from solitaire_env.engine.checks import InputError, check_choice
 from solitaire_env.engine.compiled_rules import action_moves
 from solitaire_env.engine.compiler import Records
 from solitaire_env.envs.options import spaces_for
+from solitaire_env.features.board import Bytes, check_boards
 from solitaire_env.features.candidates import find_candidates, read_positions
 from solitaire_env.features.dense import FEATURE_SETS, FeatureSet, Widths, describe_moves, describe_positions
 
 from ..storage.files import StrPath
 from ..storage.weights import architecture_of, find_weights
+from .packs import Pack, split_by_pack
 
 _NEVER = -1e8  # the logit of a move that is not considered
 _BOARDS = [spaces_for(Rules(), EnvOptions(perfect_information=flag))[0] for flag in (False, True)]
@@ -40,7 +42,8 @@ class MoveScoringPolicy(MaskableActorCriticPolicy):
     Args:
         net_arch: Hidden layers, as `{"pi": [...], "vf": [...]}` or one list for both. As in SB3, a key that
             is left out means no hidden layer.
-        rules: Needed only for custom rules; the five variants and their short packs are recognised.
+        rules: Needed only for custom rules; the five variants are recognised. The pack length is always read
+            from each board, so one policy plays any `ranks`.
         features: `"basic"`, or `"extended"`, which take longer to compute and make a far stronger player.
     """
 
@@ -114,7 +117,9 @@ class MoveScoringPolicy(MaskableActorCriticPolicy):
         return self._value(positions), taken, -(log_probs.exp() * log_probs).sum(dim=1)
 
     def predict_values(self, obs: PyTorchObs) -> Tensor:
-        return self._value(read_positions(self.rules, _numpy(obs)))
+        boards = _boards(obs)
+        packs = split_by_pack(self.rules, boards)
+        return self._value([(pack, read_positions(pack.rules, boards[pack.rows])) for pack in packs])
 
     def get_distribution(self, obs: PyTorchObs, action_masks: OptionalMasks = None) -> MaskableDistribution:
         actions, log_probs, _ = self._score(obs, action_masks)
@@ -129,20 +134,36 @@ class MoveScoringPolicy(MaskableActorCriticPolicy):
 
     def _score(
         self, obs: PyTorchObs, masks: OptionalMasks, also: NDArray[Any] | None = None
-    ) -> tuple[Tensor, Tensor, Records]:
+    ) -> tuple[Tensor, Tensor, list[tuple[Pack, Records]]]:
         """Each position's actions and their log-probabilities, padded to one width; and the positions."""
-        found = find_candidates(self.rules, _numpy(obs), None if masks is None else _numpy(masks), also)
-        scores = self.scorer(self._tensor(describe_moves(self.rules, found, self.widths)))[:, 0]
-        counts = np.diff(found.offsets)
-        filled = np.arange(counts.max()) < counts[:, None]
-        actions = np.zeros(filled.shape, np.int64)
-        actions[filled] = found.actions
-        places = self._tensor(np.flatnonzero(filled))
-        logits = scores.new_full((filled.size,), _NEVER).index_copy(0, places, scores)
-        return self._tensor(actions), logits.reshape(filled.shape).log_softmax(dim=1), found.positions
+        boards = _boards(obs)
+        offered = None if masks is None else _numpy(masks).reshape(len(boards), -1)
+        by_pack = [
+            (pack, find_candidates(pack.rules, boards[pack.rows], pack.select(offered), pack.select(also)))
+            for pack in split_by_pack(self.rules, boards)
+        ]
+        width = max(np.diff(found.offsets).max() for _, found in by_pack)
+        places = np.arange(len(boards) * width).reshape(-1, width)
+        actions = np.zeros(places.size, np.int64)
+        logits = torch.full((places.size,), _NEVER, device=self.device)
+        for pack, found in by_pack:
+            filled = places[pack.rows][np.arange(width) < np.diff(found.offsets)[:, None]]
+            actions[filled] = found.actions
+            scores = self.scorer(self._tensor(describe_moves(pack.rules, found, self.widths)))[:, 0]
+            logits = logits.index_copy(0, self._tensor(filled), scores)
+        return (
+            self._tensor(actions.reshape(places.shape)),
+            logits.reshape(places.shape).log_softmax(dim=1),
+            [(pack, found.positions) for pack, found in by_pack],
+        )
 
-    def _value(self, positions: Records) -> Tensor:
-        values: Tensor = self.critic(self._tensor(describe_positions(self.rules, positions, self.widths)))
+    def _value(self, by_pack: list[tuple[Pack, Records]]) -> Tensor:
+        features = np.empty(
+            (sum(len(positions) for _, positions in by_pack), self.widths.positions), np.float32
+        )
+        for pack, positions in by_pack:
+            features[pack.rows] = describe_positions(pack.rules, positions, self.widths)
+        values: Tensor = self.critic(self._tensor(features))
         return values
 
     def _tensor(self, array: NDArray[Any]) -> Tensor:
@@ -185,6 +206,11 @@ def _rules_for(action_space: spaces.Space[Any], given: str | Rules | None) -> Ru
 
 def _choose(log_probs: Tensor, deterministic: bool) -> Tensor:
     return log_probs.argmax(dim=1, keepdim=True) if deterministic else torch.multinomial(log_probs.exp(), 1)
+
+
+def _boards(obs: PyTorchObs) -> Bytes:
+    boards = check_boards(_numpy(obs))
+    return boards.reshape(-1, boards.shape[-1])
 
 
 def _numpy(array: Any) -> NDArray[Any]:

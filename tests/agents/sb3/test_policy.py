@@ -1,12 +1,13 @@
 """The move-scoring policy, in users' own MaskablePPO."""
 
 import gymnasium as gym
+import numpy as np
 import pytest
 import torch
 from sb3_contrib import MaskablePPO
 from support import IDS, TITAN, action_of, position, read_lines
 
-from solitaire_agents import evaluate_agent
+from solitaire_agents import evaluate_agent, make_agent
 from solitaire_agents.sb3 import MoveScoringPolicy, SolitaireVecEnv
 from solitaire_env import Rules, SolitaireEnv
 
@@ -97,3 +98,33 @@ def test_the_policy_learns_without_masks():
 def test_a_net_arch_with_one_key_gives_the_other_no_hidden_layer():
     policy = MaskablePPO(MoveScoringPolicy, gym.make(TITAN), policy_kwargs={"net_arch": {"pi": [8]}}).policy
     assert (policy.scorer[0].out_features, len(policy.critic)) == (8, 1)
+
+
+@pytest.mark.parametrize("given", [{}, {"rules": Rules(ranks=9)}])
+def test_the_policy_reads_the_pack_length_from_each_board(given):
+    policy = MaskablePPO(MoveScoringPolicy, gym.make(TITAN), policy_kwargs=given).policy
+    policy.load_weights("ppo")
+    boards, masks, values, chances = [], [], [], []
+    for ranks in (5, 13, 7, 5):
+        env = SolitaireVecEnv(Rules(ranks=ranks), 8)
+        env.seed(len(boards))
+        boards.append(env.reset())
+        masks.append(env.action_masks())
+        agent = make_agent("ppo", Rules(ranks=ranks))
+        values.append(torch.tensor(agent.values(boards[-1])))
+        chances.append(torch.tensor(agent.scores(boards[-1], masks[-1])).softmax(dim=1))
+    for rows in (slice(1), slice(None)):  # one length, and a batch of several
+        batch = torch.as_tensor(np.concatenate(boards[rows]))
+        offered = np.concatenate(masks[rows])
+        found = policy.get_distribution(batch, offered).distribution.probs
+        torch.testing.assert_close(found, torch.cat(chances[rows]), atol=1e-4, rtol=0)
+        for value in (policy.predict_values(batch), policy(batch, action_masks=offered)[1]):
+            torch.testing.assert_close(value[:, 0], torch.cat(values[rows]), atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize(("variant", "ranks"), [("giant", 2), ("miss-milligan", 4)])
+def test_the_policy_trains_on_a_short_pack_without_being_given_its_rules(variant, ranks):
+    env = SolitaireEnv(Rules.of(variant, ranks=ranks), on_illegal="raise")
+    assert (
+        MaskablePPO(MoveScoringPolicy, env, n_steps=128, n_epochs=1, seed=0).learn(128).num_timesteps == 128
+    )
