@@ -1,11 +1,11 @@
-"""Files of decks or of deal numbers, and lists of deals too long to keep in memory."""
+"""Files of decks or of deal numbers, and lists of deals of any length."""
 
 import os
 import re
 import tempfile
 import weakref
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice, starmap
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,7 @@ from .lines import read_lines
 MAX_DECK_FILE_BYTES = 2**31
 MAX_NUMBER_FILE_BYTES = 2**26
 MAX_LISTED_DEALS = 1_000_000
+_BLOCK_BYTES = 2**17
 
 Deal = int | str
 """A deal number, or a deck as its cards with spaces between them."""
@@ -27,18 +28,38 @@ DeckSource = StrPath | Iterable[str | Iterable[str | Card]]
 
 
 class DealList:
-    """Deals in order, kept in a temporary file so that memory stays flat."""
+    """Deals in order. A long list goes to a temporary file, which is open only while a block is moved."""
 
     def __init__(self, deals: Iterable[Deal] = ()) -> None:
-        self._file, self._count = tempfile.TemporaryFile(), 0  # noqa: SIM115 (it lives as long as the list)
-        weakref.finalize(self, self._file.close)
+        self._count = 0
+        self._path: Path | None = None
+        self._blocks: list[tuple[int, int]] = []  # The offset and size of each block of lines in the file.
+        self._tail = bytearray()  # The lines that follow those blocks.
         for deal in deals:
             self.append(deal)
 
     def append(self, deal: Deal) -> None:
-        with naming_in_errors(tempfile.gettempdir()):
-            self._file.write(f"{deal}\n".encode())
+        self._tail += f"{deal}\n".encode()
         self._count += 1
+        if len(self._tail) >= _BLOCK_BYTES:
+            self._write_block()
+
+    def _write_block(self) -> None:
+        with naming_in_errors(tempfile.gettempdir()):
+            if self._path is None:
+                descriptor, name = tempfile.mkstemp(prefix="solitaire-deals-")
+                os.close(descriptor)
+                self._path = Path(name)
+                weakref.finalize(self, _remove_own_file, self._path, os.getpid())
+            with self._path.open("ab") as file:
+                self._blocks.append((file.tell(), file.write(self._tail)))
+        self._tail = bytearray()
+
+    def _read_block(self, offset: int, size: int) -> bytes:
+        assert self._path is not None
+        with self._path.open("rb") as file:
+            file.seek(offset)
+            return file.read(size)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return DealList, (list(self),)
@@ -47,12 +68,15 @@ class DealList:
         return self._count
 
     def __iter__(self) -> Iterator[Deal]:
-        offset = 0
-        for _ in range(self._count):
-            self._file.seek(offset)
-            line = self._file.readline().decode()
-            offset += len(line)
-            yield line.strip() if " " in line else int(line)
+        for block in chain(starmap(self._read_block, self._blocks), [bytes(self._tail)]):
+            for line in block.decode().splitlines():
+                yield line if " " in line else int(line)
+
+
+def _remove_own_file(path: Path, owner: int) -> None:
+    """A forked process has a copy of its parent's list, and must leave the parent's file alone."""
+    if os.getpid() == owner:
+        path.unlink(missing_ok=True)
 
 
 def parse_deal_numbers(text: str) -> list[int]:
