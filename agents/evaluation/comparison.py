@@ -15,7 +15,7 @@ from solitaire_env.engine.rules import describe_rules
 from ..extras import require_extra
 from ..storage.files import StrPath, naming_in_errors
 from ..terminal import format_table, printable
-from .groups import Group, find_methods, twins, unique_name
+from .groups import Group, find_methods, notes_on_seeds, unique_name
 from .selection import list_options, unusual_options
 from .statistics import (
     Difference,
@@ -172,11 +172,7 @@ class Comparison:
             weights = result._header.details.get("weights")
             if weights and (owner := owners.setdefault(str(weights), name)) != name:
                 notes.append(f"{name} has the same weights as {owner}.")
-        notes += [
-            f"{second} has the results of {first} on every deal, and still counts as a seed of its own."
-            for agents in self._groups.values()
-            for first, second in twins(self.results, agents)
-        ]
+        notes += notes_on_seeds(self.results, self._groups)
         chosen = dict.fromkeys(note for result in self.results.values() for note in result.notes)
         return notes + [f"Note: {note}." for note in chosen]
 

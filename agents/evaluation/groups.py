@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Container, Mapping, Sequence
 from itertools import combinations
+from math import floor
 
 from .summary import Evaluation
 
@@ -22,7 +23,7 @@ def find_methods(results: Mapping[str, Evaluation], given: Sequence[Group]) -> d
     """Each method's agents, in the order of `results`. An agent in no group is a method by itself."""
     grouped = {name for _, names in given for name in names}
     rest = {name: result for name, result in results.items() if name not in grouped}
-    groups = {name: group for group in [*given, *_same_config(rest)] for name in group[1]}
+    groups = {name: group for group in [*given, *_same_method(rest)] for name in group[1]}
     methods: dict[str, list[str]] = {}
     for name in results:
         title, names = groups.get(name, (None, [name]))
@@ -33,20 +34,44 @@ def find_methods(results: Mapping[str, Evaluation], given: Sequence[Group]) -> d
     return methods
 
 
-def twins(results: Mapping[str, Evaluation], names: Sequence[str]) -> list[tuple[str, str]]:
+def notes_on_seeds(results: Mapping[str, Evaluation], groups: Mapping[str, list[str]]) -> list[str]:
+    """What a reader must know of unfinished runs, and of seeds that may be counted twice."""
+    group_of = {name: group for group, names in groups.items() for name in names}
+    notes = []
+    for name, result in results.items():
+        progress = result._header.details.get("training_progress")
+        if isinstance(progress, float) and 0 <= progress < 1:
+            counted = f", and still counts in the mean of {group_of[name]}" if name in group_of else ""
+            notes.append(
+                f"{name} is unfinished: it had trained for {floor(100 * progress)}% of its run{counted}."
+            )
+    return notes + [
+        f"{second} has the results of {first} on every deal, and still counts as a seed of its own."
+        for names in groups.values()
+        for first, second in _twins(results, names)
+    ]
+
+
+def _twins(results: Mapping[str, Evaluation], names: Sequence[str]) -> list[tuple[str, str]]:
     """The pairs of agents that no game's outcome, foundation cards or length tells apart."""
     games = {name: results[name]._games for name in names}
     return [(a, b) for a, b in combinations(names, 2) if games[a] and games[a] == games[b]]
 
 
-def _same_config(results: Mapping[str, Evaluation]) -> list[Group]:
-    """Runs that differ only in their training seed, and were evaluated alike."""
+def _same_method(results: Mapping[str, Evaluation]) -> list[Group]:
+    """Runs of one method with different training seeds, which were evaluated alike."""
+    runs = {name: result._header for name, result in results.items() if "config" in result._header.details}
+    # Result files of 1.0.0 and 1.1.0 have no `method`. They take that of a newer result with their `config`.
+    method_of = {
+        str(header.details["config"]): header.details["method"]
+        for header in runs.values()
+        if "method" in header.details
+    }
     groups: dict[str, dict[str, str]] = defaultdict(dict)
-    for name, result in results.items():
-        header = result._header
-        if "config" in header.details:
-            alike = f"{header.details['config']} {header.details.get('nodes')} {header.env}"
-            groups[alike].setdefault(str(header.details.get("training_seed")), name)
+    for name, header in runs.items():
+        config = str(header.details["config"])
+        alike = f"{method_of.get(config, config)} {header.details.get('nodes')} {header.env}"
+        groups[alike].setdefault(str(header.details.get("training_seed")), name)
     return [(None, list(group.values())) for group in groups.values()]
 
 

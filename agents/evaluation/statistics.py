@@ -11,6 +11,7 @@ Wins = NDArray[np.bool_]
 """Whether each game was won, with a row for each seed and a column for each deal."""
 
 BOOTSTRAP_DRAWS = 100_000
+_WEIGHTS_AT_ONCE = 2**20  # 8 MB
 
 
 class Difference(NamedTuple):
@@ -81,8 +82,14 @@ def _bootstrap(by_deal: NDArray[np.float64], methods: list[Wins], bounds: Interv
     so that an interval with no wins is not a point. The seeds get a parametric one, from Student's t:
     resampling three seeds never leaves their range, which misses the true mean one time in four.
     """
-    rng, (values, counts) = np.random.default_rng(0), np.unique(by_deal, return_counts=True)
-    means = rng.dirichlet([*counts, 0.5, 0.5], draws) @ [*values, *bounds]
+    rng = np.random.default_rng(0)
+    values, counts = np.unique(by_deal, return_counts=True)
+    concentrations = np.append(counts, [0.5, 0.5])
+    values = np.append(values, bounds)
+    step = max(_WEIGHTS_AT_ONCE // len(values), 1)
+    means = np.concatenate(
+        [rng.dirichlet(concentrations, min(step, draws - done)) @ values for done in range(0, draws, step)]
+    )
     rates = [wins.mean(axis=1) for wins in methods if len(wins) > 1]
     variances = np.array([seeds.var(ddof=1) / len(seeds) for seeds in rates])
     if total := variances.sum():

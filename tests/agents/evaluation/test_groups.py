@@ -1,14 +1,16 @@
 """Seed groups: one method, trained several times."""
 
 import json
+import tracemalloc
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 from scipy import stats
+from support import TINY, read_lines
 
-from solitaire_agents import compare_agents, evaluate_agent
+from solitaire_agents import compare_agents, evaluate_agent, train_agent
 from solitaire_agents.evaluation.statistics import group_difference, group_interval, wilson
 from solitaire_env import Rules
 
@@ -101,3 +103,62 @@ def test_the_command_line_groups_files(solitaire, seeds, word):
     figures = json.loads(solitaire(f"compare {word} base=greedy lr=0.1.jsonl --json").out)
     assert figures["seed_groups"][0]["agents"] == [f"mine/seed{seed}.jsonl" for seed in range(3)]
     assert [pair["agent"] for pair in figures["group_pairs"]] == ["base", "lr=0.1.jsonl"]
+
+
+def test_unequal_groups_are_bootstrapped_in_little_memory():
+    rng = np.random.default_rng(0)
+    chances = rng.random(3000)
+    ours, theirs = (rng.random((seeds, 3000)) < chances for seeds in (19, 23))
+    tracemalloc.start()
+    interval = group_difference(ours, theirs, 30_000).ci95
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 20e6
+    assert interval == pytest.approx(
+        (-0.011189954622649372, 0.0037679622388034676), abs=1e-12
+    )  # as in 1.1.0, which drew all weights at once
+
+
+def train(out, seed, settings=None, **arguments):
+    return train_agent(SHORT, steps=512, seed=seed, overrides=TINY | (settings or {}), out=out, **arguments)
+
+
+def grouped(agents):
+    groups = compare_agents(None, agents, deals=2, max_episode_steps=9).to_dict()["seed_groups"]
+    return [group["agents"] for group in groups]
+
+
+def store(run, out, **arguments):
+    return evaluate_agent(SHORT, run, **{"deals": 2, "max_episode_steps": 9, "out": out} | arguments)
+
+
+def test_an_unfinished_seed_is_noted_until_it_is_finished():
+    runs = [train("a", 0), train("b", 1, callback=lambda _: False)]
+    store("b", "b.jsonl")
+    note = "mine/{} is unfinished: it had trained for 50% of its run, and still counts in the mean of mine."
+    for name in ("b", "b.jsonl", "b/last.safetensors"):
+        comparison = compare_agents(None, {"mine": ["a", name]}, deals=2, max_episode_steps=9)
+        assert note.format(name) in comparison.to_dict()["notes"]
+    train("b", 1, resume=True)
+    assert "unfinished" not in str(compare_agents(None, runs, deals=2, max_episode_steps=9))
+
+
+def test_only_what_changes_the_method_splits_a_group():
+    train("a", 0)
+    train("b", 1, callback=lambda _: False)
+    train("b", 1, {"threads": 2, "device": "cpu:0", "checkpoint_seconds": 1}, resume=True)
+    train("c", 2, {"rules.ranks": SHORT.ranks})
+    train("d", 3, {"ppo.gamma": 0.5})
+    assert grouped(["a", "b", "c", "d"]) == [["a", "b", "c"]]
+
+
+@pytest.mark.parametrize("settings", [{}, {"checkpoint_seconds": 1}])
+def test_result_files_without_a_method_digest_still_group_and_resume(settings):
+    for seed, name in enumerate("ab"):
+        store(train(name, seed, settings), f"{name}.jsonl")
+        header, *games = read_lines(f"{name}.jsonl")
+        del header["details"]["method"]
+        Path(f"{name}.jsonl").write_text("".join(json.dumps(line) + "\n" for line in [header, *games]))
+    assert grouped(["a.jsonl", "b.jsonl"]) == [["a.jsonl", "b.jsonl"]]
+    assert grouped(["a.jsonl", "b"]) == [["a.jsonl", "b"]]
+    assert store(Path("a"), "a.jsonl", deals=3, resume=True).deals == 3
