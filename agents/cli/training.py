@@ -11,6 +11,7 @@ from ..storage.config import parse_override
 from ..terminal import printable
 from ..training.api import train_agent
 from . import options as o
+from .counts import COUNT
 
 
 @o.sharing(o.WorkerFlags)
@@ -19,7 +20,7 @@ def train(
     config: Annotated[
         str | None, Option(help="A TOML file, or a shipped config such as mlp or search.")
     ] = None,
-    steps: Annotated[int | None, Option(help="The run's length in steps.")] = None,
+    steps: Annotated[int | None, Option(help="The run's length in steps, as in 2e6.", **COUNT)] = None,
     minutes: Annotated[float | None, Option(help="The run's length by the clock.")] = None,
     seed: Annotated[int | None, Option(help="The training seed.")] = None,
     seeds: Annotated[str | None, Option(help="Several seeds, as in 0,1,2: one run for each.")] = None,
