@@ -1,6 +1,7 @@
 """MaskablePPO made fast for the move-scoring policy. Its losses and gradients are the stock ones."""
 
 from math import exp, log
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -73,7 +74,8 @@ class MoveScoringPPO(MaskablePPO):
         use_masking: bool = True,
     ) -> bool:
         assert isinstance(env, SolitaireVecEnv)
-        batch, buffer, policy = env._batch, self.rollout_buffer, self.policy
+        batch = env._batch
+        buffer = self.rollout_buffer
         seen, cut_short = batch.new_buffers(masks=False), []
         buffer.reset()
         callback.on_rollout_start()
@@ -82,7 +84,7 @@ class MoveScoringPPO(MaskablePPO):
             owners = np.arange(self.n_envs).repeat(np.diff(found.offsets))
             inputs = (
                 torch.as_tensor(array, device=self.device)
-                for array in (*buffer.describe(policy.rules, found), owners)
+                for array in (*buffer.describe(batch.rules, found), owners)
             )
             played, log_probs = _sample(found, self._score(*inputs).cpu().numpy(), self._rng)
             batch.step(found.actions[played], seen)
@@ -103,8 +105,8 @@ class MoveScoringPPO(MaskablePPO):
     def _note_endings(self, endings: Endings) -> None:
         assert self.ep_info_buffer is not None
         assert self.ep_success_buffer is not None
-        games = zip(endings.returns.tolist(), endings.lengths.tolist(), strict=True)
-        self.ep_info_buffer.extend({"r": total, "l": length} for total, length in games)
+        games = zip(endings.returns.tolist(), endings.lengths.tolist(), endings.slots.tolist(), strict=True)
+        self.ep_info_buffer.extend({"r": total, "l": length, "slot": slot} for total, length, slot in games)
         self.ep_success_buffer.extend(endings.wins.tolist())
         self._last_episode_starts = np.zeros(self.n_envs, np.bool_)
         self._last_episode_starts[endings.slots] = True
@@ -150,11 +152,13 @@ class MoveScoringPPO(MaskablePPO):
                 records.append(record)
                 policy.optimizer.zero_grad()
                 loss.backward()
-                nn.utils.clip_grad_norm_(parameters, self.max_grad_norm, foreach=True)
+                nn.utils.clip_grad_norm_(parameters, self.max_grad_norm)
                 policy.optimizer.step()
             self._n_updates += 1
-        for name, mean in zip(_LOSSES, torch.stack(records).mean(dim=0).tolist(), strict=True):
-            self.logger.record(f"train/{name}", mean)
+        by_epoch = torch.stack(records).reshape(self.n_epochs, -1, len(_LOSSES)).mean(dim=1)
+        for name, means in zip(_LOSSES, by_epoch.T.tolist(), strict=True):
+            # SB3 logs the last epoch's approx_kl, and the mean over all epochs of the others.
+            self.logger.record(f"train/{name}", means[-1] if name == "approx_kl" else fmean(means))
         self.logger.record("train/loss", loss.item())
         self.logger.record(
             "train/explained_variance", explained_variance(buffer.values.ravel(), buffer.returns.ravel())

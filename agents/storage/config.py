@@ -17,7 +17,7 @@ from solitaire_env.envs.options import RewardKind
 from solitaire_env.features.dense import FeatureSet
 
 from .files import StrPath, check_format, checking, read_toml
-from .weights import StrategyName
+from .weights import SHIPPED, StrategyName
 
 FORMAT = "solitaire-config/2"
 FIRST_FORMAT = "solitaire-config/1"
@@ -181,7 +181,10 @@ def _plain(value: Any) -> Any:
         return [_plain(item) for item in value]
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
-    return os.fspath(value) if isinstance(value, os.PathLike) else value
+    if isinstance(value, os.PathLike):
+        path = os.fspath(value)
+        return f"./{path}" if path in SHIPPED else path  # The bare name would mean the shipped weights.
+    return value
 
 
 def _shipped(version: str) -> dict[str, Traversable]:

@@ -4,8 +4,10 @@ import csv
 import dataclasses
 import io
 import json
+import re
 import shutil
 import sys
+from collections.abc import Container
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
@@ -30,7 +32,9 @@ CURVE = "curve.json"
 MODEL = "model.zip"
 PROGRESS = "progress.csv"
 TENSORBOARD = "tensorboard"
-FILES = (BEST, LAST, CURVE, PROGRESS, MODEL, CONFIG, ABOUT)
+START = ".start.safetensors"
+"""A copy of the weights that `start_from` names, which a run keeps until its first checkpoint."""
+FILES = (BEST, LAST, CURVE, PROGRESS, MODEL, START, CONFIG, ABOUT)
 STOP = ".stop"
 TRAINING_DETAILS = ("config", "method", "training_seed", "training_progress")
 """The keys of `training_details`. They say how weights were trained, and do not affect how they play."""
@@ -78,21 +82,36 @@ def runs_in(root: Path) -> list[Path]:
     return list(filter(is_run, [root, *sorted(root.glob("seed-*"))]))
 
 
-def remove_run(folder: Path) -> None:
+def seed_folder(seed: int) -> str:
+    return f"seed-{seed}"
+
+
+def seeds_in(root: Path) -> list[int]:
+    """The seeds that have a run in `root`. A user's copy, such as `seed-0-old`, does not count."""
+    matches = (re.fullmatch("seed-(0|[1-9][0-9]*)", run.name) for run in runs_in(root) if run != root)
+    return sorted(int(match[1]) for match in matches if match)
+
+
+def remove_run(folder: Path, keep: Container[str] = ()) -> None:
     """Remove what training wrote. The user's own files stay."""
     for name in FILES:
-        (folder / name).unlink(missing_ok=True)
+        if name not in keep:
+            (folder / name).unlink(missing_ok=True)
     shutil.rmtree(folder / TENSORBOARD, ignore_errors=True)
 
 
-def create_run(folder: Path, rules: Rules, config: Config) -> None:
+def create_run(folder: Path, job: Job) -> None:
+    """Begin a run, in place of any that `folder` holds. That may be the one whose weights it starts from."""
+    if job.start:
+        job.start.save(folder / START)
+    remove_run(folder, keep=(CONFIG, ABOUT, START) if job.start else (CONFIG, ABOUT))
     about = {
         "format": FORMAT,
-        "rules": dataclasses.asdict(rules),
+        "rules": dataclasses.asdict(job.rules),
         "command": sys.argv,
         "versions": versions("torch", "stable-baselines3", "sb3-contrib"),
     }
-    write_config(folder, config)
+    write_config(folder, job.config)
     write_atomically(folder / ABOUT, json.dumps(about, indent=2).encode())
 
 

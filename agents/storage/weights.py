@@ -27,6 +27,8 @@ FORMAT = "solitaire-weights/1"
 MAX_BYTES = 2**30
 BEST = "best.safetensors"
 LAST = "last.safetensors"
+SHIPPED = ("ppo", "search")
+"""The names of the weights that ship. A `Path` with such a name is still a path."""
 OPTIMISER = "optimiser."
 """How the names of the tensors begin that only resuming needs."""
 
@@ -139,6 +141,8 @@ def load_weights(source: StrPath) -> Weights:
     path = Path(source)
     if path.is_dir():
         checkpoints = [path / name for name in (BEST, LAST) if (path / name).is_file()]
+        if not checkpoints and (seed := min(path.glob(f"seed-*/{LAST}"), default=None)):
+            raise InputError(f"{path} holds a run for each seed; name one of them, such as {seed.parent}")
         if not checkpoints:
             raise InputError(f"{path} is not a run's folder: it has neither {BEST} nor {LAST}")
         path = checkpoints[0]
@@ -171,7 +175,7 @@ def shipped_weights(player: StrPath, rules: Rules) -> Weights | None:
 
 def find_weights(source: StrPath, rules: Rules) -> Weights:
     """The weights that ship as `ppo` or `search`, or those at a path, without any optimiser state."""
-    weights = shipped_weights(source, rules) if source in ("ppo", "search") else load_weights(source)
+    weights = shipped_weights(source, rules) if source in SHIPPED else load_weights(source)
     if weights is None:
         raise InputError(
             f"{source} weights ship only for titan and imperial-guards, with any ranks; train your own"

@@ -16,6 +16,7 @@ from ..storage.files import LOCK, StrPath, locked, locked_resumable
 from ..storage.runs import (
     CONFIG,
     FILES,
+    START,
     STOP,
     Job,
     create_run,
@@ -23,7 +24,8 @@ from ..storage.runs import (
     new_run_folder,
     open_run,
     remove_run,
-    runs_in,
+    seed_folder,
+    seeds_in,
     write_config,
 )
 from ..storage.weights import LAST, Architecture, architecture_of, find_weights
@@ -63,7 +65,8 @@ def train_agent(
         device: The torch device.
         overrides: Settings to lay over the config, as in `{"ppo.gamma": 0.99}`.
         out: The folder. The default is a new one under `runs`.
-        resume: Go on from the last checkpoint in `out`, if there is one.
+        resume: Go on from the last checkpoint in `out`, if there is one. If `out` is a folder of seeds, all
+            of them go on, unless `seed` or `seeds` chooses some.
         overwrite: Replace the run in `out`, or all of its seeds.
         workers: How many of `seeds` train at once.
         ray: The address of a Ray cluster to train `seeds` on. Its machines must share `out`.
@@ -84,7 +87,9 @@ def train_agent(
     given = {"steps": steps, "minutes": minutes, "seed": seed, "device": device and str(device)}
     changes = dict(overrides or {}) | {key: value for key, value in given.items() if value is not None}
     rules, root = Rules.of(rules), Path(out) if out else None
-    runs = {"": changes} if seeds is None else {f"seed-{n}": changes | {"seed": n} for n in seeds}
+    if root and resume and seeds is None:
+        seeds = _seeds_to_resume(root, changes.get("seed"))
+    runs = {"": changes} if seeds is None else {seed_folder(n): changes | {"seed": n} for n in seeds}
     jobs = {name: _plan(root and root / name, rules, config, own, resume) for name, own in runs.items()}
     if root:
         _check_free(root, list(jobs), resume=resume, overwrite=overwrite)
@@ -92,20 +97,24 @@ def train_agent(
 
     with ExitStack() as stack:
         pool = stack.enter_context(open_pool(workers, ray))
-        list(pool(dry_run, list(jobs.values())[:1]))  # nothing is made or removed until a run can start
+        # Nothing is made until a run can start, and nothing is removed until it has been seen to train.
+        replaces = bool(overwrite and root and _own_runs(root))
+        list(pool(partial(dry_run, train=replaces), list(jobs.values())[:1]))
         root = root or new_run_folder(rules)
-        old = runs_in(root) if overwrite else []
-        for folder in dict.fromkeys([root, *old, *(root / name for name in jobs)]):
-            folder.mkdir(parents=True, exist_ok=True)
+        old = _own_runs(root) if overwrite else []
+        new = [root / name for name in jobs]
+        for folder in dict.fromkeys([root, *old, *new]):
+            folder.resolve().mkdir(parents=True, exist_ok=True)
             stack.enter_context((locked_resumable if folder == root else locked)(folder))
         _check_free(root, list(jobs), resume=resume, overwrite=overwrite)  # now that nobody else can write
-        for folder in old:
-            remove_run(folder)
         for name, job in jobs.items():
             if resume and is_run(root / name):
                 write_config(root / name, job.config)
             else:
-                create_run(root / name, job.rules, job.config)
+                create_run(root / name, job)
+        for folder in old:
+            if folder not in new:
+                remove_run(folder)
         stop = stack.enter_context(deferred_signals(root.resolve() / STOP))
         show = progress and workers == 1 and ray is None
         report = None if callback is None else partial(_report, callback, seeds is not None)
@@ -120,9 +129,28 @@ def _report(
     return callback(point | {"seed": seed} if with_seed else point)
 
 
+def _own_runs(root: Path) -> list[Path]:
+    """The runs that training with `root` as its output has made."""
+    seeds = [root / seed_folder(seed) for seed in seeds_in(root)]
+    return [root, *seeds] if is_run(root) else seeds
+
+
+def _seeds_to_resume(root: Path, seed: int | None) -> list[int] | None:
+    """The seeds to resume where none are listed, or None if `root` is not a folder of seeds."""
+    found = [] if is_run(root) else seeds_in(root)
+    if not found or seed is None:
+        return found or None
+    if seed not in found:
+        raise InputError(
+            f"{root} holds the seeds {', '.join(map(str, found))}, and not {seed}; to add one, use --seeds"
+        )
+    return [int(seed)]
+
+
 def _check_free(root: Path, names: list[str], *, resume: bool, overwrite: bool) -> None:
     """Raise if the runs called `names` in `root` would cost any work that the user did not give up."""
-    old, new = runs_in(root), [root / name for name in names]
+    old = _own_runs(root)
+    new = [root / name for name in names]
     for folder in new:
         used = folder.is_file() or any(path.name not in (LOCK, STOP) for path in folder.glob("*"))
         if (
@@ -131,11 +159,16 @@ def _check_free(root: Path, names: list[str], *, resume: bool, overwrite: bool) 
             and not (folder == root and old and not any((root / name).exists() for name in FILES))
         ):
             raise FileExistsError(f"{folder} exists and is not a run's folder; choose another --out")
-    for folder in old:
-        in_the_way = not resume if folder in new else root in (folder, *new)
-        if in_the_way and not overwrite:
-            advice = "use --resume, --overwrite" if folder in new else "use --overwrite"
-            raise FileExistsError(f"{folder} already holds a run; {advice} or another --out")
+    if overwrite:
+        return
+    if root in old and root not in new:
+        raise FileExistsError(
+            f"{root} already holds a run of its own; to resume it, use --resume without --seeds, "
+            "and for several seeds choose another --out"
+        )
+    for folder in [] if resume else old:
+        if folder in new or root in new:
+            raise FileExistsError(f"{folder} already holds a run; use --resume, --overwrite or another --out")
 
 
 def _plan(
@@ -154,7 +187,8 @@ def _plan(
     rules = Rules.of(rules, **config.rules)
     # Read now, since they may lie in the very run that is overwritten.
     begins = config.start_from and not (resumed and (resumed / LAST).is_file())
-    start = find_weights(config.start_from, rules) if begins else None
+    copy = resumed / START if resumed and (resumed / START).is_file() else None
+    start = find_weights(copy or config.start_from, rules) if begins else None
     if start and start.network == "move-scoring":
         config = _with_architecture(config, architecture_of(start.tensors)._asdict(), changes)
     elif config.start_from and old and old.ppo:

@@ -20,6 +20,8 @@ class Round(NamedTuple):
     wins: list[bool]
     """For each game that ended, whether it was won."""
     metrics: dict[str, float]
+    slots: list[int] | None = None
+    """Each of those games' place in the batch, if other games are still in play when the round ends."""
 
 
 class Learner(ABC):

@@ -1,5 +1,6 @@
 """What a run records after each round: its curve, SB3's `progress.csv` and TensorBoard's events."""
 
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -36,8 +37,12 @@ class RunLog:
                 self._board.add_scalar(name, value, point["steps"])
 
     def save(self) -> None:
-        write_curve(self._folder, self._curve)
-        write_progress(self._folder, self._rows)
+        """Windows cannot replace a file that a viewer has open. That must not end the run."""
+        for write, entries in ((write_curve, self._curve), (write_progress, self._rows)):
+            try:
+                write(self._folder, entries)
+            except PermissionError as error:
+                warnings.warn(f"a log was not updated at this checkpoint: {error}", stacklevel=1)
 
     def close(self) -> None:
         self._board.close()

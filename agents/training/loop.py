@@ -1,10 +1,11 @@
 """The training loop: rounds of learning, with validation, checkpoints and logs between them."""
 
 import dataclasses
+import os
 import time
-from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
+from math import inf
 from pathlib import Path
 
 import numpy as np
@@ -17,15 +18,15 @@ from solitaire_env.envs.options import MAX_EPISODE_STEPS
 from ..evaluation.games import play_games
 from ..storage.config import Config
 from ..storage.results import EnvConfig
-from ..storage.runs import Job, RunState
+from ..storage.runs import START, Job, RunState
 from ..storage.weights import BEST, LAST, load_weights
 from ..terminal import progress_bar
 from .learner import Learner
 from .log import Point, RunLog
 from .ppo import PpoLearner
 from .value import ValueLearner
+from .win_rate import RecentWins
 
-_RECENT_GAMES = 1000
 _VALIDATION_BATCH = 1000
 
 
@@ -47,11 +48,17 @@ def build_learner(rules: Rules, config: Config, resumes: int = 0) -> Learner:
     return learner
 
 
-def dry_run(job: Job) -> None:
-    """Raise whatever would keep a run from starting."""
-    learner = build_learner(job.rules, job.config)
-    if job.start:
-        learner.restore(job.start)
+def dry_run(job: Job, *, train: bool) -> None:
+    """Raise whatever would keep a run from starting or, with `train`, from reaching its first checkpoint."""
+    with _torch_settings(job.config):
+        learner = build_learner(job.rules, job.config)
+        if job.start:
+            learner.restore(job.start)
+        if train:
+            learner.learn(0, 0.0)
+            if not learner.optimiser.state:  # A new value takes its first gradient step in its second round.
+                learner.learn(0, 0.0)
+            _compile_kernels(learner)
 
 
 def run_training(
@@ -67,12 +74,12 @@ def run_training(
     if state.progress(config) == 1 or stop.exists():
         return
     state.resumes += last is not None
-    recent: deque[bool] = deque(maxlen=_RECENT_GAMES)
+    recent = RecentWins(config.ppo.games if config.ppo else 1)
     if last:  # TensorBoard orders logs by the second that they began in, so this needs a later one
         time.sleep(1)
 
     with (
-        _torch_threads(config.threads),
+        _torch_settings(config),
         closing(RunLog(folder, state.steps)) as log,
         progress_bar(folder.name, show_progress) as show,
     ):
@@ -80,17 +87,18 @@ def run_training(
         if weights := last or start:
             learner.restore(weights)
         _compile_kernels(learner)
-        saved = time.monotonic()
-        started, stopping = saved - state.seconds, False
+        started = time.monotonic() - state.seconds
+        saved = -inf  # The first round is saved at once, since the run may have replaced another.
+        stopping = False
         while not stopping:
             progress = state.progress(config)
             result = learner.learn(state.steps, progress)
             state.steps += result.steps
             state.seconds = time.monotonic() - started
-            recent.extend(result.wins)
+            recent.add(result.wins, result.slots)
             point: Point = {"steps": state.steps, "seconds": round(state.seconds, 2)}
-            if recent:
-                point["win_rate"] = float(np.mean(recent))
+            if (win_rate := recent.rate()) is not None:
+                point["win_rate"] = win_rate
             stages = config.validation.times
             validated = int(state.progress(config) * stages) > int(progress * stages)
             if validated:
@@ -98,7 +106,7 @@ def run_training(
 
             speed = state.steps / state.seconds
             log.add(point, result.metrics | {"steps_per_second": speed})
-            won = f", won {point['win_rate']:.1%} of the last {len(recent):,}" if recent else ""
+            won = "" if win_rate is None else f", won {win_rate:.1%} of the last {len(recent):,}"
             show(state.progress(config), f"{state.steps:,} steps, {speed:,.0f} steps/s{won}")
 
             stopping = True  # as it stays if the callback raises
@@ -119,6 +127,7 @@ def _save_checkpoint(learner: Learner, log: RunLog, state: RunState, folder: Pat
     log.save()
     weights = learner.weights(with_optimiser=True)
     dataclasses.replace(weights, notes=dataclasses.asdict(state)).save(folder / LAST)
+    (folder / START).unlink(missing_ok=True)
 
 
 def _compile_kernels(learner: Learner) -> None:
@@ -140,10 +149,13 @@ def _validate(learner: Learner, config: Config, state: RunState, folder: Path) -
 
 
 @contextmanager
-def _torch_threads(count: int) -> Iterator[None]:
-    before = torch.get_num_threads()
-    torch.set_num_threads(count)
-    try:
+def _torch_settings(config: Config) -> Iterator[None]:
+    """Set torch's thread count, and on CUDA ask for deterministic kernels. Both are restored afterwards."""
+    with ExitStack() as stack:
+        stack.callback(torch.set_num_threads, torch.get_num_threads())
+        torch.set_num_threads(config.threads)
+        if config.device.startswith("cuda") and not torch.are_deterministic_algorithms_enabled():
+            os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # cuBLAS needs this to repeat.
+            stack.callback(torch.use_deterministic_algorithms, False)
+            torch.use_deterministic_algorithms(True, warn_only=True)
         yield
-    finally:
-        torch.set_num_threads(before)

@@ -8,6 +8,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from numpy.typing import NDArray
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.utils import FloatSchedule, LinearSchedule
@@ -74,7 +75,7 @@ class PpoLearner(Learner):
         if self._recent:
             metrics["rollout/ep_rew_mean"] = fmean(game["r"] for game in self._recent)
             metrics["rollout/ep_len_mean"] = fmean(game["l"] for game in self._recent)
-        return Round(rollout, list(wins), metrics)
+        return Round(rollout, list(wins), metrics, [game["slot"] for game in ended])
 
     def agent(self) -> Agent:
         return policy_agent(self.rules, self.options, self.weights())
@@ -82,9 +83,20 @@ class PpoLearner(Learner):
     def finish(self, folder: Path) -> None:
         archive = io.BytesIO()
         self._model._setup_lr_schedule()  # the whole run's, in place of the last round's
+        self._model.ent_coef = self._config.entropy[0]  # SB3 has no schedule for it, so it gets the start.
         self._model.ep_info_buffer = self._model.ep_success_buffer = None  # SB3 makes its own again
         self._model.save(archive)
         write_atomically(folder / MODEL, archive.getvalue())
+
+
+class _StockPPO(MaskablePPO):
+    """MaskablePPO that also records which slot of the batch played each finished game."""
+
+    def _update_info_buffer(self, infos: list[dict[str, Any]], dones: NDArray[Any] | None = None) -> None:
+        assert dones is not None
+        for slot in dones.nonzero()[0].tolist():
+            infos[slot]["episode"]["slot"] = slot
+        super()._update_info_buffer(infos, dones)
 
 
 def _algorithm(config: Ppo) -> Callable[..., MaskablePPO]:
@@ -92,7 +104,7 @@ def _algorithm(config: Ppo) -> Callable[..., MaskablePPO]:
     fits = config.games * config.rollout_steps <= _MOST_FEATURES_KEPT
     if config.policy == "move-scoring" and (fits or patience):
         return partial(MoveScoringPPO, patience=patience)
-    return MaskablePPO
+    return _StockPPO
 
 
 def _schedule(start: float, end: float) -> float | LinearSchedule:

@@ -69,8 +69,9 @@ def test_losses_and_gradients_are_the_stock_ones_on_the_same_rollouts(variant, f
     fast.env._batch.step, stock.policy.forward = record, replay
     torch.testing.assert_close(learn_twice(fast), learn_twice(stock), atol=2e-5, rtol=1e-3)
     ours, theirs = fast.logger.name_to_value, stock.logger.name_to_value
-    assert ours.pop("train/approx_kl") > 0 < ours["train/clip_fraction"]  # SB3 logs the last epoch's alone
-    assert ours == pytest.approx({name: theirs[name] for name in theirs if "kl" not in name}, abs=1e-5)
+    assert ours["train/clip_fraction"] > 0
+    assert ours == pytest.approx(theirs, abs=1e-5)
+    assert ours["train/approx_kl"] == pytest.approx(theirs["train/approx_kl"], rel=0.01)
     lengths = [game["l"] for game in fast.ep_info_buffer]
     assert min(lengths) < max(lengths) == 70
     assert lengths == [game["l"] for game in stock.ep_info_buffer]

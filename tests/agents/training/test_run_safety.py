@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -11,10 +12,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from sb3_contrib import MaskablePPO
 from support import SOLITAIRE, TINY
 
 from solitaire_agents import train_agent
+from solitaire_agents.storage.weights import load_weights
+from solitaire_env import Rules
 
 FLAGS = " ".join(f"--set={key}={value}" for key, value in TINY.items())
 
@@ -31,6 +35,60 @@ def test_nothing_is_removed_until_the_new_run_can_start(solitaire, monkeypatch, 
     monkeypatch.setitem(sys.modules, "ray", None)
     assert solitaire(f"train titan --steps 1 --out run --overwrite {FLAGS} {flags}").status == 2
     assert contents("run") == before
+
+
+@pytest.mark.parametrize(
+    ("config", "settings", "optimiser"),
+    [
+        ("titan", TINY, torch.optim.Adam),
+        ("search", {"value.games": 1, "value.memory": 50}, torch.optim.AdamW),
+    ],
+)
+def test_nothing_is_removed_until_the_new_run_has_taken_a_gradient_step(
+    monkeypatch, config, settings, optimiser
+):
+    before = contents(train_agent("titan", steps=1, overrides=TINY, out="run"))
+    monkeypatch.setattr(optimiser, "step", lambda _: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        train_agent(Rules(ranks=5), config=config, steps=999, overrides=settings, out="run", overwrite=True)
+    assert contents("run") == before
+
+
+@pytest.mark.parametrize(("old_seeds", "start"), [(None, "run"), ([0, 1], "run/seed-0/best.safetensors")])
+def test_later_seeds_start_from_the_weights_of_the_run_that_they_replaced(old_seeds, start):
+    train_agent("titan", steps=1, seeds=old_seeds, overrides=TINY, out="run")
+    digest = load_weights(start).digest()
+    settings = TINY | {"start_from": start}
+    train_agent("titan", steps=1, seeds=[1], overrides=settings, out="unbroken")
+    with pytest.raises(ZeroDivisionError):
+        train_agent(
+            "titan",
+            steps=1,
+            seeds=[0, 1],
+            overrides=settings,
+            out="run",
+            overwrite=True,
+            callback=lambda _: 1 / 0,
+        )
+    train_agent("titan", out="run", resume=True)
+    assert load_weights("run/seed-1").digest() == load_weights("unbroken/seed-1").digest() != digest
+    assert not list(Path("run").rglob(".*"))
+
+
+def test_overwriting_keeps_a_users_copy_of_a_seed():
+    train_agent("titan", steps=1, seeds=[0], overrides=TINY, out="run")
+    before = contents(shutil.copytree("run/seed-0", "run/seed-0-old"))
+    train_agent("titan", steps=1, overrides=TINY, out="run", overwrite=True)
+    assert contents("run/seed-0-old") == before
+
+
+def test_a_path_named_like_the_shipped_weights_is_a_path_also_after_resuming():
+    own = load_weights(train_agent("titan", steps=1, overrides=TINY, out="ppo")).digest()
+    settings = TINY | {"start_from": Path("ppo"), "ppo.learning_rate": 0}
+    run = train_agent("titan", steps=1, overrides=settings)
+    train_agent("titan", steps=512, overrides=settings, out=run, resume=True)
+    again = train_agent("titan", config=run / "config.toml", steps=1)
+    assert load_weights(run).digest() == load_weights(again).digest() == own
 
 
 def test_another_tools_folder_is_never_overwritten():
@@ -77,10 +135,11 @@ def test_runs_in_threads_get_a_folder_each():
     assert sorted(folder.name for folder in folders) == ["titan-1", "titan-2", "titan-3"]
 
 
-def test_a_saved_model_has_the_runs_learning_rate():
-    run = train_agent("titan", steps=1, overrides=TINY | {"ppo.learning_rate": [0.004, 0.002]})
-    schedule = MaskablePPO.load(run / "model.zip").lr_schedule
-    assert (schedule(1), schedule(0)) == pytest.approx((0.004, 0.002))
+def test_a_saved_model_has_the_runs_learning_rate_and_first_entropy_coefficient():
+    schedules = {"ppo.learning_rate": [0.004, 0.002], "ppo.entropy": [0.02, 0]}
+    model = MaskablePPO.load(train_agent("titan", steps=512, overrides=TINY | schedules) / "model.zip")
+    assert (model.lr_schedule(1), model.lr_schedule(0)) == pytest.approx((0.004, 0.002))
+    assert model.ent_coef == 0.02
 
 
 def test_paths_and_numpy_types_are_taken_as_their_plain_forms():

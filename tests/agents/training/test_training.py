@@ -1,4 +1,5 @@
 import json
+import os
 import signal
 import subprocess
 import time
@@ -15,7 +16,7 @@ from solitaire_agents.search.tree import Tree
 from solitaire_agents.search.value import Value
 from solitaire_agents.storage.config import load_config
 from solitaire_agents.storage.weights import load_weights
-from solitaire_agents.training.loop import build_learner
+from solitaire_agents.training.loop import _torch_settings, build_learner
 from solitaire_agents.training.value import network_inputs
 from solitaire_env import Game, Rules
 from solitaire_env.engine.game import game_arrays
@@ -149,3 +150,12 @@ def test_a_config_opens_as_people_save_it():
     config = load_config("mine.toml", "imperial-guards", {"ppo.gamma": 0.9})
     assert (config.steps, config.minutes, config.ppo.entropy, config.ppo.gamma) == (None, 2, (0.5, 0.5), 0.9)
     assert config.ppo.max_episode_steps == load_config("imperial-guards", "titan", {}).ppo.max_episode_steps
+
+
+@pytest.mark.parametrize(("device", "asked"), [("cuda:1", True), ("cpu", False)])
+def test_cuda_is_asked_for_deterministic_kernels_during_a_run(monkeypatch, device, asked):
+    monkeypatch.setattr(os, "environ", {})
+    with _torch_settings(load_config("titan", "titan", {"device": device})):
+        assert torch.are_deterministic_algorithms_enabled() == asked
+        assert ("CUBLAS_WORKSPACE_CONFIG" in os.environ) == asked
+    assert not torch.are_deterministic_algorithms_enabled()

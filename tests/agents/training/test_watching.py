@@ -3,12 +3,14 @@
 import csv
 from pathlib import Path
 
+import numpy as np
 import pytest
 from support import TINY
 
 from solitaire_agents import train_agent
 from solitaire_agents.storage.runs import read_curve
 from solitaire_agents.storage.weights import load_weights
+from solitaire_agents.training.win_rate import RecentWins
 from solitaire_env import Rules
 
 
@@ -66,3 +68,42 @@ def test_a_run_starts_from_one_on_a_shorter_pack(config):
     settings = TINY | {"start_from": short, "ppo.learning_rate": 0}
     full = train_agent("titan", config=config, steps=1, seed=1, overrides=settings)
     assert load_weights(full).digest() == load_weights(short).digest()
+
+
+def test_the_win_rate_does_not_favour_games_that_end_soon():
+    """Half of all games are won. A win takes 2 steps, and a loss 7."""
+    rng = np.random.default_rng(0)
+    recent = RecentWins(500)
+    will_win = rng.random(500) < 0.5
+    lengths = np.zeros(500, int)
+    rates = []
+    for _ in range(20):
+        lengths += 1
+        ended = np.flatnonzero(lengths == np.where(will_win, 2, 7))
+        recent.add(will_win[ended].tolist(), ended.tolist())
+        rates.append(recent.rate())
+        lengths[ended] = 0
+        will_win[ended] = rng.random(len(ended)) < 0.5
+    assert rates[:6] == [None] * 6
+    assert rates[6:] == pytest.approx([0.5] * 14, abs=0.06)
+
+
+@pytest.mark.parametrize("config", ["titan", "mlp"])
+def test_the_curve_has_a_win_rate_once_every_first_game_has_ended(config):
+    settings = TINY | {"ppo.max_episode_steps": 20}
+    run = train_agent("titan", config=config, steps=512, overrides=settings)
+    assert [point.get("win_rate") for point in read_curve(run)] == [None, 0]
+
+
+def test_a_log_that_another_program_holds_open_does_not_end_the_run(monkeypatch):
+    replace = Path.replace
+
+    def replace_as_on_windows(self, target):
+        if target.name == "progress.csv" and len(read_curve(Path("run"))) == 1:
+            raise PermissionError(13, "Access is denied", str(target))
+        return replace(self, target)
+
+    monkeypatch.setattr(Path, "replace", replace_as_on_windows)
+    with pytest.warns(UserWarning, match="progress.csv"):
+        train_agent("titan", steps=512, overrides=TINY, out="run")
+    assert len(rows_of("run")) == 2

@@ -1,0 +1,49 @@
+"""`resume` goes on with whatever the folder holds, and an error's advice costs no work."""
+
+from pathlib import Path
+
+import pytest
+from support import TINY
+
+from solitaire_agents import evaluate_agent, train_agent
+from solitaire_agents.storage.runs import run_progress
+
+
+def stop_halfway(**arguments):
+    return train_agent("titan", steps=512, overrides=TINY, out="run", callback=lambda _: False, **arguments)
+
+
+@pytest.mark.parametrize(("choice", "progress"), [({}, [1, 1]), ({"seed": 10}, [0.5, 1])])
+def test_a_folder_of_seeds_resumes_without_listing_them(choice, progress):
+    run = stop_halfway(seeds=[2, 10])
+    assert train_agent("titan", out="run", resume=True, **choice) == run
+    assert [run_progress(run / name) for name in ("seed-2", "seed-10")] == progress
+
+
+def test_errors_about_a_folder_of_seeds_say_how_to_use_it():
+    stop_halfway(seeds=[0])
+    with pytest.raises(FileExistsError, match="use --resume"):
+        train_agent("titan", out="run")
+    with pytest.raises(ValueError, match="holds the seeds 0, and not 5; to add one, use --seeds"):
+        train_agent("titan", seed=5, out="run", resume=True)
+    with pytest.raises(ValueError, match="name one of them, such as run/seed-0"):
+        evaluate_agent("titan", "run")
+
+
+def test_resuming_one_run_as_seeds_does_not_advise_deleting_it():
+    stop_halfway()
+    with pytest.raises(FileExistsError, match="--resume without --seeds") as error:
+        train_agent("titan", seeds=[0, 1], out="run", resume=True)
+    assert "--overwrite" not in str(error.value)
+
+
+@pytest.mark.parametrize("seeds", [None, [0]])
+def test_a_folder_that_is_a_symbolic_link_stays_one(seeds):
+    Path("run").symlink_to("elsewhere")
+    real = Path("elsewhere", "seed-0" if seeds else "")
+    stop_halfway(seeds=seeds)
+    train_agent("titan", out="run", resume=True)
+    assert run_progress(real) == 1
+    stop_halfway(seeds=seeds, overwrite=True)
+    assert run_progress(real) == 0.5
+    assert Path("run").is_symlink()
