@@ -18,6 +18,7 @@ from solitaire_env.envs.options import MAX_EPISODE_STEPS, resolve_options
 from ..storage.decks import parse_deal_numbers, read_deal_numbers
 from ..storage.files import check_format, read_toml
 from ..terminal import printable
+from .counts import COUNT, parse_count
 
 RULES_FORMAT = "solitaire-rules/1"
 OBSERVATIONS = "'board', 'onehot' or 'menu'"
@@ -37,19 +38,21 @@ Json = Annotated[bool, _in("Output", "Print one JSON object.", "--json")]
 
 
 class DealFlags(NamedTuple):
-    deals: Annotated[int | None, _in("Deals", "How many to play: 1,000, or all of --decks.")] = None
+    deals: Annotated[int | None, _in("Deals", "How many to play: 1,000, or all of --decks.", **COUNT)] = None
     deal_list: Annotated[
         str | None,
         _in("Deals", "The deals to play, as in 900,17, or a file of them.", metavar="NUMBERS|FILE"),
     ] = None
-    first_deal: Annotated[int | None, _in("Deals", "The first deal number.")] = None
+    first_deal: Annotated[
+        int | None, _in("Deals", "The first deal number.", parser=parse_count, metavar="NUMBER")
+    ] = None
     split: Annotated[str | None, _in("Deals", "'test' (the default) or 'validation'.")] = None
     decks: Annotated[Path | None, _in("Deals", "A file of decks, in place of numbered deals.")] = None
 
 
 class AgentFlags(NamedTuple):
     seed: Annotated[int, _in("Agent", "Varies the agent's own randomness.")] = 0
-    nodes: Annotated[int | None, _in("Agent", "A search agent's budget for each plan.")] = None
+    nodes: Annotated[int | None, _in("Agent", "A search agent's budget for each plan.", **COUNT)] = None
     one_game: Annotated[bool, _in("Agent", "Your function takes one game, not a batch.", "--one-game")] = (
         False
     )
@@ -61,7 +64,7 @@ class AgentFlags(NamedTuple):
     perfect_information: Annotated[bool, _in("Env", "Show the stock's order.", "--perfect-information")] = (
         False
     )
-    max_steps: Annotated[int, _in("Env", "Steps before a game is truncated.")] = MAX_EPISODE_STEPS
+    max_steps: Annotated[int, _in("Env", "Steps before a game is truncated.", **COUNT)] = MAX_EPISODE_STEPS
 
 
 class WorkerFlags(NamedTuple):

@@ -18,6 +18,7 @@ from ..evaluation.evaluate import evaluate_agent, solve_deals
 from ..extras import require_extra
 from ..players.lookup import BUILT_IN
 from . import options as o
+from .counts import COUNT
 
 _AGENTS = "random, greedy, ppo, search, a run's folder, an SB3 .zip (which can run code) or module:name"
 
@@ -28,7 +29,9 @@ def evaluate(
     agent: Annotated[str, Option(help=f"{_AGENTS}.")],
     deal_when: o.DealWhen = None,
     rules: o.RulesFile = None,
-    batch_size: Annotated[int | None, Option(help="Games played at once.", rich_help_panel="Agent")] = None,
+    batch_size: Annotated[
+        int | None, Option(help="Games played at once.", rich_help_panel="Agent", **COUNT)
+    ] = None,
     name: Annotated[str | None, Option(help="What to call the agent.", rich_help_panel="Agent")] = None,
     detail: Annotated[
         list[str] | None,
@@ -49,7 +52,9 @@ def evaluate(
 def solve(
     variant: o.Variant,
     seconds: Annotated[float | None, Option(help="Time for each deal; the default is 5.")] = None,
-    nodes: Annotated[int | None, Option(help="Positions for each deal, for results that repeat.")] = None,
+    nodes: Annotated[
+        int | None, Option(help="Positions for each deal, for results that repeat.", **COUNT)
+    ] = None,
     deal_when: o.DealWhen = None,
     rules: o.RulesFile = None,
     as_json: o.Json = False,

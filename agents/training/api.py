@@ -135,7 +135,7 @@ def _own_runs(root: Path) -> list[Path]:
     return [root, *seeds] if is_run(root) else seeds
 
 
-def _seeds_to_resume(root: Path, seed: int | None) -> list[int] | None:
+def _seeds_to_resume(root: Path, seed: Any) -> list[int] | None:
     """The seeds to resume where none are listed, or None if `root` is not a folder of seeds."""
     found = [] if is_run(root) else seeds_in(root)
     if not found or seed is None:
