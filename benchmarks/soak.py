@@ -21,7 +21,8 @@ ALLOWED_GROWTH = 20 * 2**20
 
 
 def main(steps=100_000_000):
-    ids = [env_id for env_id in gym.registry if env_id.startswith("solitaire/") and "Menu" not in env_id]
+    ids = [env_id for env_id in gym.registry if env_id.startswith("solitaire/")]
+    ids = [env_id for env_id in ids if "Menu" not in env_id and "Text" not in env_id]
     batches = [gym.make_vec(env_id, GAMES, deal_when=when) for env_id in ids for when in ("anytime", "stuck")]
     for index, envs in enumerate(batches):
         envs.reset(seed=index * GAMES)

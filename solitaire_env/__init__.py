@@ -12,6 +12,7 @@ from .envs.registry import register_envs as _register_envs
 from .envs.simulator import Simulator
 from .envs.single import SolitaireEnv
 from .envs.states import States
+from .envs.text.interface import TextInterface
 from .envs.vector import SolitaireVectorEnv
 from .envs.wrappers import MaskInObservation, TianshouVectorEnv, VectorMaskInObservation
 from .features.board import Board, game_from_board, split_board
@@ -46,6 +47,7 @@ __all__ = [
     "SolitaireEnv",
     "SolitaireVectorEnv",
     "States",
+    "TextInterface",
     "TianshouVectorEnv",
     "VectorMaskInObservation",
     "action_table",

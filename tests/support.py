@@ -16,10 +16,13 @@ from solitaire_env import Game, Rules
 
 ROOT = Path(__file__).parent.parent
 DATA = ROOT / "tests" / "data"
-ALL_IDS = [env_id for env_id in gym.registry if env_id.startswith("solitaire/")]
+_REGISTERED = [env_id for env_id in gym.registry if env_id.startswith("solitaire/")]
+TEXT_IDS = [env_id for env_id in _REGISTERED if "Text" in env_id]
+ALL_IDS = [env_id for env_id in _REGISTERED if env_id not in TEXT_IDS]  # those whose observations are arrays
 MENU_IDS = [env_id for env_id in ALL_IDS if "Menu" in env_id]
 IDS = [env_id for env_id in ALL_IDS if env_id not in MENU_IDS]
 TITAN = "solitaire/Titan-v0"
+TITAN_TEXT = "solitaire/TitanText-v0"
 SOLITAIRE = [sys.executable, "-m", "solitaire_agents"]
 TINY = {
     "ppo.games": 16,
@@ -62,6 +65,11 @@ def legal(game):
 
 def offered(env, info):
     return {str(env.unwrapped.moves[action]) for action in info["action_mask"].nonzero()[0]}
+
+
+def listed_moves(prompt):
+    found = re.search("^Legal moves now: (.*)", prompt, re.MULTILINE)
+    return found[1].split(", ") if found else []
 
 
 def action_of(env, text):

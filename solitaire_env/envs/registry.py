@@ -1,9 +1,10 @@
-"""The Gymnasium ids: for each variant, one with the full actions and one with the menu."""
+"""The Gymnasium ids: for each variant, one with the full actions, one with the menu and one with text."""
 
 import gymnasium as gym
 
 from ..engine.rules import VARIANTS
 from .options import MAX_EPISODE_STEPS, env_id
+from .text.registered import EnvWithTextOptions, RegisteredTextInterface
 
 _MENU = {"observation": "menu", "reward": "shaped"}
 
@@ -18,3 +19,11 @@ def register_envs() -> None:
                 max_episode_steps=MAX_EPISODE_STEPS,
                 kwargs={"variant": variant, **options},
             )
+    for variant in VARIANTS:
+        gym.register(
+            env_id(variant).replace("-v", "Text-v"),
+            entry_point=f"{EnvWithTextOptions.__module__}:{EnvWithTextOptions.__name__}",
+            additional_wrappers=(RegisteredTextInterface.wrapper_spec(),),
+            max_episode_steps=MAX_EPISODE_STEPS,
+            kwargs={"variant": variant},
+        )

@@ -1,0 +1,183 @@
+"""`TextInterface`: the wrapper that turns an environment's steps into prompts and replies."""
+
+import copy
+import warnings
+from functools import cache
+from typing import Any, Literal, NamedTuple
+
+import gymnasium as gym
+from gymnasium.error import ResetNeeded
+
+from ...engine.checks import InputError, check_flag, check_integer
+from ...engine.compiled_rules import action_moves
+from ...engine.moves import Move
+from ...engine.rules import Rules
+from ..single import SolitaireEnv
+from . import prompt
+from .reply import MAX_REPLY_LENGTH, NotAMove, read_reply
+from .spaces import PromptSpace, ReplySpace
+
+
+class _Turn(NamedTuple):
+    """What one reply did."""
+
+    played: tuple[Move, ...] = ()
+    reward: float = 0.0
+    refusal: str = ""
+    """Why the next part of the reply could not be played."""
+    unplayed: str = ""
+    """Why moves that may be legal were left."""
+
+
+class TextInterface(gym.Wrapper[str, Any, Any, Any], gym.utils.RecordConstructorArgs):
+    """Observations are prompts, and actions are replies such as `<answer>t0>t1, t3>f, deal</answer>`.
+
+    A reply's moves are played up to the first that is illegal, or through a deal, and the reward is their
+    sum. Each move is one step of the wrapped env, so its time limit counts moves.
+
+    Args:
+        env: One game, with neither the menu nor perfect information.
+        show_rules: Whether prompts state the rules. `"first"` states them in a game's first prompt only.
+        show_moves: Whether prompts list the legal moves.
+        max_illegal_replies: So many replies in a row without a legal move terminate the episode.
+            None sets no limit.
+
+    Attributes:
+        rules_text: The rules as a prompt states them, for use as a system message.
+        replies: The number of replies in this episode.
+        illegal_replies: How many of them had no legal move.
+    """
+
+    def __init__(
+        self,
+        env: gym.Env[Any, Any],
+        *,
+        show_rules: bool | Literal["first"] = True,
+        show_moves: bool = True,
+        max_illegal_replies: int | None = 3,
+    ) -> None:
+        if not isinstance(show_rules, bool) and show_rules != "first":
+            raise InputError(f"show_rules must be True, False or 'first', not {show_rules!r}")
+        if max_illegal_replies is not None:
+            max_illegal_replies = check_integer("max_illegal_replies", max_illegal_replies, 1)
+        self._show_rules = show_rules
+        self._show_moves = check_flag("show_moves", show_moves)
+        self._max_illegal_replies = max_illegal_replies
+        gym.utils.RecordConstructorArgs.__init__(
+            self, show_rules=show_rules, show_moves=self._show_moves, max_illegal_replies=max_illegal_replies
+        )
+        self._base = _check_env(env)
+        gym.Wrapper.__init__(self, env)
+        self.observation_space = PromptSpace()
+        self.action_space = ReplySpace()
+        self.rules_text = prompt.rules_text(self._base.rules, self._base._batch.options.allow_repeats)
+        self.replies = 0
+        self.illegal_replies = 0
+        self._illegal_in_a_row = 0
+        self._terminated = False
+        self._truncated = False
+        self._game_info: dict[str, Any] | None = None
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[str, dict[str, Any]]:
+        _, self._game_info = self.env.reset(seed=seed, options=options)
+        self.replies = self.illegal_replies = self._illegal_in_a_row = 0
+        self._terminated = self._truncated = False
+        return self._prompt(feedback=""), self._info(_Turn())
+
+    def step(self, action: Any) -> tuple[str, float, bool, bool, dict[str, Any]]:
+        """Play a reply. None, which an API returns for a reply without text, counts as an empty one."""
+        if self._game_info is None or self._is_over():
+            raise ResetNeeded("no game is in play; call reset() before the next step()")
+        if not isinstance(action, str | None):
+            warnings.warn(f"a reply must be a string, so a {type(action).__name__} has no move", stacklevel=2)
+        turn = self._play(action if isinstance(action, str) else "")
+        self.replies += 1
+        if turn.played:
+            self._illegal_in_a_row = 0
+        else:
+            self.illegal_replies += 1
+            self._illegal_in_a_row += 1
+            self._terminated = self._illegal_in_a_row == self._max_illegal_replies
+        observation = self._prompt(self._feedback(turn))
+        return observation, turn.reward, self._terminated, self._truncated, self._info(turn)
+
+    def _is_over(self) -> bool:
+        return self._terminated or self._truncated
+
+    def _play(self, reply: str) -> _Turn:
+        if len(reply) > MAX_REPLY_LENGTH:
+            return _Turn(refusal=prompt.too_long_text(MAX_REPLY_LENGTH))
+        actions = _actions_by_move(self._base.rules)
+        played: list[Move] = []
+        total = 0.0
+        for move in read_reply(reply):
+            if self._is_over():
+                return _Turn(tuple(played), total, unplayed=prompt.REST_AFTER_END)
+            if played and played[-1].source == "stock":
+                return _Turn(tuple(played), total, unplayed=prompt.REST_AFTER_DEAL)
+            if isinstance(move, NotAMove):
+                return _Turn(tuple(played), total, prompt.not_a_move_text(move.excerpt))
+            if move not in actions or not self._base.action_masks()[actions[move]]:
+                return _Turn(tuple(played), total, prompt.refused_move_text(self._base.game, move))
+            _, reward, self._terminated, self._truncated, self._game_info = self.env.step(actions[move])
+            played.append(move)
+            total += float(reward)
+        return _Turn(tuple(played), total, "" if played else prompt.NO_MOVE)
+
+    def _feedback(self, turn: _Turn) -> str:
+        sentences = [prompt.played_text(turn.played), turn.refusal, turn.unplayed]
+        if not turn.played and self._max_illegal_replies and not self._is_over():
+            sentences.append(prompt.replies_left_text(self._max_illegal_replies - self._illegal_in_a_row))
+        return " ".join(filter(None, sentences))
+
+    def _prompt(self, feedback: str) -> str:
+        """The rules come first, so that all prompts share a prefix which a model's server can cache."""
+        with_rules = self.replies == 0 if self._show_rules == "first" else self._show_rules
+        parts = [self.rules_text if with_rules else "", feedback, prompt.table_text(self._base.game)]
+        if self._is_over():
+            parts.append(self._ending())
+        else:
+            if self._show_moves:
+                moves = action_moves(self._base.rules)
+                allowed = self._base.action_masks().nonzero()[0].tolist()
+                parts.append(prompt.legal_moves_text(moves[action] for action in allowed))
+            parts.append(prompt.HOW_TO_ANSWER)
+        return "\n\n".join(filter(None, parts))
+
+    def _ending(self) -> str:
+        if not self._terminated:
+            return prompt.MOVE_LIMIT
+        if self._illegal_in_a_row:
+            return prompt.TOO_MANY_ILLEGAL
+        return prompt.WON if self._base.game.won else prompt.NO_MOVE_LEFT
+
+    def _info(self, turn: _Turn) -> dict[str, Any]:
+        """A copy of the game's latest info, which a reply without a legal move does not renew."""
+        return copy.deepcopy(self._game_info or {}) | {
+            "illegal_action": self._illegal_in_a_row > 0,
+            "moves_played": len(turn.played),
+            "refusal": turn.refusal,
+        }
+
+
+def _check_env(env: object) -> SolitaireEnv:
+    """The game under `env`, provided that prompts can describe it."""
+    if not (isinstance(env, gym.Env) and isinstance(base := env.unwrapped, SolitaireEnv)):
+        raise InputError(
+            f"TextInterface wraps one solitaire env, not {env!r}; for a batch, give gym.make_vec a Text id"
+        )
+    options = base._batch.options
+    if options.menu_size:
+        raise InputError("a reply names moves, so TextInterface cannot wrap an env with the menu")
+    if options.perfect_information:
+        raise InputError("a prompt never shows the stock, so TextInterface cannot have perfect_information")
+    if env.action_space != base.action_space:
+        raise InputError(f"TextInterface needs the game's own actions, and a wrapper in {env} changes them")
+    return base
+
+
+@cache
+def _actions_by_move(rules: Rules) -> dict[Move, int]:
+    return {move: action for action, move in enumerate(action_moves(rules))}

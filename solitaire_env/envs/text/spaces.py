@@ -1,0 +1,63 @@
+"""The spaces of prompts and replies."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium.spaces import Text, unflatten
+from gymnasium.vector.utils import read_from_shared_memory
+
+from .prompt import MAX_PROMPT_LENGTH
+from .reply import MAX_REPLY_LENGTH
+
+_PRINTABLE_ASCII = "\n" + "".join(map(chr, range(ord(" "), ord("~") + 1)))
+_LONGEST_SAMPLE = 100
+
+
+class PromptSpace(Text):
+    """Lines of printable ASCII."""
+
+    def __init__(self) -> None:
+        super().__init__(MAX_PROMPT_LENGTH, charset=_PRINTABLE_ASCII)
+
+
+class ReplySpace(Text):
+    """Every string up to the length limit, whatever its characters. Samples are short and printable."""
+
+    def __init__(self) -> None:
+        super().__init__(MAX_REPLY_LENGTH, min_length=0, charset=_PRINTABLE_ASCII)
+
+    def contains(self, x: Any) -> bool:
+        return isinstance(x, str) and len(x) <= self.max_length
+
+    def sample(self, mask: Any = None, probability: Any = None) -> str:
+        if mask is None and probability is None:
+            mask = (self.np_random.integers(_LONGEST_SAMPLE + 1), None)
+        return super().sample(mask, probability)
+
+
+class _SharedPrompts(Sequence[str]):
+    """The prompts that the workers of an `AsyncVectorEnv` wrote last. A deep copy is a tuple of them.
+
+    `AsyncVectorEnv` reads its shared memory once, and expects a view that follows later writes. For a plain
+    `Text` space it gets strings, so it would return the memory's first contents at every step.
+    """
+
+    def __init__(self, space: PromptSpace, shared_memory: Any, n: int = 1) -> None:
+        self._space = space
+        self._rows = np.frombuffer(shared_memory.get_obj(), np.int32).reshape(n, space.max_length)
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return tuple(self)[index]
+        row = self._rows[index]
+        return unflatten(self._space, row[row < len(self._space.character_set)])
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> tuple[str, ...]:
+        return tuple(self)
+
+
+read_from_shared_memory.register(PromptSpace, _SharedPrompts)  # type: ignore[arg-type]

@@ -1,0 +1,134 @@
+"""Replies are read as models write them."""
+
+import re
+from re import _parser
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from solitaire_env import Move, Rules
+from solitaire_env.engine.compiled_rules import action_moves
+from solitaire_env.envs.text import reply as reply_module
+from solitaire_env.envs.text.reply import MAX_REPLY_LENGTH, NotAMove, read_reply
+
+EVERY_MOVE = action_moves(Rules(reserve="anytime"))
+
+
+def read(reply):
+    """The moves, with `?` before the text that is not one."""
+    items = read_reply(reply)
+    return " ".join(f"?{item.excerpt}" if isinstance(item, NotAMove) else str(item) for item in items)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "<answer>t0>t1:2, t3>f, fTH>t5, deal</answer>",
+        "t0>t1:2 t3>f fTH>t5 deal",
+        "So t5>t6 fails.\n< ANSWER >T0 -> T1 : 2; T 3 → F; F 10♥️ => t5; DEAL.< / Answer > Done!",
+        "<answer>\n1. t0>t1:2\n2) t3>f\n3: f10h>t5\n10. Deal.\n</answer>",
+        "<answer>\r\n- **t0>t1:2**\r\n* `t3` --> `f`\r\n• _fT♡>t5_\r\n> ✅ deal\r\n</answer>",
+        "```text\nt0>t1:2\nt3>f\nfth>t5\ndeal\n```",
+        "```xml\n<answer>```\nt0>t1:2, t3>f, fTH>t5, deal```</answer>\n```",
+        '<answer>["t0>t1:2", "t3>f", "fTH>t5", "deal"]</answer>',
+        "&lt;answer&gt;t0-&gt;t1:2, t3&gt;f, fTH\\>t5, deal&lt;/answer&gt;",
+        "<answer>t0>t1:2, then t3>f and fTH>t5, and then deal 🎉</answer>",
+        "\ufeff\x1b[1;31mt0>t1:2\x1b[0m\x00t3\u200b>f，fTH＞t5\u00a0deal",
+        "<answer>t7>f</answer> No, wait. <answer>t0>t1:2, t3>f, fTH>t5, deal</answer>",
+        "<answer>t7>f</answer> No, wait. <answer>t0>t1:2, t3>f, fTH>t5, deal",
+        "My moves go in <answer> tags. <answer>t0>t1:2, t3>f, fTH>t5, deal</answer>",
+        "<answer>t0>t1:2, t3>f, fTH>t5, deal</answer> I used the <answer> tag.",
+        "<answer>t0>t1:2, t3>f, fTH>t5, deal</answer> and </answer>",
+        "<think>t7>f? I should use <answer> tags.</think>\nt0>t1:2, t3>f, fTH>t5, deal",
+    ],
+)
+def test_these_replies_all_mean_the_same(reply):
+    assert read(reply) == "t0>t1:2 t3>f fTH>t5 deal"
+
+
+@pytest.mark.parametrize(
+    ("reply", "found"),
+    [
+        ("", ""),
+        ("🃏 \x07 ...", ""),
+        ("t0>f <answer></answer>", ""),
+        ("<answer>t0>f</answer><answer>pass</answer>", "?pass"),
+        ("```deal\n```", "deal"),
+        ("deal t0>f deal r>f deal fAS>t0 deal", "deal t0>f deal r>f deal fAS>t0 deal"),
+        ("t0>t1, t3>f:1, banana, t4>f", "t0>t1:1 t3>f ?banana"),
+        ("I would not deal here", "?i would not deal her..."),
+        ("Deal the cards later", "?deal the cards later"),
+        ("dealt", "?dealt"),
+        ("t0>t12", "?t0>t12"),
+        ("t0>t1:100", "?t0>t1:100"),
+        ("t0>t1:N", "?t0>t1:n"),
+        ("t0>t1:0", "?t0>t1:0"),
+        ("t0>t1>t2", "?t0>t1>t2"),
+        ("t0>front", "?t0>front"),
+        ("t0>f:2", "?t0>f:2"),
+        ("t8>f", "?t8>f"),
+        ('a"<b>\x1b{é}\nmore', "?a??b> ???"),
+    ],
+)
+def test_reading_stops_at_what_is_not_a_move(reply, found):
+    assert read(reply) == found
+
+
+@st.composite
+def written(draw, move):
+    text = str(move).replace(">", draw(st.sampled_from([">", "->", " → ", "-&gt;", " => "])))
+    text = draw(st.sampled_from([text, text.upper(), text.lower(), re.sub(":1$", "", text)]))
+    return draw(st.sampled_from(["{}", "**{}**", "`{}`", "- {}", "7. {}.", "({})"])).format(text)
+
+
+@given(st.data(), st.lists(st.sampled_from(EVERY_MOVE) | st.just(Move.parse("deal")), max_size=6), st.text())
+def test_any_moves_are_found_after_any_reasoning(data, moves, reasoning):
+    separator = data.draw(st.sampled_from([",", ", ", " ", "\n", ";\r\n", " then "]))
+    answer = separator.join(data.draw(written(move)) for move in moves)
+    assert list(read_reply(f"{reasoning}<answer>{answer}</answer>")) == moves
+
+
+PIECES = st.sampled_from([*"<>/:,-`*tfr0179h \n\ud800", "<answer>", "</answer>", "deal", "t0>t1", "&gt;"])
+
+
+@settings(max_examples=100)
+@given(st.lists(PIECES | st.text(max_size=30)).map("".join))
+def test_any_text_gives_moves_and_at_most_one_short_plain_excerpt(reply):
+    *moves, last = [Move.parse("deal"), *read_reply(reply)]
+    assert all(isinstance(move, Move) for move in moves)
+    assert isinstance(last, Move) or re.fullmatch(r"[a-z0-9 >:.?-]{1,23}", last.excerpt)
+
+
+@pytest.mark.parametrize(
+    ("start", "repeated"),
+    [
+        *(("", piece) for piece in ("<answer>", "</answer>", "< ", "`", "```a", "\x1b[1", "1")),
+        *((start, " ") for start in ("<", "</", "<answer", "t", "t0", "t0>", "t0>t1:", "f1")),
+        ("t0", "-"),
+        ("&#", "9"),
+        ("```", "a"),
+    ],
+)
+def test_the_longest_repetitive_replies_are_read(start, repeated):
+    """A parser that took quadratic time would not finish these."""
+    reply = start + repeated * (MAX_REPLY_LENGTH // len(repeated)) + "x"
+    assert [type(item) for item in read_reply(reply)] == [NotAMove]
+    assert read(f"{reply}<answer>t0>f</answer>") == "t0>f"
+
+
+def backtracking_repeats(parsed):
+    """The repetitions of more than one that are not possessive, at any depth of a parsed pattern."""
+    if not isinstance(parsed, list | tuple | _parser.SubPattern):
+        return []
+    if len(parsed) == 2 and any(parsed[0] is kind for kind in (_parser.MAX_REPEAT, _parser.MIN_REPEAT)):
+        _, most, repeated = parsed[1]
+        return [parsed] if most > 1 else backtracking_repeats(repeated)
+    return [found for part in parsed for found in backtracking_repeats(part)]
+
+
+def test_no_pattern_can_backtrack_through_a_repetition():
+    patterns = [value.pattern for value in vars(reply_module).values() if isinstance(value, re.Pattern)]
+    assert patterns
+    assert not any(backtracking_repeats(_parser.parse(pattern)) for pattern in patterns)
+    assert backtracking_repeats(_parser.parse(r"a|(?!b(c+))?"))
