@@ -56,6 +56,9 @@ class AgentFlags(NamedTuple):
     one_game: Annotated[bool, _in("Agent", "Your function takes one game, not a batch.", "--one-game")] = (
         False
     )
+    wrap: Annotated[
+        str | None, _in("Agent", "A function that wraps the env of each game.", metavar="MODULE:NAME")
+    ] = None
     observation: Annotated[str | None, _in("Env", f"{OBSERVATIONS}; most agents choose their own.")] = None
     menu_size: Annotated[int | None, _in("Env", "The rows of --observation menu.")] = None
     allow_repeats: Annotated[bool, _in("Env", "Allow moves that repeat a position.", "--allow-repeats")] = (

@@ -16,7 +16,7 @@ from solitaire_env.engine.checks import InputError, check_choice
 from ..evaluation.compare import compare_agents
 from ..evaluation.evaluate import evaluate_agent, solve_deals
 from ..extras import require_extra
-from ..players.lookup import BUILT_IN
+from ..players.sources import Source, source_of
 from . import options as o
 from .counts import COUNT
 
@@ -37,6 +37,9 @@ def evaluate(
         list[str] | None,
         Option(metavar="KEY=TEXT", help="Record this about the agent; may repeat.", rich_help_panel="Agent"),
     ] = None,
+    check_agent: Annotated[
+        bool, Option(help="On resuming, replay some stored moves with the agent.", rich_help_panel="Output")
+    ] = True,
     as_json: o.Json = False,
     **flags: Any,
 ) -> None:
@@ -44,7 +47,9 @@ def evaluate(
     chosen = o.choose_rules(variant, rules, deal_when)
     keywords = o.agent_keywords(**flags, name=name, details=_unique(map(_detail, detail or [])))
     with o.resumable(), redirect_stdout(sys.stderr):  # what an agent prints is no part of the result
-        result = evaluate_agent(chosen, agent, batch_size=batch_size, progress=True, **keywords)
+        result = evaluate_agent(
+            chosen, agent, batch_size=batch_size, check_agent=check_agent, progress=True, **keywords
+        )
     o.report(result, as_json)
 
 
@@ -105,7 +110,7 @@ def compare(
 
 def _is_meant_as_variant(word: str) -> bool:
     """Also true of a misspelt one, which then gets the right name suggested."""
-    return word in VARIANTS or not (word in BUILT_IN or set(word) & set("./:=") or Path(word).exists())
+    return word in VARIANTS or (source_of(word) is Source.UNKNOWN and not set(word) & set("./:="))
 
 
 def _detail(word: str) -> tuple[str, str]:

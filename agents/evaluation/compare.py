@@ -13,12 +13,15 @@ from solitaire_env.engine.checks import InputError
 from solitaire_env.engine.rules import describe_rules
 from solitaire_env.envs.options import MAX_EPISODE_STEPS, resolve_options
 
-from ..players.lookup import BUILT_IN, find_agent, rules_of
+from ..players.importing import find_callable
+from ..players.lookup import find_agent, rules_of
+from ..players.sources import USERS_SOURCES, Source, source_of
 from ..storage.decks import DeckSource
-from ..storage.runs import is_run, open_run, runs_in
+from ..storage.runs import open_run, runs_in
 from .comparison import Comparison
+from .conditions import conditions_for
 from .deals import DealChoice, Deals, choose_deals, fingerprint
-from .evaluate import env_for, run_agent
+from .evaluate import run_agent
 from .runner import RunOptions
 from .summary import Evaluation, load_results
 
@@ -36,6 +39,7 @@ def compare_agents(
     seed: int = 0,
     nodes: int | None = None,
     batched: bool = True,
+    wrap: Callable[[Any], Any] | str | None = None,
     env_options: Mapping[str, Any] | None = None,
     max_episode_steps: int = MAX_EPISODE_STEPS,
     workers: int = 1,
@@ -50,6 +54,9 @@ def compare_agents(
             with several seeds. A list in one agent's place is a seed group: one method, trained several
             times. A mapping gives names. Results are not played again, and unless deals are chosen here,
             the other agents play the results' deals.
+        wrap: As in `evaluate_agent`, for your own functions, models and `Agent` classes. Built-in agents and
+            runs play beside them without wrappers, and with their own observations. If there are no agents
+            of your own, every agent is wrapped.
 
     The other arguments are those of `evaluate_agent`.
     """
@@ -62,7 +69,7 @@ def compare_agents(
     )
     named, groups = _gather(given)
     results = [(name or item.name, item) for name, item in named if isinstance(item, Evaluation)]
-    runs = [Path(item) if _is_path(item) and is_run(Path(item)) else None for _, item in named]
+    runs = [Path(item) if source_of(item) is Source.RUN else None for _, item in named]
     known = [result.rules for _, result in results] + [open_run(run)[0] for run in runs if run]
     known += [own for _, item in named if (own := rules_of(item))]
     if rules is None and not known:
@@ -75,13 +82,22 @@ def compare_agents(
         chosen = choose_deals(rules, deals, first_deal, split, decks)
     _check_alike(results, rules, chosen)
 
+    wrapper = None if wrap is None else find_callable(wrap, "wrapper")
+    has_users_agents = any(_is_users(agent) for _, agent in named)
+
     def prepare(name: str | None, agent: Any) -> Callable[[], Evaluation]:
         if isinstance(agent, Evaluation):
             return lambda: agent
-        spec = find_agent(agent, rules, nodes=nodes, batched=batched)
+        own_wrapper = wrapper if _is_users(agent) or not has_users_agents else None
+        spec = find_agent(agent, rules, nodes=nodes, batched=batched, wrapped=own_wrapper is not None)
         spec = dataclasses.replace(spec, name=name or spec.name)
-        env = env_for(spec, rules, env_options or {}, max_episode_steps)
-        return partial(run_agent, spec, env, chosen, seed, RunOptions(workers, ray, progress))
+        options = dict(env_options or {})
+        if own_wrapper is not wrapper and "observation" in spec.needs:
+            options = {
+                key: value for key, value in options.items() if key not in ("observation", "menu_size")
+            }
+        conditions = conditions_for(spec, rules, options, max_episode_steps, own_wrapper)
+        return partial(run_agent, conditions, chosen, seed, RunOptions(workers, ray, progress))
 
     plays = list(starmap(prepare, named))  # every agent is checked before any plays
     played = [(name, play()) for (name, _), play in zip(named, plays, strict=True)]
@@ -125,19 +141,18 @@ def _deals_of(result: Evaluation) -> Deals:
     return result._deals if first is None else range(first, first + result.deals)
 
 
-def _is_path(agent: Any) -> bool:
-    return isinstance(agent, str | os.PathLike) and agent not in BUILT_IN and Path(agent).exists()
+def _is_users(agent: Any) -> bool:
+    return source_of(agent) in USERS_SOURCES and not isinstance(agent, Evaluation)
 
 
 def _expand(name: str | None, agent: Any) -> list[_Named]:
     """Load a result file, and open up a folder of seeds."""
-    if not _is_path(agent):
-        return [(name, agent)]
-    path = Path(agent)
-    if path.is_file() and path.suffix.lower() not in (".zip", ".safetensors"):
-        return [(name or str(agent), load_results(path))]
-    seeds = [] if is_run(path) else runs_in(path)
-    return [(name and f"{name}/{run.name}", run) for run in seeds] or [(name, agent)]
+    source = source_of(agent)
+    if source is Source.OTHER_FILE:
+        return [(name or str(agent), load_results(agent))]
+    if source is Source.SEEDS:
+        return [(name and f"{name}/{run.name}", run) for run in runs_in(Path(agent))]
+    return [(name, agent)]
 
 
 def _check_alike(results: Sequence[tuple[str, Evaluation]], rules: Rules, deals: Deals) -> None:

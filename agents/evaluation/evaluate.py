@@ -1,28 +1,30 @@
 """`evaluate_agent` and `solve_deals`."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from math import inf
 from numbers import Real
 from typing import Any
 
 from solitaire_env import EnvOptions, Rules
-from solitaire_env.engine.checks import InputError, check_integer
+from solitaire_env.engine.checks import InputError, check_flag, check_integer
 from solitaire_env.envs.options import MAX_EPISODE_STEPS, resolve_options
 
 from ..players.agent import reporting_agent_errors
-from ..players.lookup import AgentSpec, find_agent
+from ..players.importing import find_callable
+from ..players.lookup import find_agent
 from ..search.solver import Solver
 from ..storage.decks import Deal, DeckSource
 from ..storage.files import StrPath
-from ..storage.lines import MAX_STEP_LIMIT
 from ..storage.results import EnvConfig, GameRecord, Header
+from .conditions import Conditions, conditions_for
 from .deals import DealChoice, Deals, choose_deals
-from .games import new_game, play_games
+from .games import finish_games, new_game
 from .labels import labelled
 from .runner import RunOptions, run_games
 from .summary import Evaluation
+from .wrapped_games import finish_wrapped_games
 
 MAX_BATCH_SIZE = 100_000
 DEFAULT_SOLVER_SECONDS = 5.0
@@ -42,6 +44,7 @@ def evaluate_agent(
     seed: int = 0,
     nodes: int | None = None,
     batched: bool = True,
+    wrap: Callable[[Any], Any] | str | None = None,
     env_options: Mapping[str, Any] | None = None,
     max_episode_steps: int = MAX_EPISODE_STEPS,
     batch_size: int | None = None,
@@ -49,6 +52,7 @@ def evaluate_agent(
     ray: str | None = None,
     out: StrPath | None = None,
     resume: bool = False,
+    check_agent: bool = True,
     overwrite: bool = False,
     progress: bool = False,
 ) -> Evaluation:
@@ -68,6 +72,8 @@ def evaluate_agent(
         seed: Varies the agent's own randomness.
         nodes: A search agent's budget for each plan.
         batched: False if the function takes one game's observation and mask.
+        wrap: A function from one Gymnasium env to the wrapped env that the agent plays in, or its
+            `"module:name"`. It is called for each game.
         env_options: Keywords for the environment, as in `{"observation": "onehot"}`.
         max_episode_steps: Steps before a game is truncated, which is not a win.
         batch_size: Games that the agent plays at once.
@@ -75,24 +81,29 @@ def evaluate_agent(
         ray: In place of `workers`, the address of a Ray cluster.
         out: A result file to stream the games to, gzipped if its name ends in `.gz`.
         resume: Go on after the games that `out` already holds.
+        check_agent: False resumes without checking that the agent repeats the first moves in `out`. The file
+            records that.
         overwrite: Replace `out`.
         progress: Show progress on stderr.
 
     Raises:
-        AgentError: The agent chose an action that the mask does not offer.
+        AgentError: The agent or a wrapper raised, or chose an action that the mask does not offer. The games
+            that had finished are in `out`.
     """
     rules, _ = resolve_options(rules, env_options or {})
-    spec = find_agent(agent, rules, nodes=nodes, batched=batched)
+    wrapper = None if wrap is None else find_callable(wrap, "wrapper")
+    spec = find_agent(agent, rules, nodes=nodes, batched=batched, wrapped=wrapper is not None)
     if nodes is not None and "nodes" not in spec.details:
         raise InputError(f"nodes is a budget for search agents, and {spec.name} does not search")
     spec = labelled(spec, name, details)
-    env = env_for(spec, rules, env_options or {}, max_episode_steps)
     if batch_size is not None:
         spec = dataclasses.replace(
             spec, batch_size=check_integer("batch_size", batch_size, 1, MAX_BATCH_SIZE)
         )
+    conditions = conditions_for(spec, rules, env_options or {}, max_episode_steps, wrapper)
     chosen = choose_deals(rules, deals, first_deal, split, decks)
-    return run_agent(spec, env, chosen, seed, RunOptions(workers, ray, progress, out, resume, overwrite))
+    run = RunOptions(workers, ray, progress, out, resume, overwrite, check_flag("check_agent", check_agent))
+    return run_agent(conditions, chosen, seed, run)
 
 
 def solve_deals(
@@ -136,37 +147,33 @@ def solve_deals(
     return run_games(header, chosen, partial(_solve, rules, nodes, seconds), _SOLVER_BATCH_SIZE, run)
 
 
-def env_for(
-    spec: AgentSpec, rules: Rules, env_options: Mapping[str, Any], max_episode_steps: int
-) -> EnvConfig:
-    for key, needed in spec.needs.items():
-        if env_options.get(key, needed) != needed:
-            raise InputError(f"{spec.name} needs {key}={needed!r}, not {env_options[key]!r}")
-    _, options = resolve_options(rules, {**env_options, **spec.needs})
-    return EnvConfig(rules, options, check_integer("max_episode_steps", max_episode_steps, 1, MAX_STEP_LIMIT))
-
-
-def run_agent(spec: AgentSpec, env: EnvConfig, deals: Deals, seed: int, run: RunOptions) -> Evaluation:
+def run_agent(conditions: Conditions, deals: Deals, seed: int, run: RunOptions) -> Evaluation:
     seed = check_integer("seed", seed, 0)
-    header = _header(env, spec.name, spec.details | {"seed": seed}, deals)
-    return run_games(header, deals, partial(_play, spec, env, seed), spec.batch_size, run)
+    spec = conditions.spec
+    header = _header(conditions.env, spec.name, spec.details | {"seed": seed}, deals)
+    return run_games(header, deals, partial(_play, conditions, seed), spec.batch_size, run)
 
 
 def _header(env: EnvConfig, agent: str | None, details: dict[str, Any], deals: Deals) -> Header:
     return Header(env, agent, details, len(deals), deals.start if isinstance(deals, range) else None)
 
 
-def _play(spec: AgentSpec, env: EnvConfig, seed: int, deals: Sequence[Deal]) -> list[GameRecord]:
+def _play(
+    conditions: Conditions, seed: int, deals: Sequence[Deal], stop: int | None
+) -> Iterator[tuple[int, GameRecord]]:
+    spec, env, wrapping = conditions
     with reporting_agent_errors(spec.is_users):
         agent = spec.build(env.rules, env.options)
-    return play_games(env, agent, deals, seed, spec.is_users)
+    if wrapping:
+        return finish_wrapped_games(env, wrapping, agent, deals, seed, stop)
+    return finish_games(env, agent, deals, seed, stop, is_users=spec.is_users)
 
 
-def _solve(rules: Rules, nodes: int | None, seconds: float | None, deals: Sequence[Deal]) -> list[GameRecord]:
-    solver, records = Solver(rules, nodes, seconds), []
-    for deal in deals:
+def _solve(
+    rules: Rules, nodes: int | None, seconds: float | None, deals: Sequence[Deal], stop: int | None
+) -> Iterator[tuple[int, GameRecord]]:
+    """The solver does not play move by move, so it ignores `stop`."""
+    solver = Solver(rules, nodes, seconds)
+    for slot, deal in enumerate(deals):
         outcome, moves = solver.solve(new_game(rules, deal))
-        records.append(
-            GameRecord(deal, outcome, rules.deck_size if moves else 0, [str(move) for move in moves])
-        )
-    return records
+        yield slot, GameRecord(deal, outcome, rules.deck_size if moves else 0, [str(move) for move in moves])

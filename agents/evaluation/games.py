@@ -2,7 +2,7 @@
 
 import dataclasses
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from typing import Any
 
@@ -13,9 +13,16 @@ from solitaire_env import Game, Rules
 from solitaire_env.engine.compiled_rules import action_moves
 from solitaire_env.envs.batch import Batch
 
-from ..players.agent import Agent, AgentError, reporting_agent_errors
+from ..players.agent import Agent, reporting_agent_errors
 from ..storage.decks import Deal
 from ..storage.results import EnvConfig, GameRecord
+from .actions import illegal_action, integer_actions
+
+UNFINISHED = "unfinished"
+"""The outcome of a game that was stopped before its end. It is never stored."""
+
+Play = Callable[[Sequence[Deal], int | None], Iterator[tuple[int, GameRecord]]]
+"""Plays deals as `finish_games` does, given its `deals` and `stop`."""
 
 
 def new_game(rules: Rules, deal: Deal) -> Game:
@@ -39,10 +46,18 @@ def outcome_of(game: Game, terminated: bool) -> str:
     return "won" if game.won else "stalled" if game.legal_moves() else "lost"
 
 
-def play_games(
-    env: EnvConfig, agent: Agent, deals: Sequence[Deal], seed: int = 0, is_users: bool = False
-) -> list[GameRecord]:
-    """Play every deal to its end, all at once."""
+def play_games(env: EnvConfig, agent: Agent, deals: Sequence[Deal], seed: int = 0) -> list[GameRecord]:
+    """Play every deal to its end, all at once, with one of our own agents."""
+    return [record for _, record in sorted(finish_games(env, agent, deals, seed, None, is_users=False))]
+
+
+def finish_games(
+    env: EnvConfig, agent: Agent, deals: Sequence[Deal], seed: int, stop: int | None, *, is_users: bool
+) -> Iterator[tuple[int, GameRecord]]:
+    """Play all the deals at once, and yield each game with its place in `deals` as soon as it ends.
+
+    With `stop`, the games that have not ended after so many moves are yielded as `UNFINISHED`.
+    """
     options = dataclasses.replace(env.options, on_illegal="ignore")  # they are refused first
     batch = Batch(env.rules, options, len(deals), env.max_episode_steps)
     games = np.arange(len(deals))
@@ -52,48 +67,40 @@ def play_games(
         for game, observation in enumerate(buffers.observations):
             agent.start(game, agent_seed(seed, observation))
 
-    texts, records = _move_texts(env.rules), {}
-    played, step = np.zeros((len(deals), 1), np.int16), 0
+    texts = _move_texts(env.rules)
+    played = np.zeros((len(deals), 1), np.int16)
+    step = 0
     while len(games):
         with reporting_agent_errors(is_users):
-            chosen = np.asarray(agent.act(buffers.observations, buffers.masks, games.copy()))
-        actions = _check_actions(chosen, batch, games, deals)
+            returned = agent.act(buffers.observations, buffers.masks, games.copy())
+            actions = integer_actions(returned, len(games))
+        _check_allowed(actions, batch, games, deals)
         if step == played.shape[1]:
             played = np.hstack([played, np.zeros_like(played)])
         played[games, step] = batch.table_actions(actions)
         step += 1
         buffers = batch.new_buffers()
         batch.step(actions, buffers)
-        over = np.flatnonzero(buffers.terminated | buffers.truncated)
+        ended = buffers.terminated | buffers.truncated
+        over = np.arange(len(games)) if step == stop else np.flatnonzero(ended)
         for slot, game in zip(over.tolist(), games[over].tolist(), strict=True):
-            end, moves = batch.game(slot), texts[played[game, :step]].tolist()
-            outcome = outcome_of(end, buffers.terminated[slot])
-            records[game] = GameRecord(deals[game], outcome, end.foundation_cards, moves)
+            end = batch.game(slot)
+            outcome = outcome_of(end, buffers.terminated[slot]) if ended[slot] else UNFINISHED
+            moves = texts[played[game, :step]].tolist()
+            yield game, GameRecord(deals[game], outcome, end.foundation_cards, moves)
         if len(over):
             games = games[batch.drop(over)]
             buffers = batch.observe()
-    return [records[game] for game in range(len(deals))]
 
 
-def _check_actions(
-    actions: NDArray[Any], batch: Batch, games: NDArray[np.int64], deals: Sequence[Deal]
-) -> NDArray[np.int64]:
-    if actions.shape != games.shape or actions.dtype.kind not in "iu":
-        raise AgentError(
-            f"for {len(games)} games the agent returned {actions.dtype} of shape {actions.shape}, not "
-            "one integer each; if it plays one game at a time, pass batched=False (--one-game)"
-        )
-    actions = actions.astype(np.int64)
+def _check_allowed(
+    actions: NDArray[np.int64], batch: Batch, games: NDArray[np.int64], deals: Sequence[Deal]
+) -> None:
     outside = np.flatnonzero((actions < 0) | (actions >= batch.action_space.n))
     slot = outside[0] if len(outside) else batch.first_masked(actions)
     if slot >= 0:
         reason = "there is no such action" if len(outside) else batch.refusal(slot, actions[slot])
-        position = "; ".join(str(batch.game(slot)).splitlines()[1:-1])
-        raise AgentError(
-            f"the agent chose the illegal action {actions[slot]} in {name_deal(deals[games[slot]])} "
-            f"({reason}). The position: {position}; {batch.game(slot).stock_size} in stock"
-        )
-    return actions
+        raise illegal_action(actions[slot], name_deal(deals[games[slot]]), reason, batch.game(slot))
 
 
 @cache

@@ -12,8 +12,8 @@ from solitaire_env.engine.checks import InputError
 from solitaire_env.envs.options import step_limit
 
 from ..storage.files import StrPath
-from ..storage.results import EnvConfig, GameRecord, Header, read_results
-from .games import name_deal, new_game, outcome_of
+from ..storage.results import RESIGNED, EnvConfig, GameRecord, Header, read_results
+from .games import UNFINISHED, name_deal, new_game, outcome_of
 from .summary import Evaluation, summarise
 
 _FAULTS_SHOWN = 20
@@ -136,7 +136,8 @@ def _fault_in(header: Header, replayer: Replayer, record: GameRecord) -> str | N
     except IllegalMoveError as error:
         return str(error)
     ended = terminated or len(record.moves) == limit
-    outcome = outcome_of(replayer.env.game, terminated) if ended else "unfinished"
+    early_end = RESIGNED if header.is_wrapped else UNFINISHED
+    outcome = outcome_of(replayer.env.game, terminated) if ended else early_end
     unproved = header.agent is None and "won" not in (outcome, record.outcome)
     if outcome != record.outcome and not unproved:
         return f"{name} is recorded as {record.outcome}, and replays as {outcome}"

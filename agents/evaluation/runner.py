@@ -1,32 +1,27 @@
 """Spreading deals over workers, and streaming their games to a file. Agents and the solver share this."""
 
 import time
-import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, suppress
+from functools import partial
 from itertools import islice
 from math import ceil
 from pathlib import Path
 from typing import NamedTuple
 
-from solitaire_env import Move
 from solitaire_env.engine.checks import InputError
 
-from ..storage.decks import Deal
-from ..storage.files import StrPath, locked_resumable, replacing, write_atomically
-from ..storage.lines import TornFileError
-from ..storage.results import GameRecord, Header, encode_header, encode_records, read_results
-from ..storage.runs import TRAINING_DETAILS
+from ..storage.files import StrPath, locked_resumable
+from ..storage.results import Header
+from ..storage.writer import Finished, ResultWriter
 from ..terminal import progress_bar
 from ..workers import open_pool
 from .deals import Deals
-from .games import name_deal
+from .games import Play
+from .jobs import Job, journal_beside, play_job, take_finished_games
+from .resuming import resume
 from .summary import Evaluation
 
-Play = Callable[[Sequence[Deal]], list[GameRecord]]
-
-_PLAYED_AGAIN = 8  # games, to recognise an agent that has no weights
-_COPIED_AT_ONCE = 500
 _FEWEST_BATCHES = 8  # so that a short run still keeps several workers busy
 
 
@@ -39,38 +34,60 @@ class RunOptions(NamedTuple):
     out: StrPath | None = None
     resume: bool = False
     overwrite: bool = False
+    check_agent: bool = True
 
 
 def run_games(header: Header, deals: Deals, play: Play, size: int, run: RunOptions) -> Evaluation:
-    """Play `deals` in batches of `size`."""
-    start, evaluation, remaining = time.monotonic(), Evaluation(header, deals), iter(deals)
+    """Play `deals` in batches of `size`. If that fails, the result file keeps every game that finished."""
+    start = time.monotonic()
     out = _check_out(run)
-    if run.workers != 1 or run.ray:
+    pool = open_pool(run.workers, run.ray)
+    has_workers = run.workers != 1 or run.ray is not None
+    if has_workers:
         size = min(size, ceil(len(deals) / _FEWEST_BATCHES))
+    evaluation = Evaluation(header, deals)
+    stored = writer = journal = None
     with ExitStack() as stack:
-        pool, file = stack.enter_context(open_pool(run.workers, run.ray)), None
         if out:
             stack.enter_context(locked_resumable(out))
-        if out and out.exists() and not (run.resume or run.overwrite):
-            raise FileExistsError(f"{out} exists; use --resume, --overwrite or another --out")
-        resuming = bool(out and run.resume and out.exists() and out.stat().st_size)
-        if out and resuming:
-            _check_same_agent(out, header, play)
-            _recover(out, header, remaining, evaluation)
-        show = stack.enter_context(progress_bar(evaluation.name, run.progress))
-        for records in pool(play, iter(lambda: list(islice(remaining, size)), [])):
-            if out and not file:
-                if not resuming:  # only now, so that an agent that fails at once costs no old file
-                    write_atomically(out, encode_header(header, out))
-                file = stack.enter_context(out.open("ab"))
-            if out and file:
-                file.write(encode_records(records, out))
-                file.flush()
-            for record in records:
-                evaluation._add(record)
-            show(evaluation.deals / len(deals), f"{evaluation.deals:,} deals, {evaluation.win_rate:.1%} won")
+            if out.exists() and not (run.resume or run.overwrite):
+                raise FileExistsError(f"{out} exists; use --resume, --overwrite or another --out")
+            if run.resume and out.exists() and out.stat().st_size:
+                evaluation, stored = resume(out, header, deals, play, run.check_agent)
+            writer = ResultWriter(out, evaluation._header, stored)
+            journal = stack.enter_context(journal_beside(out)) if has_workers else None
+        uncounted = dict(stored.after_gap) if stored else {}
+        jobs = _jobs(deals, evaluation.deals, set(uncounted), size)
+        games: Finished = {}
+        try:
+            with pool as map_jobs, progress_bar(evaluation.name, run.progress) as show:
+                for games in map_jobs(partial(play_job, play, journal), jobs):
+                    if writer:
+                        writer.add(games)
+                    if journal:
+                        journal.file_for(min(games)).unlink(missing_ok=True)
+                    uncounted |= games
+                    while evaluation.deals in uncounted:
+                        evaluation._add(uncounted.pop(evaluation.deals))
+                    status = f"{evaluation.deals:,} deals, {evaluation.win_rate:.1%} won"
+                    show(evaluation.deals / len(deals), status)
+        except BaseException as error:
+            games |= take_finished_games(error)
+            if writer:
+                with suppress(OSError):  # The first error is the one to report.
+                    writer.abort(games | (journal.games() if journal else {}))
+            raise
+        if writer:
+            writer.finish()
     evaluation.seconds = time.monotonic() - start
     return evaluation
+
+
+def _jobs(deals: Deals, first: int, stored: set[int], size: int) -> Iterator[Job]:
+    """The deals from place `first` on, except those at the `stored` places."""
+    missing = ((place, deal) for place, deal in islice(enumerate(deals), first, None) if place not in stored)
+    while job := list(islice(missing, size)):
+        yield job
 
 
 def _check_out(run: RunOptions) -> Path | None:
@@ -80,53 +97,3 @@ def _check_out(run: RunOptions) -> Path | None:
     if out and out.exists() and not out.is_file():
         raise InputError(f"{out} is not a plain file")
     return out
-
-
-def _check_same_agent(out: Path, header: Header, play: Play) -> None:
-    """Raise unless `out` was begun as `header` says, and by the same weights or an agent that plays alike."""
-    old, records = read_results(out)
-    theirs, ours = old.to_dict(), header.to_dict()
-    if not (weighed := "weights" in old.details):
-        ours["details"] = {key: value for key, value in header.details.items() if key != "weights"}
-    for side in (theirs, ours):
-        side["details"] = {key: item for key, item in side["details"].items() if key not in TRAINING_DETAILS}
-    for key in ours:
-        if key != "deals" and ours[key] != theirs[key]:
-            raise InputError(f"cannot resume {out}: its {key} is {theirs[key]}, not {ours[key]}")
-    stored: list[GameRecord] = []
-    with suppress(TornFileError):
-        stored.extend(islice(records, 0 if weighed or header.agent is None else _PLAYED_AGAIN))
-    deals = [record.deal for record in stored]
-    if not deals or (moves := _moves(play(deals))) == _moves(stored):
-        return
-    if moves == _moves(record for deal in deals for record in play([deal])):
-        raise InputError(
-            f"cannot resume {out}: this agent plays its first games differently, so it is another"
-        )
-    warnings.warn(
-        f"the agent does not repeat its own games, so nothing shows that it began {out}", stacklevel=2
-    )
-
-
-def _moves(records: Iterable[GameRecord]) -> list[list[Move]]:
-    return [list(map(Move.parse, record.moves)) for record in records]
-
-
-def _recover(out: Path, header: Header, remaining: Iterator[Deal], evaluation: Evaluation) -> None:
-    """Count the whole games of an interrupted run, and rewrite its file without any torn end."""
-    _, records = read_results(out)
-    with replacing(out) as file:
-        file.write(encode_header(header, out))
-        kept: list[GameRecord] = []
-        with suppress(TornFileError):
-            for record in records:
-                if record.deal != next(remaining, None):
-                    raise InputError(
-                        f"cannot resume {out}: it has {name_deal(record.deal)}, which is not asked for there"
-                    )
-                evaluation._add(record)
-                kept.append(record)
-                if len(kept) == _COPIED_AT_ONCE:
-                    file.write(encode_records(kept, out))
-                    kept.clear()
-        file.write(encode_records(kept, out))

@@ -11,7 +11,7 @@ from solitaire_env.envs.options import MAX_EPISODE_STEPS
 
 from ..search.planner import DEFAULT_NODES
 from ..storage.decks import Deal
-from ..storage.results import HELD_TO_MASK, Header
+from ..storage.results import HELD_TO_MASK, UNCHECKED, VEC_WRAPPERS, WRAPPERS, Header
 from .deals import SPLITS, Deals
 from .games import name_deal
 
@@ -21,6 +21,8 @@ _USUAL = dataclasses.asdict(EnvOptions()) | {
     "max_episode_steps": MAX_EPISODE_STEPS,
     "seed": 0,
     "nodes": DEFAULT_NODES,
+    WRAPPERS: None,
+    VEC_WRAPPERS: None,
 }
 _USUAL_FOR_SOLVER = {"allow_repeats": True, "max_episode_steps": None, "nodes": None, "seconds": None}
 
@@ -59,11 +61,13 @@ def examine(header: Header, deals: Deals) -> Selection:
         fault = fault or f"the file holds {count:,} games, and its header announces {header.deals:,}"
     if header.details.get(HELD_TO_MASK):
         notes.append(f"{header.agent} takes no masks, so it was held to its best allowed action")
+    if header.details.get(UNCHECKED):
+        notes.append(f"the games of {header.agent} were resumed without a check that the agent was the same")
     return Selection(split, description, fault, notes)
 
 
 def unusual_options(header: Header) -> dict[str, Any]:
-    """The env options, step limit and agent's settings that are not the defaults."""
+    """The env options, step limit, wrappers and agent's settings that are not the defaults."""
     usual = _USUAL | (_USUAL_FOR_SOLVER if header.agent is None else {})
     return {
         key: value

@@ -35,7 +35,7 @@ class Agent(ABC):
         """Choose an allowed action for each row.
 
         Args:
-            observations: Shape (n, observation size).
+            observations: Shape (n, observation size). Under wrappers, a batch of their observations.
             masks: Shape (n, actions).
             games: Shape (n,): each row's slot, as given to `start`. Rows change places as games end.
         """
@@ -46,16 +46,16 @@ class AgentError(InputError):
 
 
 @contextmanager
-def reporting_agent_errors(is_users: bool = True) -> Iterator[None]:
+def reporting_agent_errors(is_users: bool = True, role: str = "agent") -> Iterator[None]:
     """Report an exception in a user's code in one line, with the place where it arose."""
     try:
         yield
     except Exception as error:
-        if not is_users:  # a bug of ours keeps its traceback
+        if not is_users or isinstance(error, AgentError):  # A bug of ours keeps its traceback.
             raise
         frames = traceback.extract_tb(error.__traceback__)
         own = [
             frame for frame in frames if "site-packages" not in frame.filename and frame.filename[0] != "<"
         ]
         place = (own or frames)[-1]
-        raise AgentError(f"the agent raised {error!r} in {place.filename}, line {place.lineno}") from error
+        raise AgentError(f"the {role} raised {error!r} in {place.filename}, line {place.lineno}") from error

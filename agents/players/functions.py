@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from solitaire_env import EnvOptions, Rules
 
 from .agent import Agent, Games, Masks, Observations
+from .batches import unstack, without_empty_state
 
 
 class FunctionAgent(Agent):
@@ -22,5 +23,5 @@ class FunctionAgent(Agent):
         if self._batched:
             actions = self._function(observations, masks)
         else:
-            actions = list(map(self._function, observations, masks))
+            actions = list(map(without_empty_state, map(self._function, unstack(observations), masks)))
         return actions

@@ -1,13 +1,9 @@
 """From whatever a user calls an agent to an `AgentSpec`, which builds it in any process."""
 
 import copy
-import importlib
-import os
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -19,25 +15,19 @@ from solitaire_env.envs.options import option_keywords
 
 from ..search.planner import DEFAULT_NODES, MAX_NODES
 from ..storage.files import digest_of
-from ..storage.results import HELD_TO_MASK
+from ..storage.results import HELD_TO_MASK, VEC_WRAPPERS
 from ..storage.runs import training_details
 from ..storage.weights import Weights, find_weights, shipped_weights
-from .agent import Agent, reporting_agent_errors
+from .agent import Agent
 from .baselines import GreedyAgent, RandomAgent
 from .functions import FunctionAgent
-from .models import (
-    ModelAgent,
-    check_wrappers,
-    frozen_normaliser,
-    layer_to_mask,
-    load_model,
-    model_details,
-    options_for_model,
-)
+from .importing import ImportName
+from .model_envs import ModelInterface, check_trained_unwrapped, vec_wrappers_of, warn_of_lost_normaliser
+from .models import ModelAgent, load_model, scoring_layer, takes_masks, weights_digest
 from .networks import policy_agent
 from .search import SearchAgent
+from .sources import BUILT_IN, Source, source_of
 
-BUILT_IN = ("random", "greedy", "ppo", "search")
 _BOARD: dict[str, Any] = {"observation": "board"}
 _ONEHOT: dict[str, Any] = {"observation": "onehot", "perfect_information": False}
 
@@ -53,6 +43,8 @@ class AgentSpec:
     batch_size: int = 250
     is_users: bool = False
     """Whether it runs a user's code."""
+    model: ModelInterface | None = None
+    """What an SB3 model expects of its wrappers."""
 
 
 def make_agent(agent: Any, rules: str | Rules, *, nodes: int | None = None) -> Agent:
@@ -64,27 +56,32 @@ def make_agent(agent: Any, rules: str | Rules, *, nodes: int | None = None) -> A
     return spec.build(rules, EnvOptions(**spec.needs))
 
 
-def find_agent(agent: Any, rules: Rules, *, nodes: int | None = None, batched: bool = True) -> AgentSpec:
-    """Resolve a name, path, `module:name`, model, `Agent` or function. `nodes` is for searches."""
+def find_agent(
+    agent: Any, rules: Rules, *, nodes: int | None = None, batched: bool = True, wrapped: bool = False
+) -> AgentSpec:
+    """Resolve a name, path, `module:name`, model, `Agent` or function.
+
+    `nodes` is for searches. `wrapped` says that the user gives wrappers, which then decide a model's spaces.
+    """
     nodes = DEFAULT_NODES if nodes is None else check_integer("nodes", nodes, 1, MAX_NODES)
-    if not isinstance(agent, str | os.PathLike):
-        return _from_object(agent, rules, batched)
+    source = source_of(agent)
+    if source is Source.OBJECT:
+        return _from_object(agent, rules, batched, wrapped)
     name, path = str(agent), Path(agent)
-    if agent == "random":
-        return AgentSpec(name, RandomAgent)
-    if agent == "greedy":
-        return AgentSpec(name, GreedyAgent, _BOARD, batch_size=500)
-    if agent == "search":
-        return _search_spec(name, shipped_weights(name, rules), nodes)
-    if path.suffix.lower() == ".zip" and path.is_file():
-        spec = _from_object(load_model(path), rules, batched)
-        return replace(spec, name=name, details=spec.details | {"weights": digest_of([path.read_bytes()])})
-    if agent == "ppo" or (name and path.exists()):
-        return _from_weights(name, find_weights(agent, rules), rules, nodes)
-    if ":" in name and all(part.isidentifier() for part in name.replace(":", ".", 1).split(".")):
-        home = str(Path.cwd())
-        spec = _from_object(_import(name, home), rules, batched)
-        return replace(spec, name=name, build=partial(_build_imported, name, home, batched))
+    if source is Source.BUILT_IN:
+        return _built_in(name, rules, nodes)
+    if source is Source.IMPORT_NAME:
+        imported = ImportName(name, "agent")
+        spec = _from_object(imported.load(), rules, batched, wrapped)
+        return replace(spec, name=name, build=partial(_build_imported, imported, batched))
+    if source is Source.MODEL_ZIP:
+        spec = _from_model(name, load_model(path), rules, wrapped)
+        return replace(spec, details=spec.details | {"weights": digest_of([path.read_bytes()])})
+    if source is not Source.UNKNOWN:
+        spec = _from_weights(name, find_weights(path, rules), rules, nodes)
+        return replace(spec, details=spec.details | training_details(path))
+    if not isinstance(agent, str):
+        raise InputError(f"there is no file or folder {name}")
     raise InputError(f"{unknown('agent', name, BUILT_IN)}, or give a run's folder, a .zip or module:name")
 
 
@@ -92,6 +89,16 @@ def rules_of(agent: Any) -> Rules | None:
     """The rules that an `Agent` instance was built for."""
     rules = getattr(agent, "rules", None) if isinstance(agent, Agent) else None
     return None if rules is None else Rules.of(rules)
+
+
+def _built_in(name: str, rules: Rules, nodes: int) -> AgentSpec:
+    if name == "random":
+        return AgentSpec(name, RandomAgent)
+    if name == "greedy":
+        return AgentSpec(name, GreedyAgent, _BOARD, batch_size=500)
+    if name == "search":
+        return _search_spec(name, shipped_weights(name, rules), nodes)
+    return _from_weights(name, find_weights(name, rules), rules, nodes)
 
 
 def _search_spec(name: str, weights: Weights | None, nodes: int) -> AgentSpec:
@@ -105,16 +112,12 @@ def _from_weights(name: str, weights: Weights, rules: Rules, nodes: int) -> Agen
             f"{name} was trained on {describe_rules(weights.rules)}, not {describe_rules(rules)}"
         )
     if weights.network == "value":
-        spec = _search_spec(name, weights, nodes)
-    else:
-        needs = _BOARD if weights.network == "move-scoring" else _ONEHOT
-        spec = AgentSpec(name, partial(policy_agent, weights=weights), needs, {"weights": weights.digest()})
-    if name not in BUILT_IN:
-        spec = replace(spec, details=spec.details | training_details(Path(name)))
-    return spec
+        return _search_spec(name, weights, nodes)
+    needs = _BOARD if weights.network == "move-scoring" else _ONEHOT
+    return AgentSpec(name, partial(policy_agent, weights=weights), needs, {"weights": weights.digest()})
 
 
-def _from_object(agent: Any, rules: Rules, batched: bool) -> AgentSpec:
+def _from_object(agent: Any, rules: Rules, batched: bool, wrapped: bool) -> AgentSpec:
     name = getattr(agent, "__name__", type(agent).__name__)
     if isinstance(agent, Agent):
         return _from_instance(type(agent).__name__, agent, rules)
@@ -122,18 +125,37 @@ def _from_object(agent: Any, rules: Rules, batched: bool) -> AgentSpec:
         return AgentSpec(name, agent, is_users=True)
     if isinstance(agent, partial) and isinstance(agent.func, type) and issubclass(agent.func, Agent):
         return AgentSpec(agent.func.__name__, agent, is_users=True)
-    if hasattr(agent, "predict") and hasattr(agent, "observation_space"):
-        policy, normaliser = getattr(agent, "policy", agent), frozen_normaliser(agent)
-        needs = options_for_model(policy, rules)
-        check_wrappers(agent, needs["observation"])
-        build = partial(ModelAgent, policy=policy, normaliser=normaliser)
-        details = model_details(policy, normaliser)
-        if layer_to_mask(policy, needs["observation"]) is not None:
-            details[HELD_TO_MASK] = True
-        return AgentSpec(name, build, needs, details, is_users=True)
+    if _is_model(agent):
+        return _from_model(name, agent, rules, wrapped)
     if callable(agent) and not isinstance(agent, type):
         return AgentSpec(name, partial(FunctionAgent, function=agent, batched=batched), is_users=True)
     raise InputError(f"{name} is not an agent: give a function, an SB3 model, an Agent or a subclass of it")
+
+
+def _is_model(agent: Any) -> bool:
+    return hasattr(agent, "predict") and hasattr(agent, "observation_space")
+
+
+def _from_model(name: str, model: Any, rules: Rules, wrapped: bool) -> AgentSpec:
+    policy = getattr(model, "policy", model)
+    vec_wrappers, observation_space = vec_wrappers_of(model, policy.observation_space)
+    can_be_held = not takes_masks(policy) and scoring_layer(policy) is not None
+    interface = ModelInterface(observation_space, policy.action_space, takes_masks(policy), can_be_held)
+    details: dict[str, Any] = {}
+    if digest := weights_digest(policy, vec_wrappers):
+        details["weights"] = digest
+    if vec_wrappers:
+        details[VEC_WRAPPERS] = [wrapper.name for wrapper in vec_wrappers]
+    needs: dict[str, Any] = {}
+    if wrapped:
+        warn_of_lost_normaliser(model)
+    else:
+        needs = interface.options(rules)
+        check_trained_unwrapped(model, interface, needs["observation"])
+        if can_be_held and needs["observation"] != "menu":
+            details[HELD_TO_MASK] = True
+    build = partial(ModelAgent, policy=policy, vec_wrappers=vec_wrappers)
+    return AgentSpec(name, build, needs, details, is_users=True, model=interface)
 
 
 def _from_instance(name: str, agent: Agent, rules: Rules) -> AgentSpec:
@@ -163,18 +185,11 @@ def _copy_of(agent: Agent, rules: Rules, options: EnvOptions) -> Agent:
     return twin
 
 
-def _import(spec: str, home: str) -> Any:
-    module, _, name = spec.partition(":")
-    if home not in sys.path:
-        sys.path.insert(0, home)
-    if module.partition(".")[0] not in sys.modules and not find_spec(module.partition(".")[0]):
-        raise InputError(f"cannot import the agent {spec}: there is no module {module} here or installed")
-    with reporting_agent_errors():
-        found = importlib.import_module(module)
-    if not hasattr(found, name):
-        raise InputError(f"in {module}, {unknown('name', name, (n for n in vars(found) if n[0] != '_'))}")
-    return getattr(found, name)
-
-
-def _build_imported(spec: str, home: str, batched: bool, rules: Rules, options: EnvOptions) -> Agent:
-    return _from_object(_import(spec, home), rules, batched).build(rules, options)
+def _build_imported(imported: ImportName, batched: bool, rules: Rules, options: EnvOptions) -> Agent:
+    """Build an agent that `find_agent` has checked. A model's checks are not repeated for each batch."""
+    agent = imported.load()
+    if isinstance(agent, Agent | type) or not _is_model(agent):
+        return _from_object(agent, rules, batched, wrapped=False).build(rules, options)
+    policy = getattr(agent, "policy", agent)
+    vec_wrappers, _ = vec_wrappers_of(agent, policy.observation_space)
+    return ModelAgent(rules, options, policy, vec_wrappers)

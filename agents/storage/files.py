@@ -88,10 +88,15 @@ def naming_in_errors(path: StrPath) -> Iterator[None]:
         raise
 
 
+def real_path(path: Path) -> Path:
+    """The path with its symbolic links followed. Unlike `Path.resolve`, this never raises."""
+    return Path(os.path.realpath(path))
+
+
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
     """Be the only writer of a file or an existing folder. The system frees the lock of a killed process."""
-    real = path.resolve()
+    real = real_path(path)
     lock = real / LOCK if real.is_dir() else real.with_name(f".{real.name}{LOCK}")
     try:
         held = FileLock(lock).acquire(timeout=0)
@@ -118,15 +123,19 @@ def locked_resumable(path: Path) -> Iterator[None]:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` once it is whole. Until then, `path` keeps its old bytes."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.partial")
+    """A file that takes the place of `path` once it is whole. Until then, `path` keeps its old bytes.
+
+    A symbolic link stays a link, and the file that it points to is replaced.
+    """
+    real = real_path(path)
+    real.parent.mkdir(parents=True, exist_ok=True)
+    partial = real.with_name(f".{real.name}.partial")
     try:
         with naming_in_errors(path), partial.open("wb") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(path)
+        partial.replace(real)
     finally:
         partial.unlink(missing_ok=True)
 

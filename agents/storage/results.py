@@ -18,16 +18,25 @@ from solitaire_env.unpickling import Restorable
 
 from ..extras import versions
 from .decks import Deal, normal_deck
-from .files import check_format, checking
+from .files import check_format, checking, real_path
 from .lines import MAX_STEP_LIMIT, TornFileError, read_lines
 
 FORMAT = "solitaire-results/1"
+WRAPPED_FORMAT = "solitaire-results/2"
+"""The format of games that were played under wrappers. It adds the outcome `RESIGNED`."""
+RESIGNED = "resigned"
 AGENT_OUTCOMES = ("won", "lost", "stalled", "truncated")
 SOLVER_OUTCOMES = ("won", "unwinnable", "undecided")
 USER_DETAILS = "user"
 """The key of a header's details that holds the user's own."""
 HELD_TO_MASK = "held_to_mask"
 """The key that marks a model which takes no masks, and so had its masked actions ruled out for it."""
+WRAPPERS = "wrappers"
+"""The key of the class names of the wrappers that `wrap` added, innermost first."""
+VEC_WRAPPERS = "vec_wrappers"
+"""The key of the names of the SB3 wrappers that a model brought with it, innermost first."""
+UNCHECKED = "resumed_unchecked"
+"""The key that marks a file that was resumed with no evidence that the agent was the same."""
 
 
 @dataclass(frozen=True)
@@ -68,10 +77,18 @@ class Header(Restorable):
     deals: int | None
     """How many were asked for."""
     first_deal: int | None = None
+    versions: Any = None
+    """The versions of the packages that began the file. None stands for those installed."""
+
+    @property
+    def is_wrapped(self) -> bool:
+        return WRAPPERS in self.details
 
     @property
     def outcomes(self) -> tuple[str, ...]:
-        return SOLVER_OUTCOMES if self.agent is None else AGENT_OUTCOMES
+        if self.agent is None:
+            return SOLVER_OUTCOMES
+        return (*AGENT_OUTCOMES, RESIGNED) if self.is_wrapped else AGENT_OUTCOMES
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -93,6 +110,7 @@ class _HeaderLine(pydantic.BaseModel, strict=True):
     details: dict[str, Any] = {}
     deals: pydantic.NonNegativeInt | None = None
     first_deal: pydantic.NonNegativeInt | None = None
+    versions: Any = None
 
 
 class _GameLine(pydantic.BaseModel, strict=True):
@@ -104,7 +122,8 @@ class _GameLine(pydantic.BaseModel, strict=True):
 
 
 def encode_header(header: Header, path: Path) -> bytes:
-    return _encode([{"format": FORMAT, **header.to_dict(), "versions": versions()}], path)
+    name = WRAPPED_FORMAT if header.is_wrapped else FORMAT
+    return _encode([{"format": name, **header.to_dict(), "versions": header.versions or versions()}], path)
 
 
 def encode_records(records: Iterable[GameRecord], path: Path) -> bytes:
@@ -123,13 +142,14 @@ def read_results(path: Path) -> tuple[Header, Iterator[GameRecord]]:
     """A file's header, and its games as they are asked for."""
     objects = _read_objects(path)
     _, first = next(objects, (0, {}))
-    check_format(path, first.get("format"), FORMAT)
+    if first.get("format") != FORMAT:
+        check_format(path, first.get("format"), WRAPPED_FORMAT)
     with checking(f"{path}, header"):
         line = _HeaderLine.model_validate(first)
         env = EnvConfig(
             *resolve_options("titan", line.env_options | {"rules": line.rules}), line.max_episode_steps
         )
-    header = Header(env, line.agent, line.details, line.deals, line.first_deal)
+    header = Header(env, line.agent, line.details, line.deals, line.first_deal, line.versions)
 
     def records() -> Iterator[GameRecord]:
         for number, item in objects:
@@ -142,7 +162,8 @@ def read_results(path: Path) -> tuple[Header, Iterator[GameRecord]]:
 
 def _encode(objects: Iterable[dict[str, Any]], path: Path) -> bytes:
     data = "".join(json.dumps(item, separators=(",", ":")) + "\n" for item in objects).encode()
-    return gzip.compress(data, compresslevel=4, mtime=0) if path.suffix.lower() == ".gz" else data
+    is_gzipped = real_path(path).suffix.lower() == ".gz"
+    return gzip.compress(data, compresslevel=4, mtime=0) if is_gzipped else data
 
 
 def _read_objects(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:

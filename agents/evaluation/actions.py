@@ -1,0 +1,86 @@
+"""Reading what an agent returns as one action for each game."""
+
+import reprlib
+from collections.abc import Iterator
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from numpy.typing import NDArray
+
+from solitaire_env import Game
+
+from ..players.agent import AgentError
+from ..players.batches import unstack, without_empty_state
+
+_ONE_GAME = "if it plays one game at a time, pass batched=False (--one-game)"
+
+
+def integer_actions(returned: Any, count: int) -> NDArray[np.int64]:
+    """The actions for `count` games without wrappers. A column of integers is accepted too."""
+    returned = _without_state(returned)
+    try:
+        actions = np.asarray(returned)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise _refusal(count, reprlib.repr(returned), f"it is not an array of integers: {error}") from None
+    if actions.dtype.kind in "iu" and actions.shape in ((count,), (count, 1)):
+        return actions.astype(np.int64).reshape(count)
+
+    found = f"{actions.dtype} of shape {actions.shape}"
+    advice = "it must return one integer for each"
+    if actions.dtype.kind in "US":
+        found = f"text, {reprlib.repr(returned)}"
+        advice = (
+            "an action is an integer, the index of a move in env.moves, unless a wrapper (wrap=) reads text"
+        )
+    elif actions.dtype.kind == "O":
+        found = reprlib.repr(returned)
+    elif actions.dtype.kind == "f" and np.isnan(actions).any():
+        found += " with NaN"
+    elif actions.ndim == 0:
+        advice += f"; {_ONE_GAME}"
+    raise _refusal(count, found, advice)
+
+
+def wrapper_actions(returned: Any, count: int, space: gym.Space[Any]) -> list[Any]:
+    """The actions for `count` wrapped games with this action space. Only their number is checked."""
+    returned = _without_state(returned)
+    if isinstance(returned, str | bytes):
+        raise _refusal(count, "one text", f"it must return a list with one action for each; {_ONE_GAME}")
+    try:
+        actions = unstack(np.asarray(returned) if hasattr(returned, "__array__") else returned)
+    except (TypeError, ValueError, RuntimeError):
+        raise _refusal(
+            count, reprlib.repr(returned), f"it must return one action for each; {_ONE_GAME}"
+        ) from None
+    if len(actions) != count:
+        raise _refusal(count, f"{len(actions)} actions", "it must return one action for each")
+    if isinstance(space, gym.spaces.Discrete):  # The rows of a column become scalars.
+        return [action[0] if getattr(action, "shape", None) == (1,) else action for action in actions]
+    return actions
+
+
+def illegal_action(action: Any, deal: str, reason: str, game: Game) -> AgentError:
+    """The error for an action that the mask does not allow."""
+    position = "; ".join(str(game).splitlines()[1:-1])
+    return AgentError(
+        f"the agent chose the illegal action {action} in {deal} ({reason}). "
+        f"The position: {position}; {game.stock_size} in stock"
+    )
+
+
+def _without_state(returned: Any) -> Any:
+    """Take the actions from the pair that `predict` returns. A recurrent state cannot be ignored."""
+    returned = without_empty_state(returned)
+    if isinstance(returned, tuple) and len(returned) == 2:
+        actions, state = returned
+        if getattr(actions, "ndim", 0) and isinstance(state, tuple):
+            raise AgentError(
+                "the agent returned a tuple of actions and a recurrent state, which would be lost; "
+                "pass the model itself, or an Agent that keeps each game's state"
+            )
+    return list(returned) if isinstance(returned, Iterator) else returned
+
+
+def _refusal(count: int, found: str, advice: str) -> AgentError:
+    return AgentError(f"for {count} games the agent returned {found}; {advice}")

@@ -1,0 +1,156 @@
+"""The env that an agent's wrappers receive. It records one game, and hides its deal number and stock."""
+
+import copy
+import dataclasses
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import cache
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from numpy.typing import NDArray
+
+from solitaire_env import EnvOptions, Game, IllegalMoveError, Rules, Simulator, SolitaireEnv, States
+from solitaire_env.engine.checks import InputError
+from solitaire_env.engine.game import game_arrays, game_from_arrays
+from solitaire_env.engine.rules import nearest_variant
+from solitaire_env.envs.options import env_id, option_keywords
+
+from ..storage.results import RESIGNED, EnvConfig
+from .games import agent_seed, outcome_of
+
+_MAX_RESETS = 1000
+
+
+class Phase(Enum):
+    SETUP = auto()
+    """The wrappers are being built. The env plays training deals, and records nothing."""
+    RESET = auto()
+    """The wrappers are being reset. A reset starts the evaluated deal, and moves are recorded."""
+    PLAY = auto()
+    """The agent is playing. A reset abandons the game."""
+    OVER = auto()
+    """The result is final. The env plays training deals again, and records nothing."""
+
+
+class RefusedActionError(IllegalMoveError):
+    """An action reached the game, and the mask does not allow it. The message omits the deal number."""
+
+    def __init__(self, action: Any, reason: str) -> None:
+        super().__init__(f"action {action} is not allowed: {reason}")
+        self.action = action
+        self.reason = reason
+
+
+@dataclass
+class Recording:
+    """The evaluated game. The env writes it, and the evaluation reads it."""
+
+    opening: Game
+    step_limit: int | None
+    phase: Phase = Phase.SETUP
+    started: bool = False
+    resets: int = 0
+    moves: list[str] = field(default_factory=list)
+    outcome: str = RESIGNED
+    """The outcome if the game were to end now."""
+    foundation_cards: int = 0
+    agent_seed: int = 0
+    wrapper_seed: int = 0
+
+
+class BlindEnv(SolitaireEnv):
+    """A `SolitaireEnv` whose `game`, `states` and copies have a reshuffled stock and no deal number.
+
+    This prevents accidents. It is not a sandbox, since private attributes hold the true stock.
+    """
+
+    def __init__(self, config: EnvConfig, recording: Recording, seed: int) -> None:
+        options = option_keywords(config.options)
+        ignoring: dict[str, Any] = options | {
+            "on_illegal": "ignore"
+        }  # `step` refuses illegal actions itself.
+        super().__init__(config.rules, render_mode="rgb_array", **ignoring)
+        variant, changes = nearest_variant(config.rules)
+        self.spec = dataclasses.replace(
+            gym.spec(env_id(variant, menu=config.options.observation == "menu")),
+            kwargs={"variant": variant, "rules": changes, **options},
+            max_episode_steps=config.max_episode_steps,
+        )
+        self._recording = recording
+        recording.opening = game_from_arrays(Game, config.rules, *game_arrays(recording.opening), deal=None)
+        observation, _ = super().reset(options={"game": recording.opening})
+        recording.agent_seed = agent_seed(seed, observation)
+        # The wrappers' random numbers are independent of the agent's, and NumPy's legacy seeds have 32 bits.
+        recording.wrapper_seed = agent_seed(recording.agent_seed, observation) % 2**32
+        super().reset(seed=recording.wrapper_seed)
+
+    @property
+    def game(self) -> Game:
+        game = super().game
+        return game if self._shows_stock else game.redealt(self._recording.wrapper_seed)
+
+    @property
+    def states(self) -> States:
+        states = super().states
+        if self._shows_stock:
+            return states
+        return _simulator(self.rules, self._batch.options).redeal(states, self._recording.wrapper_seed)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[NDArray[Any], dict[str, Any]]:
+        """The evaluation chooses the deal, so `options` are ignored."""
+        recording = self._recording
+        recording.resets += 1
+        if recording.resets > _MAX_RESETS:
+            raise InputError(f"the env was reset {_MAX_RESETS:,} times, but an evaluation's deal is fixed")
+        # To start again after cards were dealt would be to play with a known stock.
+        if recording.phase is Phase.PLAY or "deal" in recording.moves:
+            recording.phase = Phase.OVER
+        if recording.phase is not Phase.RESET:
+            return super().reset(seed=seed)
+        recording.started = True
+        recording.moves.clear()
+        recording.foundation_cards = 0
+        return super().reset(seed=seed, options={"game": recording.opening})
+
+    def step(self, action: Any) -> tuple[NDArray[Any], float, bool, bool, dict[str, Any]]:
+        recording = self._recording
+        if not recording.started or recording.phase is Phase.OVER:
+            return super().step(action)
+        try:
+            observation, reward, terminated, _, info = super().step(action)
+        except InputError as error:
+            raise RefusedActionError(f"{action!r:.100}", str(error)) from None
+        if info["illegal_action"]:
+            raise RefusedActionError(action, self._batch.refusal(0, int(action)))
+        recording.moves.append(str(self._batch.moves[self._last_action]))
+        recording.foundation_cards = info["foundation_cards"]
+        truncated = len(recording.moves) == recording.step_limit
+        if terminated or truncated:
+            recording.outcome = outcome_of(super().game, terminated)
+            recording.phase = Phase.OVER
+        return observation, reward, terminated, truncated, info
+
+    def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
+        """A copy, which a wrapper may make to look ahead, is an ordinary env with a reshuffled stock."""
+        batch = copy.deepcopy(self._batch)
+        batch.start(np.arange(1), self.states)
+        state = vars(self) | {"_batch": batch}
+        del state["_recording"]
+        return _uninitialised_env, (), state
+
+    @property
+    def _shows_stock(self) -> bool:
+        return self._batch.options.perfect_information
+
+
+def _uninitialised_env() -> SolitaireEnv:
+    return SolitaireEnv.__new__(SolitaireEnv)
+
+
+@cache
+def _simulator(rules: Rules, options: EnvOptions) -> Simulator:
+    return Simulator(rules, **option_keywords(options))

@@ -1,0 +1,101 @@
+"""Choosing the env options and the wrapping that an agent plays under."""
+
+import dataclasses
+from collections.abc import Callable, Mapping
+from contextlib import closing
+from typing import Any, NamedTuple
+
+import numpy as np
+from gymnasium.spaces import Discrete
+
+from solitaire_env import TRAINING_DEALS, Rules
+from solitaire_env.engine.checks import InputError, check_integer
+from solitaire_env.envs.options import resolve_options, spaces_for
+
+from ..players.agent import AgentError
+from ..players.lookup import AgentSpec
+from ..players.model_envs import ModelInterface, option_choices
+from ..storage.lines import MAX_STEP_LIMIT
+from ..storage.results import HELD_TO_MASK, WRAPPERS, EnvConfig
+from .blind_env import RefusedActionError
+from .wrapped_games import Env, WrappedGame, Wrapping
+
+
+class Conditions(NamedTuple):
+    """An agent, and the env that it plays in."""
+
+    spec: AgentSpec
+    env: EnvConfig
+    wrapping: Wrapping | None = None
+
+
+def conditions_for(
+    spec: AgentSpec,
+    rules: Rules,
+    env_options: Mapping[str, Any],
+    max_episode_steps: int,
+    wrap: Callable[[Env], Env] | None,
+) -> Conditions:
+    """Combine what the agent needs with what the user asked for, and check that the wrappers fit."""
+    for key, needed in spec.needs.items():
+        if env_options.get(key, needed) != needed:
+            raise InputError(f"{spec.name} needs {key}={needed!r}, not {env_options[key]!r}")
+    limit = check_integer("max_episode_steps", max_episode_steps, 1, MAX_STEP_LIMIT)
+    env = EnvConfig(rules, resolve_options(rules, {**env_options, **spec.needs})[1], limit)
+    if wrap is None:
+        return Conditions(spec, env)
+
+    wrapping = Wrapping(wrap)
+    details = dict(spec.details)
+    if spec.model:
+        env = _env_for_model(spec.model, env, env_options, wrapping)
+    with closing(_trial_game(env, wrapping)) as trial:
+        details[WRAPPERS] = [type(wrapper).__name__ for wrapper in trial.wrappers()]
+        spaces = (trial.env.observation_space, trial.env.action_space)
+        if not spec.is_users and "observation" in spec.needs and spaces != spaces_for(rules, env.options):
+            raise InputError(f"{spec.name} needs the env's own observations and actions, which wrap changes")
+        if spec.model and spec.model.takes_masks:
+            if any(hasattr(wrapper, "action_masks") for wrapper in trial.wrappers()):
+                wrapping = Wrapping(wrap, "method")  # MaskablePPO calls this method in training.
+        elif spec.model and spec.model.can_be_held and _refuses_masked_actions(trial):
+            details[HELD_TO_MASK] = True
+        elif spec.model:
+            wrapping = Wrapping(wrap, "none")
+    return Conditions(dataclasses.replace(spec, details=details), env, wrapping)
+
+
+def _trial_game(env: EnvConfig, wrapping: Wrapping) -> WrappedGame:
+    return WrappedGame(env, wrapping, TRAINING_DEALS[0], seed=0)
+
+
+def _env_for_model(
+    model: ModelInterface, env: EnvConfig, given: Mapping[str, Any], wrapping: Wrapping
+) -> EnvConfig:
+    """The first env that agrees with the `given` options, and has the model's spaces once it is wrapped."""
+    failures: list[InputError] = []
+    for choice in [{}, *option_choices(model.action_space)]:
+        try:
+            _, options = resolve_options(env.rules, {**choice, **given})
+            candidate = dataclasses.replace(env, options=options)
+            with closing(_trial_game(candidate, wrapping)) as trial:
+                model.check_spaces(trial.env.observation_space, trial.env.action_space)
+        except InputError as error:  # A wrapper may fail on an observation that it was not written for.
+            failures.append(error)
+        else:
+            return candidate
+    raise failures[0]
+
+
+def _refuses_masked_actions(trial: WrappedGame) -> bool:
+    """Whether a masked action reaches the game. If the wrappers handle it, the model plays as it chooses."""
+    trial.reset()
+    space, mask = trial.env.action_space, np.asarray(trial.mask())
+    if trial.is_over or not isinstance(space, Discrete) or mask.shape != (space.n,) or mask.all():
+        return False
+    try:
+        trial.step(mask.argmin())
+    except AgentError as error:
+        if isinstance(error.__cause__, RefusedActionError):
+            return True
+        raise
+    return False

@@ -1,0 +1,169 @@
+"""Playing a batch of deals under an agent's wrappers, each in an env of its own."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from typing import Any, Literal, NamedTuple
+
+import gymnasium as gym
+import numpy as np
+
+from ..players.agent import Agent, AgentError, reporting_agent_errors
+from ..players.batches import stack
+from ..storage.decks import Deal
+from ..storage.results import RESIGNED, EnvConfig, GameRecord
+from .actions import illegal_action, wrapper_actions
+from .blind_env import BlindEnv, Phase, Recording, RefusedActionError
+from .games import UNFINISHED, name_deal, new_game
+
+Env = gym.Env[Any, Any]
+
+
+class Wrapping(NamedTuple):
+    """How an agent's games are wrapped."""
+
+    wrap: Callable[[Env], Env]
+    masks: Literal["info", "method", "none"] = "info"
+    """Whether the agent gets the info's mask, the mask of a wrapper's `action_masks` method, or none."""
+
+
+class WrappedGame:
+    """One deal in its wrapped env.
+
+    Attributes:
+        env: The outermost wrapper.
+        observation: What `env` last returned.
+        info: Likewise.
+    """
+
+    def __init__(self, config: EnvConfig, wrapping: Wrapping, deal: Deal, seed: int) -> None:
+        self._deal = deal
+        self._masks = wrapping.masks
+        self._recording = Recording(new_game(config.rules, deal), config.max_episode_steps)
+        self._blind = BlindEnv(config, self._recording, seed)
+        self._idle_actions = 0
+        self._seed_spaces(self._blind)
+        self._given: Env = self._blind
+        if config.max_episode_steps:  # As in `gym.make`, since some wrappers look for it.
+            self._given = gym.wrappers.TimeLimit(self._blind, config.max_episode_steps)
+        with self._reporting_errors():
+            self.env = wrapping.wrap(self._given)
+        if not isinstance(self.env, gym.Env):
+            raise AgentError(f"wrap must return a Gymnasium env, not a {type(self.env).__name__}")
+        for wrapper in self.wrappers():
+            self._seed_spaces(wrapper)
+        self.observation: Any = None
+        self.info: dict[str, Any] = {}
+
+    @property
+    def agent_seed(self) -> int:
+        return self._recording.agent_seed
+
+    @property
+    def is_over(self) -> bool:
+        return self._recording.phase is Phase.OVER
+
+    @property
+    def length(self) -> int:
+        """The number of moves so far."""
+        return len(self._recording.moves)
+
+    def wrappers(self) -> list[Env]:
+        """The agent's wrappers, from the innermost to the outermost."""
+        found: list[Env] = []
+        env: Any = self.env
+        while isinstance(env, gym.Env) and env is not self._given and env is not self._blind:
+            found.insert(0, env)
+            env = getattr(env, "env", None)
+        return found
+
+    def reset(self) -> None:
+        recording = self._recording
+        recording.phase = Phase.RESET
+        with self._reporting_errors():
+            self.observation, self.info = self.env.reset(seed=recording.wrapper_seed)
+        if not recording.started:
+            raise AgentError("wrap must wrap the env that it is given, and its reset must reset that env")
+        self._refuse_restart()
+        if not self.is_over:
+            recording.phase = Phase.PLAY
+
+    def step(self, action: Any) -> None:
+        """The game is resigned if the wrappers end the episode, or take many actions without a move."""
+        recording = self._recording
+        length = self.length
+        with self._reporting_errors():
+            self.observation, _, terminated, truncated, self.info = self.env.step(action)
+        self._idle_actions = self._idle_actions + 1 if self.length == length else 0
+        if terminated or truncated or self._idle_actions > (recording.step_limit or np.inf):
+            recording.phase = Phase.OVER
+        else:
+            self._refuse_restart()
+
+    def mask(self) -> Any:
+        """The action mask. If the wrappers dropped it from the info, `action_masks` provides it."""
+        with self._reporting_errors():
+            if self._masks != "method" and "action_mask" in self.info:
+                return self.info["action_mask"]
+            owner = self.env if self.env.has_wrapper_attr("action_masks") else self._blind
+            return np.asarray(owner.get_wrapper_attr("action_masks")(), np.int8)
+
+    def record(self) -> GameRecord:
+        recording = self._recording
+        outcome = recording.outcome if self.is_over else UNFINISHED
+        return GameRecord(self._deal, outcome, recording.foundation_cards, recording.moves)
+
+    def close(self) -> None:
+        with self._reporting_errors():
+            self.env.close()
+
+    def _seed_spaces(self, env: Env) -> None:
+        """Make `action_space.sample()` repeat, with other numbers than the env's `np_random` draws."""
+        with self._reporting_errors():
+            env.action_space.seed(self._recording.wrapper_seed + 1)
+
+    def _refuse_restart(self) -> None:
+        if self.is_over and self._recording.outcome == RESIGNED:
+            raise AgentError(
+                f"a wrapper reset the env during {name_deal(self._deal)} without ending the episode, but "
+                "each deal is played only once. To look ahead, use a Simulator on env.unwrapped.states"
+            )
+
+    @contextmanager
+    def _reporting_errors(self) -> Iterator[None]:
+        with reporting_agent_errors(role="wrapper"):
+            try:
+                yield
+            except RefusedActionError as error:
+                deal = name_deal(self._deal)
+                raise illegal_action(error.action, deal, error.reason, self._blind.game) from error
+
+
+def finish_wrapped_games(
+    config: EnvConfig, wrapping: Wrapping, agent: Agent, deals: Sequence[Deal], seed: int, stop: int | None
+) -> Iterator[tuple[int, GameRecord]]:
+    """`finish_games` under wrappers. With `stop`, a game stops after so many actions or moves."""
+    with ExitStack() as opened:
+        playing: dict[int, WrappedGame] = {}
+        for slot, deal in enumerate(deals):
+            game = opened.enter_context(closing(WrappedGame(config, wrapping, deal, seed)))
+            game.reset()
+            if game.is_over:
+                yield slot, game.record()
+                continue
+            playing[slot] = game
+            with reporting_agent_errors():
+                agent.start(slot, game.agent_seed)
+
+        calls = 0
+        while playing:
+            slots, games = list(playing), list(playing.values())
+            observations = stack([game.observation for game in games])
+            masks: Any = None if wrapping.masks == "none" else stack([game.mask() for game in games])
+            with reporting_agent_errors():
+                returned = agent.act(observations, masks, np.array(slots))
+                actions = wrapper_actions(returned, len(games), games[0].env.action_space)
+            calls += 1
+            for slot, game, action in zip(slots, games, actions, strict=True):
+                game.step(action)
+                if game.is_over or (stop is not None and max(calls, game.length) >= stop):
+                    yield slot, playing.pop(slot).record()

@@ -1,0 +1,32 @@
+"""Converting between one value for each game and the batch that an agent takes or returns."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+
+def stack(items: Sequence[Any]) -> Any:
+    """Stack arrays of one shape, or dicts of such arrays. Any other items are returned as a list."""
+    if all(isinstance(item, np.ndarray | np.number | np.bool_ | int | float) for item in items):
+        if len({np.shape(item) for item in items}) == 1:
+            return np.array(items)
+    elif all(isinstance(item, Mapping) and item and item.keys() == items[0].keys() for item in items):
+        columns = {key: stack([item[key] for item in items]) for key in items[0]}
+        if not any(isinstance(column, list) for column in columns.values()):
+            return columns
+    return list(items)
+
+
+def unstack(batch: Any) -> list[Any]:
+    """One item for each game. This is the inverse of `stack`."""
+    if isinstance(batch, Mapping):
+        rows = zip(*map(unstack, batch.values()), strict=True)
+        return [dict(zip(batch, row, strict=True)) for row in rows]
+    return list(batch)
+
+
+def without_empty_state(returned: Any) -> Any:
+    """The actions, if `returned` is the pair `(actions, None)` that SB3's `predict` returns."""
+    is_pair = isinstance(returned, tuple) and len(returned) == 2
+    return returned[0] if is_pair and returned[1] is None and hasattr(returned[0], "shape") else returned

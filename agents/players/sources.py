@@ -1,0 +1,51 @@
+"""What kind of thing a user gave as an agent. Every function and command asks here."""
+
+import os
+from enum import Enum, auto
+from pathlib import Path
+from typing import Any
+
+from ..storage.runs import is_run, runs_in
+from .importing import is_import_name
+
+BUILT_IN = ("random", "greedy", "ppo", "search")
+
+
+class Source(Enum):
+    OBJECT = auto()
+    """Neither text nor a path: a function, a model, an `Agent` or an `Evaluation`."""
+    BUILT_IN = auto()
+    IMPORT_NAME = auto()
+    MODEL_ZIP = auto()
+    RUN = auto()
+    SEEDS = auto()
+    """A folder with a run for each seed."""
+    WEIGHTS = auto()
+    """A `.safetensors` file, or any other folder."""
+    OTHER_FILE = auto()
+    """In a comparison, this is a result file."""
+    UNKNOWN = auto()
+
+
+USERS_SOURCES = (Source.OBJECT, Source.IMPORT_NAME, Source.MODEL_ZIP)
+"""The agents that are a user's own code or model, rather than built in or trained by this package."""
+
+
+def source_of(agent: Any) -> Source:
+    """Text is a built-in name before it is a path, and a path before it is `module:name`.
+
+    A `Path` is always a path, so `Path("ppo")` is a folder and `"ppo"` is the built-in agent.
+    """
+    if not isinstance(agent, str | os.PathLike):
+        return Source.OBJECT
+    if agent in BUILT_IN:
+        return Source.BUILT_IN
+    path = Path(agent)
+    if agent == "" or not path.exists():
+        return Source.IMPORT_NAME if isinstance(agent, str) and is_import_name(agent) else Source.UNKNOWN
+    if not path.is_dir():
+        by_suffix = {".zip": Source.MODEL_ZIP, ".safetensors": Source.WEIGHTS}
+        return by_suffix.get(path.suffix.lower(), Source.OTHER_FILE)
+    if is_run(path):
+        return Source.RUN
+    return Source.SEEDS if runs_in(path) else Source.WEIGHTS

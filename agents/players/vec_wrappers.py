@@ -1,0 +1,74 @@
+"""What SB3's `VecNormalize` and `VecFrameStack` do to observations, without their env."""
+
+import copy
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .agent import Games
+from .batches import stack, unstack
+
+
+class FrozenNormaliser:
+    """A `VecNormalize` with a copy of its current statistics."""
+
+    name = "VecNormalize"
+
+    def __init__(self, wrapper: Any) -> None:
+        # A `VecNormalize` that has no env cannot be pickled, so this keeps its class and its state.
+        self._class: Any = type(wrapper)
+        state = {
+            key: value for key, value in vars(wrapper).items() if key not in ("venv", "class_attributes")
+        }
+        self._state = copy.deepcopy(state)
+
+    def start(self, game: int) -> None:
+        """Normalisation keeps no state for a game."""
+
+    def __call__(self, observations: Any, games: Games) -> Any:
+        wrapper = self._class.__new__(self._class)
+        wrapper.__setstate__(self._state)
+        return wrapper.normalize_obs(observations)
+
+    def arrays(self) -> Iterator[NDArray[Any]]:
+        """The statistics that affect play."""
+        if self._state["norm_obs"]:
+            statistics = self._state["obs_rms"]
+            for part in statistics.values() if isinstance(statistics, Mapping) else [statistics]:
+                yield from (part.mean, part.var)
+
+
+class FrameStacker:
+    """A `VecFrameStack` with frames for each game. As in SB3, a game begins with frames of zeros."""
+
+    name = "VecFrameStack"
+
+    def __init__(self, wrapper: Any) -> None:
+        stacked = wrapper.stacked_obs
+        parts = getattr(stacked, "sub_stacked_observations", {None: stacked})
+        # These have an entry for each key of a dict observation, or one entry for the key None.
+        self._axes = {key: part.repeat_axis for key, part in parts.items()}
+        self._zeros = {key: np.zeros_like(part.stacked_obs[0]) for key, part in parts.items()}
+        self._frames: dict[int, dict[Any, NDArray[Any]]] = {}
+
+    def start(self, game: int) -> None:
+        self._frames[game] = dict(self._zeros)
+
+    def __call__(self, observations: Any, games: Games) -> Any:
+        is_dict = None not in self._axes
+        for game, new in zip(games, unstack(observations if is_dict else {None: observations}), strict=True):
+            frames = self._frames[game]
+            for key, axis in self._axes.items():
+                kept = np.delete(frames[key], np.s_[: new[key].shape[axis]], axis)
+                frames[key] = np.concatenate([kept, new[key].astype(kept.dtype)], axis)
+        stacked = stack([self._frames[game] for game in games])
+        return stacked if is_dict else stacked[None]
+
+    def arrays(self) -> Iterator[NDArray[Any]]:
+        """Frame stacking learns nothing."""
+        return iter(())
+
+
+VecWrapper = FrozenNormaliser | FrameStacker
