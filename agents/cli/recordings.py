@@ -2,9 +2,10 @@
 
 import json
 import sys
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -22,6 +23,14 @@ from . import options as o
 _KEYS = "Enter: next, b: back, d: next deal, 12: move 12, q: quit"
 
 ResultFile = Annotated[Path, Argument(help="A file written by evaluate or solve with --out.")]
+
+
+def _minari(text: str) -> Any:
+    return Option(help=text, rich_help_panel="Minari")
+
+
+def _chat(flag: str, text: str) -> Any:
+    return Option(flag, help=text, rich_help_panel="Chat")
 
 
 def replay(
@@ -55,20 +64,45 @@ def replay(
 
 def export(
     file: ResultFile,
-    dataset: Annotated[str, Argument(help="The new dataset's id, such as solitaire/titan-search-v0.")],
-    observation: Annotated[str | None, Option(help=f"{o.OBSERVATIONS}; as played by default.")] = None,
-    menu_size: Annotated[int | None, Option(help="The menu's rows; as played by default.")] = None,
-    reward: Annotated[
-        str | None, Option(help="'progress', 'shaped' or 'win'; the file's by default.")
-    ] = None,
+    dataset: Annotated[
+        str, Argument(help="A new Minari id, such as solitaire/titan-search-v0. For chat, the file to write.")
+    ],
+    format: Annotated[str, Option(help="'minari', or 'chat' for language models.")] = "minari",
     wins_only: Annotated[bool, Option("--wins-only", help="Leave out the games that were not won.")] = False,
+    observation: Annotated[str | None, _minari(f"{o.OBSERVATIONS}; as played by default.")] = None,
+    menu_size: Annotated[int | None, _minari("The menu's rows; as played by default.")] = None,
+    reward: Annotated[str | None, _minari("'progress', 'shaped' or 'win'; the file's by default.")] = None,
+    rules_once: Annotated[
+        bool, _chat("--rules-once", "State the rules in a game's first prompt only.")
+    ] = False,
+    hide_moves: Annotated[bool, _chat("--hide-moves", "Leave out the lists of legal moves.")] = False,
+    overwrite: Annotated[bool, _chat("--overwrite", "Replace an existing file.")] = False,
 ) -> None:
-    """Turn a result file into a local Minari dataset, with masks."""
-    made = export_results(
-        file, dataset, observation=observation, menu_size=menu_size, reward=reward, wins_only=wins_only
-    )
-    size = f"{made.total_episodes:,} episodes, {made.total_steps:,} steps"
-    print(f"{dataset}: {size}, in {made.storage.data_path}")
+    """Turn a result file into a local Minari dataset with masks, or into conversations."""
+    text_options: dict[str, str | bool] = {}
+    if rules_once:
+        text_options["show_rules"] = "first"
+    if hide_moves:
+        text_options["show_moves"] = False
+    with warnings.catch_warnings(record=True) as cautions:
+        made = export_results(
+            file,
+            dataset,
+            format=format,
+            wins_only=wins_only,
+            observation=observation,
+            menu_size=menu_size,
+            reward=reward,
+            text_options=text_options,
+            overwrite=overwrite,
+        )
+    for caution in cautions:
+        o.say(f"solitaire: warning: {caution.message}")
+    if format == "chat":
+        print(printable(f"{dataset}: {made.games:,} games, {made.replies:,} replies"))
+    else:
+        size = f"{made.total_episodes:,} episodes, {made.total_steps:,} steps"
+        print(f"{dataset}: {size}, in {made.storage.data_path}")
 
 
 def _audit(file: Path, as_json: bool) -> None:

@@ -1,123 +1,67 @@
-"""Result files as Minari datasets."""
+"""`export_results`: a result file's games as training data."""
 
-import dataclasses
-import re
-import shutil
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+import os
+from collections.abc import Iterator, Mapping
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
-import gymnasium as gym
-import numpy as np
+from solitaire_env.engine.checks import InputError, check_choice
 
-from solitaire_env import EnvOptions
-from solitaire_env.engine.checks import InputError
-from solitaire_env.engine.rules import describe_rules, nearest_variant
-from solitaire_env.envs.options import env_id, option_keywords
-
-from ..extras import require_extra
-from ..storage.files import StrPath, locked, naming_in_errors
-from ..storage.results import GameRecord, read_results
-from .replay import OffMenuError, Replayer
-
-_DATASET_ID = re.compile(r"([\w-]{2,}/)*[\w-]+-v\d+")
+from ..storage.files import StrPath
+from ..storage.results import GameRecord, Header, read_results
+from .export_chat import export_chat
+from .export_minari import check_dataset_id, export_minari
 
 
 def export_results(
     path: StrPath,
-    dataset_id: str,
+    dataset_id: StrPath,
     *,
+    format: str = "minari",
+    wins_only: bool = False,
     observation: str | None = None,
     menu_size: int | None = None,
     reward: str | None = None,
-    wins_only: bool = False,
+    text_options: Mapping[str, Any] | None = None,
+    overwrite: bool = False,
 ) -> Any:
-    """Make a local Minari dataset of a result file's games, and return it. Needs the `minari` extra.
-
-    Each episode's `infos["action_mask"]` has one mask for each observation.
+    """Turn a result file's games into a local Minari dataset, or into conversations for a language model.
 
     Args:
         path: A result file. Games without moves, as the solver leaves, are passed over.
-        dataset_id: A new id, such as `solitaire/titan-search-v0`.
-        observation: `"board"`, `"onehot"` or `"menu"`, which must list every move that was played.
-        menu_size: The menu's rows.
-        reward: `"progress"`, `"shaped"` or `"win"`. All three options default to those of the file.
+        dataset_id: For Minari, a new id such as `solitaire/titan-search-v0`. For chat, the JSON Lines file to
+            write, gzipped if its name ends in `.gz`.
+        format: `"minari"`, which needs the `minari` extra, or `"chat"`.
         wins_only: Leave out the games that were not won.
+        observation: For Minari: `"board"`, `"onehot"` or `"menu"`, which must list every move played.
+        menu_size: For Minari: the menu's rows.
+        reward: For Minari: `"progress"`, `"shaped"` or `"win"`. These three default to those of the file.
+        text_options: For chat: `show_rules` and `show_moves`, as `TextInterface` takes them.
+        overwrite: For chat: replace an existing file.
+
+    Returns:
+        The Minari dataset, in which each episode's `infos["action_mask"]` has a mask for each observation.
+        For chat, a named tuple of the file's `path` and its numbers of `games` and `replies`.
     """
-    require_extra("minari", "exporting to Minari")
-    import minari
-    from minari.storage import get_dataset_path
+    check_choice("format", format, ("minari", "chat"))
+    if format == "minari":
+        if text_options or overwrite:
+            raise InputError("the options for prompts, and overwrite, are for the chat format")
+        name = check_dataset_id(os.fspath(dataset_id))
+        return export_minari(*_chosen_games(path, wins_only), name, observation, menu_size, reward)
+    if (observation, menu_size, reward) != (None, None, None):
+        raise InputError("observation, menu_size and reward are for the minari format")
+    out = Path(dataset_id)
+    if out.exists() and out.samefile(path):
+        raise InputError(f"{out} is the result file itself; name another file to write")
+    return export_chat(*_chosen_games(path, wins_only), out, text_options or {}, overwrite)
 
-    if not _DATASET_ID.fullmatch(dataset_id):
-        raise InputError(f"{dataset_id!r} is not a Minari dataset id, such as solitaire/titan-greedy-v0")
+
+def _chosen_games(path: StrPath, wins_only: bool) -> tuple[Header, Iterator[GameRecord]]:
     header, records = read_results(Path(path))
-    rules, options = header.env.rules, _changed(header.env.options, observation, menu_size, reward)
-    variant, changes = nearest_variant(rules)
-    limit = header.env.max_episode_steps or -1
-    name = env_id(variant, menu=options.observation == "menu")
-    env = gym.make(f"solitaire_env:{name}", limit, rules=changes, **option_keywords(options))
     chosen = (record for record in records if record.moves and (record.outcome == "won" or not wins_only))
-    with _new_dataset(get_dataset_path(dataset_id)), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "`.*` is set to None")  # about an author and a link
-        dataset = minari.create_dataset_from_buffers(
-            dataset_id,
-            _episodes(Replayer(dataclasses.replace(header.env, options=options)), chosen),
-            env=env,
-            algorithm_name=header.agent or "solver",
-            description=f"Games of {describe_rules(rules)} from solitaire-env.",
-            data_format="hdf5",
-        )
-        if not dataset.total_episodes:
-            raise InputError(f"{path} has no games to export")
-    return dataset
-
-
-def _changed(
-    played: EnvOptions, observation: str | None, menu_size: int | None, reward: str | None
-) -> EnvOptions:
-    keywords = option_keywords(played)
-    keywords.update(observation=observation or played.observation, reward=reward or played.reward)
-    if keywords["observation"] == "menu":
-        keywords["perfect_information"] = False  # which the solver's games have, and no menu shows
-    if menu_size is not None or keywords["observation"] != "menu":
-        keywords["menu_size"] = menu_size
-    return EnvOptions(**keywords)
-
-
-@contextmanager
-def _new_dataset(folder: Path) -> Iterator[None]:
-    """Own a dataset's folder while it is made, and remove what a failure leaves."""
-    if folder.exists():
-        raise FileExistsError(f"the dataset exists, in {folder}; choose another id")
-    with locked(folder), naming_in_errors(folder):
-        try:
-            yield
-        except BaseException:
-            shutil.rmtree(folder, ignore_errors=True)
-            raise
-
-
-def _episodes(replayer: Replayer, records: Iterator[GameRecord]) -> Iterator[Any]:
-    from minari.data_collector import EpisodeBuffer
-
-    for record in records:
-        try:
-            actions, observations, rewards, terminations, infos = zip(*replayer.steps(record), strict=True)
-        except OffMenuError as error:
-            raise InputError(
-                f"{error}, so no action stands for it. Export these games as 'board' or 'onehot', or play "
-                "them on the menu. A larger menu helps only if the move was cut for want of rows"
-            ) from None
-        truncations = np.zeros(len(record.moves), np.bool_)
-        truncations[-1] = not terminations[-1]
-        yield EpisodeBuffer(
-            options=record.reset_options,
-            observations=np.array(observations),
-            actions=np.array(actions[1:]),
-            rewards=np.array(rewards[1:]),
-            terminations=np.array(terminations[1:]),
-            truncations=truncations,
-            infos={key: np.array([info[key] for info in infos]) for key in infos[0]},
-        )
+    first = next(chosen, None)
+    if first is None:
+        raise InputError(f"{path} has no games to export")
+    return header, chain([first], chosen)

@@ -1,0 +1,97 @@
+"""Result files as conversations, for the supervised training of language models."""
+
+import dataclasses
+import gzip
+import json
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import gymnasium as gym
+
+from solitaire_env import IllegalMoveError, Move
+from solitaire_env.engine.checks import InputError, check_choice
+
+from ..storage.files import locked, replacing
+from ..storage.results import EnvConfig, GameRecord, Header
+from .games import name_deal
+
+_TEXT_ENV = "solitaire_env:solitaire/TitanText-v0"  # with all the rules given, any Text id plays any variant
+_MOST_MOVES_IN_A_REPLY = 50_000  # which fit the length limit of a reply
+
+
+class ChatExport(NamedTuple):
+    """What a chat export wrote."""
+
+    path: Path
+    games: int
+    replies: int
+
+
+def export_chat(
+    header: Header, records: Iterator[GameRecord], out: Path, text_options: Mapping[str, Any], overwrite: bool
+) -> ChatExport:
+    """Write a line of JSON for each game, whose `messages` are its prompts and a reply for each round."""
+    for name in text_options:
+        check_choice("text option", name, ("show_rules", "show_moves"))
+    env_options = _env_options(header.env) | dict(text_options)
+    env = gym.make(_TEXT_ENV, **env_options)
+    games = replies = 0
+    if out.is_dir():
+        raise InputError(f"{out} is a folder; name the file to write")
+    with locked(out):
+        if out.exists() and not overwrite:
+            raise FileExistsError(f"{out} exists; use --overwrite or another name")
+        with replacing(out) as file:
+            for record in records:
+                messages = _messages(env, record)
+                line = {"messages": messages, **record.reset_options, "outcome": record.outcome}
+                data = f"{json.dumps(line | {'env_options': env_options})}\n".encode()
+                file.write(gzip.compress(data, mtime=0) if out.suffix.lower() == ".gz" else data)
+                games += 1
+                replies += len(messages) // 2
+    if header.env.options.perfect_information:
+        player = header.agent or "the solver"
+        warnings.warn(
+            f"{player} saw the stock, so its moves use hidden cards that no prompt shows", stacklevel=3
+        )
+    return ChatExport(out, games, replies)
+
+
+def _env_options(played: EnvConfig) -> dict[str, Any]:
+    """The keywords of `gym.make` for a text env that allows every move of these games."""
+    return {
+        "rules": dataclasses.asdict(played.rules),
+        # With perfect information, a position with its columns reordered is not a repeat. Without, it is.
+        "allow_repeats": played.options.allow_repeats or played.options.perfect_information,
+        "max_episode_steps": played.max_episode_steps or -1,
+    }
+
+
+def _messages(env: gym.Env[str, str], record: GameRecord) -> list[dict[str, str]]:
+    """Play the game's replies through the env, which gives the prompts and confirms every move."""
+    prompt, _ = env.reset(options=record.reset_options)
+    messages: list[dict[str, str]] = []
+    played = 0
+    try:
+        for moves in _rounds([Move.parse(str(text)) for text in record.moves]):
+            reply = f"<answer>{', '.join(map(str, moves))}</answer>"
+            messages += [{"role": "user", "content": prompt}, {"role": "assistant", "content": reply}]
+            prompt, _, terminated, truncated, info = env.step(reply)
+            played += info["moves_played"]
+            if info["refusal"] or ((terminated or truncated) and played < len(record.moves)):
+                reason = info["refusal"] or "The game is already over."
+                raise IllegalMoveError(f"move {played + 1} does not replay. {reason}")
+    except IllegalMoveError as error:
+        raise IllegalMoveError(f"{name_deal(record.deal)}: {error}") from None
+    return messages
+
+
+def _rounds(moves: Sequence[Move]) -> Iterator[Sequence[Move]]:
+    """The moves up to and including each deal, and those after the last deal."""
+    start = 0
+    for end, move in enumerate(moves, start=1):
+        if move.source == "stock" or end == len(moves) or end - start == _MOST_MOVES_IN_A_REPLY:
+            yield moves[start:end]
+            start = end

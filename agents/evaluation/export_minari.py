@@ -1,0 +1,114 @@
+"""Result files as Minari datasets."""
+
+import dataclasses
+import re
+import shutil
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from solitaire_env import EnvOptions
+from solitaire_env.engine.checks import InputError
+from solitaire_env.engine.rules import describe_rules, nearest_variant
+from solitaire_env.envs.options import env_id, option_keywords
+
+from ..extras import require_extra
+from ..storage.files import locked, naming_in_errors
+from ..storage.results import GameRecord, Header
+from .replay import OffMenuError, Replayer
+
+_DATASET_ID = re.compile(r"([\w-]{2,}/)*[\w-]+-v\d+")
+
+
+def check_dataset_id(dataset_id: str) -> str:
+    """Raise unless Minari is installed and takes this id."""
+    if not _DATASET_ID.fullmatch(dataset_id):
+        raise InputError(
+            f"{dataset_id!r} is not a Minari dataset id, such as solitaire/titan-greedy-v0; "
+            "to write conversations to a file, use --format chat"
+        )
+    require_extra("minari", "exporting to Minari")
+    return dataset_id
+
+
+def export_minari(
+    header: Header,
+    records: Iterator[GameRecord],
+    dataset_id: str,
+    observation: str | None,
+    menu_size: int | None,
+    reward: str | None,
+) -> Any:
+    """Make a local dataset of the games, and return it. `export_results` explains the arguments."""
+    import minari
+    from minari.storage import get_dataset_path
+
+    rules, options = header.env.rules, _changed(header.env.options, observation, menu_size, reward)
+    variant, changes = nearest_variant(rules)
+    limit = header.env.max_episode_steps or -1
+    name = env_id(variant, menu=options.observation == "menu")
+    env = gym.make(f"solitaire_env:{name}", limit, rules=changes, **option_keywords(options))
+    with _new_dataset(get_dataset_path(dataset_id)), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "`.*` is set to None")  # about an author and a link
+        return minari.create_dataset_from_buffers(
+            dataset_id,
+            _episodes(Replayer(dataclasses.replace(header.env, options=options)), records),
+            env=env,
+            algorithm_name=header.agent or "solver",
+            description=f"Games of {describe_rules(rules)} from solitaire-env.",
+            data_format="hdf5",
+        )
+
+
+def _changed(
+    played: EnvOptions, observation: str | None, menu_size: int | None, reward: str | None
+) -> EnvOptions:
+    keywords = option_keywords(played)
+    keywords.update(observation=observation or played.observation, reward=reward or played.reward)
+    if keywords["observation"] == "menu":
+        keywords["perfect_information"] = False  # which the solver's games have, and no menu shows
+    if menu_size is not None or keywords["observation"] != "menu":
+        keywords["menu_size"] = menu_size
+    return EnvOptions(**keywords)
+
+
+@contextmanager
+def _new_dataset(folder: Path) -> Iterator[None]:
+    """Own a dataset's folder while it is made, and remove what a failure leaves."""
+    if folder.exists():
+        raise FileExistsError(f"the dataset exists, in {folder}; choose another id")
+    with locked(folder), naming_in_errors(folder):
+        try:
+            yield
+        except BaseException:
+            shutil.rmtree(folder, ignore_errors=True)
+            raise
+
+
+def _episodes(replayer: Replayer, records: Iterator[GameRecord]) -> Iterator[Any]:
+    from minari.data_collector import EpisodeBuffer
+
+    for record in records:
+        try:
+            actions, observations, rewards, terminations, infos = zip(*replayer.steps(record), strict=True)
+        except OffMenuError as error:
+            raise InputError(
+                f"{error}, so no action stands for it. Export these games as 'board' or 'onehot', or play "
+                "them on the menu. A larger menu helps only if the move was cut for want of rows"
+            ) from None
+        truncations = np.zeros(len(record.moves), np.bool_)
+        truncations[-1] = not terminations[-1]
+        yield EpisodeBuffer(
+            options=record.reset_options,
+            observations=np.array(observations),
+            actions=np.array(actions[1:]),
+            rewards=np.array(rewards[1:]),
+            terminations=np.array(terminations[1:]),
+            truncations=truncations,
+            infos={key: np.array([info[key] for info in infos]) for key in infos[0]},
+        )
