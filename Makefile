@@ -16,7 +16,7 @@ test: $(INSTALLED)
 test-bounds: $(INSTALLED)  ## the tests of the kernels again, with every index checked
 	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -n 2 tests/engine tests/envs/test_single.py tests/envs/test_vector.py \
 		tests/envs/test_menu.py tests/envs/test_pool.py tests/envs/test_simulator.py \
-		tests/features tests/agents/players/test_built_in.py tests/agents/search
+		tests/features tests/test_bounds.py tests/agents/players/test_built_in.py tests/agents/search
 
 test-clients: $(CLIENTS)/.installed  ## RLlib, Tianshou and TorchRL train by the snippets of docs/libraries.md
 	$(CLIENTS)/bin/python -m pytest tests/clients

@@ -26,6 +26,7 @@ from .features.parts import (
     move_features,
     position_features,
 )
+from .features.symmetry import permute
 from .render.game import Game
 
 __all__ = [
@@ -54,6 +55,7 @@ __all__ = [
     "card_tokens",
     "game_from_board",
     "move_features",
+    "permute",
     "position_features",
     "sample_actions",
     "split_board",

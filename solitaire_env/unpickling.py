@@ -1,4 +1,4 @@
-"""What loading a pickle takes: memory of its own, and the names that release 1.0.0 wrote into it."""
+"""Support for unpickling: copies of read-only arrays, and the names that release 1.0.0 used."""
 
 import re
 import sys
@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-# Every module has lost its underscores. These have also moved,
+# The modules of 1.0.0 had a leading underscore. These have also moved.
 _MODULES = {
     "solitaire_env.engine.game": "solitaire_env.render.game",
     "solitaire_env.envs.batch_kernels": "solitaire_env.envs.kernels",
@@ -24,39 +24,51 @@ _MODULES = {
     "solitaire_agents.features.scores": "solitaire_agents.search.scores",
     "solitaire_agents.players.adapters": "solitaire_agents.players.functions",
 }
-# and these classes, attributes and record fields have new names.
-_NAMES = {
-    "Setting": "EnvConfig",
-    "View": "StepBuffers",
-    "setting": "env",
-    "_reused_view": "_reused_buffers",
-    "rungs": "top_keys",
-    "offers": "allowed",
-    "offer_count": "allowed_count",
-    "stream": "deal_rng",
-}
+_CLASSES = {"Setting": "EnvConfig", "View": "StepBuffers"}
+_ATTRIBUTES = {"Header": ("setting", "env"), "SolitaireVectorEnv": ("_reused_view", "_reused_buffers")}
+_FIELDS = {"rungs": "top_keys", "offers": "allowed", "offer_count": "allowed_count", "stream": "deal_rng"}
+_OLD_POSITION_FIELDS = {"cards", "starts", "foundations", "rungs", "hashes"}
+_PACKAGES = ("solitaire_env.", "solitaire_agents.")
 
 
 class Restorable:
     """A base for classes that kernels write to, or whose attributes were renamed.
 
-    Ray and joblib unpickle arrays over shared, read-only memory, so each object takes its own copies.
+    Ray and joblib unpickle arrays over shared, read-only memory, so each object copies such arrays.
+    Attributes that a user added keep their names and values.
     """
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update({_NAMES.get(name, name): _owned(value) for name, value in state.items()})
+    def __setstate__(self, state: Any) -> None:
+        attributes, slots = state if isinstance(state, tuple) else (state, {})  # A subclass may have slots.
+        vars(self).update({name: _restored(value) for name, value in attributes.items()})
+        for name, value in slots.items():
+            setattr(self, name, value)
+        for base in type(self).__mro__:
+            if base.__module__.startswith(_PACKAGES) and base.__name__ in _ATTRIBUTES:
+                old, new = _ATTRIBUTES[base.__name__]
+                if new not in attributes:
+                    vars(self)[new] = vars(self).pop(old)
 
 
-def _owned(value: Any) -> Any:
-    if isinstance(value, np.ndarray):
-        return np.array(value).view(_renamed(value.dtype))
+def _restored(value: Any) -> Any:
+    """An array, or a tuple of arrays, that is writable and has today's field names."""
     if isinstance(value, tuple) and any(isinstance(item, np.ndarray) for item in value):
-        return getattr(value, "_make", tuple)(map(_owned, value))
-    return value
+        return getattr(value, "_make", tuple)(map(_restored, value))
+    if not isinstance(value, np.ndarray):
+        return value
+    if not value.flags.writeable:
+        value = np.array(value, subok=not isinstance(value, np.memmap))
+    return value.view(_renamed(value.dtype)) if _holds_old_position(value.dtype) else value
+
+
+def _holds_old_position(dtype: np.dtype[Any]) -> bool:
+    """Whether this is the position record of 1.0.0, or a record that contains it."""
+    names = dtype.names or ()
+    return _OLD_POSITION_FIELDS.issubset(names) or any(_holds_old_position(dtype[name]) for name in names)
 
 
 def _renamed(dtype: np.dtype[Any]) -> np.dtype[Any]:
-    fields = [(_NAMES.get(name, name), _renamed(dtype[name])) for name in dtype.names or ()]
+    fields = [(_FIELDS.get(name, name), _renamed(dtype[name])) for name in dtype.names or ()]
     return np.dtype(fields, align=dtype.isalignedstruct) if fields else dtype
 
 
@@ -66,12 +78,12 @@ class _OldModules(Loader):
     def find_spec(self, name: str, *_: object) -> ModuleSpec | None:
         plain = re.sub(r"\._(?=[a-z])", ".", name)
         new = _MODULES.get(plain, plain)
-        ours = plain != name and name.startswith(("solitaire_env.", "solitaire_agents."))
+        ours = plain != name and name.startswith(_PACKAGES)
         return ModuleSpec(name, self, loader_state=new, is_package=True) if ours and find_spec(new) else None
 
     def exec_module(self, module: ModuleType) -> None:
         new = import_module(vars(module)["__spec__"].loader_state)
-        vars(module)["__getattr__"] = lambda name: getattr(new, _NAMES.get(name) or name)
+        vars(module)["__getattr__"] = lambda name: getattr(new, _CLASSES.get(name) or name)
 
 
 sys.meta_path.append(_OldModules())

@@ -1,6 +1,7 @@
 """What several test modules share."""
 
 import json
+import random
 import re
 import subprocess
 import sys
@@ -46,6 +47,36 @@ ANY_RULES = st.integers(2, 13).flatmap(
         deal_when=st.sampled_from(["anytime", "stuck"]),
     )
 )
+
+
+@st.composite
+def any_positions(draw, rules=ANY_RULES):
+    """Any game that `Game.parse` accepts, with extremes that play seldom reaches, such as one tall column."""
+    rules, rng = draw(rules), random.Random(draw(st.integers(0, 2**32)))
+    highest = draw(st.sampled_from([0, 2, rules.ranks]))
+    tops = [(rng.randint(0, highest), suit) for suit in "CDHS" * 2]
+    cards = [RANKS[rank] + suit for top, suit in tops for rank in range(top, rules.ranks)]
+    order = draw(st.sampled_from(["shuffled", "long runs", "no runs"]))
+    rng.shuffle(cards)
+    if order == "long runs":
+        suits = ["CD", "DC", "HS", "SH"]  # Each pair of suits alternates in colour.
+        runs = [RANKS[rank] + pair[rank % 2] for pair in suits * 2 for rank in reversed(range(rules.ranks))]
+        for card in (Counter(runs) - Counter(cards)).elements():
+            runs.remove(card)
+        cards = runs
+    elif order == "no runs":
+        cards.sort(key=lambda card: RANKS.index(card[0]))
+    rows = min(rules.ranks - rules.opening_rows, len(cards) // 8)
+    stock = [cards.pop() for _ in range(8 * draw(st.sampled_from([0, rng.randint(0, rows), rows])))]
+    may_reserve = rules.reserve == "anytime" or (rules.reserve == "stock-empty" and not stock)
+    reserve = cards.pop() if cards and may_reserve and draw(st.booleans()) else ""
+    extremes = [0, 1, len(cards) - 1, len(cards)]
+    choices = draw(st.sampled_from([extremes, range(len(cards) + 1), range(0, len(cards) + 1, rules.ranks)]))
+    ends = [0, *sorted(max(rng.choice(choices), 0) for _ in range(7)), len(cards)]
+    lines = [f"t{n}: {' '.join(cards[ends[n] : ends[n + 1]])}" for n in range(8)]
+    lines += [f"reserve: {reserve}", f"stock: {' '.join(stock)}"]
+    lines += ["foundations: " + " ".join(RANKS[top - 1] + suit for top, suit in tops if top)]
+    return Game.parse("\n".join(lines), rules)
 
 
 def position(rules, *columns, reserve="", foundations="", stock=8):

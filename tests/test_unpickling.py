@@ -1,5 +1,6 @@
-"""Ray and joblib unpickle arrays over memory that other tasks share."""
+"""Unpickled objects own their memory, and keep the attributes that a user added."""
 
+import copy
 import pickle
 
 import gymnasium as gym
@@ -9,7 +10,7 @@ from support import TITAN
 
 from solitaire_agents import make_agent
 from solitaire_agents.sb3 import SolitaireVecEnv
-from solitaire_env import Game
+from solitaire_env import Game, Simulator, SolitaireEnv, SolitaireVectorEnv, States
 
 
 def started(thing):
@@ -44,3 +45,34 @@ def test_an_unpickled_object_owns_its_memory(make, use):
     use(pickle.loads(data, buffers=shared))
     assert shared
     assert shared == before
+
+
+class EnvWithSlots(SolitaireEnv):
+    __slots__ = ("level",)
+
+
+@pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy, lambda one: pickle.loads(pickle.dumps(one))])
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: Game(deal=0),
+        lambda: States(2),
+        lambda: make_agent("greedy", "titan"),
+        Simulator,
+        SolitaireEnv,
+        EnvWithSlots,
+        SolitaireVectorEnv,
+        SolitaireVecEnv,
+    ],
+)
+def test_attributes_that_a_user_added_keep_their_names_and_values(make, duplicate):
+    original = make()
+    names = ["setting", "_reused_view", "rungs", "offers", "offer_count", "stream", "View", "level"]
+    for name in names:
+        setattr(original, name, name.upper())
+    original.table = original.alias = np.ma.zeros(2, [("stream", np.int8), ("rungs", np.int8)])
+    found = duplicate(original)
+    assert [getattr(found, name) for name in names] == [name.upper() for name in names]
+    assert vars(found).keys() == vars(original).keys()
+    assert (type(found.table), found.table.dtype.names) == (np.ma.MaskedArray, ("stream", "rungs"))
+    assert found.alias is found.table

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import fields
 from typing import Any
 
 import gymnasium as gym
@@ -10,35 +9,21 @@ import numpy as np
 from numpy.typing import NDArray
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
-from solitaire_env import EnvOptions, Rules
-from solitaire_env.engine.checks import InputError, check_choice, check_integer
+from solitaire_env import Rules
+from solitaire_env.engine.checks import check_choice, check_flag, check_integer
 from solitaire_env.envs.batch import Batch, StepBuffers
 from solitaire_env.envs.options import MAX_EPISODE_STEPS, resolve_options
-from solitaire_env.envs.owner import BatchOwner, check_start, start_option
-from solitaire_env.render.screen import METADATA, Screen
+from solitaire_env.envs.owner import check_start, start_option
+from solitaire_env.envs.subenvs import SubEnv, SubEnvOwner
+from solitaire_env.render.screen import METADATA, Frame, Screen
 
 _RENDER_MODES = (None, "rgb_array")
-_FIXED = {
-    *(field.name for field in (*fields(Rules), *fields(EnvOptions))),
-    *(
-        "variant",
-        "rules",
-        "moves",
-        "deals",
-        "states",
-        "num_envs",
-        "max_episode_steps",
-        "observation_space",
-        "action_space",
-    ),
-}
 
 
-class SolitaireVecEnv(BatchOwner, VecEnv):
+class SolitaireVecEnv(SubEnvOwner, VecEnv):
     """An SB3 `VecEnv` that steps all its games in one compiled call.
 
-    A game's info is empty until its last step, which has the single env's keys and SB3's own:
-    `episode`, `terminal_observation` and `TimeLimit.truncated`. Masks come from `action_masks()`.
+    Its results, infos and per-game attributes are those of `make_vec_env` over single envs.
 
     Args:
         variant: A variant's name or a `Rules`.
@@ -46,8 +31,12 @@ class SolitaireVecEnv(BatchOwner, VecEnv):
         max_episode_steps: Steps before a game is truncated.
         deals: A range or list of the deal numbers that resets draw from. The default is `TRAINING_DEALS`.
         render_mode: None or `"rgb_array"`.
+        step_infos: If False, a game's info is empty until its last step, which makes a step faster.
         options: `rules`, `deal_when` and the fields of `EnvOptions`.
     """
+
+    _how_to_reset = "the VecEnv's seed(), set_options() and reset()"
+    _step_infos = True  # The pickles of earlier releases lack this attribute.
 
     def __init__(
         self,
@@ -57,15 +46,22 @@ class SolitaireVecEnv(BatchOwner, VecEnv):
         max_episode_steps: int | None = MAX_EPISODE_STEPS,
         deals: Sequence[int] | None = None,
         render_mode: str | None = None,
+        step_infos: bool = True,
         **options: Any,
     ) -> None:
-        check_choice("render_mode", render_mode, _RENDER_MODES)
+        self._check_render_mode(render_mode)
+        self._step_infos = check_flag("step_infos", step_infos)
         num_envs = check_integer("num_envs", num_envs, 1)
-        self._batch = Batch(*resolve_options(variant, options, "deals"), num_envs, max_episode_steps, deals)
+        self._batch = Batch(
+            *resolve_options(variant, options, "deals", "step_infos"), num_envs, max_episode_steps, deals
+        )
         self._returns, self._lengths = np.zeros(num_envs), np.zeros(num_envs, np.int64)
         self.render_mode = render_mode
         super().__init__(num_envs, self._batch.observation_space, self._batch.action_space)
         self.metadata["render_fps"] = METADATA["render_fps"]
+
+    def seed(self, seed: int | None = None) -> Sequence[int | None]:
+        return super().seed(None if seed is None else check_integer("seed", seed, 0))
 
     def reset(self) -> NDArray[Any]:
         starts = [check_start(self._batch, *start_option(options)) for options in self._options]
@@ -91,7 +87,7 @@ class SolitaireVecEnv(BatchOwner, VecEnv):
         dones = buffers.terminated | buffers.truncated
         self._returns += buffers.rewards
         self._lengths += 1
-        infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
+        infos = _infos_in_play(buffers) if self._step_infos else [{} for _ in range(self.num_envs)]
         if len(over := np.flatnonzero(dones)):
             for slot in over.tolist():
                 infos[slot] = self._final_info(buffers, slot)
@@ -107,25 +103,21 @@ class SolitaireVecEnv(BatchOwner, VecEnv):
         return [Screen().render("rgb_array", self._batch.game(slot), None) for slot in range(self.num_envs)]
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
-        value = getattr(self, attr_name)
-        each_its_own = attr_name == "states" or (attr_name == "moves" and self._batch.options.menu_size)
-        return [value[slot] if each_its_own else value for slot in self._get_indices(indices)]
+        return [getattr(SubEnv(self, slot), attr_name) for slot in self._slots(indices)]
+
+    def has_attr(self, attr_name: str) -> bool:
+        return hasattr(SubEnv, attr_name) or super().has_attr(attr_name)
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
-        if indices is not None:
-            raise InputError("the games of a SolitaireVecEnv share their attributes; leave out indices")
-        if attr_name == "render_mode":
-            check_choice("render_mode", value, _RENDER_MODES)
-        elif attr_name.lstrip("_") in _FIXED:
-            raise InputError(f"{attr_name} is fixed when a SolitaireVecEnv is made; make a new one")
-        setattr(self, attr_name, value)
+        self._set_for_games(attr_name, dict.fromkeys(self._slots(indices), value))
 
     def env_method(
         self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
     ) -> list[Any]:
-        check_choice("env method", method_name, ["action_masks"])
-        masks = self.action_masks()
-        return list(masks if indices is None else masks[list(self._get_indices(indices))])
+        if method_name == "action_masks":  # MaskablePPO asks at every step, so this takes one compiled call.
+            masks = self.action_masks()
+            return list(masks if indices is None else masks[self._slots(indices)])
+        return [method(*args, **kwargs) for method in self.get_attr(method_name, indices)]
 
     def env_is_wrapped(
         self, wrapper_class: type[gym.Wrapper[Any, Any, Any, Any]], indices: VecEnvIndices = None
@@ -136,6 +128,16 @@ class SolitaireVecEnv(BatchOwner, VecEnv):
     def close(self) -> None:
         """There is nothing to release."""
 
+    def _slots(self, indices: VecEnvIndices) -> list[int]:
+        """The slots that SB3's `indices` name. A negative index counts from the end."""
+        return [range(self.num_envs)[index] for index in self._get_indices(indices)]
+
+    def _render_game(self, slot: int) -> Frame | None:
+        return Screen().render(self.render_mode, self._batch.game(slot), None)
+
+    def _check_render_mode(self, mode: Any) -> None:
+        check_choice("render_mode", mode, _RENDER_MODES)
+
     def _final_info(self, buffers: StepBuffers, slot: int) -> dict[str, Any]:
         seconds = time.monotonic() - self._started
         return _info(buffers, slot) | {
@@ -143,6 +145,24 @@ class SolitaireVecEnv(BatchOwner, VecEnv):
             "TimeLimit.truncated": not buffers.terminated[slot],
             "episode": {"r": float(self._returns[slot]), "l": int(self._lengths[slot]), "t": seconds},
         }
+
+
+def _infos_in_play(buffers: StepBuffers) -> list[dict[str, Any]]:
+    """Every game's info, as it is if the game goes on. The masks are views of `buffers`."""
+    scalars = (buffers.deal, buffers.foundation_cards, buffers.illegal_action)
+    return [
+        {
+            "action_mask": mask,
+            "deal": deal,
+            "foundation_cards": cards,
+            "is_success": False,
+            "illegal_action": illegal,
+            "TimeLimit.truncated": False,
+        }
+        for mask, deal, cards, illegal in zip(
+            buffers.masks, *(array.tolist() for array in scalars), strict=True
+        )
+    ]
 
 
 def _info(buffers: StepBuffers, slot: int) -> dict[str, Any]:

@@ -40,6 +40,7 @@ class PpoLearner(Learner):
             max_episode_steps=config.max_episode_steps,
             observation=self.options.observation,
             reward=config.reward,
+            step_infos=False,
         )
         layers = {"net_arch": {"pi": config.policy_layers, "vf": config.value_layers}}
         own = {"rules": rules, "features": config.features} if scoring else {}

@@ -29,7 +29,7 @@ class Card:
     suit: str
 
     def __post_init__(self) -> None:
-        check_integer("a card's rank", self.rank, ACE, KING)
+        object.__setattr__(self, "rank", check_integer("a card's rank", self.rank, ACE, KING))
         check_choice("suit", self.suit, SUITS)
 
     @staticmethod

@@ -33,17 +33,32 @@ def check_choice(what: str, value: object, known: Iterable[object]) -> None:
         raise InputError(unknown(what, value, choices))
 
 
+def is_sequence(value: object) -> bool:
+    """Whether `value` is a list, a tuple, a range, or any library's array of at least one dimension."""
+    return isinstance(value, list | tuple | range) or getattr(value, "ndim", 0) > 0
+
+
+def to_numpy(values: Any) -> NDArray[Any]:
+    """`np.asarray`, also for a torch tensor that has a gradient or lies on another device."""
+    return np.asarray(values.detach().cpu() if hasattr(values, "detach") else values)
+
+
+def _to_python(value: Any) -> Any:
+    """A NumPy, torch or JAX scalar as a Python scalar, and any other value unchanged."""
+    return value.item() if getattr(value, "ndim", None) == 0 else value
+
+
 def check_flag(what: str, value: object) -> bool:
-    if not isinstance(value, bool | np.bool_):
+    flag = _to_python(value)
+    if not isinstance(flag, bool):
         raise InputError(f"{what} must be True or False, not {value!r}")
-    return bool(value)
+    return flag
 
 
 def check_integer(what: str, value: Any, low: int, high: int | None = None) -> int:
     """`value` as a Python int, provided that it is a whole number from `low` to `high`."""
-    if isinstance(value, np.ndarray) and value.ndim == 0:
-        value = value.item()
-    whole = isinstance(value, int | np.integer) and not isinstance(value, bool)
+    value = _to_python(value)
+    whole = isinstance(value, int) and not isinstance(value, bool)
     if not whole or value < low or (high is not None and value > high):
         span = f"of at least {low:,}" if high is None else f"from {low:,} to {high:,}"
         raise InputError(f"{what} must be an integer {span}, not {value!r}")
@@ -52,10 +67,12 @@ def check_integer(what: str, value: Any, low: int, high: int | None = None) -> i
 
 def check_integers(what: str, values: Any, high: int) -> NDArray[np.uint64]:
     """A list, range or array as an array, provided that each item is `what`: from 0 to `high`."""
-    if not isinstance(values, list | tuple | range | np.ndarray) or getattr(values, "ndim", 1) != 1:
+    if not is_sequence(values) or getattr(values, "ndim", 1) != 1:
         raise InputError(f"expected a list with {what} in each place, not {reprlib.repr(values)}")
     if isinstance(values, range) and values[MAX_LISTED:]:
         raise InputError(f"{values} is longer than the limit of {MAX_LISTED:,}")
+    if hasattr(values, "ndim"):
+        values = to_numpy(values)
     if isinstance(values, np.ndarray) and values.dtype.kind in "iu" and len(values):
         for extreme in (values.min(), values.max()):
             check_integer(what, extreme.item(), 0, high)

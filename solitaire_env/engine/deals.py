@@ -15,7 +15,7 @@ from .compiler import kernel
 from .compiler.intrinsics import unsigned
 from .moves import COLUMNS
 from .random import GAMMA, below
-from .rules import Rules
+from .rules import Rules, describe_rules
 
 Cards: TypeAlias = NDArray[np.int8]
 """Card codes."""
@@ -80,16 +80,21 @@ def encode_cards(cards: Iterable[Card]) -> Cards:
 
 def parse_deck(rules: Rules, deck: str | Iterable[str | Card]) -> list[Card]:
     """Read cards in dealing order, or a board as PySolFC's tools print it."""
-    cards = _parse_board(deck) if isinstance(deck, str) and TALON.search(deck) else parse_cards(deck)
+    cards = _parse_board(rules, deck) if isinstance(deck, str) and TALON.search(deck) else parse_cards(deck)
     check_cards(rules, cards)
     return cards
 
 
-def _parse_board(text: str) -> list[Card]:
+def _parse_board(rules: Rules, text: str) -> list[Card]:
     """A line for the talon, which is the stock, and one for each column. `<…>` marks a face-down card."""
     lines = re.sub("[<>]", " ", TALON.sub("", text)).splitlines()
     talon, *columns = [cards for line in lines if (cards := parse_cards(line))] or [[]]
     heights = [len(column) for column in columns]
     if heights != heights[:1] * COLUMNS or not heights:
         raise InputError(f"a board has its talon and then 8 columns of one height, not the heights {heights}")
+    if heights[0] != rules.opening_rows:
+        raise InputError(
+            f"the board has columns of height {heights[0]}, but {describe_rules(rules)} has "
+            f"opening_rows={rules.opening_rows}; is it a board of another variant?"
+        )
     return [*chain(*zip(*columns, strict=True)), *talon]

@@ -102,11 +102,14 @@ class BaseGame(Restorable):
             raise IllegalMoveError(f"cannot play {move}: {explain(self._layout(), move)}")
 
     def copy(self) -> Self:
-        return game_from_arrays(type(self), self._rules, self._positions, self._deck, self._deal)
+        game = game_from_arrays(type(self), self._rules, self._positions, self._deck, self._deal)
+        vars(game).update(vars(self) | vars(game))  # Attributes that a user added are shared.
+        return game
 
     def redealt(self, seed: int) -> Self:
         """A copy with the unseen cards sorted and then shuffled, for planning without peeking."""
-        game = game_from_arrays(type(self), self._rules, self._positions, self._deck, deal=None)
+        game = BaseGame.copy(self)
+        game._deal = None
         game._stock().sort()
         shuffle(game._stock(), state_from(check_integer("seed", seed, 0)))
         return game

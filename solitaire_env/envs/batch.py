@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..engine.checks import InputError
+from ..engine.checks import InputError, to_numpy
 from ..engine.compiled_rules import action_moves
 from ..engine.compiler import Records
 from ..engine.deals import NO_DEAL, TRAINING_DEALS
@@ -80,15 +80,19 @@ class Batch(Restorable):
     def __len__(self) -> int:
         return len(self._episodes)
 
+    def view(self, slot: int) -> "Batch":
+        """A batch of the one game in `slot`, which shares its memory."""
+        view = Batch.__new__(Batch)
+        vars(view).update(vars(self), _episodes=self._episodes[slot : slot + 1])
+        return view
+
     def seed(self, slot: int, seed: int) -> None:
         """Fix the series of training deals that a slot draws."""
         self._episodes["deal_rng"][slot] = state_from(seed)
 
     def check_start(self, game: Game) -> None:
         """Raise unless an episode can start from `game`."""
-        if game.rules != self.rules:
-            theirs, ours = describe_rules(game.rules), describe_rules(self.rules)
-            raise InputError(f"the game's rules ({theirs}) are not the environment's ({ours})")
+        check_game(self.rules, game)
         trial = np.zeros(1, EPISODE)
         self._begin(trial, game)
         if trial["terminated"][0]:
@@ -102,6 +106,8 @@ class Batch(Restorable):
 
     def start(self, slots: Integers, starts: Sequence[Start] | States | None = None) -> None:
         """Begin new episodes in `slots`, by default with the next deals that they draw."""
+        if slots.max(initial=-1) >= len(self) or (starts and len(starts) != len(slots)):
+            raise InputError(f"this batch was made with {len(self)} games, and their number cannot change")
         if isinstance(starts, States):
             assert len(starts) == len(slots)
             arrays = state_arrays(Kind.of(self.rules, self.options), starts)
@@ -241,9 +247,19 @@ class Batch(Restorable):
         return f"{self.moves[action]} returns to a position seen since the last deal"
 
 
+def check_game(rules: Rules, game: object) -> Game:
+    """`game`, provided that it is a `Game` with these rules."""
+    if not isinstance(game, Game):
+        raise InputError(f"expected a Game, not {type(game).__name__}")
+    if game.rules != rules:
+        theirs = describe_rules(game.rules)
+        raise InputError(f"the game's rules ({theirs}) are not the environment's ({describe_rules(rules)})")
+    return game
+
+
 def check_actions(actions: ArrayLike, games: int, limit: int) -> Integers:
     """One action a game, each inside the action space, as kernels take them."""
-    given = np.asarray(actions)
+    given = to_numpy(actions)
     if given.shape != (games,):
         raise InputError(f"expected actions of shape ({games},), one a game, not {given.shape}")
     if games and given.dtype.kind not in "iu":

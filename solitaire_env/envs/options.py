@@ -64,7 +64,9 @@ def option_keywords(options: EnvOptions) -> dict[str, Any]:
     return {name: value for name, value in dataclasses.asdict(options).items() if value is not None}
 
 
-def resolve_options(variant: str | Rules, keywords: Mapping[str, Any], *own: str) -> tuple[Rules, EnvOptions]:
+def resolve_options(
+    variant: str | Rules | Mapping[str, Any], keywords: Mapping[str, Any], *own: str
+) -> tuple[Rules, EnvOptions]:
     """Turn an environment's keywords into its rules and options. Errors also name the caller's `own`."""
     known = [*(field.name for field in dataclasses.fields(EnvOptions)), "rules", "deal_when"]
     for name in keywords:
@@ -72,6 +74,8 @@ def resolve_options(variant: str | Rules, keywords: Mapping[str, Any], *own: str
             raise KeywordError(
                 f"unexpected keyword argument {name!r}: {unknown('option', name, [*known, *own])}"
             )
+    if isinstance(variant, Mapping):  # This is how a spec's JSON stores a `Rules`.
+        variant = Rules.of(Rules(), **variant)
     options = dict(keywords)
     given, deal_when = options.pop("rules", None), options.pop("deal_when", None)
     if not isinstance(given, Rules | Mapping | None):

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any, cast
 
 import numpy as np
+from gymnasium.envs.registration import EnvSpec
 from gymnasium.error import ResetNeeded
 
 from ..engine.checks import InputError, check_choice
@@ -13,6 +14,7 @@ from ..render.game import Game
 from ..unpickling import Restorable
 from .batch import Batch, Start
 from .kernels import Flags
+from .spec import SerialisableSpec
 from .states import States
 
 _START_KEYS = ("deal", "deck", "game", "states")
@@ -44,6 +46,15 @@ class BatchOwner(Restorable):
         """Copies of the games with their histories, for a `Simulator` or a later reset."""
         self._require_reset()
         return self._batch.states()
+
+    @property
+    def spec(self) -> EnvSpec | None:
+        """The spec that `gym.make` or `gym.make_vec` assigned, or None."""
+        return vars(self).get("spec")
+
+    @spec.setter
+    def spec(self, spec: EnvSpec | None) -> None:
+        vars(self)["spec"] = SerialisableSpec.of(spec) if type(spec) is EnvSpec else spec
 
     @property
     def np_random(self) -> np.random.Generator:
@@ -81,12 +92,18 @@ def start_option(options: Mapping[str, Any] | None, *also_known: str) -> tuple[s
     return (given[0], options[given[0]]) if given else ("", None)
 
 
+def joined_states(value: Any) -> Any:
+    """A list of `States` as one `States`, and any other value unchanged."""
+    return States.concatenate(value) if isinstance(value, list | tuple) else value
+
+
 def check_start(batch: Batch, key: str, value: Any) -> Start:
     if not key:
         return NO_DEAL
     if key == "deal":
         return check_deal(value)
     if key == "states":
+        value = joined_states(value)
         batch.check_states(value)
         if len(value) != 1:
             raise InputError(f"the reset option 'states' has {len(value)} states for one game")

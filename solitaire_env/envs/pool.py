@@ -1,13 +1,14 @@
 """The deals that resets draw from: a range, which may be vast, or a list."""
 
+from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..engine.checks import InputError
+from ..engine.checks import InputError, check_integer
 from ..engine.compiler import inline
-from ..engine.deals import check_deal, check_deals
+from ..engine.deals import LAST_DEAL, check_deal, check_deals
 from ..engine.random import GAMMA, mix
 from .episode import Episode
 
@@ -16,8 +17,13 @@ Pool: TypeAlias = NDArray[np.int64]
 
 _LISTED = 3
 
+RANGE_KEYS = ("start", "stop", "step")
+"""JSON has no ranges, so an env's spec stores one as a mapping with these keys."""
+
 
 def compile_pool(deals: Any) -> Pool:
+    if isinstance(deals, Mapping) and set(deals) == set(RANGE_KEYS):
+        deals = range(*(check_integer(f"the {key} of deals", deals[key], -LAST_DEAL) for key in RANGE_KEYS))
     if not isinstance(deals, range):
         deals = check_deals(deals)
     if not len(deals[:1]):

@@ -1,25 +1,40 @@
 """`Simulator`: the env's rules as functions of states, for planning."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..engine.checks import InputError, check_integer, check_integers
+from ..engine.cards import MAX_CARDS
+from ..engine.checks import InputError, check_integer, check_integers, is_sequence
+from ..engine.compiled_rules import action_moves
 from ..engine.compiler import Records
-from ..engine.deals import check_deals
+from ..engine.deals import NO_DEAL, Cards, check_deals
+from ..engine.game import game_arrays
 from ..engine.moves import IllegalMoveError
-from ..engine.rules import Rules, describe_rules
+from ..engine.position import POSITION
+from ..engine.rules import Rules
 from ..features.board import check_boards
+from ..features.candidates import read_positions
 from ..render.game import Game
-from .batch import Batch, check_actions
+from ..unpickling import Restorable
+from .batch import Batch, check_actions, check_game
 from .episode import EPISODE
 from .kernels import NO_ACTION, Flags, Integers, Masks
 from .observations import OBSERVATIONS
 from .options import EnvOptions, compile_setup, resolve_options, spaces_for
 from .packing import STATE, Keys, count_keys
-from .state_kernels import Seeds, deal_states, hash_states, read_states, redeal_states, stepper_for
-from .states import Kind, States, state_arrays, states_of
+from .state_kernels import (
+    Seeds,
+    begin_states,
+    deal_states,
+    guess_decks,
+    hash_states,
+    redeal_states,
+    stepper_for,
+)
+from .states import Kind, States, state_arrays, states_of, states_with_own_keys
 
 _LAST_SEED = 2**64 - 1
 
@@ -34,7 +49,7 @@ class Step(NamedTuple):
     terminated: Flags
 
 
-class Simulator:
+class Simulator(Restorable):
     """Steps states that you hold, exactly as the env would, with no step limit and no autoreset.
 
     It keeps nothing between calls, and no method changes its input.
@@ -58,11 +73,15 @@ class Simulator:
         self.observation_space, self.action_space = spaces = spaces_for(rules, options)
         self._width, self._dtype, self._actions = spaces[0].shape[0], spaces[0].dtype, int(spaces[1].n)
 
-    def __getstate__(self) -> tuple[Rules, EnvOptions]:
-        return self.rules, self.options
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in ("_setups", "_step_states")}
 
-    def __setstate__(self, state: tuple[Rules, EnvOptions]) -> None:
-        self._compile(*state)
+    def __setstate__(self, state: dict[str, Any] | tuple[Rules, EnvOptions]) -> None:
+        if isinstance(state, tuple):  # Release 1.1.0 stored only the rules and the options.
+            self._compile(*state)
+        else:
+            super().__setstate__(state)
+            self._compile(self._kind.rules, self._options)
 
     @property
     def rules(self) -> Rules:
@@ -92,20 +111,30 @@ class Simulator:
         rows = np.atleast_2d(check_boards(boards))
         if rows.ndim > 2:
             raise InputError(f"expected one board or a list of them, not shape {rows.shape}")
-        records, keys = _new_arrays(len(rows))
-        row = read_states(self._setups, _scratch(), rows, _check_seeds(seeds, len(rows)), records, keys)
-        if row >= 0:
-            raise InputError(f"board {row} is not a position of {describe_rules(self.rules)}")
+        positions = read_positions(self.rules, rows)
+        decks = np.zeros((len(rows), MAX_CARDS), np.int8)
+        guess_decks(self._setups, rows, _check_seeds(seeds, len(rows)), decks)
+        return states_of(self._kind, *self._begin(positions, decks))
+
+    def from_games(self, games: Game | Iterable[Game]) -> States:
+        """States of one game or of several, with their true stocks and deal numbers.
+
+        A `Game` has no history, so the masks are those of an env that was reset to it.
+        """
+        games = list(games) if isinstance(games, Iterable) and not isinstance(games, str) else [games]
+        positions = np.empty(len(games), POSITION)
+        decks = np.empty((len(games), MAX_CARDS), np.int8)
+        for row, game in enumerate(games):
+            positions[row : row + 1], decks[row] = game_arrays(check_game(self.rules, game))
+        records, keys = self._begin(positions, decks)
+        records["deal"] = [NO_DEAL if game.deal is None else game.deal for game in games]
         return states_of(self._kind, records, keys)
 
     def redeal(self, states: States, seeds: ArrayLike) -> States:
-        """The same to the eye, with the unseen cards sorted and then shuffled by `seeds`, one a state."""
-        state_arrays(self._kind, states)
-        copies = states[:]
-        redeal_states(
-            self._setups, _scratch(), *state_arrays(self._kind, copies), _check_seeds(seeds, len(copies))
-        )
-        return copies
+        """The same visible states, with the unseen cards sorted and then shuffled by `seeds`, one a state."""
+        records, keys = state_arrays(self._kind, states)
+        redeal_states(self._setups, _scratch(), records, keys, _check_seeds(seeds, len(records)))
+        return states_with_own_keys(self._kind, records, keys)
 
     def step(self, states: States, actions: ArrayLike) -> Step:
         """Play one action in each state. A state that has terminated stays as it is, and earns nothing."""
@@ -136,6 +165,22 @@ class Simulator:
         """Each state as a `Game`, to print or draw."""
         batch = self._batch_of(states)
         return [batch.game(slot) for slot in range(len(batch))]
+
+    def moves(self, states: States) -> tuple[Any, ...]:
+        """The `Move` that each action is, in the form of a vector env's `moves`.
+
+        With the full actions, all states share one tuple of moves. With a menu, there is a tuple for each
+        state, which is empty if the state has terminated.
+        """
+        if self.options.menu_size:
+            return self._batch_of(states).menus()
+        state_arrays(self._kind, states)  # This refuses states of other rules.
+        return action_moves(self.rules)
+
+    def _begin(self, positions: Records, decks: Cards) -> tuple[Records, Keys]:
+        records, keys = _new_arrays(len(positions))
+        begin_states(self._setups, _scratch(), positions, decks, records, keys)
+        return records, keys
 
     def _advance(self, records: Records, keys: Keys, actions: Integers) -> tuple[Step, int]:
         size = len(records)
@@ -168,7 +213,7 @@ def _new_arrays(size: int, old_keys: int = 0) -> tuple[Records, Keys]:
 
 
 def _check_seeds(seeds: Any, count: int) -> Seeds:
-    if isinstance(seeds, int | np.integer):
+    if not is_sequence(seeds):
         return np.uint64(check_integer("a seed", seeds, 0, _LAST_SEED)) + np.arange(count, dtype=np.uint64)
     checked = check_integers("a seed", seeds, _LAST_SEED)
     if len(checked) != count:

@@ -7,15 +7,13 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ..engine.cards import FOUNDATIONS, PACK_SIZE
+from ..engine.cards import FOUNDATIONS, MAX_CARDS, PACK_SIZE
 from ..engine.compiler import YES, Records, inline, kernel
 from ..engine.compiler.intrinsics import copy_bytes
 from ..engine.deals import NO_DEAL, Cards, shuffle
 from ..engine.keys import position_key
-from ..engine.moves import COLUMNS, RESERVE
-from ..engine.position import height
 from ..engine.random import mix
-from ..features.board import BOARD_SIZE, STOCK, UNSEEN, Bytes, read_board
+from ..features.board import BOARD_SIZE, STOCK, STOCK_SIZE, UNSEEN, Bytes
 from .episode import Episode, Setup, begin, begin_deal, take_action, update_mask
 from .kernels import NO_ACTION, Integers, Masks, write_mask
 from .packing import Keys, pack, unpack
@@ -86,41 +84,31 @@ def redeal_states(setups: Records, scratch: Records, states: Records, keys: Keys
         state.deal = NO_DEAL
 
 
-@inline
-def _could_arise(setup: Setup, episode: Episode) -> bool:
-    """Whether the pack, the stock and the reserve of a position are ones that these rules allow."""
-    rules, position = setup.rules, episode.position
-    cards, reserved = position.starts[-1] + position.stock_size, height(position, RESERVE)
-    for index in range(FOUNDATIONS):
-        cards += position.foundations[index // 2, index % 2]
-    reserve_fits = reserved <= min(position.runs[RESERVE], rules.longest_move)
-    return bool(
-        cards == rules.deck_size
-        and position.stock_size <= rules.deck_size - COLUMNS * rules.opening_rows
-        and (reserved == 0 or (reserve_fits and position.stock_size <= rules.reserve_stock))
-    )
-
-
 @kernel
-def read_states(
-    setups: Records, scratch: Records, boards: Bytes, seeds: Seeds, states: Records, keys: Keys
-) -> int:
-    """Make a state of each checked board. Returns the first row that is not of these rules, or −1."""
-    setup, episode = setups[0], scratch[0]
-    episode.deal = NO_DEAL
+def guess_decks(setups: Records, boards: Bytes, seeds: Seeds, decks: Cards) -> None:
+    """End each deck with its board's stock: the visible one, or else the unseen cards shuffled."""
+    end = setups[0].rules.deck_size
     for row in range(len(boards)):
         board = boards[row]
-        read_board(setup.rules, board, episode.position)
-        if not _could_arise(setup, episode):
-            return row
-        stock = episode.deck[setup.rules.deck_size - episode.position.stock_size : setup.rules.deck_size]
+        stock = decks[row][end - board[STOCK_SIZE] : end]
         if len(board) > BOARD_SIZE:
             copy_bytes(board, STOCK, stock, 0, len(stock))
         else:
             _shuffle_unseen(board[UNSEEN:], stock, seeds[row])
-        begin(setup, episode)
+
+
+@kernel
+def begin_states(
+    setups: Records, scratch: Records, positions: Records, decks: Cards, states: Records, keys: Keys
+) -> None:
+    """Make a state of each position and deck, with no deal number and no earlier history."""
+    episode = scratch[0]
+    episode.deal = NO_DEAL
+    for row in range(len(positions)):
+        episode.position = positions[row]
+        copy_bytes(decks[row], 0, episode.deck, 0, MAX_CARDS)
+        begin(setups[0], episode)
         pack(episode, states[row], keys, row)
-    return -1
 
 
 @kernel

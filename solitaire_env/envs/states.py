@@ -1,11 +1,12 @@
 """`States`: games in progress, held by the user."""
 
+import threading
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..engine.checks import MAX_LISTED, InputError, check_integer
+from ..engine.checks import MAX_LISTED, InputError, check_integer, to_numpy
 from ..engine.compiler import Records
 from ..engine.rules import Rules, describe_rules
 from ..unpickling import Restorable
@@ -32,31 +33,43 @@ class Kind(NamedTuple):
         return f"{describe_rules(self.rules)} with {flags}"
 
 
+class _Snapshot(NamedTuple):
+    """A copy of some slots, and the shared keys that they point at. No later assignment changes it."""
+
+    kind: Kind | None
+    records: Records
+    keys: Keys
+
+
 class States(Restorable):
     """A one-dimensional array of games in progress, each with the history behind its mask.
 
     They come from a `Simulator` or an env's `states`. Indexing by integer, slice, list or mask gives new
-    `States`, never a view, and assignment copies too.
+    `States`, never a view, and assignment copies too. Threads may read and assign at the same time, and an
+    interrupted assignment changes either all of its slots or none.
 
     Args:
         size: `States(size)` is a pool of so many slots, to be filled by assignment.
     """
 
+    # Each slot points at its history in `_keys`, of which the first `_used` are taken. Those never change,
+    # so a reader needs the lock only while it copies slots. The slots are valid after every statement of
+    # an assignment, because an interrupt can arrive between any two.
+
     def __init__(self, size: int) -> None:
-        self._kind: Kind | None = None
-        self._slots = np.zeros(check_integer("size", size, 0, MAX_LISTED), _OPAQUE)
-        self._keys: Keys = np.empty(0, np.uint64)
-        self._used = 0
+        self._take(None, np.zeros(check_integer("size", size, 0, MAX_LISTED), STATE), np.empty(0, np.uint64))
 
     @staticmethod
     def concatenate(parts: Iterable["States"]) -> "States":
         """All of `parts`, one after the other."""
-        parts = [_check_type(part) for part in parts]
-        whole, start = States(sum(map(len, parts))), 0
-        whole._keys = np.empty(sum(count_keys(part._records) for part in parts), np.uint64)
-        for part in parts:
-            whole[start : start + len(part)] = part
-            start += len(part)
+        snapshots = [_check_type(part)._snapshot() for part in parts]
+        whole = States(sum(len(records) for _, records, _ in snapshots))
+        whole._keys = np.empty(sum(count_keys(records) for _, records, _ in snapshots), np.uint64)
+        start = 0
+        for snapshot in snapshots:
+            end = start + len(snapshot.records)
+            whole._assign(slice(start, end), snapshot)
+            start = end
         return whole
 
     @property
@@ -68,50 +81,74 @@ class States(Restorable):
         return len(self._slots)
 
     def __getitem__(self, index: Any) -> "States":
-        chosen = self._slots[_check_index(index)]
-        records = (chosen if chosen.base is None else chosen.copy()).view(STATE)
-        keys = np.empty(count_keys(records), np.uint64)
-        move_keys(records, self._keys, keys, 0)
-        return states_of(self._kind, records, keys)
+        return states_with_own_keys(*self._snapshot(_check_index(index)))
 
     def __setitem__(self, index: Any, states: "States") -> None:
-        index, kind = _check_index(index), _common_kind(self._kind, _check_type(states)._kind)
-        if len(states) not in (1, places := len(self._slots[index])):
-            raise InputError(f"cannot put {len(states):,} states into {places:,} slots")
-        new, keys = states._slots.copy(), states._keys
-        self._make_room(count_keys(new.view(STATE)))
-        self._used = move_keys(new.view(STATE), keys, self._keys, self._used)
-        self._slots[index], self._kind = new, kind
+        self._assign(_check_index(index), _check_type(states)._snapshot())
 
     def __iter__(self) -> Iterator["States"]:
         return (self[row] for row in range(len(self)))
 
-    def __copy__(self) -> "States":
-        return self[:]
-
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self[:])  # without the spare room
+        state = vars(self) | vars(self[:])  # The copy has no spare capacity.
+        del state["_lock"]
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        self._lock = threading.RLock()
 
     def __repr__(self) -> str:
         return f"<States: {len(self):,}{f' of {self._kind}' if self._kind else ' empty slots'}>"
 
-    @property
-    def _records(self) -> Records:
-        return self._slots.view(STATE)
+    def _take(self, kind: Kind | None, records: Records, keys: Keys) -> None:
+        self._lock = threading.RLock()  # It is reentrant so that a signal handler can save the states.
+        self._kind = kind
+        self._slots = records.view(_OPAQUE)
+        self._keys = keys
+        self._used = len(keys)
 
-    def _make_room(self, count: int) -> None:
-        """Histories are only ever appended. When there is no room, those still in use move to more."""
-        if self._used + count > len(self._keys):
-            needed = count_keys(self._records) + count
-            keys = np.empty(needed + max(needed, len(self)) // 2, np.uint64)
-            self._used, self._keys = move_keys(self._records, self._keys, keys, 0), keys
+    def _snapshot(self, index: Any = slice(None)) -> _Snapshot:
+        with self._lock:
+            chosen = self._slots[index]
+            return _Snapshot(
+                self._kind, (chosen if chosen.base is None else chosen.copy()).view(STATE), self._keys
+            )
+
+    def _assign(self, index: Any, new: _Snapshot) -> None:
+        count = count_keys(new.records)
+        with self._lock:
+            kind = _common_kind(self._kind, new.kind)
+            places = len(self._slots[index])
+            if len(new.records) not in (1, places):
+                raise InputError(f"cannot put {len(new.records):,} states into {places:,} slots")
+            if self._used + count > len(self._keys):
+                self._reallocate(count)
+            self._used = move_keys(new.records, new.keys, self._keys, self._used)
+            self._kind = kind
+            self._slots[index] = new.records.view(_OPAQUE)
+
+    def _reallocate(self, count: int) -> None:
+        """Move the histories that are still in use to a new array, with capacity for `count` more keys."""
+        _, records, old_keys = self._snapshot()
+        needed = count_keys(records) + count
+        keys = np.empty(needed + max(needed, len(self)) // 2, np.uint64)
+        used = move_keys(records, old_keys, keys, 0)
+        vars(self).update(_slots=records.view(_OPAQUE), _keys=keys, _used=used)  # One call is atomic.
 
 
 def states_of(kind: Kind | None, records: Records, keys: Keys) -> States:
     """States that take over these arrays."""
     states = States.__new__(States)
-    states._kind, states._slots, states._keys, states._used = kind, records.view(_OPAQUE), keys, len(keys)
+    states._take(kind, records, keys)
     return states
+
+
+def states_with_own_keys(kind: Kind | None, records: Records, shared_keys: Keys) -> States:
+    """States that take over `records`, and copy the keys that those point at."""
+    keys = np.empty(count_keys(records), np.uint64)
+    move_keys(records, shared_keys, keys, 0)
+    return states_of(kind, records, keys)
 
 
 def pack_episodes(kind: Kind, episodes: Records) -> States:
@@ -122,13 +159,12 @@ def pack_episodes(kind: Kind, episodes: Records) -> States:
 
 
 def state_arrays(kind: Kind, states: object) -> tuple[Records, Keys]:
-    """The arrays of a user's states, provided that kernels made for `kind` may read them."""
-    states = _check_type(states)
-    _common_kind(kind, states._kind)
-    records = states._records
+    """A copy of a user's records, and their shared keys, provided that kernels for `kind` may read them."""
+    theirs, records, keys = _check_type(states)._snapshot()
+    _common_kind(kind, theirs)
     if not records["filled"].all():
         raise InputError(f"slot {records['filled'].argmin()} of these states was never filled")
-    return records, states._keys
+    return records, keys
 
 
 def _check_type(states: object) -> States:
@@ -147,7 +183,7 @@ def _check_index(index: Any) -> Any:
     """An index that picks a one-dimensional array."""
     if isinstance(index, slice):
         return index
-    rows = np.asarray(index)
+    rows = to_numpy(index)
     if isinstance(index, tuple) or rows.ndim > 1 or (rows.ndim == 0 and rows.dtype.kind not in "iu"):
         raise IndexError("states are indexed by an integer, a slice, a list of integers or a mask")
     return np.atleast_1d(rows) if rows.size else np.zeros(0, np.int64)

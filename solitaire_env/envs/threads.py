@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
 from itertools import pairwise
 
@@ -12,7 +12,10 @@ def in_threads(work: Callable[[int, int], None], size: int, threads: int) -> Non
     mine, *others = pairwise(size * part // threads for part in range(threads + 1))
     pool = _pool(os.getpid(), threads - 1)
     pending = [pool.submit(work, *share) for share in others]
-    work(*mine)
+    try:
+        work(*mine)
+    finally:
+        wait(pending)  # After an interrupt, no thread may still write when the caller goes on.
     for future in pending:
         future.result()
 

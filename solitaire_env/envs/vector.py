@@ -9,18 +9,19 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import ArrayLike, NDArray
 
-from ..engine.checks import InputError, check_choice, check_flag, check_integer
+from ..engine.checks import InputError, check_choice, check_flag, check_integer, is_sequence, to_numpy
 from ..engine.rules import Rules
 from ..render.game import Game
 from ..render.screen import METADATA, Frame, Screen, check_render_mode
 from .batch import Batch, Start
 from .kernels import NO_ACTION, Flags, StepBuffers
 from .options import MAX_EPISODE_STEPS, resolve_options
-from .owner import BatchOwner, check_start, start_option
+from .owner import check_start, joined_states, start_option
 from .states import States
+from .subenvs import SubEnvOwner
 
 
-class SolitaireVectorEnv(BatchOwner, VectorEnv[Any, Any, Any]):
+class SolitaireVectorEnv(SubEnvOwner, VectorEnv[Any, Any, Any]):
     """Many games, stepped in one compiled call, with the results of `SyncVectorEnv` over single envs.
 
     Args:
@@ -36,6 +37,7 @@ class SolitaireVectorEnv(BatchOwner, VectorEnv[Any, Any, Any]):
     """
 
     metadata = METADATA | {"autoreset_mode": AutoresetMode.NEXT_STEP}
+    _how_to_reset = "the batch's reset(seed=..., options={'reset_mask': ...})"
 
     def __init__(
         self,
@@ -92,7 +94,7 @@ class SolitaireVectorEnv(BatchOwner, VectorEnv[Any, Any, Any]):
         for slot in slots.tolist():
             if (slot_seed := seeds[slot]) is not None:
                 self._batch.seed(slot, slot_seed)
-        if isinstance(seed, int | np.integer):
+        if seed is not None and not is_sequence(seed):
             super().reset(seed=seeds[0])
         self._batch.start(slots, starts)
         self._started = True
@@ -128,16 +130,37 @@ class SolitaireVectorEnv(BatchOwner, VectorEnv[Any, Any, Any]):
     def render(self) -> tuple[Frame, ...] | None:
         self._require_reset()
         frames = []
-        for slot, action in enumerate(self._last_actions.tolist()):
-            frame = self._screen.render(
-                self.render_mode,
-                self._batch.game(slot),
-                None if action == NO_ACTION else self._batch.moves[action],
-            )
+        for slot in range(self.num_envs):
+            frame = self._render_game(slot)
             if frame is None:
                 return None
             frames.append(frame)
         return tuple(frames)
+
+    def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
+        """Each game's attribute `name`, or if it is a method, its result for these arguments."""
+        found = [getattr(env, name) for env in self.envs]
+        return tuple(value(*args, **kwargs) if callable(value) else value for value in found)
+
+    def get_attr(self, name: str) -> tuple[Any, ...]:
+        """The same as `call` without arguments, as in `SyncVectorEnv`."""
+        return self.call(name)
+
+    def set_attr(self, name: str, values: Any) -> None:
+        """Give the games an attribute. A list or tuple has a value for each; any other value is for all."""
+        if not isinstance(values, list | tuple):
+            values = [values] * self.num_envs
+        if len(values) != self.num_envs:
+            raise InputError(f"there are {len(values)} values of {name} for {self.num_envs} games")
+        self._set_for_games(name, dict(enumerate(values)))
+
+    def _render_game(self, slot: int) -> Frame | None:
+        action = self._last_actions[slot]
+        move = None if action == NO_ACTION else self._batch.moves[action]
+        return self._screen.render(self.render_mode, self._batch.game(slot), move)
+
+    def _check_render_mode(self, mode: Any) -> None:
+        check_render_mode(mode)
 
     def _restart(self, buffers: StepBuffers) -> dict[str, Any]:
         """Deal anew the games that just ended, into `buffers`, and return what their last step showed."""
@@ -165,7 +188,7 @@ class SolitaireVectorEnv(BatchOwner, VectorEnv[Any, Any, Any]):
     def _check_reset_mask(self, mask: Any) -> Flags:
         if mask is None:
             return self._everyone
-        chosen: Flags = np.asarray(mask)
+        chosen: Flags = to_numpy(mask)
         if chosen.dtype != np.bool_ or chosen.shape != (self.num_envs,):
             raise InputError(
                 f"reset_mask must be {self.num_envs} booleans, not {chosen.dtype} {chosen.shape}"
@@ -175,23 +198,25 @@ class SolitaireVectorEnv(BatchOwner, VectorEnv[Any, Any, Any]):
         return chosen
 
     def _check_starts(self, key: str, value: Any, slots: list[int]) -> list[Start] | States:
-        if key == "states" and isinstance(value, States):
+        if key == "states" and isinstance(value := joined_states(value), States):
             if len(value) not in (1, self.num_envs):
                 raise InputError(
                     f"the reset option 'states' has {len(value)} states for {self.num_envs} games"
                 )
             self._batch.check_states(chosen := value[slots if len(value) > 1 else [0] * len(slots)])
             return chosen
-        if key == "deck" or not isinstance(value, list | tuple | range | np.ndarray) or np.ndim(value) == 0:
+        if key == "deck" or not is_sequence(value):
             return [check_start(self._batch, key, value)] * len(slots)
         if len(value) != self.num_envs:
             raise InputError(f"the reset option {key!r} has {len(value)} values for {self.num_envs} games")
+        if hasattr(value, "ndim"):
+            value = to_numpy(value)
         return [check_start(self._batch, key, value[slot]) for slot in slots]
 
     def _check_seeds(self, seed: Any) -> Sequence[int | None]:
         if seed is None:
             return [None] * self.num_envs
-        if np.ndim(seed) == 0:
+        if not is_sequence(seed):
             first = check_integer("seed", seed, 0)
             return range(first, first + self.num_envs)
         if len(seed) != self.num_envs:

@@ -10,7 +10,7 @@ from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space
 from numpy.typing import ArrayLike, NDArray
 
-from ..engine.checks import InputError
+from ..engine.checks import InputError, to_numpy
 
 
 class MaskInObservation(gym.Wrapper[dict[str, Any], Any, Any, Any], gym.utils.RecordConstructorArgs):
@@ -124,7 +124,7 @@ class TianshouVectorEnv:
         return _rows(observations, slots), _infos(info, slots)
 
     def step(self, action: ArrayLike, id: ArrayLike | None = None) -> tuple[NDArray[Any], ...]:
-        slots, given = self._slots(id), np.asarray(action)
+        slots, given = self._slots(id), to_numpy(action)
         if not self._in_play[slots].all():
             raise ResetNeeded(
                 f"game {slots[self._in_play[slots].argmin()]} is over or was left out; reset it"

@@ -17,15 +17,16 @@ from ..engine.cards import (
     rank,
     suit,
 )
-from ..engine.checks import InputError
+from ..engine.checks import InputError, to_numpy
 from ..engine.compiled_rules import CompiledRules
 from ..engine.compiler import inline, kernel
 from ..engine.compiler.intrinsics import copy_bytes
 from ..engine.game import game_from_layout
 from ..engine.layout import Layout, Pile
+from ..engine.legality import movable
 from ..engine.moves import COLUMNS, MAX_RUN, PILES, RESERVE
 from ..engine.play import refresh
-from ..engine.position import Position
+from ..engine.position import Position, height
 from ..engine.rules import Rules
 from ..render.game import Game
 
@@ -80,24 +81,47 @@ def read_board(rules: CompiledRules, board: Bytes, position: Position) -> None:
     for index in range(FOUNDATIONS):
         position.foundations[index // 2, index % 2] = board[TOP_RANKS + index]
     position.stock_size = board[STOCK_SIZE]
+    position.last_up = NO_CARD
     refresh(rules, position)
+
+
+@inline
+def could_arise(rules: CompiledRules, position: Position) -> bool:
+    """Whether the rules allow this pack length, stock size and reserve, as `Layout.check` decides it."""
+    cards = position.starts[PILES] + position.stock_size
+    for index in range(FOUNDATIONS):
+        cards += position.foundations[index // 2, index % 2]
+    reserved = height(position, RESERVE)
+    reserve_is_legal = reserved == 0 or (
+        reserved <= movable(rules, position, RESERVE) and position.stock_size <= rules.reserve_stock
+    )
+    largest_stock = rules.deck_size - COLUMNS * rules.opening_rows
+    return bool(cards == rules.deck_size and position.stock_size <= largest_stock and reserve_is_legal)
 
 
 def check_boards(observations: ArrayLike) -> Bytes:
     """Board observations as contiguous bytes, which are safe to hand to `read_board`."""
-    given: NDArray[Any] = np.asarray(observations)
+    given = to_numpy(observations)
     if given.ndim == 0 or given.shape[-1] not in (BOARD_SIZE, BOARD_SIZE + MAX_STOCK):
         raise InputError(f"expected 'board' observations of {BOARD_SIZE} numbers, not shape {given.shape}")
     if not are_boards(given):
         raise InputError(
             "these are not 'board' observations as the environment gives them; were they scaled?"
         )
-    return np.ascontiguousarray(given, np.uint8)
+    return _as_bytes(given)
+
+
+def _as_bytes(given: NDArray[Any]) -> Bytes:
+    """Contiguous, writable bytes. Numba would compile each kernel again for a read-only array."""
+    return np.require(np.asarray(given, np.uint8), requirements=["C", "W"])
 
 
 def are_boards(given: NDArray[Any]) -> bool:
     """Whether an env could have given these numbers."""
-    rows = np.ascontiguousarray(given, np.uint8).reshape(-1, given.shape[-1])
+    if given.dtype.kind not in "iufO" or given.shape[-1] not in (BOARD_SIZE, BOARD_SIZE + MAX_STOCK):
+        return False
+    with np.errstate(invalid="ignore"):  # NaN fails the comparison below.
+        rows = _as_bytes(given).reshape(-1, given.shape[-1])
     whole = given.dtype == np.uint8 or np.array_equal(rows.ravel(), given.ravel())
     in_range = whole and (rows <= HIGHEST[: rows.shape[1]]).all()
     return bool(in_range and _hold_two_packs(rows, np.empty(PACK_SIZE + 1, np.int64)))

@@ -12,8 +12,8 @@ from ..engine.legality import MAX_MOVES, Moves, list_moves
 from ..engine.moves import DEAL
 from ..engine.play import move_cards
 from ..engine.position import POSITION, Position
-from ..engine.rules import Rules
-from .board import Bytes, check_boards, read_board
+from ..engine.rules import Rules, describe_rules
+from .board import Bytes, check_boards, could_arise, game_from_board, read_board
 from .choices import is_distinct, is_idle_take_back
 from .masks import as_masks
 
@@ -35,10 +35,18 @@ class Candidates(NamedTuple):
 
 
 def read_positions(rules: Rules, observations: ArrayLike) -> Records:
+    """The positions of `"board"` observations, in one dimension. Raises unless `rules` allow each of them."""
     boards = check_boards(observations)
     boards = boards.reshape(-1, boards.shape[-1])
     positions = np.empty(len(boards), POSITION)
-    _read_boards(compile_rules(rules), boards, positions)
+    row = _read_boards(compile_rules(rules), boards, positions)
+    if row >= 0:
+        problem = f"board {row} is not a position of {describe_rules(rules)}; give the rules of its env"
+        try:
+            game_from_board(boards[row], rules)  # This slower check names the cause.
+        except InputError as cause:
+            problem += f" ({cause})"
+        raise InputError(problem)
     return positions
 
 
@@ -51,7 +59,10 @@ def find_candidates(
     """
     compiled, positions = compile_rules(rules), read_positions(rules, observations)
     shape = (len(positions), len(action_moves(rules)))
-    offered = np.ones(shape, np.int8) if masks is None else as_masks(masks).reshape(shape)
+    offered = np.ones(shape, np.int8) if masks is None else as_masks(masks)
+    if offered.size != shape[0] * shape[1]:
+        raise InputError(f"expected masks of shape {shape}, one for each board, not {offered.shape}")
+    offered = offered.reshape(shape)
     wanted = np.full(len(positions), -1) if also is None else np.array(also, np.int64).reshape(len(positions))
     total = np.count_nonzero(offered)
     moves = np.empty(total + len(positions) + MAX_MOVES, np.int16)
@@ -92,9 +103,13 @@ def afterstate(rules: CompiledRules, position: Position, move: int, scratch: Rec
 
 
 @kernel
-def _read_boards(compiled: Records, boards: Bytes, positions: Records) -> None:
+def _read_boards(compiled: Records, boards: Bytes, positions: Records) -> int:
+    """Fill `positions`, and return the first row that could not arise under the rules, or −1."""
     for row in range(len(boards)):
         read_board(compiled[0], boards[row], positions[row])
+        if not could_arise(compiled[0], positions[row]):
+            return row
+    return -1
 
 
 @inline

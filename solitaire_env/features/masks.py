@@ -1,18 +1,16 @@
 """Drawing actions from masks. Nearly all of a mask is zero, so it is scanned 64 bytes at a time."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..engine.checks import InputError
+from ..engine.checks import InputError, to_numpy
 from ..engine.compiler import inline, kernel
 from ..engine.compiler.intrinsics import BLOCK, count_bits, equal_bits, lowest_bit, unsigned
 
 
 def as_masks(masks: ArrayLike) -> NDArray[np.int8]:
     """Masks of any numeric type as contiguous bytes."""
-    given: NDArray[Any] = np.asarray(masks)
+    given = to_numpy(masks)
     if given.dtype.kind not in "biuf":
         raise InputError(f"a mask holds booleans or numbers, not {given.dtype}")
     return np.ascontiguousarray(given if given.itemsize == 1 else given != 0).view(np.int8)
@@ -30,9 +28,15 @@ def _block_bits(mask: NDArray[np.int8], start: int) -> int:
     return bits
 
 
-@kernel
 def pick_actions(masks: NDArray[np.int8], draws: NDArray[np.float64], chosen: NDArray[np.int64]) -> None:
-    """For each mask, the allowed action that a draw from [0, 1) falls on."""
+    """For each mask, write into `chosen` the allowed action that a draw from [0, 1) falls on."""
+    if masks.ndim != 2 or not len(masks) == len(draws) == len(chosen):
+        raise InputError(f"expected masks of shape ({len(chosen)}, actions), one a game, not {masks.shape}")
+    _pick_actions(masks, draws, chosen)
+
+
+@kernel
+def _pick_actions(masks: NDArray[np.int8], draws: NDArray[np.float64], chosen: NDArray[np.int64]) -> None:
     for row in range(len(masks)):
         mask, total = masks[row], 0
         for start in range(0, len(mask), BLOCK):

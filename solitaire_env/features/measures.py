@@ -75,7 +75,7 @@ ColumnCache: TypeAlias = Records
 
 _HALF = np.uint64(32)  # of a hash's bits
 _SAME_SUIT = sum(1 << 4 * step for step in range(KING))  # as a set of cards, moved up by suit + 1
-_RECIPROCALS = (1 / np.arange(1, MAX_CARDS + 2)).astype(np.float32)
+_RECIPROCALS = (1 / np.arange(1, 2 * MAX_CARDS + 2)).astype(np.float32)
 
 
 def new_column_cache(size: int = 1024) -> ColumnCache:
@@ -85,7 +85,7 @@ def new_column_cache(size: int = 1024) -> ColumnCache:
 
 @inline
 def nearness(depth: int) -> Any:
-    """1 / (1 + depth)."""
+    """1 / (1 + depth), where `depth` may be the sum of two depths."""
     return _RECIPROCALS[unsigned(depth)]
 
 

@@ -63,7 +63,10 @@ def move_features(rules: str | Rules, boards: ArrayLike, masks: ArrayLike) -> Mo
 
 
 def position_features(rules: str | Rules, boards: ArrayLike) -> PositionFeatures:
-    """Describe `"board"` observations, a row each, as the critic of `ppo` sees them."""
+    """Describe `"board"` observations, a row each, as the critic of `ppo` sees them.
+
+    The numbers depend on the order of the columns.
+    """
     rules = Rules.of(rules)
     return PositionFeatures(
         describe_positions(rules, read_positions(rules, boards), EXTENDED), POSITION_NAMES

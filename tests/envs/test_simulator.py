@@ -10,7 +10,7 @@ from gymnasium.utils.env_checker import data_equivalence
 from hypothesis import given
 from hypothesis import strategies as st
 from model import deck_of
-from support import ANY_RULES, TITAN, position, stock_reordered
+from support import ANY_RULES, TITAN, any_positions, position, stock_reordered
 
 from solitaire_env import (
     Game,
@@ -108,6 +108,8 @@ def test_a_reset_takes_states_with_their_histories(observation):
     assert seen(envs.unwrapped.states[:3]) == seen(
         States.concatenate([states[0], env.unwrapped.states, states[2]])
     )
+    envs.reset(options={"states": list(states)})
+    assert seen(envs.unwrapped.states) == seen(states)
     envs.reset(options={"states": states[2]})
     assert seen(envs.unwrapped.states) == seen(states[[2] * 6])
 
@@ -209,6 +211,7 @@ def half_filled():
         SIM.observe,
         SIM.keys,
         SIM.games,
+        SIM.moves,
     ],
 )
 @pytest.mark.parametrize(
@@ -238,7 +241,10 @@ def test_foreign_and_unfilled_states_are_refused(use, make, cause):
         (lambda states: SIM.redeal(states, [1, -1]), "a seed must be"),
         (lambda states: SIM.redeal(states, [1, 2**64]), "a seed must be"),
         (lambda states: SIM.redeal(states, np.ones(2)), "a seed must be"),
-        (lambda states: SIM.redeal(states, None), "expected a list"),
+        (lambda states: SIM.redeal(states, None), "a seed must be"),
+        (lambda states: SIM.from_games([Game("giant", deal=0)]), r"rules \(giant\) are not"),
+        (lambda states: SIM.from_games(states), "expected a Game, not States"),
+        (lambda states: SIM.from_games(str(Game(deal=0))), "expected a Game, not str"),
         (lambda states: SIM.start([-1]), "a deal number"),
         (lambda states: SIM.start(range(2**62)), "longer than the limit"),
         (lambda states: SIM.from_observations(np.zeros((2, 174), np.uint8), 0), "not a position of titan"),
@@ -289,6 +295,43 @@ def test_a_finished_state_starts_no_episode():
     env.step(728)
     with pytest.raises(ValueError, match="finished game"):
         env.reset(options={"states": env.states})
+
+
+@given(any_positions(), OPTIONS)
+def test_from_games_gives_what_a_reset_to_the_game_gives(game, options):
+    sim, numbered = Simulator(game.rules, **options), Game(game.rules, deal=5)
+    step = sim.observe(sim.from_games(iter([game, numbered])))
+    assert [(found, found.deal) for found in sim.games(step.states)] == [(game, None), (numbered, 5)]
+    assert sim.games(sim.from_games(game)) == [game]
+    envs = SolitaireVectorEnv(2, game.rules, **options)
+    if step.terminated[0]:
+        with pytest.raises(ValueError, match="finished game"):
+            envs.reset(options={"game": game})
+        return
+    observations, info = envs.reset(options={"game": [game, numbered]})
+    assert data_equivalence(step[1:3], (observations, info["action_mask"]), exact=True)
+    actions = step.masks.argmax(axis=1)
+    assert np.array_equal(sim.step(step.states, actions).masks, envs.step(actions)[-1]["action_mask"])
+
+
+@given(ANY_RULES, OPTIONS, st.integers(0, 2**40))
+def test_moves_names_the_move_that_each_action_plays(rules, options, seed):
+    sim, envs = Simulator(rules, **options), SolitaireVectorEnv(3, rules, **options)
+    (_, info), rng = envs.reset(seed=seed), np.random.default_rng(seed)
+    for _ in range(6):
+        states, actions = envs.states, sample_actions(info["action_mask"], rng)
+        moves = sim.moves(states)
+        assert moves == envs.moves
+        games = sim.games(states)
+        for row in np.flatnonzero(info["action_mask"].any(axis=1)):
+            games[row].play((moves[row] if options["observation"] == "menu" else moves)[actions[row]])
+        assert games == sim.games(sim.step(states, actions).states)
+        *_, info = envs.step(actions)
+
+
+def test_no_games_give_no_states_and_no_menus():
+    sim = Simulator("titan", observation="menu")
+    assert sim.moves(sim.from_games([])) == ()
 
 
 def test_a_simulator_pickles_with_its_options():

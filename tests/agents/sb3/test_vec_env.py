@@ -3,6 +3,7 @@
 import gymnasium as gym
 import numpy as np
 import pytest
+from gymnasium.utils.env_checker import data_equivalence
 from sb3_contrib.common.maskable.utils import get_action_masks
 from stable_baselines3.common.env_util import make_vec_env
 from support import ALL_IDS
@@ -27,8 +28,8 @@ def test_the_vec_env_equals_sb3s_own_over_single_envs(env_id):
         for slot in mine[2].nonzero()[0]:
             episode, expected = mine[3][slot].pop("episode"), other[3][slot].pop("episode")
             assert (episode["r"], episode["l"]) == pytest.approx((expected["r"], expected["l"]), abs=1e-5)
-            np.testing.assert_equal(mine[3][slot], other[3][slot])
             endings.add(mine[3][slot]["TimeLimit.truncated"])
+        assert data_equivalence(mine[3], other[3], exact=True)
     assert endings == {True, False} or env_id == "solitaire/ImperialGuardsMenu-v0"  # whose games are long
 
 
@@ -36,6 +37,13 @@ def test_the_vec_env_equals_sb3s_own_over_single_envs(env_id):
 def test_an_attribute_that_cannot_take_effect_is_refused(name):
     with pytest.raises(ValueError, match="is fixed"):
         SolitaireVecEnv("titan").set_attr(name, 1)
+
+
+def test_without_step_infos_only_a_last_step_has_an_info():
+    env = SolitaireVecEnv("titan", 2, max_episode_steps=2, step_infos=False)
+    env.reset()
+    assert env.step(np.array([1152, 1152]))[3] == [{}, {}]
+    assert [info["episode"]["l"] for info in env.step(np.array([1152, 1152]))[3]] == [2, 2]
 
 
 def test_reset_infos_describe_each_new_game():

@@ -1,0 +1,164 @@
+"""The games of a batch as sub-environments, for code that was written for a list of single envs."""
+
+from abc import abstractmethod
+from dataclasses import fields
+from inspect import ismethod
+from typing import Any, NoReturn
+
+from ..engine.checks import InputError
+from ..engine.moves import Move
+from ..engine.rules import Rules
+from ..render.game import Game
+from ..render.screen import Frame
+from .batch import Batch
+from .kernels import Flags
+from .options import EnvOptions
+from .owner import BatchOwner
+from .states import States
+
+_FIXED = {
+    *(field.name for field in (*fields(Rules), *fields(EnvOptions))),
+    *("variant", "rules", "moves", "deals", "game", "states", "num_envs", "max_episode_steps"),
+    *("observation_space", "action_space"),
+}
+
+
+class NoSuchAttributeError(InputError, AttributeError):
+    """The games of a batch lack an attribute. `hasattr` and SB3's `has_attr` catch this."""
+
+
+class SubEnvOwner(BatchOwner):
+    """A batched env whose games have attributes of their own, as single envs do."""
+
+    render_mode: str | None
+    _how_to_reset: str
+    """What to call in place of one game's `reset`."""
+
+    @property
+    def envs(self) -> list["SubEnv"]:
+        """A view of each game, with the attributes of a single env. A view cannot step or reset."""
+        return [SubEnv(self, slot) for slot in range(len(self._batch))]
+
+    @abstractmethod
+    def _render_game(self, slot: int) -> Frame | None: ...
+
+    @abstractmethod
+    def _check_render_mode(self, mode: Any) -> None: ...
+
+    def _values_by_slot(self, name: str) -> dict[int, Any]:
+        """The values of an attribute that was set for some games only."""
+        values: dict[int, Any] = vars(self).get("_game_attributes", {}).get(name, {})
+        return values
+
+    def _set_for_games(self, name: str, values: dict[int, Any]) -> None:
+        """Set an attribute by slot. A value that all the games share becomes an attribute of the batch."""
+        if name.lstrip("_") in _FIXED:
+            raise InputError(
+                f"{name} is fixed when a {type(self).__name__} is made or reset; make a new one, or reset it"
+            )
+        by_name = vars(self).setdefault("_game_attributes", {})
+        is_shared = len(values) == len(self._batch) and all(value is values[0] for value in values.values())
+        if name == "render_mode":
+            if len(values) < len(self._batch) or len(set(values.values())) > 1:
+                raise InputError(
+                    "the games of a batch share their render_mode; set one value for all of them"
+                )
+            self._check_render_mode(values[0])
+            self.render_mode = values[0]
+        elif name == "np_random":
+            for slot, generator in values.items():
+                self._batch.seed(slot, int(generator.integers(2**63)))
+        elif is_shared and not callable(getattr(type(self), name, None)):  # A method must not be replaced.
+            setattr(self, name, values[0])
+            by_name.pop(name, None)
+        else:
+            by_name.setdefault(name, {}).update(values)
+
+
+class SubEnv:
+    """A view of the game in one slot of a batch. Attributes that it lacks are looked up on the batch."""
+
+    _owner: SubEnvOwner
+    _slot: int
+
+    def __init__(self, owner: SubEnvOwner, slot: int) -> None:
+        vars(self).update(_owner=owner, _slot=slot)
+
+    @property
+    def unwrapped(self) -> "SubEnv":
+        return self
+
+    @property
+    def observation_space(self) -> Any:
+        return self._owner._batch.observation_space
+
+    @property
+    def action_space(self) -> Any:
+        return self._owner._batch.action_space
+
+    @property
+    def game(self) -> Game:
+        self._owner._require_reset()
+        return self._owner._batch.game(self._slot)
+
+    @property
+    def states(self) -> States:
+        return self._alone().states()
+
+    @property
+    def moves(self) -> tuple[Move, ...]:
+        batch = self._owner._batch
+        return self._alone().menus()[0] if batch.options.menu_size else batch.moves
+
+    def action_masks(self) -> Flags:
+        mask: Flags = self._alone().masks()[0]
+        return mask
+
+    def render(self) -> Frame | None:
+        self._owner._require_reset()
+        return self._owner._render_game(self._slot)
+
+    def reset(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise InputError(f"one game of a batch cannot reset itself; use {self._owner._how_to_reset}")
+
+    def step(self, action: Any) -> NoReturn:
+        raise InputError("the games of a batch step together; use its step(), or a Simulator on its states")
+
+    def close(self) -> None:
+        """A game has nothing to release."""
+
+    def get_wrapper_attr(self, name: str) -> Any:
+        return getattr(self, name)
+
+    def has_wrapper_attr(self, name: str) -> bool:
+        return hasattr(self, name)
+
+    def set_wrapper_attr(self, name: str, value: Any) -> None:
+        setattr(self, name, value)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        self._owner._set_for_games(name, {self._slot: value})
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):  # Copying looks for special methods before the view has an owner.
+            raise AttributeError(name)
+        values = self._owner._values_by_slot(name)
+        if self._slot in values:
+            return values[self._slot]
+        if name in ("np_random", "np_random_seed"):
+            raise NoSuchAttributeError(
+                f"a game of a batch has no {name}; seed it with {self._owner._how_to_reset}"
+            )
+        if not hasattr(self._owner, name):
+            raise NoSuchAttributeError(
+                f"a game of this batch has no attribute {name!r}: it has game, rules, moves, states, "
+                "action_masks and render, and no wrappers; for those, use SyncVectorEnv or make_vec_env"
+            )
+        value = getattr(self._owner, name)
+        if ismethod(value) and value.__self__ is self._owner:
+            raise NoSuchAttributeError(f"{name} is a method of the whole batch; call it on the batch")
+        return value
+
+    def _alone(self) -> Batch:
+        self._owner._require_reset()
+        return self._owner._batch.view(self._slot)
