@@ -32,5 +32,5 @@ def split_by_pack(rules: Rules, boards: Bytes) -> list[Pack]:
 
 @cache
 def _with_ranks(rules: Rules, ranks: int) -> Rules:
-    """A very short pack may have too few cards for the opening rows of `rules`, which no feature uses."""
-    return Rules.of(rules, ranks=ranks, opening_rows=min(rules.opening_rows, ranks - 1))
+    """One opening row admits the boards of every variant and pack length, and no feature depends on it."""
+    return Rules.of(rules, ranks=ranks, opening_rows=1)
