@@ -183,10 +183,11 @@ def _changes_play(env: Any) -> bool:
     if not wrappers or not isinstance(env, SolitaireEnv):
         return False
     game = copy.deepcopy(env)
+    game.render_mode = None
     spy = _Spy(game)
     trial: Any = spy
     for wrapper in wrappers:
-        trial = copy.deepcopy(wrapper, {id(wrapper.env): trial, id(env): game})
+        trial = copy.deepcopy(wrapper, {id(env): game, id(wrapper.env): trial})
 
     rng = np.random.default_rng(0)
     observation, _ = trial.reset(seed=0)

@@ -40,7 +40,7 @@ class ModelAgent(Agent):
         self, rules: Rules, options: EnvOptions, policy: Any, vec_wrappers: Sequence[VecWrapper] = ()
     ) -> None:
         super().__init__(rules, options)
-        self._policy = _for_pack(policy, rules)
+        self._policy = policy
         self._vec_wrappers = copy.deepcopy(vec_wrappers)
         self._memories = {} if hasattr(policy, "lstm_hidden_state_shape") else None
 
@@ -92,15 +92,6 @@ def _check_scores(masks: Masks | None, layer: Any, inputs: Any, scores: Any) -> 
         return scores
     refused = scores.new_tensor(masks == 0).bool()
     return scores.masked_fill(refused[:, None] if scores.ndim == 3 else refused, -np.inf)
-
-
-def _for_pack(policy: Any, rules: Rules) -> Any:
-    """A policy that computes features from its own rules must use the pack length that is being played."""
-    own = getattr(policy, "rules", None)
-    if isinstance(own, Rules) and own.ranks != rules.ranks:
-        policy = copy.copy(policy)
-        policy.rules = rules
-    return policy
 
 
 def load_model(path: Path) -> Any:

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 import time
 from importlib.metadata import requires
 from pathlib import Path
@@ -48,3 +49,16 @@ def test_no_ray_task_goes_on_after_an_error(ray_address, tmp_path):
     beats = (tmp_path / "beats").read_text()
     time.sleep(5)
     assert (tmp_path / "beats").read_text() == beats
+
+
+def test_a_worker_ends_with_a_command_that_is_not_reported_as_its_parent():
+    """On Windows, a process's parent id does not change when the parent is killed."""
+    command = subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE)
+    code = f"from solitaire_agents.workers import _follow_parent; _follow_parent({command.pid}); "
+    code += "print(input(), flush=True); input()"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
+    with command, subprocess.Popen([sys.executable, "-c", code], **pipes) as worker:
+        worker.stdin.write("alive\n")
+        assert worker.stdout.readline() == "alive\n"
+        command.kill()
+        assert worker.wait(timeout=60) == 1

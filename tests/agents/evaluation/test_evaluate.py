@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import shutil
 import subprocess
 import time
 from pathlib import Path
@@ -9,9 +10,17 @@ from pathlib import Path
 import numpy as np
 import pytest
 from model import deck_of
-from support import SOLITAIRE, read_lines, write_lines
+from support import DATA, SOLITAIRE, read_lines, write_lines
 
-from solitaire_agents import Agent, AgentError, check_results, evaluate_agent, load_results, solve_deals
+from solitaire_agents import (
+    Agent,
+    AgentError,
+    check_results,
+    compare_agents,
+    evaluate_agent,
+    load_results,
+    solve_deals,
+)
 from solitaire_env import Rules
 
 SHORT = Rules.of("titan", ranks=7)
@@ -76,6 +85,12 @@ def test_a_function_may_be_batched_or_for_one_game_or_a_class():
         (lambda _, masks: masks.argmax(axis=1) - 9999, "in deal 0 .there is no such action"),
         (lambda _, masks: masks.argmax(), "batched=False"),
         (lambda _, masks: masks.argmax(axis=1) * 1.0, "float64"),
+        (lambda _, masks: masks.argmax(axis=1) * np.nan, "NaN"),
+        (lambda _, masks: ["deal"] * 2, r"text, \['deal', 'deal'\]; an action is an integer"),
+        (lambda _, masks: masks, r"shape \(2, 1153\); it must return one integer for each$"),
+        (lambda _, masks: None, "returned None"),
+        (lambda _, masks: [1, [2, 3]], "not an array of integers"),
+        (lambda _, masks: (masks.argmax(axis=1), (masks, masks)), "a tuple of actions and a recurrent state"),
         (lambda _, masks: masks.fill(1) or np.zeros(2, int), "illegal action 0"),
         (lambda _, masks: 1 / 0, r"ZeroDivisionError.*test_evaluate.py, line"),
     ],
@@ -84,6 +99,34 @@ def test_an_agents_fault_is_reported_and_never_mended(agent, cause):
     with pytest.raises(AgentError, match=cause):
         evaluate_agent("titan", agent, deals=2, out="games.jsonl")
     assert not Path("games.jsonl").exists()
+
+
+@pytest.mark.parametrize(
+    ("agent", "batched"),
+    [
+        (lambda _, masks: (masks.argmax(axis=1), None), True),
+        (lambda _, masks: masks.argmax(axis=1)[:, None], True),
+        (lambda _, masks: tuple(masks.argmax(axis=1)), True),
+        (lambda _, masks: map(np.argmax, masks), True),
+        (lambda _, mask: (np.array(mask.argmax()), None), False),
+        (lambda _, mask: [mask.argmax()], False),
+    ],
+)
+def test_actions_may_have_any_usual_form(agent, batched):
+    expected = evaluate_agent(SHORT, first_allowed, deals=2).records()
+    assert evaluate_agent(SHORT, agent, batched=batched, deals=2).records() == expected
+
+
+def test_text_is_a_built_in_name_and_a_path_is_a_path():
+    with pytest.raises(ValueError, match="there is no file or folder greedy"):
+        evaluate_agent("titan", Path("greedy"))
+    shutil.copytree(DATA / "formats-1" / "run", "ppo")
+    agents = {"name": "ppo", "path": Path("ppo"), "text": "./ppo"}
+    results = compare_agents("titan", agents, deals=1, max_episode_steps=2).results
+    name, path, text = (result.to_dict()["details"] for result in results.values())
+    assert path == text
+    assert path["weights"] != name["weights"]
+    assert ("training_seed" in path, "training_seed" in name) == (True, False)
 
 
 @pytest.mark.xdist_group("ray")

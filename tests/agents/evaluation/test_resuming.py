@@ -1,5 +1,6 @@
 """A result file belongs to one agent, and to one writer at a time."""
 
+import gzip
 import subprocess
 import sys
 import time
@@ -8,9 +9,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import SOLITAIRE, read_lines
+from model import deck_of
+from support import SOLITAIRE, read_lines, write_lines
 
-from solitaire_agents import evaluate_agent
+from solitaire_agents import Agent, AgentError, check_results, evaluate_agent, load_results, make_agent
 from solitaire_env import Rules, sample_actions
 
 evaluate = partial(evaluate_agent, Rules.of("titan", ranks=6), out="games.jsonl", max_episode_steps=30)
@@ -33,7 +35,7 @@ def test_an_agent_that_does_not_repeat_itself_resumes_with_a_warning():
 
     evaluate(dice, deals=4)
     with pytest.warns(UserWarning, match="does not repeat its own games"):
-        assert evaluate(dice, deals=6, resume=True).deals == 6
+        assert "without a check" in str(evaluate(dice, deals=6, resume=True))
 
 
 def test_a_model_with_other_weights_cannot_resume_a_file():
@@ -74,3 +76,156 @@ main("evaluate titan --agent random --deals 50 --out games.jsonl".split())
 """
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert (result.returncode, result.stderr) == (2, "solitaire: error: games.jsonl: File too large\n")
+
+
+def first_allowed(observations, masks):
+    return masks.argmax(axis=1)
+
+
+def test_the_check_of_the_agent_is_bounded_and_can_be_switched_off(solitaire):
+    def counted(observation, mask):
+        calls.append(1)
+        return mask.argmax()
+
+    calls = []
+    options = {"batched": False, "max_episode_steps": 100, "deals": 10}
+    assert evaluate(counted, **options).mean_moves > 32
+    calls.clear()
+    assert evaluate(counted, **options, resume=True).notes == []
+    assert 0 < len(calls) <= 128
+    calls.clear()
+    evaluate(counted, **options, resume=True, check_agent=False)
+    assert calls == []
+
+    line = "evaluate titan --name mine --out a.jsonl --max-steps 9"
+    solitaire(f"{line} --agent random --deals 2")
+    assert "--no-check-agent" in solitaire(f"{line} --agent greedy --deals 3 --resume").err
+    assert solitaire(f"{line} --agent greedy --deals 3 --resume --no-check-agent").status == 0
+    assert "without a check" in solitaire(f"{line} --agent random --deals 3 --resume --no-check-agent").out
+    assert read_lines("a.jsonl")[0]["details"]["resumed_unchecked"] is True
+
+
+def test_an_agent_with_the_same_weights_is_checked_too():
+    evaluate("ppo", deals=2)
+    header, first, second = read_lines("games.jsonl")
+    write_lines("games.jsonl", [header, first | {"moves": second["moves"]}, second])
+    with pytest.raises(ValueError, match="plays its first games differently"):
+        evaluate("ppo", deals=3, resume=True)
+
+
+def test_resuming_keeps_the_versions_that_began_the_file():
+    evaluate("random", deals=2)
+    header, *games = read_lines("games.jsonl")
+    write_lines("games.jsonl", [header | {"versions": {"solitaire-env": "1.0.0"}}, *games])
+    evaluate("random", deals=3, resume=True)
+    assert read_lines("games.jsonl")[0]["versions"] == {"solitaire-env": "1.0.0"}
+
+
+def flaky(started, fails_with=None, fails_at=0):
+    """`greedy`, which lists the games that it starts, and raises once only `fails_at` are in play."""
+
+    class Flaky(Agent):
+        def start(self, game, seed):
+            started.append(seed)
+
+        def act(self, observations, masks, games):
+            if len(games) <= fails_at:
+                raise fails_with
+            return greedy.act(observations, masks, games)
+
+    greedy = make_agent("greedy", "titan")
+    return Flaky
+
+
+def stored_lines(path):
+    data = Path(path).read_bytes()
+    return (gzip.decompress(data) if path.endswith(".gz") else data).splitlines()
+
+
+@pytest.mark.parametrize(
+    ("failure", "out", "options"),
+    [
+        (TimeoutError, "games.jsonl", {}),
+        (KeyboardInterrupt, "games.jsonl.gz", {}),
+        (TimeoutError, "games.jsonl", {"wrap": lambda env: env}),
+        (TimeoutError, "games.jsonl", {"decks": [deck_of(deal % 9) for deal in range(10)]}),
+    ],
+)
+def test_finished_games_survive_failures_and_are_not_played_again(failure, out, options):
+    play = partial(evaluate_agent, "titan", deals=10, resume=True, check_agent=False, **options)
+    whole = play(flaky([]), out="whole.jsonl")
+    lengths = sorted(game["length"] for game in whole.records())
+    for most_in_play in (6, 2):
+        with pytest.raises((AgentError, KeyboardInterrupt)):
+            play(flaky([], failure, most_in_play), out=out)
+        finished = [game for game in whole.records() if game["length"] <= lengths[9 - most_in_play]]
+        assert load_results(out).records() == finished
+        assert check_results(out).fault_count == 1
+    started = []
+    assert play(flaky(started), out=out, batch_size=1).records() == whole.records()
+    assert len(started) == 10 - len(finished)
+    assert stored_lines(out)[1:] == stored_lines("whole.jsonl")[1:]
+
+
+def test_a_failed_extension_leaves_the_file_finished_and_keeps_its_games():
+    play = partial(evaluate_agent, "titan", out="games.jsonl", resume=True)
+    play(flaky([]), deals=2)
+    before = Path("games.jsonl").read_bytes()
+    for unfinished in (8, 3):
+        with pytest.raises(AgentError):
+            play(flaky([], TimeoutError, unfinished), deals=10, check_agent=False)
+        assert Path("games.jsonl").read_bytes() == before
+    started = []
+    play(flaky(started), deals=10)
+    assert len(started) == 2 + 3  # Two games check the agent.
+    assert [path.name for path in Path().iterdir()] == ["games.jsonl"]
+    play(flaky([]), deals=10, out="whole.jsonl")
+    assert read_lines("games.jsonl")[1:] == read_lines("whole.jsonl")[1:]
+
+
+def test_the_extension_of_a_replaced_file_is_not_used():
+    play = partial(evaluate_agent, "titan", name="mine", out="games.jsonl", resume=True, check_agent=False)
+    play(flaky([]), deals=2)
+    with pytest.raises(AgentError):
+        play(flaky([], TimeoutError, 1), deals=6)
+    play(first_allowed, deals=2, out="other.jsonl")
+    Path("other.jsonl").replace("games.jsonl")
+    assert play(first_allowed, deals=6).records() == evaluate_agent("titan", first_allowed, deals=6).records()
+
+
+@pytest.mark.xdist_group("ray")
+@pytest.mark.parametrize("on_ray", [False, True])
+def test_the_finished_games_of_every_worker_survive_a_failure(on_ray, request, tmp_path):
+    class Stalls(Agent):
+        """Once it and the second batch each have one game left of two, the first batch raises."""
+
+        def act(self, observations, masks, games):
+            vars(self).setdefault("is_first", observations[0, 0] == 10)  # Deal 0 begins with the 3D.
+            if len(games) == 2:
+                return masks.argmax(axis=1)
+            if not self.is_first:
+                (tmp_path / "waiting").touch()
+            for _ in range(1200):
+                time.sleep(0.05)
+                if self.is_first and (tmp_path / "waiting").exists():
+                    break
+            raise TimeoutError
+
+    where = {"ray": request.getfixturevalue("ray_address")} if on_ray else {"workers": 2}
+    play = partial(evaluate_agent, "titan", deals=16, name="mine", out="games.jsonl")
+    with pytest.raises(AgentError, match="TimeoutError"):
+        play(Stalls, **where)
+    assert [game["deal"] // 2 for game in read_lines("games.jsonl")[1:3]] == [0, 1]
+    assert play(first_allowed, resume=True).records() == play(first_allowed, out=None).records()
+    assert sorted(path.name for path in Path().iterdir()) == ["games.jsonl", "waiting"]
+
+
+@pytest.mark.parametrize("flag", ["resume", "overwrite"])
+def test_writing_through_a_symbolic_link_changes_the_file_that_it_points_to(flag):
+    real = Path("folder/real.jsonl.gz")
+    evaluate("random", deals=2, out=real)
+    Path("games.jsonl").symlink_to(real)
+    evaluate("random", deals=4, **{flag: True})
+    assert Path("games.jsonl").is_symlink()
+    assert len(stored_lines(str(real))) == 1 + 4
+    assert list(real.parent.iterdir()) == [real]

@@ -19,7 +19,7 @@ from gymnasium.wrappers import (
     TransformObservation,
 )
 from model import deck_of
-from support import read_lines, stock_reordered, write_lines
+from support import DATA, read_lines, stock_reordered, write_lines
 
 from solitaire_agents import Agent, AgentError, check_results, compare_agents, evaluate_agent, export_results
 from solitaire_env import Game, MaskInObservation, Simulator, SolitaireEnv
@@ -174,6 +174,11 @@ def test_only_wrapped_games_use_the_new_format():
     plain, wrapped = (read_lines(f"{name}.jsonl")[0] for name in ("plain", "wrapped"))
     assert (plain["format"], plain["details"]) == ("solitaire-results/1", {"seed": 0})
     assert (wrapped["format"], wrapped["details"]["wrappers"]) == ("solitaire-results/2", ["Wrapper"])
+
+
+def test_a_stored_file_of_wrapped_games_still_replays():
+    audit = check_results(DATA / "formats-2" / "wrapped.jsonl")
+    assert (audit.faults, audit.evaluation.outcomes["resigned"]) == ([], 2)
 
 
 def test_a_wrapper_may_take_text_and_several_steps_for_one_action():

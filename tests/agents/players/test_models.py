@@ -1,19 +1,31 @@
 """Users' SB3 models as agents."""
 
+import pickle
 import random
 import zipfile
+from functools import partial
 
+import cloudpickle
 import gymnasium as gym
 import numpy as np
 import pytest
 import torch
-from sb3_contrib import QRDQN, MaskablePPO, RecurrentPPO
+from gymnasium.wrappers import FlattenObservation, FrameStackObservation, StickyAction, TransformAction
+from sb3_contrib import ARS, QRDQN, MaskablePPO, RecurrentPPO
+from sb3_contrib.common.wrappers import ActionMasker
 from stable_baselines3 import A2C, DQN, PPO
-from stable_baselines3.common.vec_env import VecNormalize
+from stable_baselines3.common.vec_env import (
+    DummyVecEnv,
+    SubprocVecEnv,
+    VecFrameStack,
+    VecMonitor,
+    VecNormalize,
+)
 from support import read_lines
 
-from solitaire_agents import evaluate_agent, load_results
-from solitaire_agents.sb3 import SolitaireVecEnv
+from solitaire_agents import evaluate_agent, load_results, make_agent
+from solitaire_agents.sb3 import MoveScoringPolicy, SolitaireVecEnv
+from solitaire_env import MaskInObservation, Rules
 
 
 def trained(env):
@@ -33,7 +45,10 @@ def onehot_env():
 
 def untrained(algorithm, env):
     policy = "MlpLstmPolicy" if algorithm is RecurrentPPO else "MlpPolicy"
+    if isinstance(env.observation_space, gym.spaces.Dict):
+        policy = "MultiInputPolicy"
     memory = {"buffer_size": 100} if algorithm in (DQN, QRDQN) else {}
+    memory |= {ARS: {"zero_policy": False}}.get(algorithm, {})
     shape = {QRDQN: {"n_quantiles": 2}, RecurrentPPO: {"lstm_hidden_size": 8}}.get(algorithm, {})
     return algorithm(policy, env, seed=0, policy_kwargs={"net_arch": [8]} | shape, **memory)
 
@@ -48,7 +63,7 @@ def moves_in_a_plain_loop(env, deal, choose):
     return moves
 
 
-@pytest.mark.parametrize("algorithm", [PPO, A2C, DQN, MaskablePPO, RecurrentPPO])
+@pytest.mark.parametrize("algorithm", [PPO, A2C, DQN, MaskablePPO, RecurrentPPO, ARS])
 def test_a_model_or_its_zip_plays_the_menu_that_it_was_made_for(algorithm):
     env = gym.make("solitaire/ImperialGuardsMenu-v0", 30, menu_size=5)
     (model := untrained(algorithm, env)).save("model.zip")
@@ -143,3 +158,197 @@ def test_evaluating_a_zip_leaves_the_global_generators_alone():
     before = states()
     games("model.zip")
     assert states() == before
+
+
+def menu_env():
+    return gym.make("solitaire/ImperialGuardsMenu-v0", 30)
+
+
+def moves(agent, **options):
+    return [game["moves"] for game in games(agent, **options)]
+
+
+def moves_in_a_vec_env(model, env, deal):
+    env.set_options({"deal": deal})
+    seen, over, played = env.reset(), [False], []
+    while not over[0]:
+        actions, _ = model.predict(seen, deterministic=True)
+        played.append(str(env.get_attr("moves")[0][actions[0]]))
+        seen, _, over, _ = env.step(actions)
+    return played
+
+
+def stacked(env):
+    return VecFrameStack(env, 3)
+
+
+def tripled(env):
+    return FlattenObservation(FrameStackObservation(env, 3))
+
+
+@pytest.mark.parametrize(
+    ("vec_wrap", "wrap"),
+    [
+        (stacked, None),
+        (lambda env: VecMonitor(stacked(VecNormalize(env))), None),
+        (lambda env: VecNormalize(stacked(env)), None),
+        (lambda env: VecFrameStack(env, 2, "first"), lambda env: FrameStackObservation(env, 2)),
+        (lambda env: stacked(VecNormalize(env, norm_obs_keys=["observations"])), MaskInObservation),
+    ],
+)
+def test_a_model_plays_under_its_vec_wrappers(vec_wrap, wrap):
+    env = vec_wrap(DummyVecEnv([lambda: wrap(menu_env()) if wrap else menu_env()]))
+    model = untrained(A2C, env).learn(20)
+    if normaliser := model.get_vec_normalize_env():
+        normaliser.training = False
+    assert moves(model, wrap=wrap, batch_size=2) == [
+        moves_in_a_vec_env(model, env, deal) for deal in range(3)
+    ]
+    assert "VecFrameStack" in str(load_results("a"))
+
+
+def test_vec_wrappers_can_be_sent_to_workers():
+    model = untrained(DQN, VecNormalize(stacked(DummyVecEnv([menu_env])))).learn(40)
+    sent = pickle.loads(cloudpickle.dumps(make_agent(model, "imperial-guards")))
+    assert games(sent) == games(model)
+
+
+def test_a_zip_is_refused_without_its_frame_stack():
+    untrained(PPO, stacked(DummyVecEnv([menu_env]))).save("model.zip")
+    with pytest.raises(ValueError, match="VecFrameStack, pass the model with its env"):
+        games("model.zip")
+
+
+def as_image(env):
+    space = gym.spaces.Box(0, 255, (8, 8, 1), np.uint8)
+    return gym.wrappers.TransformObservation(
+        env, lambda seen: np.uint8(seen[:64, None] * 200).reshape(8, 8, 1), space
+    )
+
+
+def falling_back(env):
+    def legal(action):
+        allowed = np.flatnonzero(env.unwrapped.action_masks())
+        return allowed[action % len(allowed)]
+
+    return TransformAction(env, legal, None)
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "observation", "wrap"),
+    [
+        (PPO, "menu", tripled),
+        (RecurrentPPO, "menu", tripled),
+        (PPO, "menu", as_image),
+        (MaskablePPO, "onehot", MaskInObservation),
+        (MaskablePPO, "menu", lambda env: ActionMasker(env, lambda _: np.arange(env.action_space.n) == 1)),
+        (DQN, "onehot", falling_back),
+    ],
+)
+def test_a_model_or_its_zip_plays_under_wrap_as_in_a_plain_loop(algorithm, observation, wrap):
+    class Logged(gym.ActionWrapper):
+        def action(self, action):
+            expected.append(str(self.unwrapped.moves[action]))
+            return action
+
+    env = wrap(Logged(gym.make("solitaire/ImperialGuards-v0", 30, observation=observation)))
+    (model := untrained(algorithm, env)).save("model.zip")
+
+    def choose(seen, _, state):
+        masks = {"action_masks": env.get_wrapper_attr("action_masks")()} if algorithm is MaskablePPO else {}
+        return model.predict(seen, state, deterministic=True, **masks)
+
+    expected = []
+    moves_in_a_plain_loop(env, 2, choose)
+    for agent in (model, "model.zip"):
+        assert moves(agent, wrap=wrap)[2] == expected
+        assert load_results("a").notes == []
+
+
+def test_a_wrapped_model_without_masks_is_held_to_the_mask():
+    model = untrained(PPO, onehot_env())
+    expected = games(model)
+    assert games(model, wrap=FlattenObservation) == expected
+    assert "held to its best allowed action" in str(load_results("a"))
+    with pytest.raises(ValueError, match="but the wrapped env's are"):
+        games(model, wrap=tripled)
+
+
+def test_a_wrapped_zip_warns_of_a_missing_normaliser():
+    trained(VecNormalize(onehot_env())).save("model.zip")
+    with pytest.warns(UserWarning, match="VecNormalize that it no longer has"):
+        games("model.zip", wrap=FlattenObservation)
+
+
+class Repeats(gym.Wrapper):
+    def step(self, action):
+        self.env.step(action)
+        return self.env.step(action)
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        FlattenObservation,
+        gym.wrappers.NormalizeReward,
+        gym.wrappers.RecordEpisodeStatistics,
+        partial(TransformAction, func=int, action_space=None),
+    ],
+)
+def test_wrappers_that_do_not_change_play_need_no_argument(wrap):
+    model = untrained(PPO, wrap(menu_env()))
+    assert games(model) == games(model.policy)
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        Repeats,
+        partial(StickyAction, repeat_action_probability=0.5),
+        partial(gym.wrappers.DelayObservation, delay=1),
+        lambda env: ActionMasker(env, lambda _: np.arange(env.action_space.n) == 1),
+    ],
+)
+def test_wrappers_that_change_play_must_be_given(wrap):
+    model = untrained(PPO, wrap(menu_env().unwrapped))
+    with pytest.raises(ValueError, match=r"a wrapper changed .* wrap="):
+        games(model)
+
+
+def test_a_subprocess_env_is_asked_for_its_wrappers_until_it_is_closed():
+    env = SubprocVecEnv([lambda: TransformAction(menu_env(), int, None)], start_method="fork")
+    model = untrained(PPO, env)
+    with pytest.raises(ValueError, match="a wrapper changed"):
+        games(model)
+    env.close()
+    assert games(model) == games(model.policy)
+
+
+def test_a_policy_plays_the_pack_length_of_the_evaluation():
+    def shipped(rules):
+        model = MaskablePPO(MoveScoringPolicy, SolitaireVecEnv(rules), policy_kwargs={"rules": rules})
+        model.policy.load_weights("ppo")
+        return model
+
+    short = shipped(Rules.of("imperial-guards", ranks=5))
+    short.save("model.zip")
+    assert games("model.zip") == games(short) == games(shipped(Rules.of("imperial-guards")))
+
+
+@pytest.mark.parametrize("algorithm", [PPO, DQN])
+def test_a_model_with_nan_is_refused(algorithm):
+    model = untrained(algorithm, menu_env())
+    with torch.no_grad():
+        next(model.policy.parameters())[0, 0] = np.nan
+    model.save("model.zip")
+    for agent in (model, model.policy, "model.zip"):
+        with pytest.raises(ValueError, match="weights or statistics contain NaN"):
+            games(agent)
+
+
+def test_a_model_whose_scores_become_nan_is_stopped():
+    model = untrained(DQN, menu_env())
+    with pytest.raises(ValueError, match="scores are NaN"):
+        games(
+            model, wrap=lambda env: gym.wrappers.TransformObservation(env, lambda seen: seen * np.nan, None)
+        )
