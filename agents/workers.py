@@ -72,7 +72,7 @@ def _follow_parent(parent: int) -> None:
         # `os.getppid` cannot tell, because on Windows it does not change when the parent ends.
         with suppress(psutil.NoSuchProcess):
             process = psutil.Process(parent)
-            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+            while process.status() != psutil.STATUS_ZOMBIE:
                 time.sleep(0.2)
         os._exit(1)
 

@@ -121,16 +121,19 @@ def test_resuming_keeps_the_versions_that_began_the_file():
     assert read_lines("games.jsonl")[0]["versions"] == {"solitaire-env": "1.0.0"}
 
 
-def flaky(started, fails_with=None, fails_at=0):
-    """`greedy`, which lists the games that it starts, and raises once only `fails_at` are in play."""
+def flaky(started, fails_with=None, fails_after=None):
+    """`greedy`, which lists the games that it starts, and raises after so many steps."""
 
     class Flaky(Agent):
+        steps = 0
+
         def start(self, game, seed):
             started.append(seed)
 
         def act(self, observations, masks, games):
-            if len(games) <= fails_at:
+            if self.steps == fails_after:
                 raise fails_with
+            self.steps += 1
             return greedy.act(observations, masks, games)
 
     greedy = make_agent("greedy", "titan")
@@ -154,11 +157,11 @@ def stored_lines(path):
 def test_finished_games_survive_failures_and_are_not_played_again(failure, out, options):
     play = partial(evaluate_agent, "titan", deals=10, resume=True, check_agent=False, **options)
     whole = play(flaky([]), out="whole.jsonl")
-    lengths = sorted(game["length"] for game in whole.records())
-    for most_in_play in (6, 2):
+    lengths = sorted({game["length"] for game in whole.records()})
+    for steps in (lengths[1], lengths[-2]):
         with pytest.raises((AgentError, KeyboardInterrupt)):
-            play(flaky([], failure, most_in_play), out=out)
-        finished = [game for game in whole.records() if game["length"] <= lengths[9 - most_in_play]]
+            play(flaky([], failure, steps), out=out)
+        finished = [game for game in whole.records() if game["length"] <= steps]
         assert load_results(out).records() == finished
         assert check_results(out).fault_count == 1
     started = []
@@ -171,23 +174,26 @@ def test_a_failed_extension_leaves_the_file_finished_and_keeps_its_games():
     play = partial(evaluate_agent, "titan", out="games.jsonl", resume=True)
     play(flaky([]), deals=2)
     before = Path("games.jsonl").read_bytes()
-    for unfinished in (8, 3):
+    whole = play(flaky([]), deals=10, out="whole.jsonl")
+    lengths = sorted(game["length"] for game in whole.records()[2:])
+    for steps in (0, lengths[3]):
         with pytest.raises(AgentError):
-            play(flaky([], TimeoutError, unfinished), deals=10, check_agent=False)
+            play(flaky([], TimeoutError, steps), deals=10, check_agent=False)
         assert Path("games.jsonl").read_bytes() == before
     started = []
     play(flaky(started), deals=10)
-    assert len(started) == 2 + 3  # Two games check the agent.
-    assert [path.name for path in Path().iterdir()] == ["games.jsonl"]
-    play(flaky([]), deals=10, out="whole.jsonl")
+    assert len(started) == 2 + sum(length > steps for length in lengths)  # Two games check the agent.
+    assert sorted(path.name for path in Path().iterdir()) == ["games.jsonl", "whole.jsonl"]
     assert read_lines("games.jsonl")[1:] == read_lines("whole.jsonl")[1:]
 
 
 def test_the_extension_of_a_replaced_file_is_not_used():
     play = partial(evaluate_agent, "titan", name="mine", out="games.jsonl", resume=True, check_agent=False)
     play(flaky([]), deals=2)
+    shortest = min(game["length"] for game in evaluate_agent("titan", "greedy", deals=range(2, 6)).records())
     with pytest.raises(AgentError):
-        play(flaky([], TimeoutError, 1), deals=6)
+        play(flaky([], TimeoutError, shortest), deals=6)
+    assert Path(".extended.games.jsonl").exists()
     play(first_allowed, deals=2, out="other.jsonl")
     Path("other.jsonl").replace("games.jsonl")
     assert play(first_allowed, deals=6).records() == evaluate_agent("titan", first_allowed, deals=6).records()
