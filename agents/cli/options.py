@@ -53,6 +53,9 @@ class DealFlags(NamedTuple):
 class AgentFlags(NamedTuple):
     seed: Annotated[int, _in("Agent", "Varies the agent's own randomness.")] = 0
     nodes: Annotated[int | None, _in("Agent", "A search agent's budget for each plan.", **COUNT)] = None
+    value: Annotated[
+        str | None, _in("Agent", "A function from boards to logits, for search.", metavar="MODULE:NAME")
+    ] = None
     one_game: Annotated[bool, _in("Agent", "Your function takes one game, not a batch.", "--one-game")] = (
         False
     )

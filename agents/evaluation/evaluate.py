@@ -3,8 +3,6 @@
 import dataclasses
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
-from math import inf
-from numbers import Real
 from typing import Any
 
 from solitaire_env import EnvOptions, Rules
@@ -14,7 +12,7 @@ from solitaire_env.envs.options import MAX_EPISODE_STEPS, resolve_options
 from ..players.agent import reporting_agent_errors
 from ..players.importing import find_callable
 from ..players.lookup import find_agent
-from ..search.solver import Solver
+from ..search.solver import Solver, check_limits
 from ..storage.decks import Deal, DeckSource
 from ..storage.files import StrPath
 from ..storage.results import EnvConfig, GameRecord, Header
@@ -27,7 +25,6 @@ from .summary import Evaluation
 from .wrapped_games import finish_wrapped_games
 
 MAX_BATCH_SIZE = 100_000
-DEFAULT_SOLVER_SECONDS = 5.0
 _SOLVER_BATCH_SIZE = 10
 
 
@@ -43,6 +40,7 @@ def evaluate_agent(
     details: Mapping[str, Any] | None = None,
     seed: int = 0,
     nodes: int | None = None,
+    value: Callable[[Any], Any] | str | None = None,
     batched: bool = True,
     wrap: Callable[[Any], Any] | str | None = None,
     env_options: Mapping[str, Any] | None = None,
@@ -71,6 +69,7 @@ def evaluate_agent(
         details: Anything else to record of the agent, such as `{"checkpoint": 3}`, that JSON can hold.
         seed: Varies the agent's own randomness.
         nodes: A search agent's budget for each plan.
+        value: For `"search"`, a function from a batch of boards to their logits, or its `"module:name"`.
         batched: False if the function takes one game's observation and mask.
         wrap: A function from one Gymnasium env to the wrapped env that the agent plays in, or its
             `"module:name"`. It is called for each game.
@@ -92,7 +91,7 @@ def evaluate_agent(
     """
     rules, _ = resolve_options(rules, env_options or {})
     wrapper = None if wrap is None else find_callable(wrap, "wrapper")
-    spec = find_agent(agent, rules, nodes=nodes, batched=batched, wrapped=wrapper is not None)
+    spec = find_agent(agent, rules, nodes=nodes, value=value, batched=batched, wrapped=wrapper is not None)
     if nodes is not None and "nodes" not in spec.details:
         raise InputError(f"nodes is a budget for search agents, and {spec.name} does not search")
     spec = labelled(spec, name, details)
@@ -131,15 +130,7 @@ def solve_deals(
     The other arguments are those of `evaluate_agent`.
     """
     rules = Rules.of(rules)
-    if nodes is None:
-        seconds = DEFAULT_SOLVER_SECONDS if seconds is None else seconds
-        if isinstance(seconds, bool) or not (isinstance(seconds, Real) and 0 < seconds < inf):
-            raise InputError(f"seconds must be a positive number, not {seconds!r}")
-        seconds = float(seconds)
-    elif seconds is None:
-        nodes = check_integer("nodes", nodes, 1)
-    else:
-        raise InputError("give the solver either seconds or nodes")
+    nodes, seconds = check_limits(nodes, seconds)
     chosen = choose_deals(rules, deals, first_deal, split, decks)
     env = EnvConfig(rules, EnvOptions(allow_repeats=True, perfect_information=True), None)
     header = _header(env, None, {"seconds": seconds, "nodes": nodes}, chosen)
@@ -175,5 +166,5 @@ def _solve(
     """The solver does not play move by move, so it ignores `stop`."""
     solver = Solver(rules, nodes, seconds)
     for slot, deal in enumerate(deals):
-        outcome, moves = solver.solve(new_game(rules, deal))
+        outcome, moves, _ = solver.solve(new_game(rules, deal))
         yield slot, GameRecord(deal, outcome, rules.deck_size if moves else 0, [str(move) for move in moves])

@@ -14,6 +14,7 @@ from solitaire_env.engine.compiled_rules import action_moves
 from solitaire_env.envs.batch import Batch
 
 from ..players.agent import Agent, reporting_agent_errors
+from ..players.planning import PlanningAgent
 from ..storage.decks import Deal
 from ..storage.results import EnvConfig, GameRecord
 from .actions import illegal_action, integer_actions
@@ -72,7 +73,10 @@ def finish_games(
     step = 0
     while len(games):
         with reporting_agent_errors(is_users):
-            returned = agent.act(buffers.observations, buffers.masks, games.copy())
+            if isinstance(agent, PlanningAgent):
+                returned = agent.act_on_states(batch.states(), games.copy())
+            else:
+                returned = agent.act(buffers.observations, buffers.masks, games.copy())
             actions = integer_actions(returned, len(games))
         _check_allowed(actions, batch, games, deals)
         if step == played.shape[1]:

@@ -82,7 +82,7 @@ def check_results(path: StrPath) -> Audit:
     def replayed() -> Iterator[GameRecord]:
         nonlocal count
         for record in records:
-            if fault := _fault_in(header, replayer, record):
+            if fault := fault_in(header, replayer, record):
                 count += 1
                 faults.extend([fault] * (count <= _FAULTS_SHOWN))
             yield record
@@ -107,9 +107,7 @@ def replay_game(
         index: In place of `deal`, the game's place in the file, from 0.
     """
     header, records = read_results(Path(path))
-    record = _find(records, deal, index)
-    if record is None:
-        raise InputError(f"{path} has no such game")
+    record = find_game(path, records, deal, index)
     game = new_game(header.env.rules, record.deal)
     positions: list[tuple[Game, Move | None]] = [(game.copy(), None)]
     for text in record.moves:
@@ -118,16 +116,23 @@ def replay_game(
     return positions
 
 
-def _find(records: Iterator[GameRecord], deal: int | None, index: int | None) -> GameRecord | None:
+def find_game(
+    path: StrPath, records: Iterator[GameRecord], deal: int | None, index: int | None
+) -> GameRecord:
+    """The game that `replay_game` describes, among the `records` of the file at `path`."""
     if deal is not None and index is not None:
         raise InputError("choose the game by its deal or by its index, not both")
     if deal is not None or index is not None:
-        return next((record for n, record in enumerate(records) if n == index or record.deal == deal), None)
-    first = next(records, None)
-    return first and next((record for record in chain([first], records) if record.outcome == "won"), first)
+        found = next((record for n, record in enumerate(records) if n == index or record.deal == deal), None)
+    elif found := next(records, None):
+        found = next((record for record in chain([found], records) if record.outcome == "won"), found)
+    if found is None:
+        missing = f"deal {deal!r} is not in it" if deal is not None else f"none has the index {index or 0!r}"
+        raise InputError(f"{path} has no such game: {missing}")
+    return found
 
 
-def _fault_in(header: Header, replayer: Replayer, record: GameRecord) -> str | None:
+def fault_in(header: Header, replayer: Replayer, record: GameRecord) -> str | None:
     name, limit = name_deal(record.deal), header.env.max_episode_steps
     if len(record.moves) > step_limit(limit):
         return f"{name} has {len(record.moves):,} moves, past the limit of {limit:,}"

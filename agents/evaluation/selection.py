@@ -21,6 +21,7 @@ _USUAL = dataclasses.asdict(EnvOptions()) | {
     "max_episode_steps": MAX_EPISODE_STEPS,
     "seed": 0,
     "nodes": DEFAULT_NODES,
+    "value": None,
     WRAPPERS: None,
     VEC_WRAPPERS: None,
 }

@@ -7,8 +7,11 @@ from typing import Any, Literal, NamedTuple
 import gymnasium as gym
 import numpy as np
 
+from solitaire_env import States
+
 from ..players.agent import Agent, AgentError, reporting_agent_errors
 from ..players.batches import stack
+from ..players.planning import PlanningAgent
 from ..storage.decks import Deal
 from ..storage.results import RESIGNED, EnvConfig, GameRecord
 from .actions import illegal_action, wrapper_actions
@@ -66,6 +69,10 @@ class WrappedGame:
     def length(self) -> int:
         """The number of moves so far."""
         return len(self._recording.moves)
+
+    @property
+    def states(self) -> States:
+        return self._blind.states
 
     def wrappers(self) -> list[Env]:
         """The agent's wrappers, from the innermost to the outermost."""
@@ -160,7 +167,10 @@ def finish_wrapped_games(
             observations = stack([game.observation for game in games])
             masks: Any = None if wrapping.masks == "none" else stack([game.mask() for game in games])
             with reporting_agent_errors():
-                returned = agent.act(observations, masks, np.array(slots))
+                if isinstance(agent, PlanningAgent):
+                    returned = agent.act_on_states(States.concatenate(game.states for game in games), slots)
+                else:
+                    returned = agent.act(observations, masks, np.array(slots))
                 actions = wrapper_actions(returned, len(games), games[0].env.action_space)
             calls += 1
             for slot, game, action in zip(slots, games, actions, strict=True):

@@ -21,13 +21,14 @@ from ..storage.weights import Weights, find_weights, shipped_weights
 from .agent import Agent
 from .baselines import GreedyAgent, RandomAgent
 from .functions import FunctionAgent
-from .importing import ImportName
+from .importing import ImportName, find_callable
 from .model_envs import ModelInterface, check_trained_unwrapped, vec_wrappers_of, warn_of_lost_normaliser
 from .models import ModelAgent, load_model, scoring_layer, takes_masks, weights_digest
 from .networks import policy_agent
 from .search import SearchAgent
 from .sources import BUILT_IN, Source, source_of
 
+_SEARCH_BATCH_SIZE = 5
 _BOARD: dict[str, Any] = {"observation": "board"}
 _ONEHOT: dict[str, Any] = {"observation": "onehot", "perfect_information": False}
 
@@ -47,24 +48,48 @@ class AgentSpec:
     """What an SB3 model expects of its wrappers."""
 
 
-def make_agent(agent: Any, rules: str | Rules, *, nodes: int | None = None) -> Agent:
+def make_agent(
+    agent: Any,
+    rules: str | Rules,
+    *,
+    nodes: int | None = None,
+    value: Callable[[Any], Any] | str | None = None,
+) -> Agent:
     """Build any agent that `evaluate_agent` takes, to play in a loop of your own.
 
     Its `options` attribute says which observation it needs. Call its `start` as each game begins.
+
+    Args:
+        agent: As in `evaluate_agent`.
+        rules: A variant's name or a `Rules`.
+        nodes: A search agent's budget for each plan.
+        value: For `"search"`, a function to use in place of the shipped value, or its `"module:name"`. It
+            takes afterstates, as boards of shape (n, 174), and returns their logits, of shape (n,).
     """
-    spec = find_agent(agent, rules := Rules.of(rules), nodes=nodes)
+    spec = find_agent(agent, rules := Rules.of(rules), nodes=nodes, value=value)
     return spec.build(rules, EnvOptions(**spec.needs))
 
 
 def find_agent(
-    agent: Any, rules: Rules, *, nodes: int | None = None, batched: bool = True, wrapped: bool = False
+    agent: Any,
+    rules: Rules,
+    *,
+    nodes: int | None = None,
+    value: Callable[[Any], Any] | str | None = None,
+    batched: bool = True,
+    wrapped: bool = False,
 ) -> AgentSpec:
     """Resolve a name, path, `module:name`, model, `Agent` or function.
 
-    `nodes` is for searches. `wrapped` says that the user gives wrappers, which then decide a model's spaces.
+    `nodes` and `value` are for searches. `wrapped` says that the user gives wrappers, which then decide a
+    model's spaces.
     """
     nodes = DEFAULT_NODES if nodes is None else check_integer("nodes", nodes, 1, MAX_NODES)
     source = source_of(agent)
+    if value is not None:
+        if not is_built_in_search(agent):
+            raise InputError("a value function is for the agent 'search' only")
+        return _search_with_value(value, nodes)
     if source is Source.OBJECT:
         return _from_object(agent, rules, batched, wrapped)
     name, path = str(agent), Path(agent)
@@ -91,6 +116,10 @@ def rules_of(agent: Any) -> Rules | None:
     return None if rules is None else Rules.of(rules)
 
 
+def is_built_in_search(agent: Any) -> bool:
+    return isinstance(agent, str) and agent == "search"
+
+
 def _built_in(name: str, rules: Rules, nodes: int) -> AgentSpec:
     if name == "random":
         return AgentSpec(name, RandomAgent)
@@ -103,7 +132,15 @@ def _built_in(name: str, rules: Rules, nodes: int) -> AgentSpec:
 
 def _search_spec(name: str, weights: Weights | None, nodes: int) -> AgentSpec:
     details = {"nodes": nodes, "weights": weights.digest() if weights else None}
-    return AgentSpec(name, partial(SearchAgent, weights=weights, nodes=nodes), _BOARD, details, batch_size=5)
+    build = partial(SearchAgent, weights=weights, nodes=nodes)
+    return AgentSpec(name, build, _BOARD, details, _SEARCH_BATCH_SIZE)
+
+
+def _search_with_value(value: Callable[[Any], Any] | str, nodes: int) -> AgentSpec:
+    function = find_callable(value, "value function")
+    label = value if isinstance(value, str) else getattr(value, "__name__", type(value).__name__)
+    build = partial(SearchAgent, weights=None, nodes=nodes, value=function)
+    return AgentSpec("search", build, _BOARD, {"nodes": nodes, "value": label}, _SEARCH_BATCH_SIZE)
 
 
 def _from_weights(name: str, weights: Weights, rules: Rules, nodes: int) -> AgentSpec:

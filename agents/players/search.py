@@ -1,58 +1,161 @@
-"""The `search` agent."""
+"""The `search` agent, its plans, and the checks around a user's value function."""
 
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from solitaire_env import EnvOptions, Rules, split_board
-from solitaire_env.engine.compiled_rules import compile_rules
-from solitaire_env.features.board import STOCK_SIZE
-from solitaire_env.features.candidates import read_positions
+from solitaire_env import EnvOptions, Move, Rules
+from solitaire_env.engine.checks import InputError, check_integer
+from solitaire_env.engine.compiled_rules import action_moves
+from solitaire_env.features.board import BOARD_SIZE
 
-from ..search.planner import Planner
+from ..search.afterstates import check_masks
+from ..search.boards import Boards, as_boards, play_actions, rows_left
+from ..search.planner import Planner, Ranking
+from ..search.probability import win_probability
 from ..search.strategies import STRATEGIES
+from ..search.value import Logits, NetworkValue, ValueFunction, logit, sigmoid
 from ..storage.weights import Weights
-from .agent import Games, Masks, Observations
+from .agent import AgentError, Games, Masks, Observations, reporting_agent_errors
 from .baselines import GreedyAgent
+
+_LARGEST_LOGIT = 1e300  # An infinite logit is reduced to this, so that logits can be subtracted.
+
+
+class Plan(NamedTuple):
+    """One way to play a round.
+
+    Attributes:
+        moves: The moves, ending in the deal. After the last deal, they win or are the best line found.
+        actions: The same moves as actions of the full action table.
+        board: The position that the plan deals from, or after the last deal, the one where it ends.
+        win_probability: The chance of winning with this plan, on the scale of `win_probability`.
+    """
+
+    moves: list[Move]
+    actions: list[int]
+    board: Boards
+    win_probability: float
 
 
 @dataclass
 class _Plan:
+    """What is left of the plan in one game."""
+
     seed: int
-    stock_size: int = -1
     actions: deque[int] = field(default_factory=deque)
+    board: bytes = b""
+    """The board that the agent's last action leads to."""
 
 
 class SearchAgent(GreedyAgent):
-    """Plans once after each deal and follows the plan. Where it has none, it plays greedily."""
+    """Plans after each deal and follows the plan. Where no plan is left, it plays greedily."""
 
-    def __init__(self, rules: Rules, options: EnvOptions, weights: Weights | None, nodes: int) -> None:
+    def __init__(
+        self,
+        rules: Rules,
+        options: EnvOptions,
+        weights: Weights | None,
+        nodes: int,
+        value: Callable[[Boards], ArrayLike] | None = None,
+    ) -> None:
         super().__init__(rules, options)
-        strategy = STRATEGIES[weights.strategy if weights else "pruned"]
-        self._planner = Planner(rules, weights.tensors if weights else None, nodes, strategy)
+        function: ValueFunction | None = None
+        if value is not None:
+            function = CheckedValue(value)
+        elif weights is not None:
+            function = NetworkValue(rules, weights.tensors)
+        self._planner = Planner(rules, function, nodes, STRATEGIES[weights.strategy if weights else "pruned"])
         self._plans: dict[int, _Plan] = {}
+
+    @property
+    def value(self) -> ValueFunction | None:
+        """The function from afterstates to logits, or None if the hand-written score is used in its place."""
+        return self._planner.value
 
     def start(self, game: int, seed: int) -> None:
         self._plans[game] = _Plan(seed)
 
-    def plan(self, board: Observations, seed: int) -> list[int]:
-        """The actions up to and including the next deal, or after the last deal, as far as they lead."""
-        moves = self._planner.plan(read_positions(self.rules, board), split_board(board).unseen, seed)
-        return [int(action) for action in compile_rules(self.rules)["action_of_move"][0][moves]]
+    def plans(
+        self, board: ArrayLike, mask: ArrayLike | None = None, *, count: int = 4, seed: int = 0
+    ) -> list[Plan]:
+        """The best ways to play from a board up to the next deal, the best first.
+
+        After the last deal there is one plan: a win if the search finds one, and otherwise its best line.
+
+        Args:
+            board: One `"board"` observation.
+            mask: Its action mask. Each plan begins with an action that it allows.
+            count: The most plans to return.
+            seed: Chooses the sampled deals. With the seed given to `start`, `act` plays the first plan.
+        """
+        count = check_integer("count", count, 1)
+        found, rows, logits = self._rank(board, mask, check_integer("seed", seed, 0), at_least_one=True)
+        if rows_left(found.boards[0]):
+            # The estimate for the best plan sets the level, and the search's logits set the differences.
+            level = logit(win_probability(self.rules, found.boards[rows[0]]))
+            chances = sigmoid(level + (logits[:count] - logits[0]))
+        else:
+            chances = found.won.astype(np.float64)
+        moves = action_moves(self.rules)
+        plans = []
+        for row, chance in zip(rows[:count], chances.tolist(), strict=True):
+            actions = found.actions(row)
+            plans.append(Plan([moves[one] for one in actions], actions, found.boards[row].copy(), chance))
+        return plans
+
+    def plan(self, board: ArrayLike, seed: int, mask: ArrayLike | None = None) -> list[int]:
+        """The actions of the best plan. There are none if the search finds no position to deal from."""
+        found, rows, _ = self._rank(board, mask, seed, at_least_one=False)
+        return found.actions(rows[0]) if len(rows) else []
 
     def act(self, observations: Observations, masks: Masks, games: Games) -> NDArray[np.int64]:
-        actions = np.full(len(games), -1)
-        for row, game in enumerate(games.tolist()):
-            plan, board = self._plans[game], observations[row]
-            if plan.stock_size != board[STOCK_SIZE]:
-                plan.stock_size = int(board[STOCK_SIZE])
-                plan.actions = deque(self.plan(board, plan.seed))
+        boards = np.array(observations[:, :BOARD_SIZE], np.uint8, order="C")
+        plans = [self._plans[game] for game in games.tolist()]
+        actions = np.full(len(plans), -1)
+        for row, plan in enumerate(plans):
+            if plan.board != boards[row].tobytes() or (plan.actions and not masks[row, plan.actions[0]]):
+                plan.actions = deque(self.plan(observations[row], plan.seed, masks[row]))
             if plan.actions and masks[row, plan.actions[0]]:
                 actions[row] = plan.actions.popleft()
             else:
                 plan.actions.clear()
         if (rest := actions < 0).any():
             actions[rest] = super().act(observations[rest], masks[rest], games[rest])
+        deal = masks.shape[1] - 1
+        for plan, action, board in zip(
+            plans, actions.tolist(), play_actions(self.rules, boards, actions), strict=True
+        ):
+            plan.board = b"" if action == deal else board.tobytes()
         return actions
+
+    def _rank(self, board: ArrayLike, mask: ArrayLike | None, seed: int, *, at_least_one: bool) -> Ranking:
+        boards = as_boards(self.rules, board)
+        if len(boards) != 1:
+            raise InputError(f"expected one board, not a batch of shape {np.shape(board)}")
+        masks = None if mask is None else check_masks(self.rules, mask, 1)
+        return self._planner.rank(boards, masks, seed, at_least_one=at_least_one)
+
+
+class CheckedValue:
+    """A user's value function, whose mistakes are reported as such."""
+
+    def __init__(self, function: Callable[[Boards], Any]) -> None:
+        self._function = function
+
+    def __call__(self, boards: Boards) -> Logits:
+        with reporting_agent_errors(role="value function"):
+            result = self._function(np.array(boards))  # a copy, which the function may change
+            logits = np.asarray(result.detach().cpu() if hasattr(result, "detach") else result)
+        if logits.shape != (len(boards),) or logits.dtype.kind not in "biuf":
+            raise AgentError(
+                f"for {len(boards)} boards the value function returned {logits.dtype} of shape "
+                f"{logits.shape}; it must return one number for each, of shape ({len(boards)},)"
+            )
+        if (missing := np.isnan(logits)).any():
+            raise AgentError(f"the value function returned NaN for {missing.sum()} of {len(boards)} boards")
+        return logits.astype(np.float64).clip(-_LARGEST_LOGIT, _LARGEST_LOGIT)

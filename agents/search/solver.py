@@ -1,31 +1,83 @@
-"""The solver, which knows the stock: beams find a win, and a complete search rules one out."""
+"""The solver, which knows the stock. A beam search finds a win, and a complete search rules one out."""
 
 import time
 from itertools import count
+from math import inf
+from numbers import Real
+from typing import NamedTuple
 
 from solitaire_env import Game, Move, Rules
+from solitaire_env.engine.checks import InputError, check_integer
+from solitaire_env.engine.compiled_rules import compile_rules
+from solitaire_env.engine.compiler import Records, kernel
 from solitaire_env.engine.deals import Cards
 from solitaire_env.engine.game import game_arrays
 from solitaire_env.engine.moves import DEAL, decode_move
+from solitaire_env.engine.play import deal_row
 
 from .proof import search_all
-from .tree import NO_NODE, Positions, Tree, deal_to, trace
+from .tree import NO_NODE, Positions, Tree, trace
 
-_NARROWEST, _WIDEST = 300, 150_000  # nodes between two deals
+DEFAULT_SECONDS = 5.0
+
+_NARROWEST = 300  # nodes between two deals
+_WIDEST = 150_000
 _GROWTH = 1.6
-_ENDGAME_SHARE = 8
+_ENDGAME_WIDTHS = 8
 _KEPT_SHARE = 0.1
 _PER_BUCKET = 2
-_COUNT_PENALTY = 5  # times the planner's: a hard deal is won by a line that looks poor for a while
+_COUNT_PENALTY = 5  # times the planner's, because a hard deal is won by a line that scores badly for a while
 _NOISE = 0.7
 _LARGEST_PROOF = 4_000_000  # about 1 GB
 
 
+class Solution(NamedTuple):
+    """What the solver found.
+
+    Attributes:
+        outcome: `"won"`, `"unwinnable"`, or `"undecided"` if the budget ran out.
+        moves: The moves that win, for `Game.play`. Empty for the other outcomes.
+        nodes: The number of positions searched.
+    """
+
+    outcome: str
+    moves: list[Move]
+    nodes: int
+
+
+def solve_position(game: Game, *, nodes: int | None = None, seconds: float | None = None) -> Solution:
+    """Decide whether a player who knows the stock can win a game from where it stands.
+
+    Args:
+        game: Any `Game`. It is not changed.
+        nodes: About how many positions to search, which makes the result repeat exactly.
+        seconds: In place of `nodes`, the time to search for. The default is 5.
+    """
+    if not isinstance(game, Game):
+        raise InputError(
+            f"expected a Game, such as env.unwrapped.game or one of sim.games(states), not {type(game).__name__}"
+        )
+    return Solver(game.rules, *check_limits(nodes, seconds)).solve(game)
+
+
+def check_limits(nodes: int | None, seconds: float | None) -> tuple[int | None, float | None]:
+    """A user's budget for the solver, with exactly one of its two parts set."""
+    if nodes is not None and seconds is not None:
+        raise InputError("give the solver either seconds or nodes")
+    if nodes is not None:
+        return check_integer("nodes", nodes, 1), None
+    seconds = DEFAULT_SECONDS if seconds is None else seconds
+    if isinstance(seconds, bool) or not (isinstance(seconds, Real) and 0 < seconds < inf):
+        raise InputError(f"seconds must be a positive number, not {seconds!r}")
+    return None, float(seconds)
+
+
 class _Budget:
-    """What is left to spend on a deal, in nodes or by the clock."""
+    """What is left to spend on a game, in nodes or by the clock."""
 
     def __init__(self, nodes: int | None, seconds: float | None) -> None:
-        self._nodes, self._seconds = nodes, seconds
+        self._nodes = nodes
+        self._seconds = seconds
         self._start = time.monotonic()
         self.spent = 0
 
@@ -34,70 +86,83 @@ class _Budget:
             return max(min(wanted, self._nodes - self.spent), 0)
         assert self._seconds is not None
         elapsed = time.monotonic() - self._start
-        pace = self.spent / elapsed if self.spent and elapsed else float("inf")
+        pace = self.spent / elapsed if self.spent and elapsed else inf
         return 0 if elapsed >= self._seconds else int(min(wanted, pace * (self._seconds - elapsed)))
 
 
 class Solver:
-    """Decides deals of one game, spending `nodes` or `seconds` on each."""
+    """Decides games of one set of rules, spending `nodes` or `seconds` on each."""
 
     def __init__(self, rules: Rules, nodes: int | None, seconds: float | None) -> None:
+        self._rules = rules
+        self._limits = nodes, seconds
         self._tree = Tree(rules)
         scores = self._tree.scores
         self._tree.scores = scores._replace(
             dealing_count_penalty=_COUNT_PENALTY * scores.dealing_count_penalty
         )
-        self._rules, self._limits = rules, (nodes, seconds)
-        root, deck = game_arrays(Game(rules, deal=0))  # compile now, off the first deal's clock
-        self._tree.search(deal_to(rules, root, deck), 1)
+        # Compile the kernels now, so that the first game's time is not spent on it.
+        root, deck = game_arrays(Game(rules, deal=0))
+        self._beam(root, deck, _NARROWEST, 0, _Budget(2, None))
         search_all(rules, root, deck, 1)
 
-    def solve(self, game: Game) -> tuple[str, list[Move]]:
-        """`won` with the moves that win, or `unwinnable` or `undecided` with none."""
+    def solve(self, game: Game) -> Solution:
+        if game.won:
+            return Solution("won", [], 0)
         root, deck = game_arrays(game)
-        budget, width, proof_size = _Budget(*self._limits), _NARROWEST, 0
+        budget = _Budget(*self._limits)
+        width = _NARROWEST
+        proof_size = 0
         for attempt in count():
             if not budget.allow(1):
                 break
             spent = budget.spent
             win = self._beam(root, deck, width, attempt, budget)
             if win is None and proof_size < _LARGEST_PROOF:
-                # Where the beam runs out of positions, the game is small, and a proof is worth more.
-                cramped = budget.spent - spent < 2 * width
-                proof_size = min(max(width, 4 * proof_size if cramped else 0), _LARGEST_PROOF)
+                # If the beam ran out of positions, the game is small, and a proof is likely to finish.
+                exhausted = budget.spent - spent < 2 * width
+                proof_size = min(max(width, 4 * proof_size if exhausted else 0), _LARGEST_PROOF)
                 proof = search_all(self._rules, root, deck, max(budget.allow(proof_size), 1))
                 budget.spent += proof.nodes
                 if proof.complete:
-                    return "unwinnable", []
+                    return Solution("unwinnable", [], budget.spent)
                 win = proof.win
             if win is not None:
-                return "won", [decode_move(move) for move in win]
+                return Solution("won", [decode_move(move) for move in win], budget.spent)
             width = min(int(width * _GROWTH), _WIDEST)
-        return "undecided", []
+        return Solution("undecided", [], budget.spent)
 
     def _beam(
         self, roots: Positions, deck: Cards, width: int, attempt: int, budget: _Budget
     ) -> list[int] | None:
         """Keep the best positions before each deal, and search on from all of them at once."""
-        tree, stages = self._tree, []
+        tree = self._tree
+        rounds = []
         while len(roots) and budget.allow(1):
-            stock = bool(roots["stock_size"][0])
-            nodes = budget.allow(width if stock else _ENDGAME_SHARE * width)
-            tree.search(roots, nodes, ordered=stock, noise=_NOISE * (attempt > 0), salt=attempt)
+            has_stock = bool(roots["stock_size"][0])
+            nodes = budget.allow(width if has_stock else _ENDGAME_WIDTHS * width)
+            tree.search(roots, nodes, ordered=has_stock, noise=_NOISE if attempt else 0, seed=attempt)
             budget.spent += tree.size
-            if not stock:
+            if not has_stock:
                 break
             kept = tree.best(int(_KEPT_SHARE * width), _PER_BUCKET)
-            stages.append(
+            rounds.append(
                 (tree.nodes.parents[: tree.size].copy(), tree.nodes.moves[: tree.size].copy(), kept)
             )
-            roots = deal_to(self._rules, tree.nodes.positions[kept], deck)
+            roots = tree.nodes.positions[kept]
+            _deal_next_row(compile_rules(self._rules), roots, deck)
         else:
             return None
         if tree.winner == NO_NODE:
             return None
         root, line = trace(tree.nodes.parents, tree.nodes.moves, tree.winner)
-        for parents, moves, kept in reversed(stages):
+        for parents, moves, kept in reversed(rounds):
             root, before = trace(parents, moves, kept[root])
             line = [*before, DEAL, *line]
         return line
+
+
+@kernel
+def _deal_next_row(compiled: Records, positions: Positions, deck: Cards) -> None:
+    for index in range(len(positions)):
+        deal_row(compiled[0], positions[index], deck)

@@ -1,7 +1,8 @@
 """Best-first search over the moves between two deals. It is never given the stock.
 
-Top runs can be rearranged in endless ways that rate about the same, and a plain search drowns in them. So
-positions that uncover the same cards share a bucket, and get a count-based penalty as it fills.
+The top runs can be rearranged in very many ways that score about the same, and a plain best-first search
+spends its whole budget on them. So positions that uncover the same cards share a bucket, and get a
+count-based penalty that grows as the bucket fills.
 """
 
 from typing import NamedTuple, TypeAlias
@@ -10,12 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from solitaire_env.engine.compiled_rules import CompiledRules, compile_rules
-from solitaire_env.engine.compiler import NO, Records, inline, kernel
-from solitaire_env.engine.deals import Cards
+from solitaire_env.engine.compiler import Records, inline, kernel
 from solitaire_env.engine.keys import key_after, position_key
 from solitaire_env.engine.legality import MAX_MOVES, Moves, list_moves
 from solitaire_env.engine.moves import COLUMNS, DEAL, PILES
-from solitaire_env.engine.play import deal_row, move_cards
+from solitaire_env.engine.play import move_cards
 from solitaire_env.engine.position import POSITION, Position, height, is_won
 from solitaire_env.engine.random import below
 from solitaire_env.engine.rules import Rules
@@ -36,22 +36,27 @@ from .scores import Scores, scores_for
 
 Positions: TypeAlias = Records
 Indices: TypeAlias = NDArray[np.int64]
+Mask: TypeAlias = NDArray[np.int8]
 Noise: TypeAlias = tuple[float, np.uint64]
+"""The range of a random term that is added to each score, and the seed of that term."""
 
 NO_NODE = -1
-_BUCKETS, _HASH_BASE = 4093, 67  # primes
-_RANKED = np.dtype([("priority", np.float64), ("node", np.int64)])
-_TIE_BREAK = 2.0**-48  # times any node's number, still less than a float32's last digit
+RANKING_ENTRY = np.dtype([("priority", np.float64), ("node", np.int64)])
+
+_BUCKETS = 4093  # a prime
+_HASH_BASE = 67  # another prime
+_TIE_BREAK = 2.0**-48  # Times any node's number, this is less than the last digit of a float32.
+_BREAKS_FOR_FULL_PENALTY = 10
 
 
 class Nodes(NamedTuple):
-    """The positions found, and the search's own bookkeeping. A root is its own parent."""
+    """The positions found, and the search's scratch buffers. A root is its own parent."""
 
     positions: Positions
     parents: NDArray[np.int32]
     moves: Moves
-    values: NDArray[np.float32]
-    """Each position's rating, or −inf if the rules do not allow dealing from it."""
+    scores: Floats
+    """Each position's weighted score, or −inf if the rules do not allow dealing from it."""
     queue: Records
     """A binary heap of the nodes not yet expanded, the best first."""
     seen: NDArray[np.uint64]
@@ -63,22 +68,12 @@ class Nodes(NamedTuple):
     measures: Floats
 
 
-class Surveys(NamedTuple):
-    """What searches from several positions found, a row each."""
-
-    positions: Positions
-    """The best few to deal from, the best first."""
-    values: Floats
-    """Their ratings, and −inf where there are no more."""
-    sizes: Indices
-    won: NDArray[np.bool_]
-
-
 class Tree(Restorable):
-    """A search that can be run again and again in the same memory."""
+    """The memory and the score weights of a search, which can be used for many searches in turn."""
 
     def __init__(self, rules: Rules) -> None:
-        self.rules, self.scores = rules, scores_for(rules)
+        self.rules = rules
+        self.scores = scores_for(rules)
         self.size = 0
         self.winner = NO_NODE
         self.nodes = _allocate(0)
@@ -91,50 +86,36 @@ class Tree(Restorable):
         pruned: bool = False,
         ordered: bool = False,
         noise: float = 0.0,
-        salt: int = 0,
+        seed: int = 0,
     ) -> None:
-        """Rate about `budget` positions that can be reached from `roots`, or stop at a won one.
+        """Score about `budget` positions that can be reached from `roots`, or stop at a won one.
 
         Args:
             roots: Positions with equal stocks.
             budget: The number of nodes.
             pruned: Whether to try only moves with a purpose, and in the endgame to force safe ones.
-            ordered: Whether column order matters, as it does to one who knows the stock.
-            noise: The range of a disturbance that is added to each rating.
-            salt: Chooses the disturbances.
+            ordered: Whether column order matters, as it does when the stock is known.
+            noise: The range of a random term that is added to each score.
+            seed: The seed of that term.
         """
-        nodes, salted_noise = self._room(max(budget, len(roots))), (float(noise), np.uint64(salt))
-        self.size, self.winner = _search(
-            compile_rules(self.rules), self.scores, nodes, roots, budget, ordered, pruned, salted_noise
+        nodes = self.reserve(max(budget, len(roots)))
+        compiled = compile_rules(self.rules)
+        seeded_noise = float(noise), np.uint64(seed)
+        self.size, self.winner = best_first_search(
+            compiled, self.scores, nodes, roots, np.empty(0, np.int8), budget, ordered, pruned, seeded_noise
         )
 
-    def best(self, count: int, per_bucket: int | None = None) -> Indices:
+    def best(self, count: int, per_bucket: int) -> Indices:
         """Up to `count` nodes to deal from, the best first, with at most `per_bucket` of one bucket."""
         chosen = np.empty(count, np.int64)
-        return chosen[: _choose(self.nodes, np.empty(self.size, _RANKED), per_bucket or count, chosen)]
+        return chosen[: choose_best(self.nodes, np.empty(self.size, RANKING_ENTRY), per_bucket, chosen)]
 
-    def survey(self, roots: Positions, budget: int, count: int, per_bucket: int, *, pruned: bool) -> Surveys:
-        """Search from each of `roots` in turn, and keep only the `best` of each."""
-        found = Surveys(
-            np.empty((len(roots), count), POSITION),
-            np.full((len(roots), count), -np.inf, np.float32),
-            np.empty(len(roots), np.int64),
-            np.empty(len(roots), np.bool_),
-        )
-        ranking, chosen = np.empty(budget + MAX_MOVES, _RANKED), np.empty(count, np.int64)
-        compiled, nodes = compile_rules(self.rules), self._room(budget)
-        _survey(compiled, self.scores, nodes, roots, budget, pruned, per_bucket, ranking, chosen, found)
-        return found
-
-    def line(self, node: int) -> list[int]:
-        """The moves that lead to `node` from its root."""
-        return trace(self.nodes.parents, self.nodes.moves, node)[1]
-
-    def _room(self, budget: int) -> Nodes:
-        room = budget + MAX_MOVES
-        if len(self.nodes.positions) < room:
-            self.nodes = _allocate(room)
-        return self.nodes._replace(seen=self.nodes.seen[: table_size(room)])
+    def reserve(self, budget: int) -> Nodes:
+        """The buffers, grown if necessary to hold a search of `budget` nodes."""
+        capacity = budget + MAX_MOVES
+        if len(self.nodes.positions) < capacity:
+            self.nodes = _allocate(capacity)
+        return self.nodes._replace(seen=self.nodes.seen[: table_size(capacity)])
 
 
 def trace(parents: NDArray[np.int32], moves: Moves, node: int) -> tuple[int, list[int]]:
@@ -146,15 +127,15 @@ def trace(parents: NDArray[np.int32], moves: Moves, node: int) -> tuple[int, lis
     return node, line[::-1]
 
 
-def _allocate(room: int) -> Nodes:
+def _allocate(capacity: int) -> Nodes:
     return Nodes(
-        positions=np.empty(room, POSITION),
-        parents=np.empty(room, np.int32),
-        moves=np.empty(room, np.int16),
-        values=np.empty(room, np.float32),
-        queue=np.empty(room, QUEUE_ENTRY),
-        seen=np.empty(table_size(room), np.uint64),
-        buckets=np.empty(room, np.uint16),
+        positions=np.empty(capacity, POSITION),
+        parents=np.empty(capacity, np.int32),
+        moves=np.empty(capacity, np.int16),
+        scores=np.empty(capacity, np.float32),
+        queue=np.empty(capacity, QUEUE_ENTRY),
+        seen=np.empty(table_size(capacity), np.uint64),
+        buckets=np.empty(capacity, np.uint16),
         bucket_sizes=np.empty(_BUCKETS, np.int32),
         scratch=np.empty(2 * MAX_MOVES, np.int16),
         cache=new_column_cache(),
@@ -163,19 +144,25 @@ def _allocate(room: int) -> Nodes:
 
 
 @kernel
-def _choose(nodes: Nodes, ranking: Records, per_bucket: int, chosen: Indices) -> int:
-    """Fill `chosen` from the first `len(ranking)` nodes, and return how far. Of equals, the earlier wins."""
+def choose_best(nodes: Nodes, ranking: Records, per_bucket: int, chosen: Indices) -> int:
+    """Fill `chosen` with the best of the first `len(ranking)` nodes, and return how many it holds.
+
+    Of two nodes with equal scores, the earlier comes first.
+    """
     waiting = kept = 0
     for node in range(len(ranking)):
-        value = nodes.values[node]
-        if value > -np.inf:
-            push(ranking, waiting, node, value - (abs(value) + _TIE_BREAK) * node * _TIE_BREAK)
+        score = nodes.scores[node]
+        if score > -np.inf:
+            push(ranking, waiting, node, score - (abs(score) + _TIE_BREAK) * node * _TIE_BREAK)
             waiting += 1
     nodes.bucket_sizes.fill(0)
     while waiting and kept < len(chosen):
-        node = chosen[kept] = pop(ranking, waiting)
+        node = pop(ranking, waiting)
+        waiting -= 1
         nodes.bucket_sizes[nodes.buckets[node]] += 1
-        waiting, kept = waiting - 1, kept + (nodes.bucket_sizes[nodes.buckets[node]] <= per_bucket)
+        if nodes.bucket_sizes[nodes.buckets[node]] <= per_bucket:
+            chosen[kept] = node
+            kept += 1
     return kept
 
 
@@ -188,51 +175,85 @@ def _bucket(position: Position) -> int:
     return int(covered % _BUCKETS)
 
 
+@inline
+def _dealing_waits(rules: CompiledRules, position: Position, moves: Moves) -> bool:
+    if not (rules.deal_waits and position.stock_size):
+        return False
+    return bool(moves[list_moves(rules, position, moves) - 1] != DEAL)
+
+
 @kernel
-def _rate_node(
-    rules: CompiledRules, scores: Scores, nodes: Nodes, node: int, key: np.uint64, salted_noise: Noise
+def score_node(
+    rules: CompiledRules, weights: Scores, nodes: Nodes, node: int, key: np.uint64, noise: Noise
 ) -> float:
-    """Note a new node's value and bucket, and return its priority."""
-    position, moves = nodes.positions[node], nodes.scratch[MAX_MOVES:]
+    """Store a new node's score and bucket, and return its priority in the queue."""
+    position = nodes.positions[node]
     measure(rules, position, nodes.cache, nodes.measures)
     if position.stock_size:
-        value, count_penalty = weighted_sum(nodes.measures, scores.dealing), scores.dealing_count_penalty
-        priority = value + weighted_sum(nodes.measures, scores.heuristic)
+        score = weighted_sum(nodes.measures, weights.dealing)
+        priority = score + weighted_sum(nodes.measures, weights.heuristic)
+        count_penalty = weights.dealing_count_penalty
     else:
-        value = priority = weighted_sum(nodes.measures, scores.endgame)
-        count_penalty = scores.endgame_count_penalty * min(
-            nodes.measures[BREAKS] / 10, 1
-        )  # near a win, go straight on
+        score = priority = weighted_sum(nodes.measures, weights.endgame)
+        # The penalty shrinks near a win, where following the best line is faster than exploring.
+        share = min(nodes.measures[BREAKS] / _BREAKS_FOR_FULL_PENALTY, 1)
+        count_penalty = weights.endgame_count_penalty * share
     bucket = nodes.buckets[node] = _bucket(position)
     nodes.bucket_sizes[bucket] += 1
     priority -= count_penalty * np.log2(np.float32(nodes.bucket_sizes[bucket]))
-    disturbance = salted_noise[0] * below(key + salted_noise[1], 2**20) / 2**20
-    waits = rules.deal_waits and position.stock_size and moves[list_moves(rules, position, moves) - 1] != DEAL
-    nodes.values[node] = -np.inf if waits else value + disturbance
-    return float(priority + disturbance)
+    random_term = noise[0] * below(key + noise[1], 2**20) / 2**20
+    waits = _dealing_waits(rules, position, nodes.scratch[MAX_MOVES:])
+    nodes.scores[node] = -np.inf if waits else score + random_term
+    return float(priority + random_term)
+
+
+@inline
+def _exclude_masked(rules: CompiledRules, nodes: Nodes, mask: Mask, ordered: bool) -> None:
+    """Mark as seen every position that a masked move from the first root leads to."""
+    root = nodes.positions[0]
+    key = position_key(root, ordered)
+    for index in range(list_moves(rules, root, nodes.scratch)):
+        move = int(np.int64(nodes.scratch[index]))
+        if mask[rules.action_of_move[move]]:
+            continue
+        if move == DEAL:
+            nodes.scores[0] = -np.inf
+        else:
+            is_new(nodes.seen, key_after(root, key, move, ordered))
 
 
 @kernel
-def _search(
+def best_first_search(
     compiled: Records,
-    scores: Scores,
+    weights: Scores,
     nodes: Nodes,
     roots: Positions,
+    mask: Mask,
     budget: int,
     ordered: bool,
     pruned: bool,
-    salted_noise: Noise,
+    noise: Noise,
 ) -> tuple[int, int]:
-    """Returns the number of nodes, and a won one or `NO_NODE`. Node n is root n."""
-    rules, positions, moves = compiled[0], nodes.positions, nodes.scratch
+    """Returns the number of nodes, and a won node or `NO_NODE`. Node n is root n.
+
+    `mask` is the action mask of the first root, or is empty.
+    """
+    rules = compiled[0]
+    positions = nodes.positions
+    moves = nodes.scratch
     nodes.seen.fill(0)
     nodes.bucket_sizes.fill(0)
     size = waiting = len(roots)
     for node in range(size):
-        positions[node], nodes.parents[node] = roots[node], node
+        positions[node] = roots[node]
+        nodes.parents[node] = node
         key = position_key(positions[node], ordered)
         is_new(nodes.seen, key)
-        push(nodes.queue, node, node, _rate_node(rules, scores, nodes, node, key, salted_noise))
+        push(nodes.queue, node, node, score_node(rules, weights, nodes, node, key, noise))
+        if is_won(positions[node]):
+            return node + 1, node
+    if len(mask):
+        _exclude_masked(rules, nodes, mask, ordered)
     while waiting and size < budget:
         parent = pop(nodes.queue, waiting)
         waiting -= 1
@@ -250,48 +271,13 @@ def _search(
             key = key_after(position, parent_key, move, ordered)
             if not is_new(nodes.seen, key):
                 continue
-            positions[size], nodes.parents[size], nodes.moves[size] = position, parent, move
+            positions[size] = position
+            nodes.parents[size] = parent
+            nodes.moves[size] = move
             move_cards(rules, positions[size], move)
-            push(nodes.queue, waiting, size, _rate_node(rules, scores, nodes, size, key, salted_noise))
-            size, waiting = size + 1, waiting + 1
-            if is_won(positions[size - 1]):
-                return size, size - 1
+            push(nodes.queue, waiting, size, score_node(rules, weights, nodes, size, key, noise))
+            if is_won(positions[size]):
+                return size + 1, size
+            size += 1
+            waiting += 1
     return size, NO_NODE
-
-
-@kernel
-def _survey(
-    compiled: Records,
-    scores: Scores,
-    nodes: Nodes,
-    roots: Positions,
-    budget: int,
-    pruned: bool,
-    per_bucket: int,
-    ranking: Records,
-    chosen: Indices,
-    found: Surveys,
-) -> None:
-    positions, values, sizes, won = found
-    for row in range(len(roots)):
-        root, quiet = roots[row : row + 1], (0.0, np.uint64(0))
-        sizes[row], winner = _search(compiled, scores, nodes, root, budget, NO, pruned, quiet)
-        won[row] = winner != NO_NODE
-        for place in range(_choose(nodes, ranking[: sizes[row]], per_bucket, chosen)):
-            positions[row, place], values[row, place] = (
-                nodes.positions[chosen[place]],
-                nodes.values[chosen[place]],
-            )
-
-
-def deal_to(rules: Rules, positions: Positions, deck: Cards) -> Positions:
-    """Copies of `positions`, each with the next row of `deck` dealt onto it."""
-    dealt = positions.copy()
-    _deal_to(compile_rules(rules), dealt, deck)
-    return dealt
-
-
-@kernel
-def _deal_to(compiled: Records, positions: Positions, deck: Cards) -> None:
-    for index in range(len(positions)):
-        deal_row(compiled[0], positions[index], deck)

@@ -1,56 +1,54 @@
-"""Trials: short searches from positions just dealt to, and the results to expect from them."""
+"""Trials: short searches from positions just after a deal, and the results to expect from them."""
 
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from solitaire_env.features.measures import CARDS_UP, Floats
+from solitaire_env.features.board import STOCK_SIZE
+from solitaire_env.features.measures import CARDS_UP
 
-from .scores import DEALING_SCALE
-from .strategies import Trial
-from .tree import Indices, Positions, Tree
-from .value import Value
+from .afterstates import Afterstates, find_afterstates
+from .boards import Boards
+from .strategies import TrialConfig
+from .tree import Tree
+from .value import Logits, ValueFunction, rate, sigmoid
 
-PER_BUCKET = 4
+_MOST_CREDIT = 0.65
+_CREDIT_OFFSET = 0.25
 
 
-class Outcomes(NamedTuple):
-    """A row for each trial."""
-
+class Trials(NamedTuple):
     results: NDArray[np.float64]
-    """From 0 to 1."""
-    sizes: Indices
-    positions: Positions
-    """The shortlist to deal from next."""
-    logits: Floats
-    """Those positions' ratings, and −inf where there are no more."""
+    """The expected result of each trial, from 0 to 1."""
+    found: Afterstates
+    logits: Logits
+    """Shape (trials, shortlist): the values of each trial's afterstates, padded with −inf."""
 
 
-def rate(value: Value | None, positions: Positions, scores: Floats) -> Floats:
-    """The logits of the results of dealing from `positions`: by the value, or else by their scores."""
-    return value(positions) if value else DEALING_SCALE * scores
+def run_trials(tree: Tree, value: ValueFunction | None, boards: Boards, config: TrialConfig) -> Trials:
+    """Search from each of `boards`, whose stocks are of one size.
 
-
-def sigmoid(logits: Floats) -> NDArray[np.float64]:
-    chances: NDArray[np.float64] = 1 / (1 + np.exp(-logits, dtype=np.float64))
-    return chances
-
-
-def run_trials(tree: Tree, value: Value | None, dealt: Positions, trial: Trial) -> Outcomes:
-    """Search from each of `dealt`, whose stocks are equal.
-
-    In the endgame a win is 1. Short of that, coming close earns up to 0.65, which says far more than 0 would.
-    A pruned search that runs out of positions earns nothing.
+    Before the last deal, a trial's result is the value of its best afterstate. In the endgame a win is 1.
+    An unfinished search gets partial credit for the best score that it reached, which is more informative
+    than 0. A pruned search that runs out of positions gets 0.
     """
-    if dealt["stock_size"][0]:
-        positions, logits, sizes, _ = tree.survey(
-            dealt, trial.nodes, trial.shortlist, PER_BUCKET, pruned=trial.pruned
-        )
-        found = logits > -np.inf
-        logits[found] = rate(value, positions.compress(found.ravel()), logits[found])
-        return Outcomes(sigmoid(logits.max(axis=1)), sizes, positions, logits)
-    positions, scores, sizes, won = tree.survey(dealt, trial.endgame_nodes, 1, 1, pruned=trial.pruned)
-    closeness = scores[:, 0] / (tree.scores.endgame[CARDS_UP] * tree.rules.deck_size)
-    credit = (closeness + 0.25).clip(0, 0.65) * ((sizes >= trial.endgame_nodes) | (not trial.pruned))
-    return Outcomes(np.where(won, 1.0, credit.astype(np.float64)), sizes, positions[:, :0], scores[:, :0])
+    if not boards[0, STOCK_SIZE]:
+        found = find_afterstates(tree, boards, config.endgame_nodes, 1, pruned=config.pruned)
+        closeness = found.scores / (tree.scores.endgame[CARDS_UP] * tree.rules.deck_size)
+        credit = (closeness + _CREDIT_OFFSET).clip(0, _MOST_CREDIT).astype(np.float64)
+        if config.pruned:
+            credit[found.nodes < config.endgame_nodes] = 0
+        return Trials(np.where(found.won, 1.0, credit), found, np.empty((len(boards), 0)))
+    found = find_afterstates(
+        tree, boards, config.nodes, config.shortlist, pruned=config.pruned, at_least_one=False
+    )
+    logits = by_board(found, rate(value, found), config.shortlist)
+    return Trials(sigmoid(logits.max(axis=1)), found, logits)
+
+
+def by_board(found: Afterstates, logits: Logits, width: int) -> Logits:
+    """Arrange a number for each afterstate in a row for each board, padded with −inf to `width`."""
+    table = np.full((len(found.nodes), width), -np.inf, logits.dtype)
+    table[np.arange(width) < (found.offsets[1:] - found.offsets[:-1])[:, None]] = logits
+    return table

@@ -1,9 +1,10 @@
-"""The learned value of dealing from a position. It re-ranks the best few that a search found."""
+"""Values: functions from a batch of afterstates to the logits of their results. The learned one is here."""
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from solitaire_env.engine.compiled_rules import CompiledRules, compile_rules
 from solitaire_env.engine.compiler import Records, inline, kernel
@@ -11,6 +12,7 @@ from solitaire_env.engine.compiler.intrinsics import unsigned
 from solitaire_env.engine.moves import COLUMNS
 from solitaire_env.engine.position import Position
 from solitaire_env.engine.rules import Rules
+from solitaire_env.features.candidates import read_positions
 from solitaire_env.features.measures import (
     MEASURE_COUNT,
     ColumnCache,
@@ -22,7 +24,34 @@ from solitaire_env.features.measures import (
 from solitaire_env.features.sparse import FACT_BUFFER, list_facts
 from solitaire_env.unpickling import Restorable
 
+from .afterstates import Afterstates
+from .boards import Boards
+from .scores import DEALING_SCALE
 from .tree import Positions
+
+Logits: TypeAlias = NDArray[np.floating[Any]]
+ValueFunction: TypeAlias = Callable[[Boards], Logits]
+
+_LOWEST_LOGIT = -700.0  # The exponential of its negative is finite.
+
+
+def rate(value: ValueFunction | None, found: Afterstates) -> Logits:
+    """The logits of the results of dealing from afterstates: by the value, or else by their scores."""
+    if value is None or not len(found.boards):
+        return DEALING_SCALE * found.scores
+    return value(found.boards)
+
+
+def sigmoid(logits: ArrayLike) -> NDArray[np.float64]:
+    """SciPy has this and its inverse, but takes most of a second to import in each worker."""
+    chances: NDArray[np.float64] = 1 / (1 + np.exp(-np.maximum(logits, _LOWEST_LOGIT), dtype=np.float64))
+    return chances
+
+
+def logit(chances: ArrayLike) -> NDArray[np.float64]:
+    """The inverse of `sigmoid`, kept finite."""
+    inside: NDArray[np.float64] = np.clip(chances, 1e-12, 1 - 1e-12, dtype=np.float64)
+    return np.log(inside / (1 - inside))
 
 
 class _Network(NamedTuple):
@@ -32,7 +61,7 @@ class _Network(NamedTuple):
     hidden_weights: Floats
     hidden_bias: Floats
     output_weights: Floats
-    # Room to compute in:
+    # Scratch buffers:
     buffer: Records
     cache: ColumnCache
     measures: Floats
@@ -40,8 +69,8 @@ class _Network(NamedTuple):
     hidden: Floats
 
 
-class Value(Restorable):
-    """Computes in Numba what `ValueNetwork` computes in torch."""
+class NetworkValue(Restorable):
+    """The learned value. It computes in Numba what `ValueNetwork` computes in torch."""
 
     def __init__(self, rules: Rules, tensors: Mapping[str, Floats]) -> None:
         units, width = tensors["hidden.weight"].shape
@@ -60,16 +89,24 @@ class Value(Restorable):
             hidden=np.zeros(units, np.float32),
         )
 
-    def __call__(self, positions: Positions) -> Floats:
-        """For each position, the logit of the result to expect."""
+    def __call__(self, boards: ArrayLike) -> Floats:
+        """For each board, the logit of the result to expect after dealing from it."""
+        positions = read_positions(self._rules, boards)
         logits = np.empty(len(positions), np.float32)
         _evaluate(compile_rules(self._rules), positions, self._network, logits)
         return logits
 
 
+Value = NetworkValue  # Agents that releases 1.0.0 and 1.1.0 pickled use this name.
+
+
 @inline
 def _correction(rules: CompiledRules, position: Position, network: _Network) -> Any:
-    buffer, table, sums, hidden = network.buffer[0], network.facts, network.sums, network.hidden
+    """The network's output. The embeddings are added four at a time, to pass over the sums less often."""
+    buffer = network.buffer[0]
+    table = network.facts
+    sums = network.sums
+    hidden = network.hidden
     sums.fill(0)
     for index in range(0, list_facts(rules, position, buffer), 4):
         facts = buffer["facts"][index:]

@@ -1,0 +1,93 @@
+"""Batches of boards: checking them, playing actions on them, and dealing rows of cards onto them."""
+
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from solitaire_env.engine.cards import FOUNDATIONS, MAX_CARDS, PACK_SIZE
+from solitaire_env.engine.checks import InputError
+from solitaire_env.engine.compiled_rules import compile_rules
+from solitaire_env.engine.compiler import Records, inline, kernel
+from solitaire_env.engine.compiler.intrinsics import copy_bytes
+from solitaire_env.engine.deals import Cards
+from solitaire_env.engine.moves import COLUMNS, DEAL, PILES
+from solitaire_env.engine.play import deal_row, move_cards
+from solitaire_env.engine.position import POSITION, Position, height
+from solitaire_env.engine.rules import Rules
+from solitaire_env.features.board import BOARD_SIZE, HEIGHTS, STOCK_SIZE, TOP_RANKS, UNSEEN, read_board
+from solitaire_env.features.candidates import read_positions
+
+Boards: TypeAlias = NDArray[np.uint8]
+"""Valid `"board"` observations without the stock's order, in a contiguous array of shape (n, 174)."""
+
+
+def as_boards(rules: Rules, observations: ArrayLike) -> Boards:
+    """Check one board or a batch against the rules, and remove the stock's order if it is shown."""
+    given = np.asarray(observations)
+    if given.ndim > 2:
+        raise InputError(f"expected one board or a list of them, not shape {given.shape}")
+    read_positions(rules, given)
+    return np.array(np.atleast_2d(given)[:, :BOARD_SIZE], np.uint8, order="C")
+
+
+def rows_left(boards: Boards) -> NDArray[np.int64]:
+    """The number of rows of cards in each board's stock."""
+    return boards[..., STOCK_SIZE].astype(np.int64) // COLUMNS
+
+
+def unseen_cards(board: Boards) -> Cards:
+    """The cards in one board's stock, sorted."""
+    return np.arange(1, PACK_SIZE + 1, dtype=np.int8).repeat(board[UNSEEN:BOARD_SIZE])
+
+
+def deal_rows(rules: Rules, boards: Boards, rows: Cards) -> Boards:
+    """The boards after a deal. `rows` has eight unseen cards for each board, or one such row for all."""
+    dealt = boards.copy()
+    scratch = np.empty(1, POSITION), np.empty(MAX_CARDS, np.int8)
+    _deal_rows(compile_rules(rules), dealt, np.ascontiguousarray(rows).reshape(-1, COLUMNS), *scratch)
+    return dealt
+
+
+def play_actions(rules: Rules, boards: Boards, actions: NDArray[np.int64]) -> Boards:
+    """The boards after one legal action each. The deal changes nothing, because its cards are not known."""
+    played = boards.copy()
+    _play_actions(compile_rules(rules), played, actions, np.empty(1, POSITION))
+    return played
+
+
+@inline
+def write_position(position: Position, board: Boards) -> None:
+    """Write all of a board except its unseen cards."""
+    copy_bytes(position.cards, 0, board, 0, MAX_CARDS)
+    for pile in range(PILES):
+        board[HEIGHTS + pile] = height(position, pile)
+    for index in range(FOUNDATIONS):
+        board[TOP_RANKS + index] = position.foundations[index // 2, index % 2]
+    board[STOCK_SIZE] = position.stock_size
+
+
+@kernel
+def _deal_rows(compiled: Records, boards: Boards, rows: Cards, positions: Records, deck: Cards) -> None:
+    rules = compiled[0]
+    position = positions[0]
+    for index in range(len(boards)):
+        board = boards[index]
+        row = rows[index % len(rows)]
+        read_board(rules, board, position)
+        copy_bytes(row, 0, deck, rules.deck_size - position.stock_size, COLUMNS)
+        deal_row(rules, position, deck)
+        write_position(position, board)
+        for card in row:
+            board[UNSEEN + card - 1] -= 1
+
+
+@kernel
+def _play_actions(compiled: Records, boards: Boards, actions: NDArray[np.int64], positions: Records) -> None:
+    rules = compiled[0]
+    for index in range(len(boards)):
+        move = int(np.int64(rules.move_of_action[actions[index]]))
+        if move != DEAL:
+            read_board(rules, boards[index], positions[0])
+            move_cards(rules, positions[0], move)
+            write_position(positions[0], boards[index])

@@ -1,0 +1,168 @@
+"""The win probability: the chance that `search` at 3,000 nodes wins from a board.
+
+There are three cases. After the last deal nothing is hidden, so a search decides. With two or more rows in
+the stock, a short search finds the best afterstate, and a logistic calibration turns its value into a
+probability. With one row left, where the value is least accurate, and for rules that have no calibration,
+the game is played out on sampled stocks.
+"""
+
+import json
+from functools import cache
+from importlib.resources import files
+from typing import TypeAlias
+from zlib import crc32
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from solitaire_env.engine.checks import check_integer
+from solitaire_env.engine.compiler import kernel
+from solitaire_env.engine.deals import Cards, shuffle
+from solitaire_env.engine.moves import COLUMNS
+from solitaire_env.engine.random import mix
+from solitaire_env.engine.rules import Rules, describe_rules
+from solitaire_env.features.board import BOARD_SIZE, UNSEEN
+
+from ..storage.weights import Weights, shipped_weights
+from .afterstates import Afterstates, find_afterstates
+from .boards import Boards, as_boards, deal_rows, rows_left, unseen_cards
+from .planner import Planner, endgame_nodes
+from .strategies import STRATEGIES
+from .tree import Indices
+from .trials import by_board
+from .value import Logits, NetworkValue, rate, sigmoid
+
+Chances: TypeAlias = NDArray[np.float64]
+
+REFERENCE_NODES = 3000
+"""The budget of the `search` agent whose chance of winning is estimated."""
+MAX_SAMPLES = 4096
+
+_STRATEGY = STRATEGIES["pruned"]
+_QUICK_NODES = 300
+_QUICK_SHORTLIST = 6
+_AT_ONCE = 4096  # sampled games, which bounds the memory
+
+
+def win_probability(rules: str | Rules, boards: ArrayLike, *, samples: int = 32) -> Chances:
+    """For each board, the chance that `search` at 3,000 nodes wins from it.
+
+    The result for a board depends only on its visible cards, and not on the other boards.
+
+    Args:
+        rules: A variant's name or a `Rules`.
+        boards: `"board"` observations, of shape (n, size), or (size,) for one.
+        samples: How many times a board is played out, where the estimate uses play-outs.
+
+    Returns:
+        Shape (n,).
+    """
+    estimator = WinEstimator(rules := Rules.of(rules))
+    checked = as_boards(rules, boards)
+    samples = check_integer("samples", samples, 1, MAX_SAMPLES)
+    chances = np.empty(len(checked))
+    stages = rows_left(checked)
+    size = _AT_ONCE // samples
+    for stage in np.unique(stages):
+        rows = np.flatnonzero(stages == stage)
+        for part in np.split(rows, range(size, len(rows), size)):
+            chances[part] = estimator.estimate(checked[part], samples)
+    return chances
+
+
+class WinEstimator:
+    """Estimates win probabilities. Each method takes one or more boards whose stocks are of one size.
+
+    Args:
+        rules: The rules of the boards.
+        most_endgame_nodes: A limit on the endgame search, which saves time and misses a few wins.
+    """
+
+    def __init__(self, rules: Rules, most_endgame_nodes: int | None = None) -> None:
+        weights = _weights(rules)
+        self.rules = rules
+        self.value = None if weights is None else NetworkValue(rules, weights.tensors)
+        self.planner = Planner(rules, self.value, REFERENCE_NODES, _STRATEGY)
+        self._calibration = _calibrations().get(describe_rules(rules))
+        self._endgame_nodes = most_endgame_nodes or endgame_nodes(REFERENCE_NODES)
+
+    def estimate(self, boards: Boards, samples: int) -> Chances:
+        """The win probability of each board."""
+        if not self.uses_play_outs(boards):
+            return self.along(boards, np.empty((len(boards), 0), np.int8))
+        found, rows = self.choose(boards)
+        stocks = sample_stocks(boards, np.full(len(boards), samples), np.zeros(len(boards), np.int64))
+        chances = self.after_dealing(found.boards[rows].repeat(samples, axis=0), stocks)
+        return chances.reshape(-1, samples).mean(axis=1)
+
+    def uses_play_outs(self, boards: Boards) -> bool:
+        rows = rows_left(boards[0])
+        return bool(rows == 1 or (rows > 1 and self._calibration is None))
+
+    def along(self, boards: Boards, stocks: Cards) -> Chances:
+        """Like `estimate`, but a play-out is played only once, on the board's row of `stocks`."""
+        if self.uses_play_outs(boards):
+            found, rows = self.choose(boards)
+            return self.after_dealing(found.boards[rows], stocks)
+        if rows_left(boards[0]):
+            return self.calibrated(boards)
+        return find_afterstates(self.planner.tree, boards, self._endgame_nodes, 1).won.astype(np.float64)
+
+    def after_dealing(self, boards: Boards, stocks: Cards) -> Chances:
+        """The win probability after the first row of each board's sampled stock is dealt onto it."""
+        return self.along(deal_rows(self.rules, boards, stocks[:, :COLUMNS]), stocks[:, COLUMNS:])
+
+    def calibrated(self, boards: Boards) -> Chances:
+        """The estimate without play-outs, for boards that have a stock. Without a calibration it is 0.5."""
+        if self._calibration is None:
+            return np.full(len(boards), 0.5)
+        slope, intercept = self._calibration[rows_left(boards[0]) - 1]
+        return sigmoid(slope * self.best_logits(boards).astype(np.float64) + intercept)
+
+    def best_logits(self, boards: Boards) -> Logits:
+        """The input of the calibration: the value of the best afterstate that a short search finds."""
+        found = find_afterstates(self.planner.tree, boards, _QUICK_NODES, _QUICK_SHORTLIST)
+        return np.maximum.reduceat(rate(self.value, found), found.offsets[:-1])
+
+    def choose(self, boards: Boards) -> tuple[Afterstates, Indices]:
+        """The boards' afterstates, and for each board the row that `search` at 3,000 nodes deals from."""
+        shortlist = _STRATEGY.stage(int(rows_left(boards[0]))).shortlist
+        found = find_afterstates(self.planner.tree, boards, REFERENCE_NODES, shortlist)
+        return found, found.offsets[:-1] + by_board(found, rate(self.value, found), shortlist).argmax(axis=1)
+
+
+def sample_stocks(boards: Boards, counts: Indices, seeds: Indices) -> Cards:
+    """`counts[i]` shuffles of the unseen cards of board i, one a row, with each board's rows together.
+
+    They depend only on the board's unseen cards and its 32-bit seed. So the positions of one round get the
+    same shuffles, as common random numbers.
+    """
+    stocks = np.array([unseen_cards(board) for board in boards]).repeat(counts, axis=0)
+    hashes = map(crc32, map(bytes, boards[:, UNSEEN:BOARD_SIZE]), seeds.tolist())
+    states = np.fromiter(hashes, np.uint64).repeat(counts) << np.uint64(32)
+    _shuffle_rows(stocks, states + places_in_groups(counts).astype(np.uint64))
+    return stocks
+
+
+def places_in_groups(counts: Indices) -> Indices:
+    """For consecutive groups of `counts` items, each item's place in its group."""
+    return np.arange(counts.sum()) - (counts.cumsum() - counts).repeat(counts)
+
+
+@kernel
+def _shuffle_rows(stocks: Cards, states: NDArray[np.uint64]) -> None:
+    for row in range(len(stocks)):
+        shuffle(stocks[row], mix(states[row]))
+
+
+@cache
+def _weights(rules: Rules) -> Weights | None:
+    return shipped_weights("search", rules)
+
+
+@cache
+def _calibrations() -> dict[str, list[tuple[float, float]]]:
+    """For each variant, a slope and an intercept for one row of stock, for two rows, and so on."""
+    text = (files("solitaire_agents") / "weights" / "calibration.json").read_text("utf-8")
+    calibrations: dict[str, list[tuple[float, float]]] = json.loads(text)
+    return calibrations
