@@ -1,0 +1,68 @@
+"""A closer look at one round: a better plan from a deeper search, and a precise measure of the loss."""
+
+from math import sqrt
+from typing import NamedTuple
+
+import numpy as np
+
+from solitaire_env import Move, Rules
+from solitaire_env.engine.compiled_rules import action_moves
+
+from ..search.boards import Boards, rows_left
+from ..search.planner import Planner
+from ..search.probability import WinEstimator, sample_stocks
+from ..search.strategies import STRATEGIES
+
+SMALLEST_MISTAKE = 0.05
+
+_NODES = 12_000
+_SAMPLES = 64
+_STANDARD_ERRORS = 2
+_OTHER_STREAM = 0x9E3779B9  # Changes a game's seed, so that these samples are not those of the first pass.
+
+
+class Verdict(NamedTuple):
+    plan: list[Move]
+    """The search's moves from the start of the round."""
+    loss: float
+    is_mistake: bool
+    """Whether the loss is at least `SMALLEST_MISTAKE`, and at least twice its standard error."""
+
+
+class Judge:
+    """Judges rounds under one set of rules."""
+
+    def __init__(self, rules: Rules) -> None:
+        self._estimator = WinEstimator(rules)
+        self._planner = Planner(rules, self._estimator.value, _NODES, STRATEGIES["pruned"])
+
+    def judge(self, start: Boards, end: Boards | None, seed: int) -> Verdict:
+        """Compare the search's plan from the board `start` with dealing from `end`, or with giving up."""
+        found, rows, _ = self._planner.rank(start[None], None, seed)
+        stocks = sample_stocks(start[None], np.array([_SAMPLES]), np.array([seed ^ _OTHER_STREAM]))
+        gains = self._estimator.after_dealing(np.tile(found.boards[rows[0]], (_SAMPLES, 1)), stocks)
+        if end is not None:
+            gains -= self._estimator.after_dealing(np.tile(end, (_SAMPLES, 1)), stocks)
+        loss = float(gains.mean())
+        error = float(gains.std(ddof=1)) / sqrt(_SAMPLES)
+        is_mistake = loss >= max(SMALLEST_MISTAKE, _STANDARD_ERRORS * error)
+        return Verdict(self._moves(found.actions(rows[0])), loss, is_mistake)
+
+    def judge_unfinished(self, start: Boards, last: Boards, seed: int) -> Verdict:
+        """Judge a round that a player left at the board `last`, as if `search` completed it."""
+        if not rows_left(start):
+            return self.judge_endgame(start, won=self._winning_line(last) is not None)
+        found, rows, _ = self._planner.rank(last[None], None, seed)
+        return self.judge(start, found.boards[rows[0]], seed)
+
+    def judge_endgame(self, start: Boards, *, won: bool) -> Verdict:
+        line = None if won else self._winning_line(start)
+        return Verdict([], 0.0, False) if line is None else Verdict(line, 1.0, True)
+
+    def _winning_line(self, board: Boards) -> list[Move] | None:
+        found = self._estimator.planner.search_endgame(board[None])
+        return self._moves(found.actions(0)) if found.won[0] else None
+
+    def _moves(self, actions: list[int]) -> list[Move]:
+        moves = action_moves(self._estimator.rules)
+        return [moves[action] for action in actions]

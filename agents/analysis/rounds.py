@@ -1,0 +1,39 @@
+"""A recorded game as a series of rounds. A round is the play between two deals."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+from zlib import crc32
+
+from solitaire_env import Game, Move, Simulator
+
+from ..search.boards import Boards
+
+DEAL = Move.parse("deal")
+
+
+class Rounds(NamedTuple):
+    """The boards that matter in a game's analysis, one a round."""
+
+    starts: Boards
+    ends: Boards
+    """The board that each round dealt from. For the last round, the board where the game ended."""
+    won: bool
+
+    @property
+    def seed(self) -> int:
+        """The seed of this game's samples. It is the same for every agent that plays the deal."""
+        return crc32(self.starts[0].tobytes())
+
+
+def split_into_rounds(simulator: Simulator, opening: Game, moves: Iterable[Move | str]) -> Rounds:
+    """Play legal moves from an opening. `simulator` gives `"board"` observations under the game's rules."""
+    game = opening.copy()
+    positions = [opening]
+    for move in map(Move.parse, moves):
+        if move == DEAL:
+            positions.append(game.copy())
+        game.play(move)
+        if move == DEAL:
+            positions.append(game.copy())
+    boards = simulator.observe(simulator.from_games([*positions, game])).observations
+    return Rounds(boards[::2].copy(), boards[1::2].copy(), game.won)
