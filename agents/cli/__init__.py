@@ -12,6 +12,7 @@ from solitaire_env.engine.checks import InputError
 
 from ..extras import MissingExtraError
 from ..terminal import printable
+from .analysis import analyse
 from .play import play
 from .recordings import export, replay
 from .scoring import compare, evaluate, solve
@@ -22,7 +23,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (train, evaluate, solve, compare, replay, play, export):
+for command in (train, evaluate, solve, compare, analyse, replay, play, export):
     app.command()(command)
 
 

@@ -1,0 +1,41 @@
+"""The analyse command: a result file's luck and losses, or the review of one of its games."""
+
+from typing import Annotated, Any
+
+from typer import Option
+
+from solitaire_env.engine.checks import InputError
+
+from ..analysis.analyse import analyse_results
+from ..analysis.luck import DEFAULT_SAMPLES
+from ..analysis.review import review_game
+from . import options as o
+from .counts import COUNT
+from .recordings import ResultFile
+
+_SAMPLES_HELP = f"The most rows of cards to sample for each deal; {DEFAULT_SAMPLES} by default."
+
+
+def _one_game(text: str) -> Any:
+    return Option(help=text, rich_help_panel="One game")
+
+
+@o.sharing(o.WorkerFlags)
+def analyse(
+    file: ResultFile,
+    samples: Annotated[int | None, Option(help=_SAMPLES_HELP, **COUNT)] = None,
+    deal: Annotated[int | None, _one_game("Review the game with this deal number.")] = None,
+    index: Annotated[int | None, _one_game("Review the game at this place in the file, from 0.")] = None,
+    as_json: o.Json = False,
+    **flags: Any,
+) -> None:
+    """Take the luck out of a result file's win rate and show where its agent loses, or review one game."""
+    if flags["ray"] is not None and flags["workers"] != 1:
+        raise InputError("give either --workers or --ray")
+    if deal is None and index is None:
+        samples = DEFAULT_SAMPLES if samples is None else samples
+        o.report(analyse_results(file, samples=samples, progress=True, **flags), as_json)
+        return
+    if samples is not None or o.WorkerFlags(**flags) != o.WorkerFlags():
+        raise InputError("--samples, --workers and --ray apply to a whole file, not to --deal or --index")
+    o.report(review_game(file, deal, index=index), as_json)
