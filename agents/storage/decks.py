@@ -21,6 +21,10 @@ MAX_DECK_FILE_BYTES = 2**31
 MAX_NUMBER_FILE_BYTES = 2**26
 MAX_LISTED_DEALS = 1_000_000
 _BLOCK_BYTES = 2**17
+_SPREADSHEET_ERROR = re.compile(
+    r'#((?i:\w/\w)|N[AV]|[A-Z]+_[A-Z]+|[¡¿]?[^\Wa-z][^\sa-z,;"]*[!?])(?![^\s,;"\]])'
+)
+"""A cell such as `#N/A`, `#GETTING_DATA`, `#REF!` or `#NAME?`, also in translation: `#NV`, `#¡VALOR!`."""
 
 Deal = int | str
 """A deal number, or a deck as its cards with spaces between them."""
@@ -94,11 +98,23 @@ def parse_deal_numbers(text: str) -> list[int]:
 def read_deal_numbers(path: Path) -> Iterator[int]:
     """The numbers in a file, which may be a table's one column under the heading `deal`."""
     check_size(path, MAX_NUMBER_FILE_BYTES)
-    for number, line in read_lines(path):
-        if not re.fullmatch(r' *"?deal"?[\s,;]*', text := line.partition("#")[0], re.IGNORECASE):
+    for number, text in _without_comments(path):
+        if not re.fullmatch(r' *"?deal"?[\s,;]*', text, re.IGNORECASE):
             with checking(f"{path}, line {number}"):
                 deals = parse_deal_numbers(text)
             yield from deals
+
+
+def _without_comments(path: Path) -> Iterator[tuple[int, str]]:
+    """Each line up to its `#`. A spreadsheet's error value begins the same way, but marks a missing deal."""
+    for number, line in read_lines(path, keep_comments=True):
+        text = line.partition("#")[0]
+        if error := _SPREADSHEET_ERROR.match(line, len(text)):
+            raise InputError(
+                f"{path}, line {number}: {error[0][:40]!r} is a spreadsheet's error value; "
+                "correct that cell, or if this is a comment, put a space after the #"
+            )
+        yield number, text
 
 
 def normal_deck(rules: Rules, deck: Any) -> str:
@@ -107,8 +123,7 @@ def normal_deck(rules: Rules, deck: Any) -> str:
 
 def _deck_texts(path: Path) -> Iterator[tuple[int, str]]:
     """Each deck's text with the number of its first line. A board takes eight more."""
-    bare = ((number, line.partition("#")[0]) for number, line in read_lines(path))
-    lines = ((number, line) for number, line in bare if line.strip(' \t\n,;"'))
+    lines = ((number, line) for number, line in _without_comments(path) if line.strip(' \t\n,;"'))
     for number, line in lines:
         columns = islice(lines, COLUMNS if TALON.search(line) else 0)
         yield number, "\n".join([line, *(column for _, column in columns)])

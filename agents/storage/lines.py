@@ -18,7 +18,7 @@ class TornFileError(InputError):
     """A file ends in the middle of a record, as one does whose writer was killed."""
 
 
-def read_lines(path: Path) -> Iterator[tuple[int, str]]:
+def read_lines(path: Path, *, keep_comments: bool = False) -> Iterator[tuple[int, str]]:
     """Each line's number and text, less blank lines and `#` comments. Only the last may lack a newline."""
     with path.open("rb") as raw:
         try:
@@ -29,7 +29,8 @@ def read_lines(path: Path) -> Iterator[tuple[int, str]]:
                         f"{path}, line {number}: longer than the limit of {MAX_LINE:,} characters, "
                         f"which holds any game within the step limit of {MAX_STEP_LIMIT:,}"
                     )
-                if (line := line.removeprefix(BOM)).strip() and not line.lstrip().startswith("#"):
+                line = line.removeprefix(BOM)
+                if line.strip() and (keep_comments or not line.lstrip().startswith("#")):
                     yield number, line
         except EOFError:
             raise TornFileError(f"{path} is cut short; --resume finishes an interrupted run") from None

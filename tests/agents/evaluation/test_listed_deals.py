@@ -10,6 +10,7 @@ import pytest
 from support import read_lines
 
 from solitaire_agents import check_results, compare_agents, evaluate_agent, solve_deals
+from solitaire_agents.storage.decks import read_deal_numbers, read_decks
 from solitaire_env import TEST_DEALS, VALIDATION_DEALS, Rules
 
 SHORT = Rules.of("titan", ranks=6)
@@ -103,3 +104,25 @@ def test_what_could_be_misread_as_other_numbers_is_refused(solitaire, text):
     Path("lost.txt").write_text(text)
     result = solitaire("evaluate titan --agent random --deal-list lost.txt")
     assert (result.status, "lost.txt, line 1" in result.err) == (2, True)
+
+
+SPREADSHEET_ERRORS = "#N/A #n/a #REF! #VALUE! #DIV/0! #NAME? #SPILL! #GETTING_DATA #NV #N/D #¡VALOR! #ЗНАЧ!"
+
+
+@pytest.mark.parametrize("cell", SPREADSHEET_ERRORS.split())
+@pytest.mark.parametrize("row", ["{}", ' "{}"', "{};;", "17,{},18"])
+def test_a_spreadsheets_error_value_is_not_a_comment(cell, row):
+    path = Path("sheet.csv")
+    path.write_text(f"# from a sheet\n{row.format(cell)}\n", "utf-8")
+    for read in (read_deal_numbers, partial(read_decks, SHORT, count=None)):
+        with pytest.raises(ValueError, match="line 2") as error:
+            list(read(path))
+        assert f"{cell!r} is a spreadsheet's error value" in str(error.value)
+
+
+@pytest.mark.parametrize(
+    "comment", ["#", "#17", "#####", "#TODO", "#why?", "#!", "# N/A", "# was #N/A", "#a/b/c"]
+)
+def test_other_comments_stay_comments(comment):
+    Path("lost.txt").write_text(f"{comment}\n900 {comment}\n")
+    assert list(read_deal_numbers(Path("lost.txt"))) == [900]
