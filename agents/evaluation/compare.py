@@ -2,7 +2,7 @@
 
 import dataclasses
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import islice, repeat, starmap
 from pathlib import Path
@@ -17,15 +17,14 @@ from ..players.importing import find_callable
 from ..players.lookup import find_agent, rules_of
 from ..players.sources import USERS_SOURCES, Source, source_of
 from ..storage.decks import DeckSource
-from ..storage.runs import open_run, runs_in
+from ..storage.runs import open_run
 from .comparison import Comparison
 from .conditions import conditions_for
 from .deals import DealChoice, Deals, choose_deals, fingerprint
 from .evaluate import run_agent
+from .groups import gather_agents
 from .runner import RunOptions
-from .summary import Evaluation, load_results
-
-_Named = tuple[str | None, Any]
+from .summary import Evaluation
 
 
 def compare_agents(
@@ -67,7 +66,7 @@ def compare_agents(
         if isinstance(agents, Mapping)
         else zip(repeat(None), agents)
     )
-    named, groups = _gather(given)
+    named, groups = gather_agents(given)
     results = [(name or item.name, item) for name, item in named if isinstance(item, Evaluation)]
     runs = [Path(item) if source_of(item) is Source.RUN else None for _, item in named]
     known = [result.rules for _, result in results] + [open_run(run)[0] for run in runs if run]
@@ -104,37 +103,6 @@ def compare_agents(
     return Comparison([(name or result.name, result) for name, result in played], runs, groups)
 
 
-def _gather(given: Iterable[_Named]) -> tuple[list[_Named], list[tuple[str | None, slice]]]:
-    """Every agent and result by itself, and where each seed group lies among them."""
-    named: list[_Named] = []
-    groups = []
-    for name, agent in given:
-        if not isinstance(agent, list | tuple):
-            named += _expand(name, agent)
-            continue
-        if not agent or any(isinstance(member, list | tuple) for member in agent):
-            raise InputError(f"{name or 'a seed group'} must be a flat list of one or more agents or results")
-        seeds = [seed for member in agent for seed in _expand(None, member)]
-        groups.append((name, slice(len(named), len(named) + len(seeds))))
-        named += _name_seeds(name, seeds) if name else seeds
-    return named, groups
-
-
-def _name_seeds(group: str, seeds: Sequence[_Named]) -> list[_Named]:
-    """`group/` and then each one's path or name, or its place in the list if those do not tell them apart."""
-    labels = [name or _own_name(agent) for name, agent in seeds]
-    if not all(labels) or len(set(labels)) < len(labels):
-        labels = list(map(str, range(len(labels))))
-    names = [f"{group}/{label}" for label in labels] if len(seeds) > 1 else [group]
-    return [(name, agent) for name, (_, agent) in zip(names, seeds, strict=True)]
-
-
-def _own_name(agent: Any) -> str:
-    if isinstance(agent, Evaluation):
-        return agent.name
-    return str(agent) if isinstance(agent, str | os.PathLike) else ""
-
-
 def _deals_of(result: Evaluation) -> Deals:
     """A file lists its deals one by one, also where they were asked for as a range."""
     first = result._header.first_deal
@@ -143,16 +111,6 @@ def _deals_of(result: Evaluation) -> Deals:
 
 def _is_users(agent: Any) -> bool:
     return source_of(agent) in USERS_SOURCES and not isinstance(agent, Evaluation)
-
-
-def _expand(name: str | None, agent: Any) -> list[_Named]:
-    """Load a result file, and open up a folder of seeds."""
-    source = source_of(agent)
-    if source is Source.OTHER_FILE:
-        return [(name or str(agent), load_results(agent))]
-    if source is Source.SEEDS:
-        return [(name and f"{name}/{run.name}", run) for run in runs_in(Path(agent))]
-    return [(name, agent)]
 
 
 def _check_alike(results: Sequence[tuple[str, Evaluation]], rules: Rules, deals: Deals) -> None:

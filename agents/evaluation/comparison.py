@@ -15,7 +15,7 @@ from solitaire_env.engine.rules import describe_rules
 from ..extras import require_extra
 from ..storage.files import StrPath, naming_in_errors
 from ..terminal import format_table, printable
-from .groups import Group, find_methods, notes_on_seeds, unique_name
+from .groups import Group, ListedGroup, find_methods, notes_on_seeds, unique_name
 from .selection import list_options, unusual_options
 from .statistics import (
     Difference,
@@ -45,7 +45,7 @@ class Comparison:
         self,
         rows: Sequence[tuple[str, Evaluation]],
         runs: Sequence[Path | None],
-        groups: Sequence[tuple[str | None, slice]] = (),
+        groups: Sequence[ListedGroup] = (),
     ) -> None:
         self.results: dict[str, Evaluation] = {}
         for name, result in rows:

@@ -1,22 +1,76 @@
-"""Seed groups: the agents of a comparison that are one method, trained several times."""
+"""Seed groups: the agents of a comparison that are one method, trained several times.
+
+A group is either a list that the user gave, or the runs that have one `method_digest`.
+"""
 
 import os
 import re
 from collections import defaultdict
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from itertools import combinations
 from math import floor
+from pathlib import Path
+from typing import Any
 
-from .summary import Evaluation
+from solitaire_env.engine.checks import InputError
+
+from ..players.sources import Source, source_of
+from ..storage.results import WRAPPERS
+from ..storage.runs import runs_in
+from .summary import Evaluation, load_results
 
 Group = tuple[str | None, list[str]]
 """The name that the user gave it, if any, and the names of its agents."""
+ListedGroup = tuple[str | None, slice]
+"""A group that the user gave as a list: its name, if any, and its agents' places in the comparison."""
+_Named = tuple[str | None, Any]
 
 
 def unique_name(name: str, taken: Container[str]) -> str:
     while name in taken:
         name += "'"
     return name
+
+
+def gather_agents(given: Iterable[_Named]) -> tuple[list[_Named], list[ListedGroup]]:
+    """Every agent and result by itself, and where each seed group lies among them."""
+    named: list[_Named] = []
+    groups = []
+    for name, agent in given:
+        if not isinstance(agent, list | tuple):
+            named += _expand(name, agent)
+            continue
+        if not agent or any(isinstance(member, list | tuple) for member in agent):
+            raise InputError(f"{name or 'a seed group'} must be a flat list of one or more agents or results")
+        seeds = [seed for member in agent for seed in _expand(None, member)]
+        groups.append((name, slice(len(named), len(named) + len(seeds))))
+        named += _name_seeds(name, seeds) if name else seeds
+    return named, groups
+
+
+def _name_seeds(group: str, seeds: Sequence[_Named]) -> list[_Named]:
+    """`group/` and then each one's path or name, or its place in the list if those do not tell them apart."""
+    labels = [name or _own_name(agent) for name, agent in seeds]
+    if not all(labels) or len(set(labels)) < len(labels):
+        labels = list(map(str, range(len(labels))))
+    names = [f"{group}/{label}" for label in labels] if len(seeds) > 1 else [group]
+    return [(name, agent) for name, (_, agent) in zip(names, seeds, strict=True)]
+
+
+def _own_name(agent: Any) -> str:
+    if isinstance(agent, Evaluation):
+        return agent.name
+    return str(agent) if isinstance(agent, str | os.PathLike) else ""
+
+
+def _expand(name: str | None, agent: Any) -> list[_Named]:
+    """Load a result file, and open up a folder of seeds."""
+    source = source_of(agent)
+    if source is Source.OTHER_FILE:
+        return [(name or str(agent), load_results(agent))]
+    if source is Source.SEEDS:
+        return [(name and f"{name}/{run.name}", run) for run in runs_in(Path(agent))]
+    return [(name, agent)]
 
 
 def find_methods(results: Mapping[str, Evaluation], given: Sequence[Group]) -> dict[str, list[str]]:
@@ -70,7 +124,8 @@ def _same_method(results: Mapping[str, Evaluation]) -> list[Group]:
     groups: dict[str, dict[str, str]] = defaultdict(dict)
     for name, header in runs.items():
         config = str(header.details["config"])
-        alike = f"{method_of.get(config, config)} {header.details.get('nodes')} {header.env}"
+        conditions = (header.env, header.details.get("nodes"), header.details.get(WRAPPERS))
+        alike = f"{method_of.get(config, config)} {conditions}"
         groups[alike].setdefault(str(header.details.get("training_seed")), name)
     return [(None, list(group.values())) for group in groups.values()]
 

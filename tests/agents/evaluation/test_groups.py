@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from gymnasium.wrappers import RecordEpisodeStatistics
 from scipy import stats
 from support import TINY, read_lines
 
@@ -150,6 +151,7 @@ def test_only_what_changes_the_method_splits_a_group():
     train("c", 2, {"rules.ranks": SHORT.ranks})
     train("d", 3, {"ppo.gamma": 0.5})
     assert grouped(["a", "b", "c", "d"]) == [["a", "b", "c"]]
+    assert grouped(["a", store("b", None, wrap=RecordEpisodeStatistics)]) == []
 
 
 @pytest.mark.parametrize("settings", [{}, {"checkpoint_seconds": 1}])
