@@ -13,7 +13,7 @@ import gymnasium as gym
 from hypothesis import strategies as st
 from model import RANKS, deck_of
 
-from solitaire_env import Game, Rules
+from solitaire_env import Game, Rules, Simulator
 
 ROOT = Path(__file__).parent.parent
 DATA = ROOT / "tests" / "data"
@@ -88,6 +88,11 @@ def position(rules, *columns, reserve="", foundations="", stock=8):
     lines = [f"t{n}: {column}" for n, column in enumerate(columns)]
     lines += [f"t7: {' '.join(rest[stock:])}", f"reserve: {reserve}", f"foundations: {foundations}"]
     return Game.parse("\n".join(lines), rules)
+
+
+def board_of(game):
+    sim = Simulator(game.rules)
+    return sim.observe(sim.from_games([game])).observations[0]
 
 
 def legal(game):

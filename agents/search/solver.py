@@ -54,9 +54,8 @@ def solve_position(game: Game, *, nodes: int | None = None, seconds: float | Non
         seconds: In place of `nodes`, the time to search for. The default is 5.
     """
     if not isinstance(game, Game):
-        raise InputError(
-            f"expected a Game, such as env.unwrapped.game or one of sim.games(states), not {type(game).__name__}"
-        )
+        kind = type(game).__name__
+        raise InputError(f"expected a Game, such as env.unwrapped.game or sim.games(states)[0], not {kind}")
     return Solver(game.rules, *check_limits(nodes, seconds)).solve(game)
 
 

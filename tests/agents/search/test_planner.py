@@ -1,16 +1,21 @@
 """The planner, and the searches and trials that it is made of."""
 
 from collections import Counter
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from support import position
+from support import board_of, position
 
+from solitaire_agents import afterstates, make_agent
+from solitaire_agents.search.afterstates import find_afterstates
+from solitaire_agents.search.boards import deal_rows
 from solitaire_agents.search.planner import Planner
-from solitaire_agents.search.strategies import STRATEGIES, Trial
-from solitaire_agents.search.tree import Tree, deal_to
-from solitaire_agents.search.trials import Outcomes, run_trials
-from solitaire_env import VALIDATION_DEALS, Game, Rules
+from solitaire_agents.search.strategies import STRATEGIES, TrialConfig
+from solitaire_agents.search.tree import Tree
+from solitaire_agents.search.trials import Trials, run_trials
+from solitaire_env import VALIDATION_DEALS, Game, Rules, Simulator, split_board
+from solitaire_env.features.candidates import read_positions
 from solitaire_env.engine.game import game_arrays
 from solitaire_env.engine.moves import decode_move
 
@@ -26,14 +31,11 @@ def first_moves(game, pruned):
 @pytest.fixture(scope="module")
 def endgames():
     """Where a weak player stands after the last deal."""
-    tree, found = Tree(TITAN), []
-    for deal in VALIDATION_DEALS[:60]:
-        root, deck = game_arrays(Game(deal=deal))
-        while root["stock_size"][0]:
-            tree.search(root, 200, pruned=True)
-            root = deal_to(TITAN, tree.nodes.positions[tree.best(1)], deck)
-        found.append(root)
-    return np.concatenate(found)
+    sim = Simulator(TITAN, perfect_information=True)
+    boards, stocks = np.hsplit(sim.observe(sim.start(VALIDATION_DEALS[:60])).observations, [174])
+    for rows in np.hsplit(stocks[:, :80].astype(np.int8), 10):
+        boards = deal_rows(TITAN, afterstates(TITAN, boards, nodes=200, count=1).boards, rows)
+    return boards
 
 
 @pytest.mark.parametrize(
@@ -71,15 +73,15 @@ def test_only_a_safe_move_in_the_endgame_is_forced(card, stock, forced):
 
 def test_pruning_wins_more_endgames_in_a_fifth_of_the_nodes(endgames):
     pruned, unpruned = (
-        Tree(TITAN).survey(endgames, nodes, 1, 1, pruned=nodes == 1000) for nodes in (1000, 5000)
+        find_afterstates(Tree(TITAN), endgames, nodes, 1, pruned=nodes == 1000) for nodes in (1000, 5000)
     )
     assert pruned.won.sum() > unpruned.won.sum() > 5
 
 
 def test_a_pruned_trial_gives_credit_for_coming_close_unless_it_ran_out_of_positions(endgames):
-    outcomes = run_trials(Tree(TITAN), None, endgames, Trial(True, 0, 150, 0))
-    assert set(outcomes.results[outcomes.sizes < 150]) == {0, 1}
-    unfinished = outcomes.results[(outcomes.sizes >= 150) & (outcomes.results < 1)]
+    outcomes = run_trials(Tree(TITAN), None, endgames, TrialConfig(True, 0, 150, 0))
+    assert set(outcomes.results[outcomes.found.nodes < 150]) == {0, 1}
+    unfinished = outcomes.results[(outcomes.found.nodes >= 150) & (outcomes.results < 1)]
     assert 0 < unfinished.mean() < unfinished.max() <= 0.65
 
 
@@ -98,17 +100,18 @@ def test_an_endgame_that_pruning_loses_is_searched_again():
         """,
         TITAN,
     )
-    root = game_arrays(game)[0]
-    assert not Tree(TITAN).survey(root, 24_000, 1, 1, pruned=True).won
-    for move in Planner(TITAN, None, 3000, STRATEGIES["pruned"]).plan(root, np.zeros(52, np.uint8), seed=0):
-        game.play(decode_move(move))
+    assert not afterstates(TITAN, board_of(game), nodes=24_000).won
+    [plan] = make_agent("search", TITAN, nodes=3000).plans(board_of(game))
+    for move in plan.moves:
+        game.play(move)
     assert game.won
 
 
 def test_the_best_nodes_come_in_a_stable_order_and_few_to_a_bucket(endgames):
     tree, taken, expected = Tree(TITAN), Counter(), []
-    tree.search(endgames[np.argmax(endgames["starts"][:, -1] < 70), None], 2000)
-    values = tree.nodes.values[: tree.size]
+    positions = read_positions(TITAN, endgames)
+    tree.search(positions[np.argmax(positions["starts"][:, -1] < 70), None], 2000)
+    values = tree.nodes.scores[: tree.size]
     for node in np.argsort(-values, kind="stable"):
         taken[tree.nodes.buckets[node]] += 1
         expected += [node] * (taken[tree.nodes.buckets[node]] <= 3)
@@ -116,35 +119,34 @@ def test_the_best_nodes_come_in_a_stable_order_and_few_to_a_bucket(endgames):
     assert tree.best(50, 3).tolist() == expected[:50]
 
 
-def test_a_survey_finds_what_single_searches_do():
-    tree, roots = (
-        Tree(TITAN),
-        np.concatenate([game_arrays(Game(deal=deal))[0] for deal in VALIDATION_DEALS[:8]]),
-    )
-    found = tree.survey(roots, 100, 12, 2, pruned=True)
-    assert 0 < np.isinf(found.values).sum() < found.values.size
-    for root, positions, values, size, _ in zip(roots[:, None], *found, strict=True):
-        tree.search(root, 100, pruned=True)
-        best = tree.nodes.positions[tree.best(12, 2)]
+def test_afterstates_are_the_best_nodes_of_single_searches():
+    games = [Game(deal=deal) for deal in VALIDATION_DEALS[:8]]
+    found = afterstates(TITAN, [board_of(game) for game in games], nodes=100, count=12)
+    assert 0 < np.diff(found.offsets).min() < 12 == np.diff(found.offsets).max()
+    tree = Tree(TITAN)
+    for game, size, boards in zip(games, found.nodes, np.split(found.boards, found.offsets[1:-1]), strict=True):
+        tree.search(game_arrays(game)[0], 100, pruned=True)
         assert size == tree.size
-        np.testing.assert_array_equal(positions[values > -np.inf], best)
+        expected = tree.nodes.positions["hashes"][tree.best(12, 4)]
+        np.testing.assert_array_equal(read_positions(TITAN, boards)["hashes"], expected)
 
 
 def test_trials_deal_the_same_unseen_cards_to_each_finalist_and_overrule_the_prior(monkeypatch):
-    planner = Planner(TITAN, None, 60_000, STRATEGIES["pruned"])
-    root, deck = game_arrays(Game(deal=1_000_000))
-    unseen, rows = np.bincount(deck[24:] - 1, minlength=52), Counter()
-    favourite = planner.plan(root, unseen, seed=0)
-    nodes, _ = planner.shortlist(64)
-    underdog = next(node for node in nodes[7::-1] if planner.tree.line(node) != favourite[:-1])
+    board = board_of(Game(deal=1_000_000))
+    prior = Planner(TITAN, None, 3000, STRATEGIES["pruned"]).rank(board[None], None, seed=0)
+    underdog = prior.found.boards[prior.rows[7]]
+    rows = Counter()
 
-    def only_the_underdog_wins(tree, value, dealt, trial):
-        [row] = {tuple(tops[:8]) for tops in dealt["tops"]}
+    def only_the_underdog_wins(tree, value, dealt, config):
+        [row] = {tuple(tops[:8]) for tops in read_positions(TITAN, dealt)["tops"]}
         rows[row] += len(dealt)
-        assert (np.bincount(np.array(row) - 1, minlength=52) <= unseen).all()
-        expected = deal_to(TITAN, planner.tree.nodes.positions[[underdog]], np.resize(np.int8(row), 104))
-        return Outcomes((dealt["hashes"] == expected["hashes"]).all(axis=1), np.zeros(len(dealt)), None, None)
+        assert (np.bincount(np.array(row) - 1, minlength=52) <= split_board(board).unseen).all()
+        results = (dealt == deal_rows(TITAN, underdog[None], np.int8(row))).all(axis=1)
+        return Trials(results, SimpleNamespace(nodes=np.zeros(len(dealt))), None)
 
     monkeypatch.setattr("solitaire_agents.search.planner.run_trials", only_the_underdog_wins)
-    assert planner.plan(root, unseen, seed=0)[:-1] == planner.tree.line(underdog)
+    ranking = Planner(TITAN, None, 15_000, STRATEGIES["pruned"]).rank(board[None], None, seed=0)
+    np.testing.assert_array_equal(ranking.found.boards[ranking.rows[0]], underdog)
     assert set(rows.values()) == {8, 4, 2}
+    assert sorted(ranking.rows) == list(range(len(ranking.rows)))
+    assert (np.diff(ranking.logits) <= 0).all()

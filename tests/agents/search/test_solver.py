@@ -2,8 +2,7 @@ import pytest
 from model import Model, deck_of
 from support import read_lines
 
-from solitaire_agents import check_results, solve_deals
-from solitaire_agents.search.solver import Solver
+from solitaire_agents import check_results, solve_deals, solve_position
 from solitaire_env import VARIANTS, Game, Rules
 
 
@@ -46,7 +45,7 @@ def test_a_proof_does_not_send_up_a_card_whose_twin_needs_the_place():
         t0: 2C
         t1: AC 3C 2C
         t2: 3C"""
-    outcome, moves = Solver((game := Game.parse(text)).rules, nodes=1000, seconds=None).solve(game)
+    outcome, moves, _ = solve_position(Game.parse(text), nodes=1000)
     assert (outcome, str(moves[0])) == ("won", "t1>f")
 
 
@@ -64,3 +63,39 @@ def test_a_search_cut_short_is_undecided_and_counts_both_ways(budget):
     figures = solve_deals("titan", deals=3, **budget).to_dict()
     assert figures["outcomes"] == {"won": 0, "unwinnable": 0, "undecided": 3}
     assert (figures["winnable"], figures["agent"]) == ((0, 1), None)
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_a_position_from_the_middle_of_a_game_is_solved_and_left_as_it_was(variant):
+    game = Game(Rules.of(variant, ranks=8), deal=1_000_000)
+    for move in solve_position(game, nodes=100_000).moves[:12]:
+        game.play(move)
+    before = game.copy()
+    solution = solve_position(game, nodes=100_000)
+    assert (solution.outcome, game) == ("won", before)
+    assert 0 < solution.nodes <= 101_000
+    for move in solution.moves:
+        game.play(move)
+    assert game.won
+    assert solve_position(game, nodes=1) == ("won", [], 0)
+
+
+def test_a_position_without_moves_is_unwinnable():
+    text = """rules: titan ranks=3 opening_rows=1 empty_column=king take_back=never move_runs=false
+        foundations: 3D 3D 3H 3H 3S 3S
+        t0: 3C AC AC 3C 2C 2C"""
+    assert solve_position(Game.parse(text), seconds=5)[:2] == ("unwinnable", [])
+
+
+@pytest.mark.parametrize(
+    ("game", "limits", "cause"),
+    [
+        ("titan", {}, "expected a Game"),
+        (Game(deal=0), {"nodes": 0}, "nodes must be"),
+        (Game(deal=0), {"seconds": float("nan")}, "seconds must be"),
+        (Game(deal=0), {"nodes": 1, "seconds": 1}, "either seconds or nodes"),
+    ],
+)
+def test_bad_input_to_the_solver_names_its_cause(game, limits, cause):
+    with pytest.raises(ValueError, match=cause):
+        solve_position(game, **limits)

@@ -4,10 +4,10 @@ import json
 import shutil
 
 import numpy as np
-from support import DATA, read_lines
+from support import DATA, board_of, read_lines
 
 from solitaire_agents import check_results, evaluate_agent, train_agent
-from solitaire_agents.search.value import Value
+from solitaire_agents.search.value import NetworkValue
 from solitaire_agents.storage.weights import load_weights
 from solitaire_env import Game, Rules
 from solitaire_env.engine.game import game_arrays
@@ -39,6 +39,6 @@ def test_a_value_still_plays_the_same_moves():
 
 
 def test_a_value_still_rates_positions_the_same():
-    value = Value(Rules(), load_weights(FIRST / "value.safetensors").tensors)
+    value = NetworkValue(Rules(), load_weights(FIRST / "value.safetensors").tensors)
     for text, logit in json.loads((FIRST / "value.json").read_text()):
-        np.testing.assert_allclose(value(game_arrays(Game.parse(text))[0]), logit, atol=1e-5)
+        np.testing.assert_allclose(value(board_of(Game.parse(text))), logit, atol=1e-5)

@@ -11,14 +11,13 @@ import torch
 from support import ROOT, SOLITAIRE, TINY, read_lines
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from solitaire_agents import compare_agents, evaluate_agent, train_agent
-from solitaire_agents.search.tree import Tree
-from solitaire_agents.search.value import Value
+from solitaire_agents import afterstates, compare_agents, evaluate_agent, train_agent
+from solitaire_agents.search.value import NetworkValue
 from solitaire_agents.storage.config import load_config
 from solitaire_agents.storage.weights import load_weights
 from solitaire_agents.training.loop import _torch_settings, build_learner
 from solitaire_agents.training.value import network_inputs
-from solitaire_env import Game, Rules
+from solitaire_env import Simulator, Game, Rules
 from solitaire_env.engine.game import game_arrays
 
 SHORT = Rules.of("titan", ranks=6)
@@ -68,11 +67,10 @@ def test_the_search_computes_the_value_that_torch_learns():
     rules = Rules()
     learner = build_learner(rules, load_config("search", "titan", {}))
     learner.restore(load_weights(ROOT / "agents/weights/search-titan.safetensors"))
-    tree = Tree(rules)
-    tree.search(game_arrays(Game(rules, deal=2))[0], 50)
-    positions = tree.nodes.positions[: tree.size]
-    expected = learner.module(*map(torch.as_tensor, network_inputs(rules, positions))).detach()
-    np.testing.assert_allclose(Value(rules, learner.weights().tensors)(positions), expected, atol=1e-4)
+    sim = Simulator(rules)
+    boards = afterstates(rules, sim.observe(sim.start(range(1_000_000, 1_000_005))).observations).boards
+    expected = learner.module(*map(torch.as_tensor, network_inputs(rules, boards))).detach()
+    np.testing.assert_allclose(NetworkValue(rules, learner.weights().tensors)(boards), expected, atol=1e-4)
 
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
