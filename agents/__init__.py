@@ -4,9 +4,9 @@ The public interface is the names in `__all__`, those of `solitaire_agents.sb3`,
 """
 
 from .analysis.analyse import analyse_results
+from .analysis.compare import compare_agents
 from .analysis.report import Analysis
 from .analysis.review import Review, review_game
-from .evaluation.compare import compare_agents
 from .evaluation.comparison import Comparison
 from .evaluation.evaluate import evaluate_agent, solve_deals
 from .evaluation.export import export_results

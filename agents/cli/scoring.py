@@ -13,7 +13,7 @@ from typer import Argument, Option
 from solitaire_env import VARIANTS
 from solitaire_env.engine.checks import InputError, check_choice
 
-from ..evaluation.compare import compare_agents
+from ..analysis.compare import compare_agents
 from ..evaluation.evaluate import evaluate_agent, solve_deals
 from ..extras import require_extra
 from ..players.sources import Source, source_of
@@ -84,6 +84,12 @@ def compare(
     ],
     deal_when: o.DealWhen = None,
     rules: o.RulesFile = None,
+    adjust_for_luck: Annotated[
+        bool,
+        Option(
+            "--adjust-for-luck", help="Also give rates with the luck taken out.", rich_help_panel="Output"
+        ),
+    ] = False,
     markdown: Annotated[bool, Option("--markdown", help="Print Markdown.", rich_help_panel="Output")] = False,
     as_json: o.Json = False,
     plot: Annotated[Path | None, Option(help="Draw it to this picture.", rich_help_panel="Output")] = None,
@@ -102,7 +108,9 @@ def compare(
         chosen, agents = o.choose_rules(agents[0], rules, deal_when), agents[1:]
     named = _unique(map(_named_agents, agents)) if any(map(_has_name, agents)) else agents
     with redirect_stdout(sys.stderr):
-        result = compare_agents(chosen, named, progress=True, **o.agent_keywords(**flags))
+        result = compare_agents(
+            chosen, named, adjust_for_luck=adjust_for_luck, progress=True, **o.agent_keywords(**flags)
+        )
     o.report(result.to_markdown() if markdown else result, as_json)
     if plot:
         result.plot(plot)

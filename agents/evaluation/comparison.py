@@ -112,10 +112,10 @@ class Comparison:
     def _agent_table(self) -> list[list[str]]:
         baseline, rows = next(iter(self.results)), [_HEADINGS]
         for name, result in self.results.items():
-            row = [printable(name), f"{result.wins:,}", f"{result.win_rate:.1%}", _span(result.ci95)]
+            row = [printable(name), f"{result.wins:,}", f"{result.win_rate:.1%}", span(result.ci95)]
             gap = paired_difference(result.won, self.results[baseline].won)
             p_value = f"{gap.mcnemar_p:.2g}" if gap.mcnemar_p >= 1e-300 else "<1e-300"
-            paired = [f"{gap.difference:+.1%}", _span(gap.ci95, "+"), p_value]
+            paired = [f"{gap.difference:+.1%}", span(gap.ci95, "+"), p_value]
             rows.append(row + (["baseline", "", ""] if name == baseline else paired))
         return rows
 
@@ -124,11 +124,11 @@ class Comparison:
         for name, agents in self._methods.items():
             figures = self._figures(name)
             spread = (
-                [f"{figures['std']:.1%}", _span((figures["min"], figures["max"]))] if agents[1:] else ["", ""]
+                [f"{figures['std']:.1%}", span((figures["min"], figures["max"]))] if agents[1:] else ["", ""]
             )
             gap = None if name == baseline else self.difference(name, baseline)
-            paired = [f"{gap.difference:+.1%}", _span(gap.ci95, "+")] if gap else ["baseline", ""]
-            mean_rate = [f"{figures['mean']:.1%}", _span(figures["ci95"])]
+            paired = [f"{gap.difference:+.1%}", span(gap.ci95, "+")] if gap else ["baseline", ""]
+            mean_rate = [f"{figures['mean']:.1%}", span(figures["ci95"])]
             rows.append([printable(name), str(len(agents)), *mean_rate, *paired, *spread])
         return rows
 
@@ -177,7 +177,7 @@ class Comparison:
         return notes + [f"Note: {note}." for note in chosen]
 
 
-def _span(interval: Interval, sign: str = "") -> str:
+def span(interval: Interval, sign: str = "") -> str:
     return " to ".join(f"{limit:{sign}.1%}" for limit in interval)
 
 

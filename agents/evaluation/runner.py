@@ -79,6 +79,7 @@ def run_games(header: Header, deals: Deals, play: Play, size: int, run: RunOptio
             raise
         if writer:
             writer.finish()
+    evaluation._path = out and out.absolute()
     evaluation.seconds = time.monotonic() - start
     return evaluation
 

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 Interval = tuple[float, float]
-Wins = NDArray[np.bool_]
-"""Whether each game was won, with a row for each seed and a column for each deal."""
+Wins = NDArray[np.bool_] | NDArray[np.float64]
+"""Each game's result, plain or adjusted for luck, with a row for each seed and a column for each deal."""
 
 BOOTSTRAP_DRAWS = 100_000
 _WEIGHTS_AT_ONCE = 2**20  # 8 MB

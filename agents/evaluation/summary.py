@@ -35,6 +35,8 @@ class Evaluation:
     """
 
     _games: bytes | bytearray = b""  # for one that release 1.0.0 pickled
+    _path: Path | None = None
+    """The result file that holds the moves, if there is one."""
 
     def __init__(self, header: Header, deals: Deals) -> None:
         self._header, self._deals = header, deals
@@ -177,6 +179,7 @@ def load_results(path: StrPath) -> Evaluation:
 
 def summarise(path: StrPath, header: Header, records: Iterable[GameRecord]) -> Evaluation:
     evaluation = Evaluation(header, deals := DealList())
+    evaluation._path = Path(path).absolute()
     for record in records:
         deals.append(record.deal)
         evaluation._add(record)

@@ -1,4 +1,4 @@
-"""Planning with the `Simulator`: a beam search over determinizations, guided by `ppo`'s scores and values.
+"""A `PlanningAgent`: a beam search over determinizations, guided by `ppo`'s scores and values.
 
 Nothing is hidden between two deals. So after each, the agent grows a tree of moves, a level in one batch.
 It then deals from the most promising leaves under several shuffles of the unseen cards, and walks to the
@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from solitaire_agents import Agent, compare_agents, make_agent
+from solitaire_agents import PlanningAgent, compare_agents, make_agent
 from solitaire_env import EnvOptions, Rules, Simulator, States, split_board
 
 WIDTH = 80  # nodes kept at each level
@@ -53,35 +53,39 @@ def join(levels: list[Nodes]) -> Nodes:
     )
 
 
-class BeamSearch(Agent):
+class BeamSearch(PlanningAgent):
     def __init__(self, rules: Rules, options: EnvOptions) -> None:
         super().__init__(rules, options)
         self.policy: Any = make_agent("ppo", rules)
-        self.sim = Simulator(rules, reward=self.policy.options.reward)  # the reward that its values are of
+        # The policy's values are estimates of this reward.
+        self.sim = Simulator(**vars(options) | {"variant": rules, "reward": self.policy.options.reward})
         self.deal = int(self.sim.action_space.n) - 1
         self.plans: dict[int, list[int]] = {}
         self.rngs: dict[int, np.random.Generator] = {}
         self.stocks: dict[int, int] = {}
 
     def start(self, game: int, seed: int) -> None:
-        self.plans[game], self.rngs[game], self.stocks[game] = [], np.random.default_rng(seed), -1
+        super().start(game, seed)
+        self.rngs[game] = np.random.default_rng(seed)
+        self.stocks[game] = -1
 
-    def act(self, observations: NDArray[Any], masks: NDArray[np.int8], games: NDArray[np.int64]) -> Any:
-        actions = self.policy.act(observations, masks, games)  # for games whose search found nothing
-        stocks = split_board(observations).stock_size.tolist()
+    def choose(self, states: States, games: NDArray[np.int64]) -> Any:
+        _, boards, masks, _, _ = self.sim.observe(states)
+        actions = self.policy.act(boards, masks, games)  # for games whose search found nothing
+        stocks = split_board(boards).stock_size.tolist()
         for row, (game, stock) in enumerate(zip(games.tolist(), stocks, strict=True)):
             if stock != self.stocks[game]:
-                # A deal clears the env's history, so here the simulator's masks are exactly the env's.
                 self.stocks[game] = stock
-                self.plans[game] = list(self.search(observations[row], stock > 0, self.rngs[game]))
+                self.plans[game] = list(self.search(states[row], stock > 0, self.rngs[game]))
             if self.plans[game]:
                 actions[row] = self.plans[game].pop(0)
         return actions
 
-    def search(self, board: NDArray[Any], has_stock: bool, rng: np.random.Generator) -> Path:
+    def search(self, root: States, has_stock: bool, rng: np.random.Generator) -> Path:
         """The moves up to and including the next deal, or those that win."""
-        sim, leaves = self.sim, []
-        root, boards, masks, _, _ = sim.observe(sim.from_observations(board, seeds=0))
+        sim = self.sim
+        leaves = []
+        _, boards, masks, _, _ = sim.observe(root)
         beam = Nodes(root, np.zeros(1), np.zeros(1), [()])
         seen = set(sim.keys(root).tolist())  # the transposition table
 

@@ -3,11 +3,12 @@
 import re
 from importlib import import_module
 
+import numpy as np
 import pytest
 
 from solitaire_agents import evaluate_agent
-from solitaire_agents.examples import beam_search, stock_sb3
-from solitaire_env import Rules
+from solitaire_agents.examples import afterstate_td, beam_search, stock_sb3
+from solitaire_env import Rules, Simulator
 
 
 @pytest.mark.parametrize(
@@ -15,6 +16,7 @@ from solitaire_env import Rules
     [
         *(f"stock_sb3 --algorithm {name} --steps 8192 --ranks 5" for name in stock_sb3.ALGORITHMS),
         "plain_ppo imperial-guards --minutes 0.01",
+        "afterstate_td imperial-guards --minutes 0.005",
         "beam_search",
     ],
 )
@@ -40,6 +42,18 @@ def test_stock_ppo_learns_a_short_pack():
         for steps in (0, 200_000)
     )
     assert after.ci95[0] > before.ci95[1] + 0.1
+
+
+def test_temporal_differences_lower_the_values_error():
+    rules, settings = Rules.of("titan", ranks=10), afterstate_td.Settings(games=64)
+    errors = []
+    for minutes in (1e-9, 0.02):
+        value = afterstate_td.train(rules, minutes, 0, settings)
+        inputs, targets, _ = afterstate_td.self_play(
+            value, Simulator(rules), settings, np.random.default_rng(1)
+        )
+        errors.append((value(inputs[-64:]).sigmoid() - targets[-64:]).square().mean().item())
+    assert errors[1] < errors[0]
 
 
 def test_the_beam_search_wins_deals_that_its_policy_loses():

@@ -25,8 +25,10 @@ class Peeker(PlanningAgent):
 
     def choose(self, states, games):
         masks = self.simulator.observe(states).masks
-        dealt = self.simulator.keys(self.simulator.step(states, np.full(len(states), masks.shape[1] - 1)).states)
-        return [np.flatnonzero(mask)[int(key) % mask.sum()] for mask, key in zip(masks, dealt, strict=True)]
+        dealt = self.simulator.keys(
+            self.simulator.step(states, np.full(len(states), masks.shape[1] - 1)).states
+        )
+        return [np.flatnonzero(mask)[int(key) % int(mask.sum())] for mask, key in zip(masks, dealt, strict=True)]
 
 
 def first_allowed(observations, masks):
@@ -62,7 +64,10 @@ def test_its_moves_depend_on_neither_the_stocks_order_nor_the_batch():
 
 
 def test_in_a_loop_of_ones_own_it_follows_the_history_from_the_boards():
-    env, agent = SolitaireEnv("imperial-guards", on_illegal="raise"), make_agent(FirstAllowed, "imperial-guards")
+    env, agent = (
+        SolitaireEnv("imperial-guards", on_illegal="raise"),
+        make_agent(FirstAllowed, "imperial-guards"),
+    )
     board, info = env.reset(options={"deal": 1_000_000})
     agent.start(0, seed=0)
     masked_repeats = 0

@@ -124,7 +124,10 @@ def test_a_torch_value_needs_no_conversion_and_infinite_logits_are_allowed():
     import torch
 
     weight, board = torch.ones(1, requires_grad=True), board_of(Game(deal=1_000_002))
-    for value in (lambda boards: weight * torch.tensor(cards_up(boards)), lambda boards: np.full(len(boards), -np.inf)):
+    for value in (
+        lambda boards: weight * torch.tensor(cards_up(boards)),
+        lambda boards: np.full(len(boards), -np.inf),
+    ):
         plans = make_agent("search", "titan", nodes=4000, value=value).plans(board)
         assert all(0 <= plan.win_probability <= 1 for plan in plans)
 

@@ -72,7 +72,9 @@ def test_the_stocks_order_makes_no_difference():
 @pytest.mark.parametrize("threads", [2, 3, 50])
 def test_threads_give_the_same_rows(threads):
     boards = openings("imperial-guards", 7)
-    assert_same(afterstates("imperial-guards", boards, num_threads=threads), afterstates("imperial-guards", boards))
+    assert_same(
+        afterstates("imperial-guards", boards, num_threads=threads), afterstates("imperial-guards", boards)
+    )
 
 
 def test_a_batch_may_mix_stages_be_read_only_or_be_empty():
@@ -100,7 +102,9 @@ def test_masks_keep_the_search_from_positions_that_the_env_has_seen():
     board, *_, info = env.step([str(move) for move in env.moves].index("t0>r:1"))
     for masks, all_allowed in ((None, False), (info["action_mask"], True)):
         found = afterstates(env.rules, board, count=200, masks=masks)
-        assert all(info["action_mask"][found.actions(row)[0]] for row in range(len(found.boards))) == all_allowed
+        assert (
+            all(info["action_mask"][found.actions(row)[0]] for row in range(len(found.boards))) == all_allowed
+        )
 
 
 @pytest.mark.parametrize(

@@ -15,9 +15,9 @@ from solitaire_agents.search.strategies import STRATEGIES, TrialConfig
 from solitaire_agents.search.tree import Tree
 from solitaire_agents.search.trials import Trials, run_trials
 from solitaire_env import VALIDATION_DEALS, Game, Rules, Simulator, split_board
-from solitaire_env.features.candidates import read_positions
 from solitaire_env.engine.game import game_arrays
 from solitaire_env.engine.moves import decode_move
+from solitaire_env.features.candidates import read_positions
 
 TITAN = Rules()
 
@@ -124,7 +124,9 @@ def test_afterstates_are_the_best_nodes_of_single_searches():
     found = afterstates(TITAN, [board_of(game) for game in games], nodes=100, count=12)
     assert 0 < np.diff(found.offsets).min() < 12 == np.diff(found.offsets).max()
     tree = Tree(TITAN)
-    for game, size, boards in zip(games, found.nodes, np.split(found.boards, found.offsets[1:-1]), strict=True):
+    for game, size, boards in zip(
+        games, found.nodes, np.split(found.boards, found.offsets[1:-1]), strict=True
+    ):
         tree.search(game_arrays(game)[0], 100, pruned=True)
         assert size == tree.size
         expected = tree.nodes.positions["hashes"][tree.best(12, 4)]

@@ -10,7 +10,6 @@ from solitaire_agents import check_results, evaluate_agent, train_agent
 from solitaire_agents.search.value import NetworkValue
 from solitaire_agents.storage.weights import load_weights
 from solitaire_env import Game, Rules
-from solitaire_env.engine.game import game_arrays
 
 FIRST = DATA / "formats-1"
 

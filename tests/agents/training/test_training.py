@@ -17,8 +17,7 @@ from solitaire_agents.storage.config import load_config
 from solitaire_agents.storage.weights import load_weights
 from solitaire_agents.training.loop import _torch_settings, build_learner
 from solitaire_agents.training.value import network_inputs
-from solitaire_env import Simulator, Game, Rules
-from solitaire_env.engine.game import game_arrays
+from solitaire_env import Rules, Simulator
 
 SHORT = Rules.of("titan", ranks=6)
 TINY_VALUE = {"value.games": 10, "value.memory": 500, "validation.deals": 4, "validation.times": 1}

@@ -4,27 +4,31 @@ import dataclasses
 import os
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from itertools import islice, repeat, starmap
+from itertools import islice, repeat
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from solitaire_env import Rules
-from solitaire_env.engine.checks import InputError
+from solitaire_env.engine.checks import InputError, check_flag
 from solitaire_env.engine.rules import describe_rules
 from solitaire_env.envs.options import MAX_EPISODE_STEPS, resolve_options
 
+from ..evaluation.comparison import Comparison
+from ..evaluation.conditions import conditions_for
+from ..evaluation.deals import DealChoice, Deals, choose_deals, fingerprint
+from ..evaluation.evaluate import run_agent
+from ..evaluation.groups import gather_agents
+from ..evaluation.runner import RunOptions
+from ..evaluation.summary import Evaluation, load_results
 from ..players.importing import find_callable
-from ..players.lookup import find_agent, rules_of
+from ..players.lookup import find_agent, is_built_in_search, rules_of
 from ..players.sources import USERS_SOURCES, Source, source_of
 from ..storage.decks import DeckSource
 from ..storage.runs import open_run
-from .comparison import Comparison
-from .conditions import conditions_for
-from .deals import DealChoice, Deals, choose_deals, fingerprint
-from .evaluate import run_agent
-from .groups import gather_agents
-from .runner import RunOptions
-from .summary import Evaluation
+from .analyse import analyse_results
+from .comparison import AdjustedComparison
+from .report import Analysis
 
 
 def compare_agents(
@@ -37,10 +41,12 @@ def compare_agents(
     decks: DeckSource | None = None,
     seed: int = 0,
     nodes: int | None = None,
+    value: Callable[[Any], Any] | str | None = None,
     batched: bool = True,
     wrap: Callable[[Any], Any] | str | None = None,
     env_options: Mapping[str, Any] | None = None,
     max_episode_steps: int = MAX_EPISODE_STEPS,
+    adjust_for_luck: bool = False,
     workers: int = 1,
     ray: str | None = None,
     progress: bool = False,
@@ -53,6 +59,9 @@ def compare_agents(
             with several seeds. A list in one agent's place is a seed group: one method, trained several
             times. A mapping gives names. Results are not played again, and unless deals are chosen here,
             the other agents play the results' deals.
+        value: A value function for the agent `"search"`. To compare two, build the agents with `make_agent`.
+        adjust_for_luck: Also analyse every game, and give luck-adjusted rates beside the plain ones. An
+            `Evaluation` among the agents must have a result file.
         wrap: As in `evaluate_agent`, for your own functions, models and `Agent` classes. Built-in agents and
             runs play beside them without wrappers, and with their own observations. If there are no agents
             of your own, every agent is wrapped.
@@ -81,14 +90,22 @@ def compare_agents(
         chosen = choose_deals(rules, deals, first_deal, split, decks)
     _check_alike(results, rules, chosen)
 
+    if value is not None and not any(is_built_in_search(agent) for _, agent in named):
+        raise InputError("a value function is for the agent 'search' only")
+    if check_flag("adjust_for_luck", adjust_for_luck):
+        for name, result in results:
+            _check_has_moves(name, result)
     wrapper = None if wrap is None else find_callable(wrap, "wrapper")
     has_users_agents = any(_is_users(agent) for _, agent in named)
 
-    def prepare(name: str | None, agent: Any) -> Callable[[], Evaluation]:
+    def prepare(name: str | None, agent: Any) -> Callable[[RunOptions], Evaluation]:
         if isinstance(agent, Evaluation):
-            return lambda: agent
+            return lambda _: agent
+        own_value = value if is_built_in_search(agent) else None
         own_wrapper = wrapper if _is_users(agent) or not has_users_agents else None
-        spec = find_agent(agent, rules, nodes=nodes, batched=batched, wrapped=own_wrapper is not None)
+        spec = find_agent(
+            agent, rules, nodes=nodes, value=own_value, batched=batched, wrapped=own_wrapper is not None
+        )
         spec = dataclasses.replace(spec, name=name or spec.name)
         options = dict(env_options or {})
         if own_wrapper is not wrapper and "observation" in spec.needs:
@@ -96,11 +113,35 @@ def compare_agents(
                 key: value for key, value in options.items() if key not in ("observation", "menu_size")
             }
         conditions = conditions_for(spec, rules, options, max_episode_steps, own_wrapper)
-        return partial(run_agent, conditions, chosen, seed, RunOptions(workers, ray, progress))
+        return partial(run_agent, conditions, chosen, seed)
 
-    plays = list(starmap(prepare, named))  # every agent is checked before any plays
-    played = [(name, play()) for (name, _), play in zip(named, plays, strict=True)]
+    # Every agent is checked before any plays.
+    plays = [(name, prepare(name, agent)) for name, agent in named]
+    run = RunOptions(workers, ray, progress)
+    if adjust_for_luck:
+        analyses = [(name, _play_and_analyse(play, run)) for name, play in plays]
+        return AdjustedComparison(
+            [(name or one.evaluation.name, one) for name, one in analyses], runs, groups
+        )
+    played = [(name, play(run)) for name, play in plays]
     return Comparison([(name or result.name, result) for name, result in played], runs, groups)
+
+
+def _check_has_moves(name: str, result: Evaluation) -> None:
+    if result._path is None or not result._path.is_file():
+        raise InputError(f"adjusting for luck needs the moves of {name}; evaluate it with out= to keep them")
+    stored = load_results(result._path)
+    if (stored._header.to_dict(), stored._games) != (result._header.to_dict(), result._games):
+        raise InputError(f"{result._path} no longer holds the games of {name}")
+
+
+def _play_and_analyse(play: Callable[[RunOptions], Evaluation], run: RunOptions) -> Analysis:
+    with TemporaryDirectory() as folder:
+        result = play(run._replace(out=Path(folder, "games.jsonl.gz")))
+        assert result._path is not None
+        analysis = analyse_results(result._path, workers=run.workers, ray=run.ray, progress=run.progress)
+    analysis.evaluation.seconds = result.seconds
+    return analysis
 
 
 def _deals_of(result: Evaluation) -> Deals:
