@@ -100,7 +100,7 @@ def test_a_mistake_gets_one_line_and_status_2(solitaire, line, cause):
     Path("decks.txt").write_text(" ".join(deck_of(0)) + "\n\nZZ\n")
     Path("rules.toml").write_text("rank = 5")
     Path("empty.toml").touch()
-    Path("future.jsonl").write_text('{"format": "solitaire-results/2"}\n')
+    Path("future.jsonl").write_text('{"format": "solitaire-results/99"}\n')
     with Path("huge.txt").open("wb") as sparse:
         sparse.truncate(2**31 + 1)
     result = solitaire(line)
