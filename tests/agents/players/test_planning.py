@@ -28,7 +28,9 @@ class Peeker(PlanningAgent):
         dealt = self.simulator.keys(
             self.simulator.step(states, np.full(len(states), masks.shape[1] - 1)).states
         )
-        return [np.flatnonzero(mask)[int(key) % int(mask.sum())] for mask, key in zip(masks, dealt, strict=True)]
+        return [
+            np.flatnonzero(mask)[int(key) % int(mask.sum())] for mask, key in zip(masks, dealt, strict=True)
+        ]
 
 
 def first_allowed(observations, masks):

@@ -7,7 +7,7 @@ import re
 import gymnasium as gym
 import pytest
 from model import deck_of
-from support import DATA, TEXT_IDS, TITAN_TEXT, listed_moves, position, stock_reordered
+from support import DATA, ROOT, TEXT_IDS, TITAN_TEXT, listed_moves, position, stock_reordered
 
 from solitaire_env import Game, Rules, SolitaireEnv, TextInterface
 from solitaire_env.engine.legality import MAX_MOVES
@@ -68,6 +68,11 @@ def transcript():
 def test_the_v0_prompts_never_change():
     text = "".join(f"===== {title}\n{prompt}\n" for title, prompt in transcript())
     assert text == (DATA / "text-v0.txt").read_text()
+
+
+def test_the_docs_show_the_real_prompt():
+    prompt, _ = gym.make(TITAN_TEXT).reset(options={"deal": 7})
+    assert prompt in (ROOT / "docs" / "language-models.md").read_text()
 
 
 def test_the_v0_rules_never_change_and_state_every_field():
