@@ -71,6 +71,8 @@ def illegal_action(action: Any, deal: str, reason: str, game: Game) -> AgentErro
 
 def _without_state(returned: Any) -> Any:
     """Take the actions from the pair that `predict` returns. A recurrent state cannot be ignored."""
+    if isinstance(returned, np.ndarray):  # This runs at every step, and most agents return an array.
+        return returned
     returned = without_empty_state(returned)
     if isinstance(returned, tuple) and len(returned) == 2:
         actions, state = returned
