@@ -66,10 +66,15 @@ def test_the_example_evaluates_a_model_from_the_hub(monkeypatch, capsys):
     assert check_results("games.jsonl").fault_count == 0
 
 
-@pytest.mark.parametrize("name", [MODEL, "google/flan-t5-small"])
-def test_a_reply_leaves_out_the_prompt_and_does_not_depend_on_the_batch(name):
+@pytest.mark.parametrize(
+    ("name", "question", "answer"),
+    [
+        (MODEL, "What is the capital of France?", "The capital of France is Paris."),
+        ("google/flan-t5-small", "Translate to German: The house is small.", "Das Haus"),
+    ],
+)
+def test_a_reply_leaves_out_the_prompt_and_does_not_depend_on_the_batch(name, question, answer):
     model = language_model.HubModel(name, 12, "cpu")
-    question = "Is the sky blue? Answer yes or no."
     [alone] = model([question], None)
-    assert ("yes" in alone.lower(), question in alone) == (True, False)
-    assert model([f"Think about it. {question} Then explain why.", question], None)[1] == alone
+    assert alone.startswith(answer)
+    assert model([f"This prompt is longer, so the other is padded. {question}", question], None)[1] == alone
