@@ -16,7 +16,7 @@ from ..players.agent import AgentError
 from ..players.lookup import AgentSpec
 from ..players.model_envs import ModelInterface, option_choices
 from ..storage.lines import MAX_STEP_LIMIT
-from ..storage.results import HELD_TO_MASK, WRAPPERS, EnvConfig
+from ..storage.results import HELD_TO_MASK, TEXT_OPTIONS, WRAPPERS, EnvConfig
 from .blind_env import RefusedActionError
 from .wrapped_games import Env, WrappedGame, Wrapping
 
@@ -51,6 +51,8 @@ def conditions_for(
         env = _env_for_model(spec.model, env, env_options, wrapping)
     with closing(_trial_game(env, wrapping)) as trial:
         details[WRAPPERS] = [type(wrapper).__name__ for wrapper in trial.wrappers()]
+        if text := trial.text_interface():
+            details |= {name: getattr(text, name) for name in TEXT_OPTIONS}
         spaces = (trial.env.observation_space, trial.env.action_space)
         if not spec.is_users and "observation" in spec.needs and spaces != spaces_for(rules, env.options):
             raise InputError(f"{spec.name} needs the env's own observations and actions, which wrap changes")

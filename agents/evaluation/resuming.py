@@ -22,6 +22,7 @@ from .summary import Evaluation
 
 _CHECKED_GAMES = 4
 _CHECKED_MOVES = 32
+_CHECKED_REPLIES = 4  # A language model's replies cost money, and a whole game may take only ten.
 _NOT_COMPARED = (*TRAINING_DETAILS, UNCHECKED)
 _COMPARED_IF_IN_BOTH = ("weights", VEC_WRAPPERS)  # Earlier releases did not always record these.
 _NO_WEIGHTS = digest_of([])  # Release 1.1.0 recorded this digest for every model without torch weights.
@@ -101,10 +102,11 @@ def _plays_alike(out: Path, play: Play) -> bool:
     """
     stored = list(islice(_whole_games(out), _CHECKED_GAMES))
     deals = [record.deal for record in stored]
-    together = [record for _, record in sorted(play(deals, _CHECKED_MOVES))]
+    stop = _CHECKED_REPLIES if any(record.replies for record in stored) else _CHECKED_MOVES
+    together = [record for _, record in sorted(play(deals, stop))]
     if all(map(_begins, together, stored)):
         return True
-    alone = (record for deal in deals for _, record in play([deal], _CHECKED_MOVES))
+    alone = (record for deal in deals for _, record in play([deal], stop))
     if all(first == second for first, second in zip(together, alone, strict=True)):
         raise InputError(
             f"cannot resume {out}: this agent plays its first games differently, so it is another. "

@@ -11,7 +11,7 @@ from solitaire_env.envs.options import MAX_EPISODE_STEPS
 
 from ..search.planner import DEFAULT_NODES
 from ..storage.decks import Deal
-from ..storage.results import HELD_TO_MASK, UNCHECKED, VEC_WRAPPERS, WRAPPERS, Header
+from ..storage.results import HELD_TO_MASK, TEXT_OPTIONS, UNCHECKED, VEC_WRAPPERS, WRAPPERS, Header
 from .deals import SPLITS, Deals
 from .games import name_deal
 
@@ -24,6 +24,7 @@ _USUAL = dataclasses.asdict(EnvOptions()) | {
     "value": None,
     WRAPPERS: None,
     VEC_WRAPPERS: None,
+    **TEXT_OPTIONS,
 }
 _USUAL_FOR_SOLVER = {"allow_repeats": True, "max_episode_steps": None, "nodes": None, "seconds": None}
 

@@ -37,6 +37,8 @@ class Evaluation:
     _games: bytes | bytearray = b""  # for one that release 1.0.0 pickled
     _path: Path | None = None
     """The result file that holds the moves, if there is one."""
+    _replies: int | None = None
+    _illegal_replies = 0
 
     def __init__(self, header: Header, deals: Deals) -> None:
         self._header, self._deals = header, deals
@@ -87,6 +89,16 @@ class Evaluation:
         return self._moves / self.deals
 
     @property
+    def replies(self) -> int | None:
+        """The number of replies in all the games, or None if they were played without a `TextInterface`."""
+        return self._replies
+
+    @property
+    def illegal_reply_rate(self) -> float | None:
+        """The share of the replies that had no legal move, or None if there were no replies."""
+        return self._illegal_replies / self._replies if self._replies else None
+
+    @property
     def notes(self) -> list[str]:
         """What a reader of the win rate must know, such as that the deals were chosen."""
         fault = self._selection.fault
@@ -122,6 +134,10 @@ class Evaluation:
             "split": self._selection.split,
             "notes": self.notes,
         }
+        if self.replies is not None:
+            figures["replies"] = self.replies
+            figures["illegal_replies"] = self._illegal_replies
+            figures["illegal_reply_rate"] = self.illegal_reply_rate
         if self._header.agent is None:
             most = self.deals - self._outcomes["unwinnable"]
             figures["winnable"] = (self.win_rate, most / self.deals)
@@ -142,6 +158,8 @@ class Evaluation:
         elif self._cards is not None:
             cards = self.mean_foundation_cards
             lines.append(f"a game on average: {cards:.1f} foundation cards, {self.mean_moves:.1f} moves")
+        if self.replies:
+            lines.append(f"{self.replies:,} replies, {self.illegal_reply_rate:.1%} without a legal move")
         if USER_DETAILS in self._header.details:
             lines.append(f"details: {self._header.details[USER_DETAILS]}")
         lines += [f"note: {note}" for note in self.notes]
@@ -166,6 +184,9 @@ class Evaluation:
         cards = -1 if record.foundation_cards is None else record.foundation_cards
         self._games += _GAME.pack(self._header.outcomes.index(record.outcome), cards, len(record.moves))
         self._moves += len(record.moves)
+        if record.replies is not None:
+            self._replies = (self._replies or 0) + record.replies
+            self._illegal_replies += record.illegal_replies or 0
         if self._cards is None or record.foundation_cards is None:
             self._cards = None
         else:

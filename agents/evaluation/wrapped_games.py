@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 import gymnasium as gym
 import numpy as np
 
-from solitaire_env import States
+from solitaire_env import States, TextInterface
 
 from ..players.agent import Agent, AgentError, reporting_agent_errors
 from ..players.batches import stack
@@ -83,6 +83,9 @@ class WrappedGame:
             env = getattr(env, "env", None)
         return found
 
+    def text_interface(self) -> TextInterface | None:
+        return next((wrapper for wrapper in self.wrappers() if isinstance(wrapper, TextInterface)), None)
+
     def reset(self) -> None:
         recording = self._recording
         recording.phase = Phase.RESET
@@ -117,7 +120,9 @@ class WrappedGame:
     def record(self) -> GameRecord:
         recording = self._recording
         outcome = recording.outcome if self.is_over else UNFINISHED
-        return GameRecord(self._deal, outcome, recording.foundation_cards, recording.moves)
+        text = self.text_interface()
+        replies = (text.replies, text.illegal_replies) if text else (None, None)
+        return GameRecord(self._deal, outcome, recording.foundation_cards, recording.moves, *replies)
 
     def close(self) -> None:
         with self._reporting_errors():

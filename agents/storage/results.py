@@ -35,6 +35,8 @@ WRAPPERS = "wrappers"
 """The key of the class names of the wrappers that `wrap` added, innermost first."""
 VEC_WRAPPERS = "vec_wrappers"
 """The key of the names of the SB3 wrappers that a model brought with it, innermost first."""
+TEXT_OPTIONS = {"show_rules": True, "show_moves": True, "max_illegal_replies": 3}
+"""The keys of the options of a `TextInterface` among the wrappers, with their defaults."""
 UNCHECKED = "resumed_unchecked"
 """The key that marks a file that was resumed with no evidence that the agent was the same."""
 
@@ -60,6 +62,10 @@ class GameRecord:
     outcome: str
     foundation_cards: int | None
     moves: list[str]
+    replies: int | None = None
+    """How many replies a `TextInterface` received, or None if the game was played without one."""
+    illegal_replies: int | None = None
+    """How many of those had no legal move."""
 
     @property
     def reset_options(self) -> dict[str, Deal]:
@@ -119,6 +125,8 @@ class _GameLine(pydantic.BaseModel, strict=True):
     outcome: str
     foundation_cards: int | None = None
     moves: list[Any]
+    replies: pydantic.NonNegativeInt | None = None
+    illegal_replies: pydantic.NonNegativeInt | None = None
 
 
 def encode_header(header: Header, path: Path) -> bytes:
@@ -128,14 +136,7 @@ def encode_header(header: Header, path: Path) -> bytes:
 
 def encode_records(records: Iterable[GameRecord], path: Path) -> bytes:
     """Bytes to append to `path`. Gzipped, they are a member of their own, so a kill spoils no others."""
-    return _encode(
-        (
-            ({"deal": record.deal} if isinstance(record.deal, int) else {"deck": record.deal.split()})
-            | {"outcome": record.outcome, "foundation_cards": record.foundation_cards, "moves": record.moves}
-            for record in records
-        ),
-        path,
-    )
+    return _encode(map(_game_line, records), path)
 
 
 def read_results(path: Path) -> tuple[Header, Iterator[GameRecord]]:
@@ -158,6 +159,16 @@ def read_results(path: Path) -> tuple[Header, Iterator[GameRecord]]:
             yield record
 
     return header, records()
+
+
+def _game_line(record: GameRecord) -> dict[str, Any]:
+    line: dict[str, Any] = (
+        {"deal": record.deal} if isinstance(record.deal, int) else {"deck": record.deal.split()}
+    )
+    line.update(outcome=record.outcome, foundation_cards=record.foundation_cards)
+    if record.replies is not None:
+        line.update(replies=record.replies, illegal_replies=record.illegal_replies)
+    return line | {"moves": record.moves}
 
 
 def _encode(objects: Iterable[dict[str, Any]], path: Path) -> bytes:
@@ -187,4 +198,8 @@ def _check_game(header: Header, line: _GameLine) -> GameRecord:
     check_integer("foundation_cards", line.foundation_cards or 0, 0, header.env.rules.deck_size)
     if len(line.moves) > MAX_STEP_LIMIT:
         raise InputError(f"{len(line.moves):,} moves are past the step limit of {MAX_STEP_LIMIT:,}")
-    return GameRecord(deal, line.outcome, line.foundation_cards, line.moves)
+    if line.replies is not None:
+        check_integer("illegal_replies", line.illegal_replies, 0, line.replies)
+    return GameRecord(
+        deal, line.outcome, line.foundation_cards, line.moves, line.replies, line.illegal_replies
+    )

@@ -40,7 +40,7 @@ class TextInterface(gym.Wrapper[str, Any, Any, Any], gym.utils.RecordConstructor
         show_rules: Whether prompts state the rules. `"first"` states them in a game's first prompt only.
         show_moves: Whether prompts list the legal moves.
         max_illegal_replies: So many replies in a row without a legal move terminate the episode.
-            None sets no limit.
+            None sets no limit. These three options are also attributes.
 
     Attributes:
         rules_text: The rules as a prompt states them, for use as a system message.
@@ -60,11 +60,11 @@ class TextInterface(gym.Wrapper[str, Any, Any, Any], gym.utils.RecordConstructor
             raise InputError(f"show_rules must be True, False or 'first', not {show_rules!r}")
         if max_illegal_replies is not None:
             max_illegal_replies = check_integer("max_illegal_replies", max_illegal_replies, 1)
-        self._show_rules = show_rules
-        self._show_moves = check_flag("show_moves", show_moves)
-        self._max_illegal_replies = max_illegal_replies
+        self.show_rules = show_rules
+        self.show_moves = check_flag("show_moves", show_moves)
+        self.max_illegal_replies = max_illegal_replies
         gym.utils.RecordConstructorArgs.__init__(
-            self, show_rules=show_rules, show_moves=self._show_moves, max_illegal_replies=max_illegal_replies
+            self, show_rules=show_rules, show_moves=self.show_moves, max_illegal_replies=max_illegal_replies
         )
         self._base = _check_env(env)
         gym.Wrapper.__init__(self, env)
@@ -99,7 +99,7 @@ class TextInterface(gym.Wrapper[str, Any, Any, Any], gym.utils.RecordConstructor
         else:
             self.illegal_replies += 1
             self._illegal_in_a_row += 1
-            self._terminated = self._illegal_in_a_row == self._max_illegal_replies
+            self._terminated = self._illegal_in_a_row == self.max_illegal_replies
         observation = self._prompt(self._feedback(turn))
         return observation, turn.reward, self._terminated, self._truncated, self._info(turn)
 
@@ -128,18 +128,18 @@ class TextInterface(gym.Wrapper[str, Any, Any, Any], gym.utils.RecordConstructor
 
     def _feedback(self, turn: _Turn) -> str:
         sentences = [prompt.played_text(turn.played), turn.refusal, turn.unplayed]
-        if not turn.played and self._max_illegal_replies and not self._is_over():
-            sentences.append(prompt.replies_left_text(self._max_illegal_replies - self._illegal_in_a_row))
+        if not turn.played and self.max_illegal_replies and not self._is_over():
+            sentences.append(prompt.replies_left_text(self.max_illegal_replies - self._illegal_in_a_row))
         return " ".join(filter(None, sentences))
 
     def _prompt(self, feedback: str) -> str:
         """The rules come first, so that all prompts share a prefix which a model's server can cache."""
-        with_rules = self.replies == 0 if self._show_rules == "first" else self._show_rules
+        with_rules = self.replies == 0 if self.show_rules == "first" else self.show_rules
         parts = [self.rules_text if with_rules else "", feedback, prompt.table_text(self._base.game)]
         if self._is_over():
             parts.append(self._ending())
         else:
-            if self._show_moves:
+            if self.show_moves:
                 moves = action_moves(self._base.rules)
                 allowed = self._base.action_masks().nonzero()[0].tolist()
                 parts.append(prompt.legal_moves_text(moves[action] for action in allowed))

@@ -1,0 +1,114 @@
+"""Games played through the text interface are stored, resumed, audited and compared with their replies."""
+
+import json
+from functools import partial
+
+import gymnasium as gym
+import pytest
+from support import listed_moves, read_lines, write_lines
+
+from solitaire_agents import (
+    AgentError,
+    check_results,
+    compare_agents,
+    evaluate_agent,
+    export_results,
+    load_results,
+)
+from solitaire_env import TextInterface
+
+evaluate = partial(evaluate_agent, "titan", wrap=TextInterface, deals=6, split="validation")
+
+
+class Model:
+    """Plays a card up or deals, makes a mistake at one point of each game, and gives up at the end."""
+
+    def __init__(self, budget=None):
+        self.replies = []
+        self.budget = budget
+
+    def __call__(self, prompts, masks):
+        if self.budget is not None and len(self.replies) >= self.budget:
+            raise TimeoutError("no answer")
+        self.replies += map(self.reply, prompts)
+        return self.replies[-len(prompts) :]
+
+    @staticmethod
+    def reply(prompt):
+        if "Stock: 40" in prompt and "Played: nothing" not in prompt:
+            return None
+        return next((move for move in listed_moves(prompt) if move.endswith((">f", "deal"))), None)
+
+
+@pytest.mark.parametrize("wrap", [TextInterface, lambda env: gym.Wrapper(TextInterface(env))])
+def test_the_replies_are_counted_in_the_report_the_file_and_the_json(solitaire, wrap):
+    result = evaluate(model := Model(), wrap=wrap, out="games.jsonl")
+    replies, illegal = len(model.replies), model.replies.count(None)
+    assert 0 < illegal < replies
+    for evaluation in (result, load_results("games.jsonl")):
+        assert (evaluation.replies, evaluation.illegal_reply_rate) == (replies, illegal / replies)
+        assert f"{replies} replies, {illegal / replies:.1%} without a legal move" in str(evaluation)
+    audit = json.loads(solitaire("replay games.jsonl --check --json").out)
+    assert (audit["fault_count"], audit["replies"], audit["illegal_replies"]) == (0, replies, illegal)
+
+
+def test_the_counts_come_back_from_workers():
+    def agent(prompts, _):
+        return ["deal, t0>t0"] * len(prompts)
+
+    result = evaluate(agent, deals=2, workers=2, out="games.jsonl")
+    assert (result.replies, result.illegal_reply_rate) == (2 * 13, 3 / 13)
+
+
+def test_a_model_that_never_answers_legally_loses_every_game():
+    result = evaluate(lambda prompts, _: ["🤔\x00"] * len(prompts), out="games.jsonl")
+    assert (result.outcomes["resigned"], result.replies, result.illegal_reply_rate) == (6, 18, 1)
+    assert check_results("games.jsonl").fault_count == 0
+
+
+def test_an_agent_s_exported_replies_play_its_games_and_compare_with_them():
+    greedy = evaluate("greedy", wrap=None, out="greedy.jsonl")
+    assert (greedy.replies, "replies" in greedy.to_dict(), "replies" in str(greedy)) == (None, False, False)
+    made = export_results("greedy.jsonl", "chat.jsonl", format="chat")
+    texts = [message["content"] for line in read_lines("chat.jsonl") for message in line["messages"]]
+    answers = dict(zip(texts[::2], texts[1::2], strict=True))
+    result = evaluate(lambda prompt, _: answers[prompt], batched=False, name="model", out="model.jsonl")
+    assert (result.records(), result.replies, result.illegal_reply_rate) == (
+        greedy.records(),
+        made.replies,
+        0,
+    )
+    assert "TextInterface" in str(compare_agents("titan", ["greedy.jsonl", "model.jsonl"]))
+
+
+@pytest.mark.parametrize(("check_agent", "most_repeated"), [(True, 16), (False, 0)])
+def test_resuming_keeps_the_counts_and_does_not_play_finished_games_again(check_agent, most_repeated):
+    whole = evaluate(Model(), out="whole.jsonl")
+    with pytest.raises(AgentError, match="no answer"):
+        evaluate(Model(budget=whole.replies - 5), batch_size=1, out="games.jsonl")
+    kept = load_results("games.jsonl")
+    resumed = evaluate(model := Model(), out="games.jsonl", resume=True, check_agent=check_agent)
+    assert (kept.deals, resumed.replies, resumed.illegal_reply_rate) == (
+        5,
+        whole.replies,
+        whole.illegal_reply_rate,
+    )
+    assert 0 <= len(model.replies) - (whole.replies - kept.replies) <= most_repeated
+    assert read_lines("games.jsonl")[1:] == read_lines("whole.jsonl")[1:]
+
+
+def test_unusual_text_options_are_reported_and_must_match_on_resuming():
+    assert "show_" not in str(evaluate(Model(), deals=1, out="games.jsonl"))
+    harder = partial(TextInterface, show_moves=False)
+    assert "show_moves=False" in str(evaluate(Model(), deals=1, wrap=harder))
+    with pytest.raises(ValueError, match=r"cannot resume.*show_moves"):
+        evaluate(Model(), wrap=harder, out="games.jsonl", resume=True, check_agent=False)
+
+
+@pytest.mark.parametrize("counts", [{"illegal_replies": 10**6}, {"illegal_replies": None}, {"replies": "7"}])
+def test_impossible_counts_are_refused(counts):
+    evaluate(Model(), deals=1, out="games.jsonl")
+    header, game = read_lines("games.jsonl")
+    write_lines("games.jsonl", [header, game | counts])
+    with pytest.raises(ValueError, match=r"line 2.*replies"):
+        load_results("games.jsonl")
