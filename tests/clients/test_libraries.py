@@ -1,9 +1,12 @@
-"""RLlib, Tianshou and TorchRL train by the snippets of docs/libraries.md. `make test-clients` runs these."""
+"""RLlib, Tianshou, TorchRL and JAX run the snippets of docs/libraries.md. `make test-clients` runs these."""
+
+import runpy
 
 import gymnasium as gym
 import numpy as np
 import pytest
 import torch
+from gymnasium.utils.env_checker import data_equivalence
 from support import ROOT, snippets
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
@@ -38,7 +41,7 @@ def _seeded():
 
 
 def test_no_section_of_the_page_goes_untested():
-    assert list(SNIPPETS) == ["RLlib", "Tianshou", "TorchRL"]
+    assert list(SNIPPETS) == ["RLlib", "Tianshou", "TorchRL", "JAX"]
 
 
 def test_rllib_trains_on_a_cluster_that_stays_on_loopback(ray_address):
@@ -90,3 +93,46 @@ def test_torchrl_trains_on_the_batch_and_takes_an_id():
         assert ended.any()
         assert torch.equal(same, ~ended)
     assert rollout["mask"].gather(-1, rollout["action"][..., None]).all()
+
+
+@pytest.fixture(scope="module")
+def jax_recipe():
+    names = {"__name__": "snippet"}
+    exec(compile("\n".join(SNIPPETS["JAX"]), "libraries.md", "exec"), names)
+    return names
+
+
+def test_jax_rollouts_are_what_a_numpy_loop_gives_for_their_actions(jax_recipe):
+    import jax
+
+    first = [jax_recipe[name] for name in ("observations", "actions", "rewards", "dones")]
+    _, second = jax_recipe["rollout"](jax_recipe["weights"], jax_recipe["current"], jax.random.key(1))
+    observations, actions, rewards, dones = map(np.concatenate, zip(first, second, strict=True))
+    envs = gym.make_vec(jax_recipe["envs"].spec)
+    expected, _ = envs.reset(seed=0)
+    for step in range(256):
+        assert np.array_equal(observations[step], expected)
+        expected, reward, terminated, truncated, _ = envs.step(actions[step])
+        assert np.array_equal(rewards[step], reward.astype(np.float32))
+        assert np.array_equal(dones[step], terminated | truncated)
+    assert dones.any(axis=0).all()
+
+
+def test_jax_obeys_the_masks_of_the_full_actions_and_cannot_map_over_a_step(jax_recipe):
+    import jax
+
+    envs = gym.make_vec("solitaire/Titan-v0", 4, autoreset_mode="SameStep", on_illegal="raise")
+    step = jax_recipe["jax_step"](envs)
+    masks = envs.reset(seed=0)[1]["action_mask"].view(bool)
+    masks, _ = jax.lax.scan(lambda masks, _: (step(masks.argmax(axis=1))[1], None), masks, length=50)
+    assert np.array_equal(jax.block_until_ready(masks), envs.action_masks())
+    assert all(game.stock_size < 80 for game in envs.games)
+    with pytest.raises(ValueError, match="vmap"):
+        jax.vmap(step)(np.zeros((2, 4), np.int32))
+
+
+def test_jax_arrays_give_what_numpy_arrays_give():
+    import jax.numpy as jnp
+
+    results = runpy.run_path(ROOT / "tests" / "envs" / "test_array_libraries.py")["results"]
+    assert data_equivalence(results(jnp.array), results(np.array), exact=True)
