@@ -2,9 +2,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed-dev
 CLIENTS := .venv-clients
+LOWEST := .venv-lowest
 DEMO := runs/demo-$(shell date +%Y%m%d-%H%M%S)
 
-.PHONY: demo test test-bounds test-clients lint
+.PHONY: demo test test-bounds test-clients test-lowest lint
 
 demo: .venv/.installed-train  ## train Titan for half a minute, then compare with the baselines
 	$(BIN)/solitaire train titan --minutes 0.5 --set validation.deals=20 --out $(DEMO)
@@ -20,6 +21,12 @@ test-bounds: $(INSTALLED)  ## the tests of the kernels again, with every index c
 
 test-clients: $(CLIENTS)/.installed  ## RLlib, Tianshou and TorchRL train by the snippets of docs/libraries.md
 	$(CLIENTS)/bin/python -m pytest tests/clients
+
+# Another Numba would overwrite the kernel cache beside the sources, so this run has a cache of its own.
+# The oldest Numba compiles slowly, so the run leaves out the kernels of the Simulator and the agents.
+test-lowest: $(LOWEST)/.installed  ## the env's tests at the lowest declared versions, without torch
+	NUMBA_CACHE_DIR=$(CURDIR)/$(LOWEST)/kernels $(LOWEST)/bin/pytest -n 2 --dist loadfile tests/lowest tests/engine \
+		tests/render tests/envs/test_single.py tests/envs/test_vector.py tests/envs/test_pool.py tests/envs/test_spec.py
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
@@ -39,4 +46,11 @@ $(CLIENTS)/.installed: $(INSTALLED) tests/clients/requirements.txt
 	echo "import site; site.addsitedir('$$($(BIN)/python $(SITE_PACKAGES))')" \
 		> "$$($(CLIENTS)/bin/python $(SITE_PACKAGES))/main.pth"
 	$(CLIENTS)/bin/python -m pip install --quiet -r tests/clients/requirements.txt
+	touch $@
+
+$(LOWEST)/.installed: $(INSTALLED)
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
+	$(BIN)/uv pip install --quiet --python $(LOWEST) --compile-bytecode --resolution lowest-direct -e .
+	$(BIN)/uv pip install --quiet --python $(LOWEST) --compile-bytecode -c constraints.txt \
+		hypothesis pysol-cards pytest pytest-xdist
 	touch $@

@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 from support import TITAN
 
-from solitaire_agents.sb3 import SolitaireVecEnv
 from solitaire_env import TEST_DEALS, TRAINING_DEALS, VALIDATION_DEALS
 
 
@@ -43,6 +42,9 @@ def test_a_range_may_hold_every_deal():
 
 
 def test_autoresets_draw_from_them_too():
+    pytest.importorskip("torch")
+    from solitaire_agents.sb3 import SolitaireVecEnv
+
     envs, theirs = (
         gym.make_vec(TITAN, 20, deals=[3, 4], max_episode_steps=1),
         SolitaireVecEnv("titan", 20, deals=[3, 4], max_episode_steps=1),

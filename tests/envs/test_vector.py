@@ -106,6 +106,7 @@ def test_buffers_are_reused_only_on_request(copies):
 
 
 def test_threads_are_safe_beside_torch_and_after_a_fork():
+    pytest.importorskip("torch")
     code = """
 import multiprocessing, gymnasium as gym, numpy as np, torch, solitaire_env
 envs = gym.make_vec("solitaire/Titan-v0", 64, num_threads=2)

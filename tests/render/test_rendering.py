@@ -4,8 +4,6 @@ import io
 import gymnasium as gym
 import numpy as np
 import pytest
-from nbclient import NotebookClient
-from nbformat.v4 import new_code_cell, new_notebook
 from PIL import Image
 from support import IDS, TITAN, action_of, position
 
@@ -79,8 +77,11 @@ def test_a_game_displays_itself_in_jupyter():
 
 
 def test_human_mode_updates_one_picture_in_a_notebook():
+    nbclient = pytest.importorskip("nbclient")
+    from nbformat.v4 import new_code_cell, new_notebook
+
     code = "import solitaire_env\nenv = solitaire_env.SolitaireEnv(render_mode='human')\n"
     notebook = new_notebook(cells=[new_code_cell(code + "env.reset(options={'deal': 0}); env.step(1152);")])
-    [output] = NotebookClient(notebook).execute().cells[0].outputs
+    [output] = nbclient.NotebookClient(notebook).execute().cells[0].outputs
     picture = Image.open(io.BytesIO(base64.b64decode(output.data["image/png"])))
     assert np.array_equal(picture, rendered("rgb_array", Game(deal=0), "deal"))

@@ -16,6 +16,11 @@ def number():
 ASK = "from package.kernels import number; print(number(), sum(number.stats.cache_hits.values()))"
 
 
+@pytest.fixture(autouse=True)
+def _cache_beside_the_sources(monkeypatch):
+    monkeypatch.delenv("NUMBA_CACHE_DIR", raising=False)
+
+
 def write_package(folder, number):
     package = folder / "package"
     package.mkdir(exist_ok=True)
