@@ -5,7 +5,7 @@ CLIENTS := .venv-clients
 LOWEST := .venv-lowest
 DEMO := runs/demo-$(shell date +%Y%m%d-%H%M%S)
 
-.PHONY: demo test test-bounds test-clients test-lowest lint
+.PHONY: demo test test-bounds test-browser test-clients test-lowest lint
 
 demo: .venv/.installed-train  ## train Titan for half a minute, then compare with the baselines
 	$(BIN)/solitaire train titan --minutes 0.5 --set validation.deals=20 --out $(DEMO)
@@ -18,6 +18,9 @@ test-bounds: $(INSTALLED)  ## the tests of the kernels again, with every index c
 	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -n 2 tests/engine tests/envs/test_single.py tests/envs/test_vector.py \
 		tests/envs/test_menu.py tests/envs/test_pool.py tests/envs/test_simulator.py \
 		tests/features tests/test_bounds.py tests/agents/players/test_built_in.py tests/agents/search
+
+test-browser: $(INSTALLED)  ## the review page, in the chromium on PATH or the browser in SOLITAIRE_CHROMIUM
+	$(BIN)/pytest tests/browser
 
 test-clients: $(CLIENTS)/.installed  ## RLlib, Tianshou and TorchRL train by the snippets of docs/libraries.md
 	$(CLIENTS)/bin/python -m pytest tests/clients

@@ -12,11 +12,12 @@ from solitaire_env.engine.rules import describe_rules
 
 from ..evaluation.games import UNFINISHED, new_game
 from ..evaluation.replay import check_results, find_game
-from ..storage.files import StrPath
+from ..storage.files import StrPath, write_atomically
 from ..storage.results import read_results
 from ..terminal import format_table, printable
 from .luck import measure_games
 from .mistakes import Judge, Verdict
+from .page.render import claiming, render_frame, render_page
 from .rounds import DEAL, Rounds, split_into_rounds
 
 _SAMPLES = 96
@@ -59,7 +60,7 @@ class Round:
 
 @dataclass(frozen=True, repr=False)
 class Review:
-    """A game with the luck and the loss of each round. `print` gives the report.
+    """A game with the luck and the loss of each round. `print` gives the report, and a notebook the page.
 
     Attributes:
         agent: The player's name.
@@ -101,6 +102,18 @@ class Review:
                 for one in self.rounds
             ],
         }
+
+    def to_html(self) -> str:
+        """The review as one self-contained page, which steps through the game and its better plans."""
+        return render_page(self)
+
+    def save_html(self, path: StrPath, overwrite: bool = False) -> None:
+        """Write `to_html()` to a file. An existing file is replaced only with `overwrite`."""
+        with claiming(Path(path), overwrite):
+            write_atomically(Path(path), self.to_html().encode())
+
+    def _repr_html_(self) -> str:
+        return render_frame(self)
 
     def __str__(self) -> str:
         rows = [

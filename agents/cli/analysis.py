@@ -1,5 +1,7 @@
 """The analyse command: a result file's luck and losses, or the review of one of its games."""
 
+from contextlib import nullcontext
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
@@ -8,7 +10,9 @@ from solitaire_env.engine.checks import InputError
 
 from ..analysis.analyse import analyse_results
 from ..analysis.luck import DEFAULT_SAMPLES
+from ..analysis.page.render import claiming
 from ..analysis.review import review_game
+from ..storage.files import write_atomically
 from . import options as o
 from .counts import COUNT
 from .recordings import ResultFile
@@ -26,16 +30,27 @@ def analyse(
     samples: Annotated[int | None, Option(help=_SAMPLES_HELP, **COUNT)] = None,
     deal: Annotated[int | None, _one_game("Review the game with this deal number.")] = None,
     index: Annotated[int | None, _one_game("Review the game at this place in the file, from 0.")] = None,
+    html: Annotated[Path | None, _one_game("Also write the review to this HTML page.")] = None,
+    overwrite: o.Overwrite = False,
     as_json: o.Json = False,
     **flags: Any,
 ) -> None:
     """Take the luck out of a result file's win rate and show where its agent loses, or review one game."""
     if flags["ray"] is not None and flags["workers"] != 1:
         raise InputError("give either --workers or --ray")
+    if overwrite and not html:
+        raise InputError("--overwrite goes with --html")
     if deal is None and index is None:
+        if html:
+            raise InputError("--html shows one game; choose it with --deal or --index")
         samples = DEFAULT_SAMPLES if samples is None else samples
         o.report(analyse_results(file, samples=samples, progress=True, **flags), as_json)
         return
     if samples is not None or o.WorkerFlags(**flags) != o.WorkerFlags():
         raise InputError("--samples, --workers and --ray apply to a whole file, not to --deal or --index")
-    o.report(review_game(file, deal, index=index), as_json)
+    with claiming(html, overwrite, source=file) if html else nullcontext():
+        review = review_game(file, deal, index=index)
+        if html:
+            write_atomically(html, review.to_html().encode())
+            o.say(f"The review is in {html}.")
+    o.report(review, as_json)

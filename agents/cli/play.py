@@ -2,6 +2,7 @@
 
 import random
 from contextlib import suppress
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -10,8 +11,12 @@ from solitaire_env import TEST_DEALS, Card, Game, IllegalMoveError, Move, Solita
 from solitaire_env.engine.checks import InputError
 from solitaire_env.render.screen import terminal_frame
 
+from ..analysis.page.render import claiming
+from ..analysis.review import Review, review_moves
+from ..evaluation.games import UNFINISHED, outcome_of
 from ..players.lookup import make_agent
 from ..players.search import SearchAgent
+from ..storage.files import write_atomically
 from . import options as o
 
 _HELP = """2 5: column 2 to 5    2 5 3: three cards    2 f: to a foundation    2 r, r 5: the reserve
@@ -24,17 +29,37 @@ def play(
     deal: Annotated[int | None, Option(help="The deal number; a random one by default.")] = None,
     deal_when: o.DealWhen = None,
     rules: o.RulesFile = None,
+    review: Annotated[
+        Path | None, Option(help="Write a review of the game to this HTML page.", rich_help_panel="Output")
+    ] = None,
+    overwrite: o.Overwrite = False,
 ) -> None:
     """Play a deal yourself, with undo and hints."""
+    if overwrite and not review:
+        raise InputError("--overwrite goes with --review")
     deal = random.choice(TEST_DEALS) if deal is None else deal
     table = _Table(Game(o.choose_rules(variant, rules, deal_when), deal=deal))
+    title = f"{variant}, deal {deal}\n"
+    if not review:
+        _take_turns(table, title)
+        return
+    with claiming(review, overwrite, source=rules):
+        try:
+            _take_turns(table, title)
+        finally:  # Ctrl-C also ends the game with a review.
+            o.say("Reviewing the game...")
+            write_atomically(review, table.review().to_html().encode())
+            o.say(f"The review is in {review}.")
+
+
+def _take_turns(table: "_Table", title: str) -> None:
     with suppress(ImportError):
         import readline  # noqa: F401 (gives `input` line editing)
 
     message = _HELP
     while True:
         game, last_move = table.history[-1]
-        print(terminal_frame(game, last_move, f"{variant}, deal {deal}\n"), end="\n\n")
+        print(terminal_frame(game, last_move, title), end="\n\n")
         if game.won:
             print(f"You won in {len(table.history) - 1} moves.")
             return
@@ -74,6 +99,13 @@ class _Table:
         self._plan = self._plan[1:] if self._plan[:1] == [move] else []
         self.history.append((game, move))
         return "? shows the help." if game.legal_moves() else "No move is left. u undoes one, q quits."
+
+    def review(self) -> Review:
+        """Review the moves that were not undone."""
+        last = self.history[-1][0]
+        outcome = UNFINISHED if last.legal_moves() else outcome_of(last, terminated=True)
+        moves = [move for _, move in self.history if move]
+        return review_moves("human", self.history[0][0], moves, outcome)
 
 
 def read_move(game: Game, line: str) -> Move:

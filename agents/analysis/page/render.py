@@ -1,0 +1,65 @@
+"""Filling the page's template, and claiming the file that the page goes to."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from solitaire_env.engine.checks import InputError
+from solitaire_env.engine.rules import describe_rules
+
+from ...storage.files import locked, real_path
+from ...terminal import printable
+from .lines import script_data
+
+if TYPE_CHECKING:
+    from ..review import Review
+
+
+def render_page(review: "Review") -> str:
+    template = _templates().get_template("page.html")
+    return template.render(
+        review=review, rules=describe_rules(review.opening.rules), data=script_data(review)
+    )
+
+
+def render_frame(review: "Review") -> str:
+    """The page in a sandboxed frame, which shares no styles, keys or variables with the page around it."""
+    return _templates().get_template("frame.html").render(page=render_page(review))
+
+
+@contextmanager
+def claiming(path: Path, overwrite: bool, *, source: Path | None = None) -> Iterator[None]:
+    """Be the only writer of a page, or fail before any work is done. `source` is the work's input file."""
+    if not (folder := real_path(path).parent).is_dir():
+        raise InputError(f"there is no folder {folder}")
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path} is not a file; give a name for the page, such as game.html")
+    if source and path.exists() and path.samefile(source):
+        raise InputError(f"{path} is the input; give another name for the page")
+    with locked(path):
+        if path.exists() and not overwrite:
+            raise FileExistsError(f"{path} exists; use --overwrite or another name")
+        yield
+
+
+@cache
+def _templates() -> Environment:
+    templates = Environment(
+        loader=PackageLoader(__package__, "templates"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= {"printable": printable, "percent": _percent}
+    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    return templates
+
+
+def _percent(fraction: float, sign: str = "") -> str:
+    """A whole percentage. With `sign="+"`, a positive one has its sign too."""
+    return f"{fraction:{sign}z.0%}".replace("-", "−")

@@ -1,0 +1,121 @@
+"""`solitaire analyse`, and `solitaire play --review`."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+from support import read_lines, write_lines
+
+from solitaire_agents import analyse_results, review_game, solve_position
+from solitaire_agents.storage.files import locked
+from solitaire_env import Game, Rules
+
+PLAY = "play titan --deal 1 --rules short.toml --review game.html"
+
+
+@pytest.fixture(autouse=True)
+def _short_games(solitaire):
+    Path("short.toml").write_text("ranks = 5\n")
+    solitaire("evaluate titan --agent greedy --deals 3 --max-steps 60 --rules short.toml --out games.jsonl")
+
+
+def saved_game():
+    """The outcome and the moves in game.html."""
+    page = Path("game.html").read_text(encoding="utf-8")
+    data = json.loads(re.search(r'<script id="data".*?>(.*?)</script>', page)[1])
+    moves = []
+    for line in (one["played"] for one in data["rounds"]):
+        moves += [data["transfers"][number][-1] for number in line["moves"]] + ["deal"] * line["deals"]
+    return re.search(r'id="outcome">(\w+)', page)[1], moves
+
+
+def test_analyse_prints_the_analysis_of_a_file(solitaire):
+    analysis = analyse_results("games.jsonl", samples=2)
+    assert solitaire("analyse games.jsonl --samples 2").out == f"{analysis}\n"
+    assert solitaire("analyse games.jsonl --samples 2 --json").out == f"{json.dumps(analysis.to_dict())}\n"
+
+
+def test_analyse_prints_and_writes_the_review_of_a_game(solitaire):
+    review = review_game("games.jsonl", 1)
+    assert solitaire("analyse games.jsonl --deal 1").out == f"{review}\n"
+    Path("game.html").write_text("old")
+    result = solitaire("analyse games.jsonl --index 1 --json --html game.html --overwrite")
+    assert json.loads(result.out) == review.to_dict()
+    assert Path("game.html").read_text(encoding="utf-8") == review.to_html()
+    record = read_lines("games.jsonl")[2]
+    assert saved_game() == (record["outcome"], record["moves"])
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("analyse false.jsonl", "fails the audit"),
+        ("analyse false.jsonl --deal 1 --html game.html", "fails the audit"),
+        ("analyse missing.jsonl --deal 1 --html game.html", "missing.jsonl"),
+        ("analyse games.jsonl --deal 9 --html game.html", "deal 9 is not in it"),
+        ("analyse games.jsonl --index 3", "none has the index 3"),
+        ("analyse games.jsonl --deal 0 --index 0", "not both"),
+        ("analyse false.jsonl --deal 1 --html short.toml", "short.toml exists"),
+        ("analyse games.jsonl --deal 1 --html link.html --overwrite", "is the input"),
+        ("analyse games.jsonl --deal 1 --html . --overwrite", "is not a file"),
+        ("analyse games.jsonl --deal 1 --html nowhere/game.html", "no folder"),
+        ("analyse games.jsonl --html game.html", "choose it with --deal"),
+        ("analyse games.jsonl --deal 1 --overwrite", "goes with --html"),
+        ("analyse games.jsonl --deal 1 --samples 4", "apply to a whole file"),
+        ("analyse games.jsonl --index 1 --workers 2", "apply to a whole file"),
+        ("analyse games.jsonl --samples 0", "samples must be"),
+        ("play titan --review games.jsonl", "games.jsonl exists"),
+        ("play titan --review nowhere/game.html", "no folder"),
+        ("play titan --review . --overwrite", "is not a file"),
+        ("play titan --rules short.toml --review short.toml --overwrite", "is the input"),
+        ("play titan --overwrite", "goes with --review"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_changes_no_file(solitaire, line, cause):
+    header, first, *others = read_lines("games.jsonl")
+    write_lines("false.jsonl", [header, first | {"moves": [], "outcome": "won"}, *others])
+    Path("link.html").symlink_to("games.jsonl")
+    files = {path: path.read_bytes() for path in Path().iterdir()}
+    result = solitaire(line)
+    assert (result.status, result.out, result.err.count("\n")) == (2, "", 1)
+    assert cause in result.err
+    assert {path: path.read_bytes() for path in Path().iterdir()} == files
+
+
+def test_a_game_does_not_begin_while_another_holds_its_page(solitaire):
+    with locked(Path("game.html")):
+        result = solitaire(PLAY)
+    assert result.out == ""
+    assert "another command is writing" in result.err
+
+
+@pytest.mark.parametrize(("typed", "moves"), [("q\n", []), ("d\nd\nu\nnonsense\n", ["deal"])])
+def test_a_game_that_was_left_is_reviewed_without_its_undone_moves(solitaire, typed, moves):
+    assert solitaire(PLAY, stdin=typed).status == 0
+    assert saved_game() == ("unfinished", moves)
+
+
+def test_ctrl_c_keeps_the_game(solitaire, monkeypatch):
+    lines = ["d", "d"]
+
+    def type_line(prompt):
+        if not lines:
+            raise KeyboardInterrupt
+        return lines.pop()
+
+    monkeypatch.setattr("builtins.input", type_line)
+    assert solitaire(PLAY).status == 130
+    assert saved_game() == ("unfinished", ["deal", "deal"])
+
+
+def test_a_won_game_is_reviewed(solitaire):
+    moves = list(map(str, solve_position(Game(Rules.of("titan", ranks=5), deal=1), nodes=10_000).moves))
+    assert "You won" in solitaire(PLAY, stdin="\n".join(moves)).out
+    assert saved_game() == ("won", moves)
+
+
+def test_a_game_without_a_legal_move_is_reviewed_as_lost(solitaire):
+    moves = ["deal", "deal", "deal", "deal", "t2>t4:1", "t0>r:1"]
+    solitaire("play miss-milligan --deal 115 --rules short.toml --review game.html", stdin="\n".join(moves))
+    assert saved_game() == ("lost", moves)

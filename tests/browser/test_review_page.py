@@ -1,0 +1,190 @@
+"""The review page in Chromium. Every table that it draws is compared with the engine's position."""
+
+import pytest
+from reviews import AWKWARD_NAME, DEAL, after, longest_review, random_moves, review_of
+from support import position
+
+from solitaire_agents import evaluate_agent, review_game
+from solitaire_env import VARIANTS, Game, Move, Rules
+
+READ_TABLE = """() => {
+    const cardsIn = (pile) => [...document.querySelectorAll(`[data-pile="${pile}"] .card`)]
+        .map((card) => card.textContent.replace(/[\\s\\uFE0E]/g, ""));
+    const piles = [...Array(17).keys()].map(cardsIn);
+    return [...piles, document.getElementById("stock-size").textContent].join(";");
+}"""
+READ_TABLES_AFTER_CLICKS = f"""([action, count]) => Array.from({{length: count}}, () => {{
+    document.querySelector(`[data-action="${{action}}"]`).click();
+    return ({READ_TABLE})();
+}})"""
+FACES = str.maketrans({"T": "10", "C": "♣", "D": "♦", "H": "♥", "S": "♠"})
+
+
+def table_of(game):
+    piles = [*game.tableau, game.reserve, *(pile[-1:] for pile in game.foundations)]
+    return ";".join([*(",".join(map(str, pile)).translate(FACES) for pile in piles), str(game.stock_size)])
+
+
+def shows(page, opening, moves):
+    return page.evaluate(READ_TABLE) == table_of(after(opening, moves))
+
+
+def press(page, *keys):
+    for key in keys:
+        page.keyboard.press(key)
+
+
+OPENING = Game("titan", deal=5)
+FIRST_ROUND = [OPENING.legal_moves()[0], DEAL]
+PLAN = after(OPENING, FIRST_ROUND).legal_moves()[:1]
+MOVES = [*FIRST_ROUND, DEAL, *random_moves(after(OPENING, [*FIRST_ROUND, DEAL]), 80)]
+REVIEW = review_of(OPENING, MOVES, plans={2: [*PLAN, DEAL]})
+
+
+@pytest.mark.parametrize("rules", [*VARIANTS, Rules.of("imperial-guards", ranks=2)], ids=[*VARIANTS, "short"])
+def test_stepping_draws_every_position_forwards_and_backwards(visit, rules):
+    opening = Game(rules, deal=3)
+    moves = random_moves(opening, 40)
+    tables = [table_of(after(opening, moves[:count])) for count in range(len(moves) + 1)]
+    page = visit(review_of(opening, moves).to_html())
+    assert page.locator("#reserve").count() == (opening.rules.reserve != "never")
+    assert page.evaluate(READ_TABLES_AFTER_CLICKS, ["next", len(moves)]) == tables[1:]
+    assert page.evaluate(READ_TABLES_AFTER_CLICKS, ["previous", len(moves)]) == tables[-2::-1]
+
+
+def test_the_keys_step_by_move_and_by_round(visit):
+    page = visit(REVIEW.to_html())
+    for key, count in [
+        ("ArrowLeft", 0),
+        ("ArrowRight", 1),
+        ("ArrowDown", 2),
+        ("ArrowDown", 3),
+        ("ArrowUp", 2),
+        ("ArrowLeft", 1),
+        ("Control+ArrowRight", 1),
+        ("End", len(MOVES)),
+        ("ArrowRight", len(MOVES)),
+        ("Home", 0),
+    ]:
+        press(page, key)
+        assert shows(page, OPENING, MOVES[:count]), key
+        assert f"move {count} of {len(MOVES)}" in page.inner_text("#place")
+
+
+def test_the_cards_that_just_moved_are_marked(visit):
+    opening = position("titan", "9H 8S 7H", "9D")
+    page = visit(review_of(opening, [Move.parse("t0>t1:2"), DEAL]).to_html())
+    marked = []
+    for label in ("Next move", "Next move", "Opening"):
+        page.get_by_label(label).click()
+        marked.append(page.eval_on_selector_all(".moved", "cards => cards.map(card => card.dataset.card)"))
+    dealt = [str(column[-1]) for column in after(opening, ["t0>t1:2", "deal"]).tableau]
+    assert marked == [["8S", "7H"], dealt, []]
+
+
+def test_a_click_in_the_move_list_goes_to_that_move(visit):
+    page = visit(REVIEW.to_html())
+    for count in (len(MOVES) // 2, 1, len(MOVES)):
+        page.locator("[data-line=played] button").nth(count - 1).click()
+        assert shows(page, OPENING, MOVES[:count])
+
+
+def test_a_click_in_the_plot_goes_there_and_moves_the_cursor(visit):
+    page = visit(REVIEW.to_html())
+    plot = page.locator("#plot").bounding_box()
+    width = plot["width"] / len(REVIEW.rounds)
+    for index, one in enumerate(REVIEW.rounds):
+        page.mouse.click(plot["x"] + (index + 0.2) * width, plot["y"] + 20)
+        assert shows(page, OPENING, MOVES[: one.first_move])
+        assert (page.locator("#cursor").bounding_box()["x"] - plot["x"]) // width == index
+    page.mouse.click(plot["x"] + 0.95 * width, plot["y"] + 20)
+    assert shows(page, OPENING, MOVES[:1])
+
+
+def test_a_better_plan_is_stepped_through_and_left(visit):
+    assert DEAL not in PLAN
+    page = visit(REVIEW.to_html())
+    press(page, "m", "b", "ArrowRight", "ArrowRight")
+    assert shows(page, OPENING, FIRST_ROUND + PLAN)
+    assert "better plan" in page.inner_text("#place")
+    press(page, "b")
+    assert shows(page, OPENING, FIRST_ROUND)
+    assert "better plan" not in page.inner_text("#place")
+    press(page, "End")
+    page.get_by_text("Show its position").click()
+    assert shows(page, OPENING, FIRST_ROUND + PLAN)
+
+
+def test_a_real_review_shows_each_plans_position_and_its_figures(visit):
+    evaluate_agent(Rules.of("titan", ranks=6), "random", deals=1, max_episode_steps=60, out="games.jsonl")
+    review = review_game("games.jsonl", index=0)
+    moves = [move for one in review.rounds for move in one.moves]
+    mistakes = [one for one in review.rounds if one.is_mistake]
+    page = visit(review.to_html())
+    assert page.locator(".badge").count() == len(mistakes) > 0
+    for one in mistakes:
+        section = page.locator(".round").nth(one.number - 1)
+        section.get_by_text("Show its position").click()
+        plan = [move for move in one.better_plan if move != DEAL]
+        assert shows(page, review.opening, moves[: one.first_move] + plan)
+        assert f"{one.win_probability:.0%}" in section.locator("h2").inner_text()
+
+
+def test_a_game_without_moves_shows_its_opening(visit):
+    page = visit(review_of(OPENING, []).to_html())
+    page.click("#plot")
+    press(page, "End", "ArrowDown", "m", "b")
+    assert shows(page, OPENING, [])
+    assert page.locator("nav [aria-disabled=false]").count() == 0
+
+
+def test_the_longest_game_is_listed_in_pages(visit):
+    review = longest_review()
+    page = visit(review.to_html())
+    page.get_by_text("99,880 more").click()
+    assert "move 121 of 100,000" in page.inner_text("#place")
+    press(page, "End", "ArrowLeft")
+    assert shows(page, review.opening, ["t0>f"])
+    assert page.locator("[aria-current]").get_attribute("data-step") == "99999"
+    assert page.locator("#rounds button").count() < 200
+
+
+@pytest.mark.parametrize(("width", "scheme"), [(320, "light"), (390, "dark"), (740, "light")])
+def test_long_columns_and_names_fit_a_narrow_screen(visit, width, scheme):
+    run = "KS QH JS TH 9S 8H 7S 6H 5S 4H 3S 2H AS"
+    opening = position("miss-milligan", reserve=run, stock=0)  # The other 91 cards lie in the last column.
+    page = visit(review_of(opening, [], agent="W" * 300).to_html(), width, scheme)
+    assert shows(page, opening, [])
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+    table = page.locator("#table").bounding_box()
+    boxes = page.eval_on_selector_all(".card", "cards => cards.map(card => card.getBoundingClientRect())")
+    assert max(box["right"] for box in boxes) <= table["x"] + table["width"]
+    assert max(box["bottom"] for box in boxes) <= table["y"] + table["height"]
+    assert boxes[-1]["top"] - boxes[-2]["top"] >= 12  # A covered card still shows its name.
+    red = page.evaluate("Number(getComputedStyle(document.body).backgroundColor.match(/\\d+/)[0])")
+    assert (red < 128) == (scheme == "dark")
+
+
+def test_a_name_is_text(visit):
+    page = visit(review_of(OPENING, [], agent=AWKWARD_NAME).to_html())
+    assert page.inner_text("#agent") == AWKWARD_NAME
+    assert page.title().startswith(AWKWARD_NAME)
+
+
+def test_reviews_in_a_notebook_keep_apart_from_it_and_from_each_other(visit):
+    output = review_of(OPENING, MOVES, agent=AWKWARD_NAME)._repr_html_()
+    notebook = """<!DOCTYPE html><meta charset="utf-8"><style>.card { display: none }</style>
+        <script>keys = []; onkeydown = (event) => keys.push(event.key)</script><p class="loss">text</p>"""
+    page = visit(notebook + output + output)
+    first, second = page.main_frame.child_frames
+    first.click("#agent")
+    press(page, "ArrowRight")
+    first.get_by_text("move 1 of").wait_for()
+    page.click("p")
+    press(page, "End")
+    assert shows(first, OPENING, MOVES[:1])
+    assert shows(second, OPENING, [])
+    assert first.inner_text("#agent") == AWKWARD_NAME
+    assert first.locator(".card").first.is_visible()
+    assert page.evaluate("keys") == ["End"]
+    assert page.evaluate("getComputedStyle(document.querySelector('p')).color") == "rgb(0, 0, 0)"

@@ -1,0 +1,26 @@
+"""Make docs/images/review.png: the review of a game of `ppo`, at the better plan for its largest mistake."""
+
+import io
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from chromium import start_chromium
+from PIL import Image
+
+from solitaire_agents import evaluate_agent, review_game
+
+DEAL = 7
+PICTURE = Path(__file__).parents[1] / "docs" / "images" / "review.png"
+
+with TemporaryDirectory() as folder, start_chromium() as browser:
+    games = Path(folder, "ppo.jsonl")
+    evaluate_agent("titan", "ppo", deals=DEAL + 1, out=games)
+    review = review_game(games, DEAL)
+    worst = max(review.rounds, key=lambda one: one.loss)
+    page = browser.new_page(viewport={"width": 1100, "height": 660}, device_scale_factor=1.5, offline=True)
+    page.set_content(review.to_html())
+    page.locator(".round").nth(worst.number - 1).get_by_text("Show its position").click()
+    page.mouse.move(0, 0)
+    screenshot = Image.open(io.BytesIO(page.screenshot(full_page=True)))
+
+screenshot.convert("RGB").quantize(dither=Image.Dither.NONE).save(PICTURE, optimize=True)

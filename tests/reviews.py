@@ -1,0 +1,61 @@
+"""Reviews for the tests of the page. Their figures are made up, so they cost no search."""
+
+import random
+
+from support import position
+
+from solitaire_agents.analysis.review import Review, Round
+from solitaire_agents.storage.lines import MAX_STEP_LIMIT
+from solitaire_env import Move
+
+DEAL = Move.parse("deal")
+AWKWARD_NAME = """</title></script><img src=x onerror=alert(1)> "a" 'b' &amp; {{ 6 * 7 }} ü名"""
+
+
+def review_of(opening, moves, agent="tester", plans=None):
+    """`plans` maps a round's number to its better plan, and makes that round a mistake."""
+    plans = plans or {}
+    starts = [0, *(place + 1 for place, move in enumerate(moves) if move == DEAL)]
+    rounds = [
+        Round(
+            number=number,
+            is_endgame=8 * (number - 1) == opening.stock_size,
+            first_move=start,
+            moves=moves[start:end],
+            luck=0.1,
+            win_probability=0.6,
+            win_probability_after=0.5,
+            loss=0.1 if number in plans else 0.0,
+            is_mistake=number in plans,
+            better_plan=plans.get(number, []),
+        )
+        for number, (start, end) in enumerate(zip(starts, [*starts[1:], len(moves)], strict=True), start=1)
+    ]
+    return Review(agent, opening, "unfinished", rounds)
+
+
+def random_moves(opening, count, seed=0):
+    """Up to `count` legal moves. Each kind of move is equally likely, so the rare kinds occur."""
+    game = opening.copy()
+    generator = random.Random(seed)
+    moves = []
+    while len(moves) < count and (legal := game.legal_moves()):
+        kinds = {}
+        for move in legal:
+            kinds.setdefault(str(move).translate(str.maketrans("", "", "01234567")), []).append(move)
+        moves.append(generator.choice(generator.choice(list(kinds.values()))))
+        game.play(moves[-1])
+    return moves
+
+
+def after(opening, moves):
+    game = opening.copy()
+    for move in moves:
+        game.play(move)
+    return game
+
+
+def longest_review():
+    """A game of as many moves as a result file holds. An Ace goes to its foundation and back."""
+    moves = list(map(Move.parse, ["t0>f", "fAS>t0"])) * (MAX_STEP_LIMIT // 2)
+    return review_of(position("titan", "2H AS"), moves)
