@@ -91,7 +91,9 @@ class TextInterface(gym.Wrapper[str, Any, Any, Any], gym.utils.RecordConstructor
         if self._game_info is None or self._is_over():
             raise ResetNeeded("no game is in play; call reset() before the next step()")
         if not isinstance(action, str | None):
-            warnings.warn(f"a reply must be a string, so a {type(action).__name__} has no move", stacklevel=2)
+            warnings.warn(
+                f"a reply of type {type(action).__name__} is not text and has no move", stacklevel=2
+            )
         turn = self._play(action if isinstance(action, str) else "")
         self.replies += 1
         if turn.played:

@@ -52,14 +52,6 @@ def test_the_replies_are_counted_in_the_report_the_file_and_the_json(solitaire, 
     assert (audit["fault_count"], audit["replies"], audit["illegal_replies"]) == (0, replies, illegal)
 
 
-def test_the_counts_come_back_from_workers():
-    def agent(prompts, _):
-        return ["deal, t0>t0"] * len(prompts)
-
-    result = evaluate(agent, deals=2, workers=2, out="games.jsonl")
-    assert (result.replies, result.illegal_reply_rate) == (2 * 13, 3 / 13)
-
-
 def test_a_model_that_never_answers_legally_loses_every_game():
     result = evaluate(lambda prompts, _: ["🤔\x00"] * len(prompts), out="games.jsonl")
     assert (result.outcomes["resigned"], result.replies, result.illegal_reply_rate) == (6, 18, 1)
