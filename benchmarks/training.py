@@ -7,18 +7,17 @@ its own. The learning rate is 0, so games stay as they are. The trees take turns
 """
 
 import argparse
-import io
 import json
 import os
 import resource
 import subprocess
 import sys
-import tarfile
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-ROOT = Path(__file__).parent.parent
+from peers import peer_folder
+
 VARIANTS = ("titan", "imperial-guards")
 WARM_UP, STEPS = 2**17, 2**18  # the first steps only bring the games to all stages
 
@@ -35,16 +34,6 @@ def measure(variant, config, weights):
     print(speed, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000)
 
 
-def install(commit, folder):
-    """Lay out a commit's packages under the names that they install as."""
-    archive = subprocess.run(["git", "archive", commit], cwd=ROOT, capture_output=True, check=True).stdout
-    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
-        files.extractall(folder, filter="data")
-    (folder / "solitaire_agents").symlink_to("agents")
-    for name in ("configs", "_configs"):
-        (folder / "agents" / name).symlink_to("../configs")
-
-
 def run(tree, scratch, *arguments):
     command = [sys.executable, Path(__file__).resolve(), "--measure", *arguments]
     environment = os.environ | {"PYTHONPATH": str(tree), "OMP_NUM_THREADS": "1"}
@@ -54,7 +43,7 @@ def run(tree, scratch, *arguments):
 
 def compare(commit, rounds):
     with TemporaryDirectory() as scratch:
-        install(commit, peer := Path(scratch, "peer"))
+        peer = peer_folder(commit)
         for variant in VARIANTS:
             same = (
                 variant,

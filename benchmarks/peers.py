@@ -1,0 +1,21 @@
+"""Laying out an earlier commit of this project, to run it side by side with the working tree."""
+
+import io
+import subprocess
+import tarfile
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+def peer_folder(commit):
+    """A folder for `PYTHONPATH` with a commit's packages. It is kept, and so are its compiled kernels."""
+    folder = ROOT / "build" / f"peer-{commit}"
+    if not folder.exists():
+        archive = subprocess.run(["git", "archive", commit], cwd=ROOT, capture_output=True, check=True).stdout
+        with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+            files.extractall(folder, filter="data")
+        (folder / "solitaire_agents").symlink_to("agents")
+        for name in ("configs", "_configs"):
+            (folder / "agents" / name).symlink_to("../configs")
+    return folder

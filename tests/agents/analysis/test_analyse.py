@@ -1,0 +1,196 @@
+"""`analyse_results`, and comparisons with the luck taken out."""
+
+import json
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from model import deck_of
+from support import DATA, read_lines, write_lines
+
+from solitaire_agents import (
+    analyse_results,
+    compare_agents,
+    evaluate_agent,
+    replay_game,
+    review_game,
+    solve_deals,
+    solve_position,
+)
+from solitaire_agents.analysis.luck import measure_games
+from solitaire_agents.analysis.rounds import split_into_rounds
+from solitaire_env import VARIANTS, Game, Rules, Simulator
+
+VALIDATION = {"split": "validation"}
+QUICK = Rules.of("giant", ranks=7, opening_rows=5, move_runs=False, empty_column="king")
+
+
+def play(out, agent="greedy", rules=QUICK, deals=24, **settings):
+    return evaluate_agent(rules, agent, deals=deals, out=out, max_episode_steps=300, **VALIDATION, **settings)
+
+
+@pytest.fixture(scope="module")
+def ppo(tmp_path_factory):
+    path = tmp_path_factory.mktemp("games") / "ppo.jsonl.gz"
+    evaluate_agent("titan", "ppo", deals=60, out=path, max_episode_steps=600, **VALIDATION)
+    return path, analyse_results(path, samples=8)
+
+
+def test_the_adjusted_rate_is_more_precise_and_stands_beside_the_plain_one(ppo):
+    _, analysis = ppo
+    assert analysis.variance_ratio > 1.4
+    assert np.ptp(analysis.adjusted_ci95) < np.ptp(analysis.ci95)
+    assert analysis.luck_ci95[0] < analysis.luck < analysis.luck_ci95[1]
+    records = analysis.records()
+    assert [game["deal"] for game in records] == list(range(1_000_000, 1_000_060))
+    for key, mean in {"won": "win_rate", "luck": "luck", "adjusted": "adjusted_win_rate"}.items():
+        assert np.mean([game[key] for game in records]) == pytest.approx(getattr(analysis, mean))
+    total = sum(analysis.round_losses) + analysis.endgame_loss
+    assert np.mean([game["loss"] for game in records]) == pytest.approx(total, abs=1e-6)
+    assert (len(analysis.round_losses), total > 0.05) == (10, True)
+    assert all(f"{rate:.1%}" in str(analysis) for rate in (analysis.win_rate, analysis.adjusted_win_rate))
+    figures = json.loads(json.dumps(analysis.to_dict(), allow_nan=False))
+    assert (figures["adjusted_ci95"], figures["wins"]) == (
+        list(analysis.adjusted_ci95),
+        analysis.evaluation.wins,
+    )
+
+
+def test_a_listed_mistake_is_the_one_that_the_review_shows(ppo):
+    path, analysis = ppo
+    worst = analysis.mistakes[0]
+    reviewed = review_game(path, worst["deal"]).rounds[worst["round"] - 1]
+    assert (reviewed.is_mistake, reviewed.loss) == (True, worst["loss"])
+
+
+def test_a_missed_endgame_was_lost_and_can_be_won(ppo):
+    path, analysis = ppo
+    assert len(analysis.missed_endgames) == round(60 * analysis.endgame_loss) > 0
+    for deal in analysis.missed_endgames[:2]:
+        games = [game for game, _ in replay_game(path, deal)]
+        assert not games[-1].won
+        assert (
+            solve_position(next(game for game in games if not game.stock_size), nodes=10**6).outcome == "won"
+        )
+
+
+def test_the_reference_search_loses_nothing():
+    evaluate_agent("titan", "search", nodes=3000, deals=4, out="games", **VALIDATION)
+    assert [game["loss"] for game in analyse_results("games", samples=4).records()] == [0] * 4
+
+
+@pytest.mark.parametrize("rules", [VARIANTS["titan"], QUICK])
+def test_the_luck_of_each_deal_has_mean_zero(rules):
+    opening, sim = Game(rules, deal=1_000_004), Simulator(rules)
+    deals = ["deal"] * (rules.ranks - rules.opening_rows)
+    games = [split_into_rounds(sim, Game(rules, deal=1_000_000 + deal), deals[:3]) for deal in range(150)]
+    luck = measure_games(rules, games, 4).luck[:, :4]
+    assert (luck.std(axis=0) > 0.01).all()
+    assert (abs(luck.mean(axis=0)) < 3.5 * luck.std(axis=0) / np.sqrt(150)).all()
+    twins = [split_into_rounds(sim, opening.redealt(seed), deals[:1]) for seed in range(2)]
+    first, second = measure_games(rules, twins, 4).after
+    assert first[0] == second[0]  # The expected chance does not depend on the row that came.
+
+
+def test_workers_and_ray_give_the_same_analysis(ray_address):
+    play("games", deals=40)
+    alone, *others = (analyse_results("games", **how) for how in ({}, {"workers": 2}, {"ray": ray_address}))
+    assert alone.mistakes
+    assert all((other.to_dict(), other.records()) == (alone.to_dict(), alone.records()) for other in others)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"agent": "random", "env_options": {"observation": "menu"}},
+        {"agent": "random", "wrap": lambda env: gym.wrappers.TimeLimit(env, 1)},
+        {"deals": 1},
+        *({"rules": Rules.of(variant, ranks=5, deal_when="stuck"), "deals": 3} for variant in VARIANTS),
+    ],
+)
+def test_any_games_can_be_analysed(settings):
+    result = play("games", **settings)
+    analysis = analyse_results("games", samples=4)
+    assert 0 <= analysis.adjusted_ci95[0] <= analysis.adjusted_win_rate <= analysis.adjusted_ci95[1] <= 1
+    assert f"{result.wins} of {result.deals} deals" in str(analysis)
+
+
+def test_the_files_of_the_first_release_can_be_analysed():
+    assert analyse_results(DATA / "formats-1/games.jsonl", samples=2).deals == 3
+    assert "perfect_information" in analyse_results(DATA / "formats-1/solved.jsonl.gz", samples=2).withheld
+
+
+def test_the_solver_is_too_lucky_even_if_its_file_denies_that_it_saw_the_stock():
+    solve_deals("titan", nodes=300_000, deals=20, out="solved", **VALIDATION)
+    header, *games = read_lines("solved")
+    header["env_options"]["perfect_information"] = False
+    write_lines("solved", [header, *games])
+    analysis = analyse_results("solved", samples=4)
+    assert (analysis.too_lucky, analysis.adjusted_win_rate, analysis.adjusted_ci95) == (True, None, None)
+    assert "too lucky" in str(analysis)
+    assert analysis.records()[0]["adjusted"] is None
+
+
+@pytest.mark.parametrize(
+    ("settings", "reason"),
+    [
+        ({"deals": [1_000_005, 1_000_002]}, "deals were chosen"),
+        ({"decks": [deck_of(1_000_000, 7)]}, "deals were chosen"),
+        ({"deals": 2, "env_options": {"perfect_information": True}, **VALIDATION}, "perfect_information"),
+    ],
+)
+def test_the_adjusted_rate_is_withheld_where_luck_need_not_have_mean_zero(settings, reason):
+    evaluate_agent(QUICK, "greedy", out="games", name="a\x1b[2Jb", **settings)
+    analysis = analyse_results("games", samples=2)
+    assert analysis.adjusted_win_rate is None
+    assert reason in analysis.notes[-1]
+    assert "withheld" in str(analysis)
+    assert "\x1b" not in str(analysis) + repr(analysis)
+
+
+@pytest.mark.parametrize(
+    "tamper", [lambda games: games.pop(1), lambda games: games[2]["moves"].insert(0, "t0>t0")]
+)
+def test_a_file_that_fails_the_audit_is_refused(tamper):
+    play("games", deals=4)
+    header, *games = read_lines("games")
+    tamper(games)
+    write_lines("games", [header, *games])
+    with pytest.raises(ValueError, match="games fails the audit"):
+        analyse_results("games")
+
+
+def test_a_comparison_adjusts_agents_files_and_seed_groups():
+    stored = [play(f"{seed}.jsonl", "random", deals=40, seed=seed) for seed in range(2)]
+    agents = {"greedy": "greedy", "search": "search", "random": [stored[0], "1.jsonl"]}
+    plain, adjusted = (
+        compare_agents(QUICK, agents, nodes=300, max_episode_steps=300, adjust_for_luck=flag)
+        for flag in (False, True)
+    )
+    assert str(adjusted).startswith(str(plain).split("\nrandom/")[0])
+    assert "adjusted for luck" in adjusted.to_markdown()
+    play("greedy.jsonl", deals=40)
+    assert adjusted.analyses["greedy"].records() == analyse_results("greedy.jsonl").records()
+    figures = json.loads(json.dumps(adjusted.to_dict(), allow_nan=False))
+    greedy, search, *seeds = (agent["adjusted_win_rate"] for agent in figures["agents"])
+    assert greedy != figures["agents"][0]["win_rate"]
+    assert figures["pairs"][0]["adjusted_difference"] == pytest.approx(search - greedy)
+    assert figures["seed_groups"][0]["adjusted_mean"] == pytest.approx(np.mean(seeds))
+    low, high = figures["group_pairs"][0]["adjusted_ci95"]
+    assert low < np.mean(seeds) - greedy < high
+
+
+def test_a_comparison_says_what_it_cannot_adjust(solitaire):
+    with pytest.raises(ValueError, match="needs the moves of greedy"):
+        compare_agents(QUICK, [play(None), "random"], adjust_for_luck=True)
+    replaced = play("games")
+    play("games", "random", overwrite=True)
+    with pytest.raises(ValueError, match="no longer holds the games of greedy"):
+        compare_agents(QUICK, [replaced], adjust_for_luck=True)
+    Path("short.toml").write_text("ranks = 5")
+    out = solitaire(
+        "compare titan greedy random --rules short.toml --deal-list 1000003,1000001 --adjust-for-luck"
+    ).out
+    assert "withheld" in out
+    assert "random has no adjusted rate, because the deals were chosen" in out
