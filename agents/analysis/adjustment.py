@@ -11,12 +11,14 @@ from ..evaluation.statistics import Interval, wilson
 Numbers = NDArray[np.float64]
 
 _FEWEST_GAMES = 20
-_FEWEST_OF_EACH_RESULT = 3
 _LARGEST_COEFFICIENT = 1.5
-_FALSE_ALARM_RATE = 0.001
 _EXTRA_SQUARE = 1.0
 """Added to each sum of squares. Most of the adjusted variance comes from rare games whose result the luck
 does not explain, and a small study may contain none. This counts one such game."""
+_ALARM_ERRORS = 3.3
+_ALARM_EXTRA_SQUARES = 4.0
+"""Where nearly every game is won, or lost, luck is very skewed, and a plain t-test raises false alarms. These
+values keep their rate near one study in a thousand even if a study contains none of the rare games."""
 
 
 class Adjustment(NamedTuple):
@@ -40,41 +42,41 @@ def adjust(won: NDArray[np.bool_], luck: Numbers) -> Adjustment:
     adjusted = _sum_of_squares(results)
     games = len(won) * (plain + _EXTRA_SQUARE) / (adjusted + _EXTRA_SQUARE)
     rate = float(results.mean().clip(0, 1))
-    interval = _score_interval(rate, games, _t_quantile(0.975, len(won)))
+    interval = _score_interval(rate, games, _t_quantile(len(won)))
     return Adjustment(results, float(coefficients.mean()), rate, interval, plain / adjusted)
 
 
 def adjusted_difference(agent: Numbers, baseline: Numbers) -> tuple[float, Interval]:
     """The mean difference of two agents' adjusted results on the same deals, and its 95% interval."""
     gaps = agent - baseline
-    games = len(gaps)
-    error = sqrt((_sum_of_squares(gaps) + _EXTRA_SQUARE) / (games * (games - 1)))
-    reach = _t_quantile(0.975, games) * error
-    difference, low, high = np.clip(gaps.mean() + np.array([0, -reach, reach]), -1, 1).tolist()
+    interval = mean_interval(gaps, _EXTRA_SQUARE) or (-1, 1)
+    difference, low, high = np.clip([gaps.mean(), *interval], -1, 1).tolist()
     return difference, (low, high)
 
 
-def mean_interval(values: NDArray[np.floating], confidence: float = 0.95) -> Interval | None:
-    """Student's interval for a mean. One value gives none."""
-    if len(values) < 2:
+def luck_interval(luck: Numbers) -> Interval | None:
+    return mean_interval(luck, _EXTRA_SQUARE)
+
+
+def mean_interval(values: Numbers, extra_square: float = 0) -> Interval | None:
+    """Student's 95% interval for a mean. One value gives none."""
+    count = len(values)
+    if count < 2:
         return None
-    error = float(values.std(ddof=1, dtype=np.float64)) / sqrt(len(values))
-    reach = _t_quantile((1 + confidence) / 2, len(values)) * error
-    mean = float(values.mean(dtype=np.float64))
-    return mean - reach, mean + reach
+    reach = _t_quantile(count) * sqrt((_sum_of_squares(values) + extra_square) / (count * (count - 1)))
+    return float(values.mean()) - reach, float(values.mean()) + reach
 
 
 def is_far_from_zero(luck: Numbers) -> bool:
-    """Whether the mean luck is further from zero than chance would put it in one study of a thousand."""
-    interval = mean_interval(luck, 1 - _FALSE_ALARM_RATE)
-    return len(luck) >= _FEWEST_GAMES // 2 and interval is not None and not interval[0] <= 0 <= interval[1]
+    """Whether the mean luck is further from zero than chance explains."""
+    return bool(abs(luck.sum()) > _ALARM_ERRORS * sqrt(_sum_of_squares(luck) + _ALARM_EXTRA_SQUARES))
 
 
 def _cross_fitted_coefficients(won: NDArray[np.bool_], luck: Numbers) -> Numbers:
     """For each game, the regression slope of the result on the luck in all other games.
 
     A game's coefficient is independent of its luck, so the adjustment adds no bias. It is 0 if the other
-    games are too few, or have too few wins or too few losses.
+    games are too few, or all have the same result.
     """
     others = len(won) - 1
     coefficients = np.zeros(len(won))
@@ -84,7 +86,7 @@ def _cross_fitted_coefficients(won: NDArray[np.bool_], luck: Numbers) -> Numbers
     total_luck = luck.sum() - luck
     covariance = won @ luck - won * luck - wins * total_luck / others
     variance = luck @ luck - luck**2 - total_luck**2 / others
-    can_fit = (np.minimum(wins, others - wins) >= _FEWEST_OF_EACH_RESULT) & (variance > 1e-9)
+    can_fit = (np.minimum(wins, others - wins) > 0) & (variance > 1e-9)
     np.divide(covariance, variance, out=coefficients, where=can_fit)
     return coefficients.clip(0, _LARGEST_COEFFICIENT)
 
@@ -101,7 +103,7 @@ def _sum_of_squares(values: Numbers) -> float:
     return float(((values - values.mean()) ** 2).sum())
 
 
-def _t_quantile(probability: float, games: int) -> float:
+def _t_quantile(games: int) -> float:
     from scipy.special import stdtrit
 
-    return float(stdtrit(games - 1, probability))
+    return float(stdtrit(games - 1, 0.975))

@@ -49,7 +49,7 @@ class _Suspect(NamedTuple):
 
 class _Findings(NamedTuple):
     luck: Numbers
-    losses: np.ndarray
+    losses: Numbers
     suspects: list[_Suspect]
 
 

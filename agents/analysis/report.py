@@ -6,11 +6,13 @@ import numpy as np
 
 from solitaire_env.engine.rules import describe_rules
 
+from solitaire_env.features.measures import Floats
+
 from ..evaluation.statistics import Interval
 from ..evaluation.summary import Evaluation
 from ..storage.decks import Deal
 from ..terminal import format_table, printable
-from .adjustment import Numbers, adjust, is_far_from_zero, mean_interval
+from .adjustment import Numbers, adjust, is_far_from_zero, luck_interval, mean_interval
 
 _GAMES_NAMED = 10
 
@@ -45,7 +47,7 @@ class Analysis:
     """
 
     def __init__(
-        self, evaluation: Evaluation, luck: Numbers, losses: np.ndarray, mistakes: list[Mistake], samples: int
+        self, evaluation: Evaluation, luck: Numbers, losses: Floats, mistakes: list[Mistake], samples: int
     ) -> None:
         self.evaluation = evaluation
         self._luck = luck
@@ -53,7 +55,7 @@ class Analysis:
         self._mistakes = mistakes
         self._samples = samples
         self.luck = float(luck.mean())
-        self.luck_ci95 = mean_interval(luck)
+        self.luck_ci95 = luck_interval(luck)
         is_far = is_far_from_zero(luck)
         self.too_lucky = is_far and self.luck > 0
         self.withheld = _reason_to_withhold(evaluation, self.luck if is_far else 0)
@@ -100,7 +102,7 @@ class Analysis:
         if self.withheld:
             notes.append(f"there is no adjusted rate, because {self.withheld}")
         elif not self.coefficient:
-            notes.append("there are too few wins or losses to fit the luck to, so nothing is subtracted")
+            notes.append("the games are too few or too alike to fit the luck to, so nothing is subtracted")
         return notes
 
     def records(self) -> list[dict[str, Any]]:
@@ -151,7 +153,7 @@ class Analysis:
         names = [*map(str, range(1, len(self.round_losses) + 1)), "endgame", "whole game"]
         rows = []
         for name, losses in zip(names, [*self._losses.T, self._losses.sum(axis=1)], strict=True):
-            interval = mean_interval(losses)
+            interval = mean_interval(losses.astype(np.float64))
             span = "" if interval is None else f"{interval[0]:.1%} to {interval[1]:.1%}"
             rows.append([name, f"{losses.mean():.1%}", span])
         return rows

@@ -14,7 +14,7 @@ def population(strength):
     return rng.random(len(chances)) < chances, chances - chances.mean()
 
 
-@pytest.mark.parametrize("strength", [-6, 0, 3])
+@pytest.mark.parametrize("strength", [-6, 0, 9])
 @pytest.mark.parametrize("size", [30, 300])
 def test_the_estimate_is_unbiased_and_its_interval_covers_the_true_rate(strength, size):
     won, luck = population(strength)
@@ -33,8 +33,8 @@ def test_a_games_coefficient_is_the_slope_in_the_other_games():
     np.testing.assert_allclose(adjust(won, luck).results, won - slopes * luck)
 
 
-@pytest.mark.parametrize(("wins", "games"), [(0, 100), (100, 100), (2, 100), (5, 10), (1, 1)])
-def test_with_too_few_wins_or_losses_nothing_is_subtracted(wins, games):
+@pytest.mark.parametrize(("wins", "games"), [(0, 100), (100, 100), (5, 10), (1, 1)])
+def test_with_few_games_or_one_result_nothing_is_subtracted(wins, games):
     found = adjust(np.arange(games) < wins, np.linspace(0.5, -0.4, games))
     assert found[1:] == (0, wins / games, wilson(wins, games), 1)
 

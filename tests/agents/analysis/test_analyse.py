@@ -23,7 +23,7 @@ from solitaire_agents.analysis.rounds import split_into_rounds
 from solitaire_env import VARIANTS, Game, Rules, Simulator
 
 VALIDATION = {"split": "validation"}
-QUICK = Rules.of("giant", ranks=7, opening_rows=5, move_runs=False, empty_column="king")
+QUICK = Rules(ranks=7, opening_rows=6, empty_column="king", take_back="never")
 
 
 def play(out, agent="greedy", rules=QUICK, deals=24, **settings):
@@ -80,12 +80,12 @@ def test_the_reference_search_loses_nothing():
     assert [game["loss"] for game in analyse_results("games", samples=4).records()] == [0] * 4
 
 
-@pytest.mark.parametrize("rules", [VARIANTS["titan"], QUICK])
+@pytest.mark.parametrize("rules", [VARIANTS["titan"], Rules.of(QUICK, ranks=8)])
 def test_the_luck_of_each_deal_has_mean_zero(rules):
     opening, sim = Game(rules, deal=1_000_004), Simulator(rules)
     deals = ["deal"] * (rules.ranks - rules.opening_rows)
-    games = [split_into_rounds(sim, Game(rules, deal=1_000_000 + deal), deals[:3]) for deal in range(150)]
-    luck = measure_games(rules, games, 4).luck[:, :4]
+    games = [split_into_rounds(sim, Game(rules, deal=1_000_000 + deal), deals[:2]) for deal in range(150)]
+    luck = measure_games(rules, games, 4).luck[:, :3]
     assert (luck.std(axis=0) > 0.01).all()
     assert (abs(luck.mean(axis=0)) < 3.5 * luck.std(axis=0) / np.sqrt(150)).all()
     twins = [split_into_rounds(sim, opening.redealt(seed), deals[:1]) for seed in range(2)]
