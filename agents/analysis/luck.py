@@ -18,7 +18,14 @@ from solitaire_env.engine.moves import COLUMNS
 from solitaire_env.features.board import BOARD_SIZE
 
 from ..search.boards import Boards, rows_left
-from ..search.probability import MAX_SAMPLES, Chances, WinEstimator, places_in_groups, sample_stocks
+from ..search.probability import (
+    MAX_SAMPLES,
+    Chances,
+    WinEstimator,
+    mean_by_board,
+    places_in_groups,
+    sample_stocks,
+)
 from ..search.tree import Indices
 from .rounds import Rounds
 
@@ -53,13 +60,16 @@ def measure_games(rules: Rules, games: Sequence[Rounds], samples: int) -> Measur
     expected = _mean_over_openings(estimator, seeds, samples)
     for number in range(lengths.max()):
         rows = np.flatnonzero(lengths > number)
-        starts = np.array([games[row].starts[number] for row in rows])
+        playing = [games[row] for row in rows.tolist()]
+        starts = np.array([game.starts[number] for game in playing])
         if rows_left(starts[0]):
-            ends = np.array([games[row].ends[number] for row in rows])
+            ends = np.array([game.ends[number] for game in playing])
             dealt = lengths[rows] > number + 1
             figures = _measure_round(estimator, starts, ends, dealt, seeds[rows], samples)
         else:
-            figures = _measure_endgame(estimator, starts, np.array([games[row].won for row in rows], float))
+            figures = _measure_endgame(
+                estimator, starts, np.array([game.won for game in playing], np.float64)
+            )
         before[rows, number], after[rows, number], loss[rows, number] = figures
         luck[rows, number] = before[rows, number] - expected[rows]
         expected = after[:, number]
@@ -72,7 +82,7 @@ def _mean_over_openings(estimator: WinEstimator, seeds: Indices, samples: int) -
     openings = simulator.observe(simulator.start(deals.ravel())).observations
     boards = openings[:, :BOARD_SIZE].copy()
     stocks = openings[:, BOARD_SIZE:][:, : COLUMNS * rows_left(boards[0])].astype(np.int8)
-    return estimator.along(boards, stocks).reshape(-1, samples).mean(axis=1)
+    return mean_by_board(estimator.along(boards, stocks), samples)
 
 
 def _measure_round(

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from solitaire_env.engine.rules import describe_rules
-
 from solitaire_env.features.measures import Floats
 
 from ..evaluation.statistics import Interval

@@ -49,7 +49,7 @@ class Settings:
     """At the start. It falls to 0."""
 
 
-def hand_written_score(rules: Rules, boards: Boards) -> NDArray[np.float32]:
+def hand_written_score(rules: Rules, boards: Boards) -> Any:
     """A search of one node finds only the board itself. The factor makes its score roughly a logit."""
     return 0.3 * afterstates(rules, boards, nodes=1, count=1).scores
 
@@ -86,7 +86,8 @@ def self_play(value: Value, sim: Simulator, settings: Settings, rng: np.random.G
     """Play a batch of games. Returns the siblings' inputs, their targets, and a weight for each deal."""
     games = np.arange(settings.games)
     boards = sim.observe(sim.start(TRAINING_DEALS.start + rng.integers(2**62, size=len(games)))).observations
-    inputs, targets = [], []
+    inputs: list[Tensor] = []
+    targets: list[Tensor] = []
     while split_board(boards[0]).stock_size:
         found = afterstates(value.rules, boards, nodes=settings.nodes, count=settings.candidates)
         described = value.describe(found.boards)

@@ -93,7 +93,7 @@ class WinEstimator:
         found, rows = self.choose(boards)
         stocks = sample_stocks(boards, np.full(len(boards), samples), np.zeros(len(boards), np.int64))
         chances = self.after_dealing(found.boards[rows].repeat(samples, axis=0), stocks)
-        return chances.reshape(-1, samples).mean(axis=1)
+        return mean_by_board(chances, samples)
 
     def uses_play_outs(self, boards: Boards) -> bool:
         rows = rows_left(boards[0])
@@ -146,7 +146,13 @@ def sample_stocks(boards: Boards, counts: Indices, seeds: Indices) -> Cards:
 
 def places_in_groups(counts: Indices) -> Indices:
     """For consecutive groups of `counts` items, each item's place in its group."""
-    return np.arange(counts.sum()) - (counts.cumsum() - counts).repeat(counts)
+    places: Indices = np.arange(counts.sum()) - (counts.cumsum() - counts).repeat(counts)
+    return places
+
+
+def mean_by_board(chances: Chances, samples: int) -> Chances:
+    means: Chances = chances.reshape(-1, samples).mean(axis=1)
+    return means
 
 
 @kernel

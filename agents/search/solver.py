@@ -140,7 +140,11 @@ class Solver:
         while len(roots) and budget.allow(1):
             has_stock = bool(roots["stock_size"][0])
             nodes = budget.allow(width if has_stock else _ENDGAME_WIDTHS * width)
-            tree.search(roots, nodes, ordered=has_stock, noise=_NOISE if attempt else 0, seed=attempt)
+            # Pruning finds most wins sooner but misses some, such as those that prepare for a known row. So
+            # every second attempt does without it before the last deal, and every fourth in the endgame.
+            pruned = attempt % 2 == 0 if has_stock else attempt % 4 != 3
+            noise = _NOISE if attempt else 0
+            tree.search(roots, nodes, pruned=pruned, ordered=has_stock, noise=noise, seed=attempt)
             budget.spent += tree.size
             if not has_stock:
                 break
