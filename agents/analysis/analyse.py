@@ -32,7 +32,7 @@ from .rounds import split_into_rounds
 _GAMES_IN_A_JOB = 16
 _MOST_SUSPECTS = 20
 _FEWEST_SUSPECTS = 3
-_GAMES_FOR_A_SUSPECT = 20
+_GAMES_FOR_A_SUSPECT = 50
 _MISTAKES_LISTED = 10
 
 

@@ -31,10 +31,10 @@ from .rounds import Rounds
 
 Flags = NDArray[np.bool_]
 
-DEFAULT_SAMPLES = 24
+DEFAULT_SAMPLES = 20
 
 _LEAST_SAMPLES = 2
-_LOSS_SHARE = 0.25  # of a round's samples, on which the search's position is scored too
+_LOSS_SHARE = 0.2  # of a round's samples, on which the search's position is scored too
 _ENDGAME_NODES = 4000  # Where runs move, this finds nearly all wins at a third of the full search's cost.
 
 
