@@ -10,13 +10,14 @@ import pytest
 from model import deck_of
 from packaging.requirements import Requirement
 from packaging.version import Version
+from reviews import review_of
 from support import ROOT
 
 from solitaire_agents.storage.config import load_config
 from solitaire_agents.storage.files import locked
 from solitaire_agents.storage.runs import write_config
 from solitaire_agents.storage.weights import find_weights, load_weights
-from solitaire_env import Rules
+from solitaire_env import Game, Rules
 
 DEPENDENCIES = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
 
@@ -60,7 +61,9 @@ def test_a_second_writer_is_refused_until_the_first_is_gone(solitaire):
     assert [path.name for path in Path().iterdir()] == ["games.jsonl"]
 
 
-@pytest.mark.parametrize("command", ["", "train", "evaluate", "compare", "solve", "replay", "play"])
+@pytest.mark.parametrize(
+    "command", ["", "train", "evaluate", "compare", "solve", "analyse", "replay", "play"]
+)
 def test_each_command_shows_its_help(solitaire, command):
     result = solitaire(f"{command} --help")
     assert (result.status, "Usage" in result.out) == (0, True)
@@ -90,3 +93,7 @@ def test_weights_are_written_and_read():
     weights = find_weights("ppo", Rules())
     weights.save(Path("copy.safetensors"))
     assert load_weights("copy.safetensors").digest() == weights.digest()
+
+
+def test_a_review_page_is_filled_and_escaped():
+    assert 'id="agent">&lt;b&gt;<' in review_of(Game(deal=0), [], agent="<b>").to_html()
