@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from solitaire_env.engine.checks import InputError, check_integer
 
@@ -17,18 +17,28 @@ from .extras import require_extra
 Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
 """Like the built-in `map`: the results of a function on each job, in order, as they come."""
 
+
+class Pool(NamedTuple):
+    map: Map
+    workers: int
+
+    def job_size(self, items: int, most: int) -> int:
+        """The items to put in each job, so that every worker gets several jobs if there are enough items."""
+        return most if self.workers == 1 else min(most, max(items // (_JOBS_AHEAD * self.workers), 1))
+
+
 _JOBS_AHEAD = 4  # for each worker: enough to keep it busy, and few enough to keep memory flat
 _KILLED = "a worker process was killed, perhaps for want of memory"
 
 
-def open_pool(workers: int, ray: str | None) -> AbstractContextManager[Map]:
-    """A `Map` whose jobs end with the context. −1 `workers` means one for each core."""
+def open_pool(workers: int, ray: str | None) -> AbstractContextManager[Pool]:
+    """A pool whose jobs end with the context. −1 `workers` means one for each core."""
     if workers != -1:
         workers = check_integer("workers", workers, 1, 4096)
     if ray is not None:
         require_extra("ray", "running on Ray")
         return _on_ray(ray)
-    return nullcontext(map) if workers == 1 else _on_cores(workers)
+    return nullcontext(Pool(map, 1)) if workers == 1 else _on_cores(workers)
 
 
 def _in_order(
@@ -44,7 +54,7 @@ def _in_order(
 
 
 @contextmanager
-def _on_cores(workers: int) -> Iterator[Map]:
+def _on_cores(workers: int) -> Iterator[Pool]:
     # joblib's own pool rather than `Parallel`, which lets finished results pile up behind a slow reader.
     from joblib import effective_n_jobs
     from joblib.externals.loky import ProcessPoolExecutor
@@ -53,10 +63,12 @@ def _on_cores(workers: int) -> Iterator[Map]:
     workers, finished = effective_n_jobs(workers), False
     one_thread = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
     pool = ProcessPoolExecutor(workers, initializer=_follow_parent, initargs=(os.getpid(),), env=one_thread)
+
+    def map_jobs(work: Callable[[Any], Any], jobs: Iterable[Any]) -> Iterator[Any]:
+        return _in_order(partial(pool.submit, work), lambda future: future.result(), jobs, workers)
+
     try:
-        yield lambda work, jobs: _in_order(
-            lambda job: pool.submit(work, job), lambda future: future.result(), jobs, workers
-        )
+        yield Pool(map_jobs, workers)
         finished = True
     except TerminatedWorkerError as error:
         raise ChildProcessError(_KILLED) from error
@@ -82,7 +94,7 @@ def _follow_parent(parent: int) -> None:
 
 
 @contextmanager
-def _on_ray(address: str) -> Iterator[Map]:
+def _on_ray(address: str) -> Iterator[Pool]:
     import ray
 
     connected_here, running = not ray.is_initialized(), list[Any]()
@@ -104,7 +116,7 @@ def _on_ray(address: str) -> Iterator[Map]:
 
     cores = max(int(ray.cluster_resources().get("CPU", 0)), 1)
     try:
-        yield lambda work, jobs: _in_order(partial(submit, ray.put(work)), wait, jobs, cores)
+        yield Pool(lambda work, jobs: _in_order(partial(submit, ray.put(work)), wait, jobs, cores), cores)
     except ray.exceptions.RayTaskError as error:
         raise error.cause from error
     except (ray.exceptions.WorkerCrashedError, ray.exceptions.OutOfMemoryError) as error:

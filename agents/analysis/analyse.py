@@ -82,8 +82,8 @@ def analyse_results(
     suspects: list[_Suspect] = []
     done = 0
     with open_pool(workers, ray) as pool, progress_bar(f"analysing {evaluation.name}", progress) as show:
-        jobs = _jobs(islice(records, evaluation.deals))
-        for found in pool(partial(_measure, str(path), header, samples), jobs):
+        jobs = _jobs(islice(records, evaluation.deals), pool.job_size(evaluation.deals, _GAMES_IN_A_JOB))
+        for found in pool.map(partial(_measure, str(path), header, samples), jobs):
             places = slice(done, done := done + len(found.luck))
             luck[places] = found.luck
             losses[places] = found.losses
@@ -91,14 +91,14 @@ def analyse_results(
             show(done / evaluation.deals, f"{done:,} games")
         if done < evaluation.deals:
             raise InputError(f"{path} changed while it was being analysed")
-        mistakes = [mistake for mistake in pool(partial(_confirm, rules), suspects) if mistake]
+        mistakes = [mistake for mistake in pool.map(partial(_confirm, rules), suspects) if mistake]
     mistakes = heapq.nlargest(_MISTAKES_LISTED, mistakes, key=lambda mistake: mistake.loss)
     return Analysis(evaluation, luck, losses, mistakes, samples)
 
 
-def _jobs(records: Iterable[GameRecord]) -> Iterator[list[tuple[int, GameRecord]]]:
+def _jobs(records: Iterable[GameRecord], size: int) -> Iterator[list[tuple[int, GameRecord]]]:
     numbered = enumerate(records)
-    return iter(lambda: list(islice(numbered, _GAMES_IN_A_JOB)), [])
+    return iter(lambda: list(islice(numbered, size)), [])
 
 
 def _measure(path: str, header: Header, samples: int, job: list[tuple[int, GameRecord]]) -> _Findings:

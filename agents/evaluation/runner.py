@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from functools import partial
 from itertools import islice
-from math import ceil
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,8 +20,6 @@ from .games import Play
 from .jobs import Job, journal_beside, play_job, take_finished_games
 from .resuming import resume
 from .summary import Evaluation
-
-_FEWEST_BATCHES = 8  # so that a short run still keeps several workers busy
 
 
 class RunOptions(NamedTuple):
@@ -41,10 +38,8 @@ def run_games(header: Header, deals: Deals, play: Play, size: int, run: RunOptio
     """Play `deals` in batches of `size`. If that fails, the result file keeps every game that finished."""
     start = time.monotonic()
     out = _check_out(run)
-    pool = open_pool(run.workers, run.ray)
+    unopened_pool = open_pool(run.workers, run.ray)
     has_workers = run.workers != 1 or run.ray is not None
-    if has_workers:
-        size = min(size, ceil(len(deals) / _FEWEST_BATCHES))
     evaluation = Evaluation(header, deals)
     stored = writer = journal = None
     with ExitStack() as stack:
@@ -57,11 +52,12 @@ def run_games(header: Header, deals: Deals, play: Play, size: int, run: RunOptio
             writer = ResultWriter(out, evaluation._header, stored)
             journal = stack.enter_context(journal_beside(out)) if has_workers else None
         uncounted = dict(stored.after_gap) if stored else {}
-        jobs = _jobs(deals, evaluation.deals, set(uncounted), size)
         games: Finished = {}
         try:
-            with pool as map_jobs, progress_bar(evaluation.name, run.progress) as show:
-                for games in map_jobs(partial(play_job, play, journal), jobs):
+            with unopened_pool as pool, progress_bar(evaluation.name, run.progress) as show:
+                size = pool.job_size(len(deals) - evaluation.deals - len(uncounted), size)
+                jobs = _jobs(deals, evaluation.deals, set(uncounted), size)
+                for games in pool.map(partial(play_job, play, journal), jobs):
                     if writer:
                         writer.add(games)
                     if journal:

@@ -99,7 +99,7 @@ def train_agent(
         pool = stack.enter_context(open_pool(workers, ray))
         # Nothing is made until a run can start, and nothing is removed until it has been seen to train.
         replaces = bool(overwrite and root and _own_runs(root))
-        list(pool(partial(dry_run, train=replaces), list(jobs.values())[:1]))
+        list(pool.map(partial(dry_run, train=replaces), list(jobs.values())[:1]))
         root = root or new_run_folder(rules)
         old = _own_runs(root) if overwrite else []
         new = [root / name for name in jobs]
@@ -119,7 +119,7 @@ def train_agent(
         show = progress and workers == 1 and ray is None
         report = None if callback is None else partial(_report, callback, seeds is not None)
         work = partial(run_training, stop=stop, show_progress=show, callback=report)
-        list(pool(work, [(root.resolve() / name, job) for name, job in jobs.items()]))
+        list(pool.map(work, [(root.resolve() / name, job) for name, job in jobs.items()]))
     return root
 
 

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import time
+from contextlib import nullcontext
 from importlib.metadata import requires
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import pytest
 from support import SOLITAIRE
 
 from solitaire_agents import AgentError, evaluate_agent
+from solitaire_agents.workers import Pool
 
 
 def run_with_workers(source):
@@ -62,3 +64,19 @@ def test_a_worker_ends_with_a_command_that_is_not_reported_as_its_parent():
         assert worker.stdout.readline() == "alive\n"
         command.kill()
         assert worker.wait(timeout=60) == 1
+
+
+@pytest.mark.parametrize(("workers", "jobs"), [(1, 4), (2, 8), (64, 334), (4096, 1000)])
+def test_every_worker_gets_several_jobs(workers, jobs, monkeypatch):
+    sizes = []
+
+    def map_here(work, given):
+        for job in given:
+            sizes.append(len(job))
+            yield work(job)
+
+    monkeypatch.setattr(
+        "solitaire_agents.evaluation.runner.open_pool", lambda *_: nullcontext(Pool(map_here, workers))
+    )
+    evaluate_agent("titan", "random", deals=1000, split="validation", max_episode_steps=1, workers=workers)
+    assert (len(sizes), sum(sizes)) == (jobs, 1000)
