@@ -1,4 +1,4 @@
-"""What release 1.0.0 saved, pickles and models included, loads in a fresh process."""
+"""What earlier releases saved, pickles and models included, loads in a fresh process."""
 
 import json
 import os
@@ -19,15 +19,29 @@ env, actions = things["env"], []
 for _ in range(40):
     actions.append(int(env.unwrapped.action_masks().argmax()))
     env.step(actions[-1])
-print(json.dumps([str(things["game"]), actions, sorted(things)]))
+print(json.dumps([str(things["game"]), actions, sorted(things), str(env.unwrapped.game)]))
 """
+PLAN_ON = """
+import json, pickle
+things = pickle.load(open("saved/planning.pickle", "rb"))
+simulator, states = things["simulator"], things["states"]
+step = simulator.observe(states)
+simulator.step(states, things["agent"].act(step.observations, step.masks, range(2)))
+print(json.dumps(simulator.keys(states).tolist()))
+"""
+needs_released = pytest.mark.skipif(
+    not RELEASED, reason="SOLITAIRE_RELEASED does not name a folder of released files"
+)
 
 
-@pytest.mark.skipif(not RELEASED, reason="SOLITAIRE_RELEASED does not name a folder of released files")
-def test_the_files_of_a_release_load():
-    saved = shutil.copytree(RELEASED / "1.0.0", Path("saved"))
+@needs_released
+@pytest.mark.parametrize("release", ["1.0.0", "1.1.0"])
+def test_the_files_of_a_release_load(release):
+    saved = shutil.copytree(RELEASED / release, Path("saved"))
     expected = json.loads((saved / "expected.json").read_text())
-    assert json.loads(run_python(PLAY_ON)) == [
+    *loaded, game_after = json.loads(run_python(PLAY_ON))
+    assert game_after == expected.get("env_game_after_them", game_after)
+    assert loaded == [
         expected["game"],
         expected["env_first_allowed_actions"],
         ["card", "env", "game", "move", "options", "rules"],
@@ -40,6 +54,18 @@ def test_the_files_of_a_release_load():
     steps = json.loads((saved / "run/curve.json").read_text())["points"][-1]["steps"]
     train_agent("imperial-guards", out=saved / "run", resume=True, steps=steps + 1)
     assert json.loads((saved / "run/curve.json").read_text())["points"][-1]["steps"] > steps
+
+
+@needs_released
+def test_the_value_and_the_states_of_release_1_1_0_play_as_recorded():
+    saved = shutil.copytree(RELEASED / "1.1.0", Path("saved"))
+    expected = json.loads((saved / "expected.json").read_text())
+    assert json.loads(run_python(PLAN_ON)) == expected["state_keys"]
+    games = evaluate_agent("titan", saved / "value-run", deals=5, nodes=4000).records()
+    assert [game["length"] for game in games] == expected["value_run_lengths"]
+    steps = json.loads((saved / "value-run/curve.json").read_text())["points"][-1]["steps"]
+    train_agent("titan", out=saved / "value-run", resume=True, steps=steps + 1)
+    assert json.loads((saved / "value-run/curve.json").read_text())["points"][-1]["steps"] > steps
 
 
 def test_pickled_objects_go_on_as_they_did():

@@ -50,7 +50,9 @@ ALGORITHMS: dict[str, Any] = {
 
 def train(rules: Rules, algorithm: str, steps: int, seed: int) -> Any:
     limit = 500 if rules.move_runs else 800  # a little more than a won game takes
-    env = SolitaireVecEnv(rules, 256, observation="menu", reward="shaped", max_episode_steps=limit)
+    env = SolitaireVecEnv(
+        rules, 256, observation="menu", reward="shaped", max_episode_steps=limit, step_infos=False
+    )
     learner, settings = ALGORITHMS[algorithm]
     # SB3 gives game i the seed `seed + i`, so neighbouring seeds would share nearly all their deals.
     model = learner(
@@ -64,7 +66,7 @@ def main() -> None:
     parser.add_argument("variant", nargs="?", default="titan", choices=VARIANTS)
     parser.add_argument("--algorithm", default="ppo", choices=ALGORITHMS)
     parser.add_argument("--ranks", type=int, default=13, help="fewer make a shorter, easier game")
-    parser.add_argument("--steps", type=int, default=6_000_000)
+    parser.add_argument("--steps", type=float, default=6e6)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--deals", type=int, default=2000, help="to evaluate on")
     parser.add_argument("--split", default="test", choices=["test", "validation"], help="tune on validation")
@@ -73,7 +75,7 @@ def main() -> None:
 
     torch.set_num_threads(1)  # more only slow so small a network down
     rules = Rules.of(flags.variant, ranks=flags.ranks)
-    model = train(rules, flags.algorithm, flags.steps, flags.seed)
+    model = train(rules, flags.algorithm, int(flags.steps), flags.seed)
     print(evaluate_agent(rules, model, deals=flags.deals, split=flags.split, out=flags.out))
 
 

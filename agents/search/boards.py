@@ -5,17 +5,17 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from solitaire_env.engine.cards import FOUNDATIONS, MAX_CARDS, PACK_SIZE
+from solitaire_env.engine.cards import MAX_CARDS, PACK_SIZE
 from solitaire_env.engine.checks import InputError
 from solitaire_env.engine.compiled_rules import compile_rules
-from solitaire_env.engine.compiler import Records, inline, kernel
+from solitaire_env.engine.compiler import Records, kernel
 from solitaire_env.engine.compiler.intrinsics import copy_bytes
 from solitaire_env.engine.deals import Cards
-from solitaire_env.engine.moves import COLUMNS, DEAL, PILES
+from solitaire_env.engine.moves import COLUMNS, DEAL
 from solitaire_env.engine.play import deal_row, move_cards
-from solitaire_env.engine.position import POSITION, Position, height
+from solitaire_env.engine.position import POSITION
 from solitaire_env.engine.rules import Rules
-from solitaire_env.features.board import BOARD_SIZE, HEIGHTS, STOCK_SIZE, TOP_RANKS, UNSEEN, read_board
+from solitaire_env.features.board import BOARD_SIZE, STOCK_SIZE, UNSEEN, read_board, write_position
 from solitaire_env.features.candidates import read_positions
 
 Boards: TypeAlias = NDArray[np.uint8]
@@ -54,17 +54,6 @@ def play_actions(rules: Rules, boards: Boards, actions: NDArray[np.int64]) -> Bo
     played = boards.copy()
     _play_actions(compile_rules(rules), played, actions, np.empty(1, POSITION))
     return played
-
-
-@inline
-def write_position(position: Position, board: Boards) -> None:
-    """Write all of a board except its unseen cards."""
-    copy_bytes(position.cards, 0, board, 0, MAX_CARDS)
-    for pile in range(PILES):
-        board[HEIGHTS + pile] = height(position, pile)
-    for index in range(FOUNDATIONS):
-        board[TOP_RANKS + index] = position.foundations[index // 2, index % 2]
-    board[STOCK_SIZE] = position.stock_size
 
 
 @kernel

@@ -95,7 +95,7 @@ class Ppo(_Section, frozen=True):
         return self
 
 
-class Value(_Section, frozen=True):
+class ValueConfig(_Section, frozen=True):
     strategy: StrategyName = "unpruned"
     width: Width
     hidden: Width
@@ -126,7 +126,7 @@ class Config(_Section, frozen=True):
     rules: dict[str, Any]
     validation: Validation
     ppo: Ppo | None = None
-    value: Value | None = None
+    value: ValueConfig | None = None
 
     @pydantic.model_validator(mode="after")
     def _check_choices(self) -> Self:

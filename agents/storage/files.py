@@ -117,7 +117,7 @@ def locked_resumable(path: Path) -> Iterator[None]:
         with locked(path), naming_in_errors(path):
             yield
     except (KeyboardInterrupt, SystemExit) as stop:
-        stop.add_note(f"To go on, repeat the command with --out {path} --resume.")
+        stop.add_note(f"To go on, repeat the command with --out {path} --resume, and without --overwrite.")
         raise
 
 

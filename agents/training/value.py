@@ -31,7 +31,7 @@ from ..search.strategies import STRATEGIES, TrialConfig
 from ..search.tree import Indices, Tree
 from ..search.trials import run_trials
 from ..search.value import Logits, NetworkValue
-from ..storage.config import Value, scheduled
+from ..storage.config import ValueConfig, scheduled
 from ..storage.weights import Weights
 from .learner import Learner, Round
 
@@ -62,7 +62,7 @@ class ValueNetwork(nn.Module):
 
 
 class ValueLearner(Learner):
-    def __init__(self, rules: Rules, config: Value, seed: int, device: str) -> None:
+    def __init__(self, rules: Rules, config: ValueConfig, seed: int, device: str) -> None:
         self.network = "value"
         self.rules = rules
         self.options = EnvOptions()

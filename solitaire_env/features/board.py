@@ -71,6 +71,17 @@ class Board(NamedTuple):
     """(..., 96): the stock, next card first. None without `perfect_information`."""
 
 
+@inline
+def write_position(position: Position, board: Bytes) -> None:
+    """Write all of a board except its unseen cards."""
+    copy_bytes(position.cards, 0, board, 0, MAX_CARDS)
+    for pile in range(PILES):
+        board[HEIGHTS + pile] = height(position, pile)
+    for index in range(FOUNDATIONS):
+        board[TOP_RANKS + index] = position.foundations[index // 2, index % 2]
+    board[STOCK_SIZE] = position.stock_size
+
+
 @kernel
 def read_board(rules: CompiledRules, board: Bytes, position: Position) -> None:
     """Lay out the position that a checked board observation shows."""
