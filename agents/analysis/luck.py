@@ -57,7 +57,7 @@ def measure_games(rules: Rules, games: Sequence[Rounds], samples: int) -> Measur
     lengths = np.array([len(game.starts) for game in games])
     shape = len(games), int(rows_left(games[0].starts[0])) + 1
     before, after, luck, loss = found = Measurements(*np.zeros((4, *shape)))
-    expected = _mean_over_openings(estimator, seeds, samples)
+    expected = mean_over_openings(estimator, seeds, samples)
     for number in range(lengths.max()):
         rows = np.flatnonzero(lengths > number)
         playing = [games[row] for row in rows.tolist()]
@@ -76,7 +76,8 @@ def measure_games(rules: Rules, games: Sequence[Rounds], samples: int) -> Measur
     return found
 
 
-def _mean_over_openings(estimator: WinEstimator, seeds: Indices, samples: int) -> Chances:
+def mean_over_openings(estimator: WinEstimator, seeds: Indices, samples: int) -> Chances:
+    """For each seed, the mean win probability of sampled openings."""
     simulator = Simulator(estimator.rules, perfect_information=True)
     deals = TRAINING_DEALS.start + MAX_SAMPLES * seeds[:, None] + np.arange(samples)
     openings = simulator.observe(simulator.start(deals.ravel())).observations

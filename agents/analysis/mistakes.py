@@ -12,11 +12,13 @@ from ..search.boards import Boards, rows_left
 from ..search.planner import Planner
 from ..search.probability import WinEstimator, sample_stocks
 from ..search.strategies import STRATEGIES
+from .luck import mean_over_openings
 
 SMALLEST_MISTAKE = 0.05
 
 _NODES = 12_000
 _SAMPLES = 64
+_OPENINGS = 256
 _STANDARD_ERRORS = 2
 _OTHER_STREAM = 0x9E3779B9  # Changes a game's seed, so that these samples are not those of the first pass.
 
@@ -24,9 +26,16 @@ _OTHER_STREAM = 0x9E3779B9  # Changes a game's seed, so that these samples are n
 class Verdict(NamedTuple):
     plan: list[Move]
     """The search's moves from the start of the round."""
-    loss: float
+    planned: float
+    """The mean win probability after those moves."""
+    played: float
+    """The same after the agent's moves."""
     is_mistake: bool
     """Whether the loss is at least `SMALLEST_MISTAKE`, and at least twice its standard error."""
+
+    @property
+    def loss(self) -> float:
+        return self.planned - self.played
 
 
 class Judge:
@@ -40,13 +49,15 @@ class Judge:
         """Compare the search's plan from the board `start` with dealing from `end`, or with giving up."""
         found, rows, _ = self._planner.rank(start[None], None, seed)
         stocks = sample_stocks(start[None], np.array([_SAMPLES]), np.array([seed ^ _OTHER_STREAM]))
-        gains = self._estimator.after_dealing(np.tile(found.boards[rows[0]], (_SAMPLES, 1)), stocks)
+        planned = self._estimator.after_dealing(np.tile(found.boards[rows[0]], (_SAMPLES, 1)), stocks)
+        played = np.zeros(_SAMPLES)
         if end is not None:
-            gains -= self._estimator.after_dealing(np.tile(end, (_SAMPLES, 1)), stocks)
-        loss = float(gains.mean())
+            played = self._estimator.after_dealing(np.tile(end, (_SAMPLES, 1)), stocks)
+        gains = planned - played
         error = float(gains.std(ddof=1)) / sqrt(_SAMPLES)
-        is_mistake = loss >= max(SMALLEST_MISTAKE, _STANDARD_ERRORS * error)
-        return Verdict(self._moves(found.actions(rows[0])), loss, is_mistake)
+        is_mistake = float(gains.mean()) >= max(SMALLEST_MISTAKE, _STANDARD_ERRORS * error)
+        plan = self._moves(found.actions(rows[0]))
+        return Verdict(plan, float(planned.mean()), float(played.mean()), is_mistake)
 
     def judge_unfinished(self, start: Boards, last: Boards, seed: int) -> Verdict:
         """Judge a round that a player left at the board `last`, as if `search` completed it."""
@@ -56,8 +67,13 @@ class Judge:
         return self.judge(start, found.boards[rows[0]], seed)
 
     def judge_endgame(self, start: Boards, *, won: bool) -> Verdict:
-        line = None if won else self._winning_line(start)
-        return Verdict([], 0.0, False) if line is None else Verdict(line, 1.0, True)
+        if won or (line := self._winning_line(start)) is None:
+            return Verdict([], float(won), float(won), is_mistake=False)
+        return Verdict(line, 1.0, 0.0, is_mistake=True)
+
+    def mean_opening(self, seed: int) -> float:
+        """The win probability before the opening is dealt."""
+        return float(mean_over_openings(self._estimator, np.array([seed]), _OPENINGS)[0])
 
     def _winning_line(self, board: Boards) -> list[Move] | None:
         found = self._estimator.planner.search_endgame(board[None])

@@ -12,15 +12,14 @@ from solitaire_env.engine.rules import describe_rules
 
 from ..evaluation.games import UNFINISHED, new_game
 from ..evaluation.replay import check_results, find_game
+from ..search.boards import rows_left
 from ..storage.files import StrPath, write_atomically
 from ..storage.results import read_results
 from ..terminal import format_table, printable
-from .luck import measure_games
 from .mistakes import Judge, Verdict
 from .page.render import claiming, render_frame, render_page
 from .rounds import DEAL, Rounds, split_into_rounds
 
-_SAMPLES = 96
 _HEADINGS = ["round", "moves", "luck", "win probability", "loss", ""]
 
 
@@ -34,10 +33,10 @@ class Round:
         first_move: How many moves of the game came before it.
         moves: The moves played in it, ending in the deal if there was one.
         luck: The luck of the deal that began it. For the first round, that of the opening.
-        win_probability: The win probability at its start.
-        win_probability_after: The mean win probability after dealing from where it ended. For the last round
-            of a game, the result, or for an unfinished game the win probability of its last position.
-        loss: How much better the search's plan was. It is negative if the agent's was better.
+        win_probability: The mean win probability after the search's plan for it.
+        win_probability_after: The same after the moves that were played. For the last round of a game it is
+            the result, and an unfinished round is completed by the search.
+        loss: The difference between the two. It is negative if the agent's moves were better.
         is_mistake: Whether the loss is at least 0.05, and at least twice its standard error.
         better_plan: The search's moves from the start of the round, if the loss is positive. Otherwise empty.
     """
@@ -168,43 +167,39 @@ def review_moves(agent: str, opening: Game, moves: Sequence[Move], outcome: str)
     """Review legal moves from an opening."""
     rules = opening.rules
     game = split_into_rounds(Simulator(rules), opening, moves)
-    before, after, luck, _ = (row[0].tolist() for row in measure_games(rules, [game], _SAMPLES))
     starts = [0, *(place + 1 for place, move in enumerate(moves) if move == DEAL), len(moves)]
     judge = Judge(rules)
+    expected = judge.mean_opening(game.seed)
     rounds = []
-    for number in range(len(game.starts)):
-        is_endgame = number == len(before) - 1
-        verdict = _judge_round(judge, game, number, is_endgame, outcome)
-        if is_endgame and (game.won or verdict.is_mistake):
-            # The quick search missed this win, so the luck of the last deal was greater than it measured.
-            luck[number] += 1 - before[number]
-            before[number] = 1.0
-        if outcome == UNFINISHED and number == len(game.starts) - 1:
-            after[number] = min(max(before[number] - verdict.loss, 0.0), 1.0)
+    for number, board in enumerate(game.starts):
+        verdict = _judge_round(judge, game, number, outcome)
         rounds.append(
             Round(
                 number=number + 1,
-                is_endgame=is_endgame,
+                is_endgame=not rows_left(board),
                 first_move=starts[number],
                 moves=list(moves[starts[number] : starts[number + 1]]),
-                luck=luck[number],
-                win_probability=before[number],
-                win_probability_after=after[number],
+                luck=verdict.planned - expected,
+                win_probability=verdict.planned,
+                win_probability_after=verdict.played,
                 loss=verdict.loss,
                 is_mistake=verdict.is_mistake,
                 better_plan=verdict.plan if verdict.loss > 0 else [],
             )
         )
+        expected = verdict.played
     return Review(agent, opening, outcome, rounds)
 
 
-def _judge_round(judge: Judge, game: Rounds, number: int, is_endgame: bool, outcome: str) -> Verdict:
+def _judge_round(judge: Judge, game: Rounds, number: int, outcome: str) -> Verdict:
     start = game.starts[number]
     if number < len(game.starts) - 1:
         return judge.judge(start, game.ends[number], game.seed)
     if outcome == UNFINISHED:
         return judge.judge_unfinished(start, game.ends[number], game.seed)
-    return judge.judge_endgame(start, won=game.won) if is_endgame else judge.judge(start, None, game.seed)
+    return (
+        judge.judge(start, None, game.seed) if rows_left(start) else judge.judge_endgame(start, won=game.won)
+    )
 
 
 def _listed(moves: Sequence[Move]) -> str:

@@ -154,7 +154,7 @@ def main() -> None:
     parser.add_argument("--minutes", type=float, default=5, help="of processor time")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--nodes", type=int, default=300, help="the budget of both searches")
-    parser.add_argument("--deals", type=int, default=10_000, help="to evaluate on")
+    parser.add_argument("--deals", type=int, default=6000, help="to evaluate on")
     parser.add_argument("--split", default="test", choices=["test", "validation"], help="tune on validation")
     parser.add_argument("--workers", type=int, default=1, help="to evaluate on")
     flags = parser.parse_args()

@@ -60,7 +60,9 @@ def test_the_adjusted_rate_is_more_precise_and_stands_beside_the_plain_one(ppo):
 def test_a_listed_mistake_is_the_one_that_the_review_shows(ppo):
     path, analysis = ppo
     worst = analysis.mistakes[0]
-    reviewed = review_game(path, worst["deal"]).rounds[worst["round"] - 1]
+    review = review_game(path, worst["deal"])
+    assert (review.outcome == "won") - review.luck + review.loss == pytest.approx(0.59, abs=0.04)
+    reviewed = review.rounds[worst["round"] - 1]
     assert (reviewed.is_mistake, reviewed.loss) == (True, worst["loss"])
 
 
