@@ -14,11 +14,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from solitaire_env import TRAINING_DEALS, Rules, Simulator
+from solitaire_env.engine.deals import Cards
 from solitaire_env.engine.moves import COLUMNS
 from solitaire_env.features.board import BOARD_SIZE
 
+from ..search.afterstates import find_afterstates
 from ..search.boards import Boards, rows_left
 from ..search.probability import (
+    ENDGAME_NODES,
     MAX_SAMPLES,
     Chances,
     WinEstimator,
@@ -35,7 +38,31 @@ DEFAULT_SAMPLES = 20
 
 _LEAST_SAMPLES = 2
 _LOSS_SHARE = 0.2  # of a round's samples, on which the search's position is scored too
-_ENDGAME_NODES = 4000  # Where runs move, this finds nearly all wins at a third of the full search's cost.
+_ENDGAME_NODES_WITH_RUNS = 4000  # This finds nearly all wins, at a third of the full search's cost.
+_PLAY_OUT_WEIGHT = 0.6
+
+
+class LuckEstimator(WinEstimator):
+    """The win probability, changed near the end of a game to predict other players than `search` better.
+
+    Any estimate gives luck a mean of zero, so these changes affect only the precision and the cost.
+    """
+
+    def in_endgame(self, boards: Boards) -> Chances:
+        """A win counts for less the longer the search that finds it, because most players miss such wins."""
+        nodes = _ENDGAME_NODES_WITH_RUNS if self.rules.move_runs else ENDGAME_NODES
+        found = find_afterstates(self.planner.tree, boards, nodes, 1)
+        chances: Chances = found.won / (1 + (2 * found.nodes / nodes) ** 2)
+        return chances
+
+    def along(self, boards: Boards, stocks: Cards) -> Chances:
+        return self.blend(boards, super().along(boards, stocks))
+
+    def blend(self, boards: Boards, chances: Chances) -> Chances:
+        """Play-outs are noisy and depend on the search's own choices, so they are mixed with the value."""
+        if self._calibration is None or not self.uses_play_outs(boards):
+            return chances
+        return _PLAY_OUT_WEIGHT * chances + (1 - _PLAY_OUT_WEIGHT) * self.calibrated(boards)
 
 
 class Measurements(NamedTuple):
@@ -52,7 +79,7 @@ class Measurements(NamedTuple):
 
 def measure_games(rules: Rules, games: Sequence[Rounds], samples: int) -> Measurements:
     """Measure games that begin at an opening. A game's figures do not depend on the others in the batch."""
-    estimator = WinEstimator(rules, _ENDGAME_NODES if rules.move_runs else None)
+    estimator = LuckEstimator(rules)
     seeds = np.array([game.seed for game in games])
     lengths = np.array([len(game.starts) for game in games])
     shape = len(games), int(rows_left(games[0].starts[0])) + 1
@@ -87,7 +114,7 @@ def mean_over_openings(estimator: WinEstimator, seeds: Indices, samples: int) ->
 
 
 def _measure_round(
-    estimator: WinEstimator, starts: Boards, ends: Boards, dealt: Flags, seeds: Indices, samples: int
+    estimator: LuckEstimator, starts: Boards, ends: Boards, dealt: Flags, seeds: Indices, samples: int
 ) -> tuple[Chances, Chances, Chances]:
     """The win probabilities before and after, and the loss. A game that did not deal has no chance after."""
     before = estimator.calibrated(starts)
@@ -112,7 +139,7 @@ def _measure_round(
     played = score(ends, dealt[owners], np.zeros(len(owners)))
     planned = score(best, differs[owners] & (places_in_groups(counts) < compared[owners]), played)
     if played_out:
-        before = np.bincount(owners, planned) / counts
+        before = estimator.blend(starts, np.bincount(owners, planned) / counts)
     return before, np.bincount(owners, played) / counts, np.bincount(owners, planned - played) / compared
 
 
@@ -120,8 +147,8 @@ def _measure_endgame(
     estimator: WinEstimator, starts: Boards, won: Chances
 ) -> tuple[Chances, Chances, Chances]:
     """The loss is 1 if the game was not won and the full endgame search wins it."""
-    before = estimator.estimate(starts, 1)
-    loss = before * (1 - won)
+    before = estimator.in_endgame(starts)
+    loss = (before > 0) * (1 - won)
     for row in np.flatnonzero((before == 0) & (won == 0)):
         loss[row] = estimator.planner.search_endgame(starts[row : row + 1]).won[0]
     return before, won, loss

@@ -36,6 +36,7 @@ Chances: TypeAlias = NDArray[np.float64]
 
 REFERENCE_NODES = 3000
 """The budget of the `search` agent whose chance of winning is estimated."""
+ENDGAME_NODES = endgame_nodes(REFERENCE_NODES)
 MAX_SAMPLES = 4096
 
 _STRATEGY = STRATEGIES["pruned"]
@@ -71,20 +72,14 @@ def win_probability(rules: str | Rules, boards: ArrayLike, *, samples: int = 32)
 
 
 class WinEstimator:
-    """Estimates win probabilities. Each method takes one or more boards whose stocks are of one size.
+    """Estimates win probabilities. Each method takes one or more boards whose stocks are of one size."""
 
-    Args:
-        rules: The rules of the boards.
-        most_endgame_nodes: A limit on the endgame search, which saves time and misses a few wins.
-    """
-
-    def __init__(self, rules: Rules, most_endgame_nodes: int | None = None) -> None:
+    def __init__(self, rules: Rules) -> None:
         weights = _weights(rules)
         self.rules = rules
         self.value = None if weights is None else NetworkValue(rules, weights.tensors)
         self.planner = Planner(rules, self.value, REFERENCE_NODES, _STRATEGY)
         self._calibration = _calibrations().get(describe_rules(rules))
-        self._endgame_nodes = most_endgame_nodes or endgame_nodes(REFERENCE_NODES)
 
     def estimate(self, boards: Boards, samples: int) -> Chances:
         """The win probability of each board."""
@@ -106,7 +101,10 @@ class WinEstimator:
             return self.after_dealing(found.boards[rows], stocks)
         if rows_left(boards[0]):
             return self.calibrated(boards)
-        return find_afterstates(self.planner.tree, boards, self._endgame_nodes, 1).won.astype(np.float64)
+        return self.in_endgame(boards)
+
+    def in_endgame(self, boards: Boards) -> Chances:
+        return find_afterstates(self.planner.tree, boards, ENDGAME_NODES, 1).won.astype(np.float64)
 
     def after_dealing(self, boards: Boards, stocks: Cards) -> Chances:
         """The win probability after the first row of each board's sampled stock is dealt onto it."""
