@@ -116,7 +116,8 @@ class SearchAgent(GreedyAgent):
     def act(self, observations: Observations, masks: Masks, games: Games) -> NDArray[np.int64]:
         boards = np.array(observations[:, :BOARD_SIZE], np.uint8, order="C")
         plans = [self._plans[game] for game in games.tolist()]
-        actions = np.full(len(plans), -1)
+        actions = np.empty(len(plans), np.int64)
+        unplanned = []
         for row, plan in enumerate(plans):
             if plan.board != boards[row].tobytes() or (plan.actions and not masks[row, plan.actions[0]]):
                 plan.actions = deque(self.plan(observations[row], plan.seed, masks[row]))
@@ -124,13 +125,15 @@ class SearchAgent(GreedyAgent):
                 actions[row] = plan.actions.popleft()
             else:
                 plan.actions.clear()
-        if (rest := actions < 0).any():
-            actions[rest] = super().act(observations[rest], masks[rest], games[rest])
+                unplanned.append(row)
+        if len(unplanned) == len(plans):  # This is most steps of a lost game, and indexing is slow.
+            actions = super().act(observations, masks, games)
+        elif unplanned:
+            actions[unplanned] = super().act(observations[unplanned], masks[unplanned], games[unplanned])
+        play_actions(self.rules, boards, actions)
         deal = masks.shape[1] - 1
-        for plan, action, board in zip(
-            plans, actions.tolist(), play_actions(self.rules, boards, actions), strict=True
-        ):
-            plan.board = b"" if action == deal else board.tobytes()
+        for row, action in enumerate(actions.tolist()):
+            plans[row].board = b"" if action == deal else boards[row].tobytes()
         return actions
 
     def _rank(self, board: ArrayLike, mask: ArrayLike | None, seed: int, *, at_least_one: bool) -> Ranking:

@@ -129,11 +129,13 @@ def find_afterstates(
     pruned: bool = True,
     masks: Mask | None = None,
     at_least_one: bool = True,
+    with_actions: bool = True,
 ) -> Afterstates:
     """`afterstates` for checked boards, in the memory of `tree`.
 
     Where dealing waits, a search may reach no position to deal from. With `at_least_one`, such a board gets
-    the position that its forward moves lead to. Without it, the board gets no rows.
+    the position that its forward moves lead to. Without it, the board gets no rows. Without `with_actions`,
+    every row's actions are empty, which saves their memory.
     """
     size = len(boards) * count
     request = _Request(boards, _NO_MASKS if masks is None else masks, nodes, pruned, at_least_one)
@@ -144,13 +146,13 @@ def find_afterstates(
         scores=np.empty(size, np.float32),
         won=np.empty(size, np.bool_),
         nodes=np.empty(len(boards), np.int64),
-        actions=np.empty(size * _EXPECTED_ACTIONS, np.int16),
+        actions=np.empty(size * _EXPECTED_ACTIONS if with_actions else 0, np.int16),
         lengths=np.empty(size, np.int64),
         starts=np.empty(size, np.int64),
     )
     arguments = compile_rules(tree.rules), tree.scores, tree.reserve(nodes), request, *scratch
     actions = _search_boards(*arguments, out)
-    if actions > len(out.actions):
+    if with_actions and actions > len(out.actions):
         out = out._replace(actions=np.empty(actions, np.int16))
         _search_boards(*arguments, out)
     rows = out.offsets[-1]

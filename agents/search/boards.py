@@ -49,11 +49,9 @@ def deal_rows(rules: Rules, boards: Boards, rows: Cards) -> Boards:
     return dealt
 
 
-def play_actions(rules: Rules, boards: Boards, actions: NDArray[np.int64]) -> Boards:
-    """The boards after one legal action each. The deal changes nothing, because its cards are not known."""
-    played = boards.copy()
-    _play_actions(compile_rules(rules), played, actions, np.empty(1, POSITION))
-    return played
+def play_actions(rules: Rules, boards: Boards, actions: NDArray[np.int64]) -> None:
+    """Play a legal action on each board, in place. The deal changes nothing: its cards are not known."""
+    _play_actions(compile_rules(rules), boards, actions, np.empty(1, POSITION))
 
 
 @kernel

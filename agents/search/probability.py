@@ -119,13 +119,15 @@ class WinEstimator:
 
     def best_logits(self, boards: Boards) -> Logits:
         """The input of the calibration: the value of the best afterstate that a short search finds."""
-        found = find_afterstates(self.planner.tree, boards, _QUICK_NODES, _QUICK_SHORTLIST)
+        found = find_afterstates(
+            self.planner.tree, boards, _QUICK_NODES, _QUICK_SHORTLIST, with_actions=False
+        )
         return np.maximum.reduceat(rate(self.value, found), found.offsets[:-1])
 
     def choose(self, boards: Boards) -> tuple[Afterstates, Indices]:
         """The boards' afterstates, and for each board the row that `search` at 3,000 nodes deals from."""
         shortlist = _STRATEGY.stage(int(rows_left(boards[0]))).shortlist
-        found = find_afterstates(self.planner.tree, boards, REFERENCE_NODES, shortlist)
+        found = find_afterstates(self.planner.tree, boards, REFERENCE_NODES, shortlist, with_actions=False)
         return found, found.offsets[:-1] + by_board(found, rate(self.value, found), shortlist).argmax(axis=1)
 
 

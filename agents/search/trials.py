@@ -34,14 +34,22 @@ def run_trials(tree: Tree, value: ValueFunction | None, boards: Boards, config: 
     than 0. A pruned search that runs out of positions gets 0.
     """
     if not boards[0, STOCK_SIZE]:
-        found = find_afterstates(tree, boards, config.endgame_nodes, 1, pruned=config.pruned)
+        found = find_afterstates(
+            tree, boards, config.endgame_nodes, 1, pruned=config.pruned, with_actions=False
+        )
         closeness = found.scores / (tree.scores.endgame[CARDS_UP] * tree.rules.deck_size)
         credit = (closeness + _CREDIT_OFFSET).clip(0, _MOST_CREDIT).astype(np.float64)
         if config.pruned:
             credit[found.nodes < config.endgame_nodes] = 0
         return Trials(np.where(found.won, 1.0, credit), found, np.empty((len(boards), 0)))
     found = find_afterstates(
-        tree, boards, config.nodes, config.shortlist, pruned=config.pruned, at_least_one=False
+        tree,
+        boards,
+        config.nodes,
+        config.shortlist,
+        pruned=config.pruned,
+        at_least_one=False,
+        with_actions=False,
     )
     logits = by_board(found, rate(value, found), config.shortlist)
     return Trials(sigmoid(logits.max(axis=1)), found, logits)
@@ -49,6 +57,8 @@ def run_trials(tree: Tree, value: ValueFunction | None, boards: Boards, config: 
 
 def by_board(found: Afterstates, logits: Logits, width: int) -> Logits:
     """Arrange a number for each afterstate in a row for each board, padded with −inf to `width`."""
+    if len(logits) == len(found.nodes) * width:
+        return logits.reshape(-1, width)
     table = np.full((len(found.nodes), width), -np.inf, logits.dtype)
     table[np.arange(width) < (found.offsets[1:] - found.offsets[:-1])[:, None]] = logits
     return table

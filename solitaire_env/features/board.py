@@ -124,24 +124,35 @@ def check_boards(observations: ArrayLike) -> Bytes:
 
 def _as_bytes(given: NDArray[Any]) -> Bytes:
     """Contiguous, writable bytes. Numba would compile each kernel again for a read-only array."""
-    return np.require(np.asarray(given, np.uint8), requirements=["C", "W"])
+    if given.dtype == np.uint8 and given.flags.carray:
+        return given
+    with np.errstate(invalid="ignore"):  # `are_boards` notices a number that changes, such as NaN.
+        return np.array(given, np.uint8, order="C")
 
 
 def are_boards(given: NDArray[Any]) -> bool:
     """Whether an env could have given these numbers."""
     if given.dtype.kind not in "iufO" or given.shape[-1] not in (BOARD_SIZE, BOARD_SIZE + MAX_STOCK):
         return False
-    with np.errstate(invalid="ignore"):  # NaN fails the comparison below.
-        rows = _as_bytes(given).reshape(-1, given.shape[-1])
+    rows = _as_bytes(given).reshape(-1, given.shape[-1])
     whole = given.dtype == np.uint8 or np.array_equal(rows.ravel(), given.ravel())
-    in_range = whole and (rows <= HIGHEST[: rows.shape[1]]).all()
-    return bool(in_range and _hold_two_packs(rows, np.empty(PACK_SIZE + 1, np.int64)))
+    return whole and _hold_two_packs(rows, np.empty(PACK_SIZE + 1, np.int64))
+
+
+@inline
+def _is_in_range(board: Bytes) -> bool:
+    in_range = True
+    for index in range(len(board)):
+        in_range &= board[index] <= HIGHEST[index]
+    return in_range
 
 
 @kernel
 def _hold_two_packs(boards: Bytes, copies: NDArray[np.int64]) -> bool:
-    """Whether each board's counts agree, and it has two of each card up to some top rank."""
+    """Whether each board is in range, its counts agree, and it has two of each card up to a top rank."""
     for board in boards:
+        if not _is_in_range(board):
+            return False
         copies.fill(0)
         on_table = unseen = 0
         for pile in range(PILES):
