@@ -182,7 +182,7 @@ def _dealing_waits(rules: CompiledRules, position: Position, moves: Moves) -> bo
     return bool(moves[list_moves(rules, position, moves) - 1] != DEAL)
 
 
-@kernel
+@inline
 def score_node(
     rules: CompiledRules, weights: Scores, nodes: Nodes, node: int, key: np.uint64, noise: Noise
 ) -> float:
