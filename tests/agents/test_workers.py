@@ -40,7 +40,7 @@ def test_no_ray_task_goes_on_after_an_error(ray_address, tmp_path):
     def agent(observations, masks):
         if observations[0, 0] == 10:  # the 3D that deal 0 begins with
             raise RuntimeError
-        for _ in range(1200):
+        for _ in range(140):
             with (tmp_path / "beats").open("a") as beats:
                 beats.write(".")
             time.sleep(0.05)

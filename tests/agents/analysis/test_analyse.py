@@ -22,6 +22,8 @@ from solitaire_agents.analysis.luck import measure_games
 from solitaire_agents.analysis.rounds import split_into_rounds
 from solitaire_env import VARIANTS, Game, Rules, Simulator
 
+pytestmark = pytest.mark.xdist_group("ray")  # These tests also share one set of games.
+
 VALIDATION = {"split": "validation"}
 QUICK = Rules(ranks=7, opening_rows=6, empty_column="king", take_back="never")
 

@@ -29,7 +29,7 @@ def test_scores_cover_the_mask_and_their_best_is_played(variant):
 @pytest.mark.parametrize(("config", "observation"), [("titan", "board"), ("mlp", "onehot")])
 def test_a_runs_scores_and_values_are_its_models(config, observation):
     run = train_agent("titan", config=config, steps=512, overrides=TINY | {"ppo.reward": "win"})
-    agent, policy = make_agent(run, "titan"), MaskablePPO.load(run / "model.zip").policy
+    agent, policy = make_agent(run, Rules(ranks=5)), MaskablePPO.load(run / "model.zip").policy
     envs = gym.make_vec(TITAN, 8, observation=observation, rules=Rules(ranks=5))
     seen, info = envs.reset(seed=0)
     for _ in range(30):

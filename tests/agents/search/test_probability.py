@@ -9,6 +9,8 @@ from solitaire_agents.search.boards import deal_rows, unseen_cards
 from solitaire_agents.search.probability import WinEstimator, sample_stocks
 from solitaire_env import VALIDATION_DEALS, VARIANTS, Game, Rules, Simulator
 
+pytestmark = pytest.mark.xdist_group("probability")  # These tests share one set of games.
+
 
 def games_of_search(rules, count):
     """The boards at the start of each round, of shape (rounds, games, size)."""
