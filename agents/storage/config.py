@@ -19,9 +19,10 @@ from solitaire_env.features.dense import FeatureSet
 from .files import StrPath, check_format, checking, read_toml
 from .weights import SHIPPED, StrategyName
 
-FORMAT = "solitaire-config/2"
+FORMAT = "solitaire-config/3"
 FIRST_FORMAT = "solitaire-config/1"
-"""It has the same keys, but extends the configs of its day, which configs/format-1 keeps."""
+_EARLIER_FORMATS = {FIRST_FORMAT: "format-1", "solitaire-config/2": "format-2"}
+"""A file of an earlier format extends the configs of its release, which these folders of configs/ hold."""
 _IMPLIED_BY_FIRST_FORMAT = [
     ("features", "basic"),
     ("patience", 0),
@@ -188,8 +189,9 @@ def _plain(value: Any) -> Any:
 
 
 def _shipped(version: str) -> dict[str, Traversable]:
+    """The shipped configs by name, as a file of the format `version` sees them."""
     home = files("solitaire_agents.configs")
-    folders = [home, home / "format-1"] if version == FIRST_FORMAT else [home]
+    folders = [home, home / _EARLIER_FORMATS[version]] if version in _EARLIER_FORMATS else [home]
     items = [item for folder in folders for item in sorted(folder.iterdir(), key=lambda item: item.name)]
     return {item.name.removesuffix(".toml"): item for item in items if item.name.endswith(".toml")}
 
@@ -202,7 +204,8 @@ def _read(source: StrPath, default: str, version: str) -> dict[str, Any]:
         settings = read_toml(path)
     else:
         raise InputError(f"there is no file {source}, and it is an {unknown('config', path.stem, shipped)}")
-    if (version := settings.setdefault("format", FIRST_FORMAT)) != FIRST_FORMAT:
+    version = settings.setdefault("format", FIRST_FORMAT)
+    if str(version) not in _EARLIER_FORMATS:
         check_format(path, version, FORMAT)
     base = settings.pop("extends", "search" if settings.get("algorithm") == "value" else default)
     if source in ("titan", "search"):

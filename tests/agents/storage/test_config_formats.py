@@ -1,4 +1,4 @@
-"""Configs and runs of format 1 keep their meaning, though the defaults have changed."""
+"""Configs and runs of earlier formats keep their meaning, though the defaults have changed."""
 
 import shutil
 from pathlib import Path
@@ -32,8 +32,25 @@ def test_a_partial_file_of_format_1_gives_the_settings_that_it_did_in_its_releas
     assert digest_of([load_config("mine.toml", "titan", {}).model_dump_json().encode()]) == digest
 
 
-def test_a_partial_file_of_format_2_extends_todays_defaults():
-    Path("mine.toml").write_text('format = "solitaire-config/2"')
+@pytest.mark.parametrize(
+    ("name", "digest"),
+    [
+        ("titan", "fc76d1e92783c3d6"),
+        ("imperial-guards", "dc44f1e6854244d2"),
+        ("ppo-titan", "b5f7823132cfb355"),
+        ("ppo-imperial-guards", "6feca129c7bb4499"),
+        ("mlp", "81c7e05cce4bd51f"),
+        ("search", "21de56c9b26a8aa5"),
+        ("search-imperial-guards", "99295fdb498c0027"),
+    ],
+)
+def test_a_partial_file_of_format_2_gives_the_settings_that_it_did_in_its_release(name, digest):
+    Path("mine.toml").write_text(f'format = "solitaire-config/2"\nextends = "{name}"')
+    assert digest_of([load_config("mine.toml", "titan", {}).model_dump_json().encode()]) == digest
+
+
+def test_a_partial_file_of_format_3_extends_todays_defaults():
+    Path("mine.toml").write_text('format = "solitaire-config/3"')
     assert load_config("mine.toml", "titan", {}) == load_config(None, "titan", {})
 
 
