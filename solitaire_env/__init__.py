@@ -1,6 +1,6 @@
 """Gymnasium environments for two-pack solitaire. Importing this package registers them.
 
-The names in `__all__` are the public interface; every module below is private.
+The names in `__all__` are the public interface; every submodule is private.
 """
 
 from .engine.cards import Card

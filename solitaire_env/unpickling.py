@@ -32,9 +32,9 @@ _PACKAGES = ("solitaire_env.", "solitaire_agents.")
 
 
 class Restorable:
-    """A base for classes that kernels write to, or whose attributes were renamed.
+    """A base class for objects whose arrays kernels write to, or whose attributes were renamed.
 
-    Ray and joblib unpickle arrays over shared, read-only memory, so each object copies such arrays.
+    Ray and joblib unpickle arrays into shared, read-only memory, so each object copies its read-only arrays.
     Attributes that a user added keep their names and values.
     """
 
@@ -51,7 +51,7 @@ class Restorable:
 
 
 def _restored(value: Any) -> Any:
-    """An array, or a tuple of arrays, that is writable and has today's field names."""
+    """Make an array, or each array of a tuple, writable, and give its fields their current names."""
     if isinstance(value, tuple) and any(isinstance(item, np.ndarray) for item in value):
         return getattr(value, "_make", tuple)(map(_restored, value))
     if not isinstance(value, np.ndarray):
@@ -73,7 +73,7 @@ def _renamed(dtype: np.dtype[Any]) -> np.dtype[Any]:
 
 
 class _OldModules(Loader):
-    """Answers for an old module's name with a stand-in that looks into the new module."""
+    """An import hook that resolves a module name of release 1.0.0 to a proxy for the current module."""
 
     def find_spec(self, name: str, *_: object) -> ModuleSpec | None:
         plain = re.sub(r"\._(?=[a-z])", ".", name)

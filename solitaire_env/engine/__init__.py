@@ -1,1 +1,1 @@
-"""The games themselves: cards, rules, moves, deals and the compiled kernels that play them."""
+"""The game engine: cards, rules, moves, numbered deals, and the compiled kernels that play a game."""

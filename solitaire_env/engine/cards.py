@@ -16,14 +16,19 @@ PACK_SIZE = 52
 MAX_CARDS = 2 * PACK_SIZE
 FOUNDATIONS = 2 * len(SUITS)
 
-# Phones follow a suit symbol with an invisible variation selector.
+# Text from a phone may have an invisible Unicode variation selector after a suit symbol. It is removed.
 _SUIT_LETTERS = str.maketrans(SUIT_SYMBOLS + "♧♢♡♤", SUITS * 2, "\ufe0e\ufe0f")
 _SEPARATORS = re.compile(r"""[\s,;"'\[\]]+""")
 
 
 @dataclass(frozen=True, order=True, slots=True)
 class Card:
-    """A card: `rank` from 1 (Ace) to 13 (King), `suit` one of C, D, H, S. It prints as `TH`."""
+    """A playing card. It is immutable, sorts by rank and then by suit, and prints as `TH` (ten of hearts).
+
+    Attributes:
+        rank: From 1 (Ace) to 13 (King).
+        suit: One of `"C"`, `"D"`, `"H"` and `"S"`.
+    """
 
     rank: int
     suit: str
@@ -34,7 +39,17 @@ class Card:
 
     @staticmethod
     def parse(text: "str | Card") -> "Card":
-        """Read `TH`, `10h` or `10♥`, in any letter case."""
+        """Read a card from text.
+
+        Args:
+            text: A rank and a suit in any letter case, such as `TH`, `10h` or `10♥`, or a `Card`.
+
+        Returns:
+            The card.
+
+        Raises:
+            ValueError: If the text is not a card.
+        """
         name = str(text).strip().upper().translate(_SUIT_LETTERS).replace("10", "T")
         if name not in _BY_NAME:
             raise InputError(f"{text!r} is not a card; write a rank and a suit, as in AS, TH, 10h or Q♦")
@@ -42,6 +57,7 @@ class Card:
 
     @property
     def is_red(self) -> bool:
+        """Whether the suit is diamonds or hearts."""
         return self.suit in "DH"
 
     def __str__(self) -> str:
@@ -75,6 +91,7 @@ def parse_cards(cards: str | Iterable[str | Card]) -> list[Card]:
 
 @inline
 def card_of(rank: int, suit: int) -> int:
+    """The code of a card, given its rank from 1 to 13 and its suit's index in `SUITS`."""
     return 4 * (rank - 1) + suit + 1
 
 
@@ -86,6 +103,7 @@ def rank(card: int) -> int:
 
 @inline
 def suit(card: int) -> int:
+    """The index of the card's suit in `SUITS`."""
     return (card - 1) & 3
 
 

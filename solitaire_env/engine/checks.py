@@ -1,4 +1,4 @@
-"""Checks of users' values, with messages that name the cause."""
+"""Validation of user input, with error messages that name the cause."""
 
 import reprlib
 from collections.abc import Iterable
@@ -12,15 +12,18 @@ MAX_LISTED = 100_000_000
 
 
 class InputError(ValueError):
-    """A user's mistake. The command line reports it in one line, and any other error with its traceback."""
+    """Invalid user input. The command line reports it in one line, without a traceback."""
 
 
 class KeywordError(InputError, TypeError):
-    """An unknown keyword. Some libraries try keywords of their own, and go on after Python's usual error."""
+    """An unknown keyword argument.
+
+    It is also a `TypeError`, because some libraries pass keywords of their own and retry after that error.
+    """
 
 
 def unknown(what: str, value: object, known: Iterable[object]) -> str:
-    """The message for a `value` that is none of `known`, with the nearest of them suggested."""
+    """The error message for a `value` that is not in `known`. It suggests the closest match."""
     names = [str(name) for name in known]
     nearest = get_close_matches(str(value).lower(), names, n=1, cutoff=0.5)
     hint = f"; did you mean {nearest[0]!r}?" if nearest else ""
@@ -39,7 +42,7 @@ def is_sequence(value: object) -> bool:
 
 
 def to_numpy(values: Any) -> NDArray[Any]:
-    """`np.asarray`, also for a torch tensor that has a gradient or lies on another device."""
+    """`np.asarray`, also for a torch tensor that has a gradient or is on another device."""
     return np.asarray(values.detach().cpu() if hasattr(values, "detach") else values)
 
 
@@ -56,19 +59,19 @@ def check_flag(what: str, value: object) -> bool:
 
 
 def check_integer(what: str, value: Any, low: int, high: int | None = None) -> int:
-    """`value` as a Python int, provided that it is a whole number from `low` to `high`."""
+    """Return `value` as a Python int. Raise unless it is an integer from `low` to `high` inclusive."""
     value = _to_python(value)
-    whole = isinstance(value, int) and not isinstance(value, bool)
-    if not whole or value < low or (high is not None and value > high):
+    is_integer = isinstance(value, int) and not isinstance(value, bool)
+    if not is_integer or value < low or (high is not None and value > high):
         span = f"of at least {low:,}" if high is None else f"from {low:,} to {high:,}"
         raise InputError(f"{what} must be an integer {span}, not {value!r}")
     return int(value)
 
 
 def check_integers(what: str, values: Any, high: int) -> NDArray[np.uint64]:
-    """A list, range or array as an array, provided that each item is `what`: from 0 to `high`."""
+    """Convert a list, range or array to an array. Raise unless each item is an integer from 0 to `high`."""
     if not is_sequence(values) or getattr(values, "ndim", 1) != 1:
-        raise InputError(f"expected a list with {what} in each place, not {reprlib.repr(values)}")
+        raise InputError(f"expected a list in which each item is {what}, not {reprlib.repr(values)}")
     if isinstance(values, range) and values[MAX_LISTED:]:
         raise InputError(f"{values} is longer than the limit of {MAX_LISTED:,}")
     if hasattr(values, "ndim"):

@@ -1,4 +1,4 @@
-"""`Rules` in the form that kernels read, with the table of actions that follows from them."""
+"""`Rules` as a record that kernels can read, and the table that maps actions to moves."""
 
 from functools import cache
 
@@ -15,7 +15,7 @@ _STOCK_LIMITS = {"never": -1, "stock-empty": 0, "anytime": MAX_CARDS}
 
 @cache
 def action_moves(rules: Rules) -> tuple[Move, ...]:
-    """Every move that the rules could ever allow. A move's place here is its action."""
+    """The action table: every move that the rules could ever allow. A move's index is its action."""
     columns = range(COLUMNS)
     counts = range(1, MAX_RUN + 1 if rules.move_runs else 2)
     moves = [Move(a, b, count) for a in columns for b in columns if a != b for count in counts]
@@ -34,14 +34,17 @@ MAX_ACTIONS = len(action_moves(Rules(reserve="anytime")))
 
 
 class CompiledRules:
+    """The fields of `Rules` as numbers, and the action table in both directions."""
+
     opening_rows: int = member(np.int64)
     ranks: int = member(np.int64)
     deck_size: int = member(np.int64)
     longest_move: int = member(np.int64)
     alternate_colours: bool = member(np.bool_)
     kings_only: bool = member(np.bool_)
-    deal_waits: bool = member(np.bool_)
-    # These two are allowed while the stock has at most so many cards; -1 is never.
+    deal_waits: bool = member(np.bool_)  # Dealing a row is allowed only when no forward move is left.
+    # Moves to the reserve, and moves back from a foundation, are allowed while the stock has at most this
+    # number of cards. -1 means never.
     reserve_stock: int = member(np.int64)
     take_back_stock: int = member(np.int64)
     move_of_action: NDArray[np.int16] = member(np.int16, MAX_ACTIONS)
@@ -54,11 +57,9 @@ def compile_rules(rules: Rules) -> Records:
     codes = [encode_move(move) for move in action_moves(rules)]
     records = np.zeros(1, dtype_of(CompiledRules))
     compiled: CompiledRules = records.view(np.recarray)[0]
-    compiled.opening_rows, compiled.ranks, compiled.deck_size = (
-        rules.opening_rows,
-        rules.ranks,
-        rules.deck_size,
-    )
+    compiled.opening_rows = rules.opening_rows
+    compiled.ranks = rules.ranks
+    compiled.deck_size = rules.deck_size
     compiled.longest_move = MAX_RUN if rules.move_runs else 1
     compiled.alternate_colours = rules.build == "alternate-colour"
     compiled.kings_only = rules.empty_column == "king"

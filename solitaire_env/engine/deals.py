@@ -1,4 +1,4 @@
-"""Deal numbers, and the decks that they stand for."""
+"""Numbered deals: the shuffled deck for each deal number, and the parsing of explicit decks."""
 
 import re
 from collections import Counter
@@ -23,15 +23,19 @@ Cards: TypeAlias = NDArray[np.int8]
 LAST_DEAL = 2**63 - 1
 NO_DEAL = -1
 TEST_DEALS = range(1_000_000)
+"""The deal numbers for reporting results: 0 to 999,999. Do not train or tune on them."""
 VALIDATION_DEALS = range(1_000_000, 2_000_000)
+"""The deal numbers for tuning and model selection: 1,000,000 to 1,999,999."""
 FIRST_TRAINING_DEAL = 2**32
 TRAINING_DEALS = range(FIRST_TRAINING_DEAL, LAST_DEAL + 1)
+"""The deal numbers that `reset` draws from by default: 2^32 to 2^63 − 1."""
 TALON = re.compile(r"\ufeff?talon\s*:", re.IGNORECASE)
-"""How a board begins."""
+"""The start of a board in PySolFC's text format."""
 
 
 @kernel
 def shuffle(cards: Cards, state: np.uint64) -> None:
+    """Shuffle `cards` in place (Fisher–Yates), with `state` as the seed of the generator."""
     for last in range(len(cards) - 1, 0, -1):
         state += GAMMA
         other = unsigned(below(state, last + 1))
@@ -64,13 +68,13 @@ def full_deck(rules: Rules) -> Counter[Card]:
 def check_cards(rules: Rules, cards: Iterable[Card]) -> None:
     """Raise unless `cards` are exactly the two packs."""
     found, wanted = Counter(cards), full_deck(rules)
-    faults = [
+    problems = [
         f"{card} appears {found[card]} times" if card in wanted else f"{card} is not in a short pack"
         for card in sorted(found - wanted)
     ]
-    faults += [f"{card} is missing" for card in sorted(wanted - found)]
-    if faults:
-        listed = ", ".join(faults[:4]) + (f" and {len(faults) - 4} more" if len(faults) > 4 else "")
+    problems += [f"{card} is missing" for card in sorted(wanted - found)]
+    if problems:
+        listed = ", ".join(problems[:4]) + (f" and {len(problems) - 4} more" if len(problems) > 4 else "")
         raise InputError(f"expected {rules.deck_size} cards, two of each, and got {found.total()}: {listed}")
 
 
@@ -86,7 +90,10 @@ def parse_deck(rules: Rules, deck: str | Iterable[str | Card]) -> list[Card]:
 
 
 def _parse_board(rules: Rules, text: str) -> list[Card]:
-    """A line for the talon, which is the stock, and one for each column. `<…>` marks a face-down card."""
+    """Parse a PySolFC board: one line for the talon (the stock), then one line for each column.
+
+    The angle brackets that mark a face-down card are ignored.
+    """
     lines = re.sub("[<>]", " ", TALON.sub("", text)).splitlines()
     talon, *columns = [cards for line in lines if (cards := parse_cards(line))] or [[]]
     heights = [len(column) for column in columns]

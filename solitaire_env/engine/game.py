@@ -1,4 +1,4 @@
-"""One game of solitaire, played by the rules and nothing else."""
+"""One game of solitaire: the rules only, without actions, observations or rewards."""
 
 from collections.abc import Iterable
 from itertools import chain, pairwise
@@ -25,7 +25,7 @@ AnyGame = TypeVar("AnyGame", bound="BaseGame")
 
 
 class BaseGame(Restorable):
-    """All of `Game` but its picture, which the engine cannot draw."""
+    """The implementation of `Game`, except for its picture, because the engine does not import `render`."""
 
     def __init__(
         self,
@@ -48,25 +48,40 @@ class BaseGame(Restorable):
 
     @classmethod
     def parse(cls, text: str, rules: str | Rules | None = None) -> Self:
-        """Read a position as `str(game)` writes it. `rules` stands in for a missing `rules:` line."""
+        """Read a position in the format of `str(game)`.
+
+        Args:
+            text: Lines of the form `label: value`. The labels are `rules`, `foundations`, `t0` to `t7`,
+                `reserve` and `stock`. Without a `stock` line, all cards that the text does not name are the
+                stock.
+            rules: A variant's name or a `Rules`. It is required if the text has no `rules:` line.
+
+        Returns:
+            A game in that position, without a deal number.
+
+        Raises:
+            ValueError: If the text is malformed, or the position is not valid under the rules.
+        """
         return game_from_layout(cls, parse_layout(text, None if rules is None else Rules.of(rules)))
 
     @property
     def rules(self) -> Rules:
+        """The rules of this game."""
         return self._rules
 
     @property
     def deal(self) -> int | None:
-        """The deal number, or None if the game did not come from one."""
+        """The deal number, or None if the game did not start from a numbered deal."""
         return self._deal
 
     @property
     def tableau(self) -> tuple[Pile, ...]:
-        """The eight columns, bottom card first."""
+        """The eight columns, each a tuple of `Card` with the bottom card first."""
         return self._piles()[:COLUMNS]
 
     @property
     def reserve(self) -> Pile:
+        """The cards in the reserve, bottom card first. It is empty in a variant without a reserve."""
         return self._piles()[RESERVE]
 
     @property
@@ -76,24 +91,40 @@ class BaseGame(Restorable):
 
     @property
     def foundation_cards(self) -> int:
+        """The number of cards on the foundations."""
         return int(self._positions["foundations"].sum())
 
     @property
     def stock_size(self) -> int:
+        """The number of cards that have not been dealt yet."""
         return int(self._positions["stock_size"][0])
 
     @property
     def won(self) -> bool:
+        """Whether every card is on a foundation."""
         return self.foundation_cards == self._rules.deck_size
 
     def legal_moves(self) -> list[Move]:
-        """Every move that the rules allow now; none once the game is won."""
+        """List the moves that the rules allow in this position.
+
+        Returns:
+            The moves, including those that repeat an earlier position. The list is empty once the game is
+                won.
+        """
         moves = np.empty(MAX_MOVES, np.int16)
         count = _list_moves(compile_rules(self._rules), self._positions, moves)
         return [decode_move(code) for code in moves[:count].tolist()]
 
     def play(self, move: Move | str) -> None:
-        """Play a move, or raise `IllegalMoveError` with the reason and change nothing."""
+        """Play a move.
+
+        Args:
+            move: A `Move`, or its text, such as `"t2>t5:3"`.
+
+        Raises:
+            IllegalMoveError: If the move is not legal. The message gives the reason, and the game is
+                unchanged.
+        """
         move = Move.parse(move)
         scratch = np.empty(MAX_MOVES, np.int16)
         if not _play_if_legal(
@@ -102,12 +133,21 @@ class BaseGame(Restorable):
             raise IllegalMoveError(f"cannot play {move}: {explain(self._layout(), move)}")
 
     def copy(self) -> Self:
+        """Return an independent copy of the game."""
         game = game_from_arrays(type(self), self._rules, self._positions, self._deck, self._deal)
         vars(game).update(vars(self) | vars(game))  # Attributes that a user added are shared.
         return game
 
     def redealt(self, seed: int) -> Self:
-        """A copy with the unseen cards sorted and then shuffled, for planning without peeking."""
+        """Determinize the game: shuffle the stock, so that a planner cannot use its true order.
+
+        Args:
+            seed: A non-negative integer. The stock is sorted before it is shuffled, so the result does not
+                depend on its true order.
+
+        Returns:
+            A copy with the same visible position and no deal number.
+        """
         game = BaseGame.copy(self)
         game._deal = None
         game._stock().sort()
@@ -118,7 +158,7 @@ class BaseGame(Restorable):
         return self.copy()
 
     def __eq__(self, other: object) -> bool:
-        """Games are equal if their rules, positions and stocks are, however they got there."""
+        """Games are equal if their rules, positions and stocks are equal, whatever moves led to them."""
         return self._layout() == other._layout() if isinstance(other, BaseGame) else NotImplemented
 
     def __str__(self) -> str:
@@ -133,7 +173,8 @@ class BaseGame(Restorable):
         return self._deck[self._rules.deck_size - self.stock_size : self._rules.deck_size]
 
     def _piles(self) -> tuple[Pile, ...]:
-        cards, starts = self._positions["cards"][0].tolist(), self._positions["starts"][0].tolist()
+        cards = self._positions["cards"][0].tolist()
+        starts = self._positions["starts"][0].tolist()
         return tuple(tuple(map(decode_card, cards[start:end])) for start, end in pairwise(starts))
 
     def _foundation_tops(self) -> Pile:
@@ -148,21 +189,26 @@ class BaseGame(Restorable):
 def game_from_arrays(
     kind: type[AnyGame], rules: Rules, positions: Records, deck: Cards, deal: int | None
 ) -> AnyGame:
-    """A game with its own copy of an array of one position, and of the deck."""
+    """Build a game from copies of `positions`, an array of one position, and of `deck`."""
     game = kind.__new__(kind)
-    game._rules, game._positions, game._deck, game._deal = rules, positions.copy(), deck.copy(), deal
+    game._rules = rules
+    game._positions = positions.copy()
+    game._deck = deck.copy()
+    game._deal = deal
     return game
 
 
 def game_arrays(game: BaseGame) -> tuple[Records, Cards]:
-    """The game's own array of one position, and its deck."""
+    """The game's array of one position, and its deck. They are not copies."""
     return game._positions, game._deck
 
 
 def game_from_layout(kind: type[AnyGame], layout: Layout) -> AnyGame:
     layout.check()
-    rules, piles = layout.rules, [*layout.tableau, layout.reserve]
-    positions, deck = np.zeros(1, POSITION), np.zeros(MAX_CARDS, np.int8)
+    rules = layout.rules
+    piles = [*layout.tableau, layout.reserve]
+    positions = np.zeros(1, POSITION)
+    deck = np.zeros(MAX_CARDS, np.int8)
     position = positions[0]
     position["starts"][1:] = np.cumsum([len(pile) for pile in piles])
     position["cards"][: position["starts"][PILES]] = encode_cards(chain(*piles))

@@ -1,4 +1,4 @@
-"""A position as plain cards, and its written form."""
+"""A position as `Card` objects, and its text format."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ _LABELS = ["rules", "foundations", *_COLUMN_LABELS, "reserve", "stock"]
 
 @dataclass(frozen=True)
 class Layout:
-    """Where every card is. Piles list their bottom card first, the stock its next card."""
+    """The location of every card. A pile lists its bottom card first, and the stock its next card first."""
 
     rules: Rules
     tableau: tuple[Pile, ...]
@@ -63,11 +63,12 @@ class Layout:
 
 
 def is_built(rules: Rules, card: Card, parent: Card) -> bool:
+    """Whether `card` may lie on `parent` in a run."""
     return builds_on(compile_rules(rules).view(np.recarray)[0], encode_card(card), encode_card(parent))
 
 
 def foundations(tops: Pile) -> tuple[Pile, ...]:
-    """The eight foundations with these top cards: two a suit, the higher first."""
+    """The eight foundations with these top cards: two for each suit, the higher one first."""
     piles = []
     for suit in SUITS:
         heights = [*sorted((card.rank for card in tops if card.suit == suit), reverse=True), 0, 0]
@@ -89,15 +90,17 @@ def parse_layout(text: str, rules: Rules | None) -> Layout:
                 raise InputError(f"{label} is given twice")
             if label != "rules":
                 piles[label] = tuple(parse_cards(value))
-            elif rules in (None, written := parse_rules(value)):
-                rules = written
             else:
-                raise InputError(f"the position is written for other rules: {describe_rules(written)}")
+                written = parse_rules(value)
+                if rules not in (None, written):
+                    raise InputError(f"the position is written for other rules: {describe_rules(written)}")
+                rules = written
         except InputError as error:
             raise InputError(f"line {number}: {error}") from None
     if rules is None:
         raise InputError("the position has no 'rules:' line, so the rules must be given")
     tableau = tuple(piles.get(label, ()) for label in _COLUMN_LABELS)
-    reserve, tops = piles.get("reserve", ()), piles.get("foundations", ())
+    reserve = piles.get("reserve", ())
+    tops = piles.get("foundations", ())
     unnamed = full_deck(rules) - Counter(chain(*tableau, reserve, *foundations(tops)))
     return Layout(rules, tableau, reserve, tops, piles.get("stock", tuple(sorted(unnamed.elements()))))

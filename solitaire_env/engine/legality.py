@@ -1,6 +1,6 @@
-"""Which moves the rules allow, a function to a rule. `Game`, the environments and the searches all ask here.
+"""Legal move generation, with one function for each rule. `Game`, the envs and the searches all use it.
 
-A set of cards or columns is an integer, with bit n for card or column n.
+A set of cards or columns is a bit set: an integer with bit n set for card or column n.
 """
 
 from typing import TypeAlias
@@ -19,8 +19,8 @@ Moves: TypeAlias = NDArray[np.int16]
 """Move codes."""
 
 MAX_MOVES = 512
-"""Room for any position's moves: at most 260 into empty columns, 104 to the reserve, 72 onto cards,
-64 back from the foundations, 9 up and the deal."""
+"""An upper bound on the number of legal moves: at most 260 into empty columns, 104 to the reserve, 72 onto
+cards, 64 back from the foundations, 9 to the foundations, and 1 that deals a row."""
 
 
 BUILD_KEYS = 64
@@ -30,7 +30,11 @@ NO_KEY = -BUILD_KEYS
 
 @inline
 def build_key(rules: CompiledRules, card: int) -> int:
-    """A card's rank, plus 32 in one of the two series that alternate in colour: A♥ 2♠ 3♥… and A♠ 2♥ 3♠…"""
+    """A number such that a card builds on exactly those cards whose key is one higher.
+
+    The key is the card's rank. If colours must alternate, the cards form two series, A♥ 2♠ 3♥… and A♠ 2♥ 3♠…,
+    and 32 is added in one of them.
+    """
     second_series = (rank(card) + is_red(card)) & rules.alternate_colours
     return rank(card) + BUILD_KEYS // 2 * second_series
 
@@ -43,25 +47,28 @@ def builds_on(rules: CompiledRules, card: int, parent: int) -> bool:
 
 @inline
 def columns_taking(position: Position, key: int, length: int) -> int:
-    """`builds_on` for all columns at once: those that take a card of a run, given its top card's key."""
+    """The set of columns that accept some card of a run of `length` cards whose top card has this `key`.
+
+    This evaluates `builds_on` for all columns at once.
+    """
     return bytes_within(position.top_keys, key + 1, length)
 
 
 @inline
 def movable(rules: CompiledRules, position: Position, pile: int) -> int:
-    """A run moves whole or in part, or else only one card does: how many cards may leave `pile` together."""
+    """The number of cards that may leave `pile` together: its top run, or one card if runs do not move."""
     return int(min(position.runs[pile], rules.longest_move))
 
 
 @inline
 def columns_for(rules: CompiledRules, position: Position, pile: int) -> int:
-    """The columns whose top card takes cards that may leave `pile`."""
+    """The set of non-empty columns that accept cards from `pile`."""
     return columns_taking(position, position.top_keys[pile], movable(rules, position, pile))
 
 
 @inline
 def ready_cards(position: Position) -> int:
-    """Foundations are built up in suit from the Ace: the set of cards that one would take now."""
+    """The set of cards that a foundation accepts now. Foundations are built up in suit from the Ace."""
     ready = 0
     for index in range(FOUNDATIONS):
         ready |= 1 << card_of(position.foundations[index // 2, index % 2] + 1, index // 2)
@@ -70,30 +77,34 @@ def ready_cards(position: Position) -> int:
 
 @inline
 def empty_columns(position: Position) -> int:
+    """The set of empty columns."""
     return bytes_within(position.runs, 0, 1)
 
 
 @inline
 def fits_empty_column(rules: CompiledRules, card: int) -> bool:
-    """An empty column takes any card or run, or else only one that a King leads."""
+    """Whether an empty column accepts `card`, or a run that starts with it. The rules may require a King."""
     return not rules.kings_only or rank(card) == rules.ranks
 
 
 @inline
 def reserve_is_open(rules: CompiledRules, position: Position) -> bool:
-    """The reserve takes cards while it is empty: at any time, once the stock is empty, or never."""
+    """Whether the reserve accepts cards: it is empty, and the rules allow it at this stock size."""
     return bool((position.runs[RESERVE] == 0) & (position.stock_size <= rules.reserve_stock))
 
 
 @inline
 def may_take_back(rules: CompiledRules, position: Position) -> bool:
-    """A foundation's top card may come back to a column: at any time, once the stock is empty, or never."""
+    """Whether the rules allow a foundation's top card to return to a column at this stock size."""
     return position.stock_size <= rules.take_back_stock
 
 
 @inline
 def is_forward(position: Position, move: int) -> bool:
-    """Whether a legal move goes to a foundation, or puts onto a card what is not yet built on one."""
+    """Whether a legal move is a forward move.
+
+    A forward move goes to a foundation, or moves a pile's whole top run onto a card.
+    """
     source, target = source_of(move), target_of(move)
     if target == FOUNDATION:
         return True
@@ -104,7 +115,7 @@ def is_forward(position: Position, move: int) -> bool:
 
 @inline
 def _may_deal(rules: CompiledRules, position: Position, moves: Moves, found: int) -> bool:
-    """A row may be dealt while stock remains: at any time, or only when none of the moves is forward."""
+    """Whether a row may be dealt. The stock must not be empty, and the rules may require no forward move."""
     allowed = position.stock_size > 0
     for index in range(found if rules.deal_waits else 0):
         allowed &= not is_forward(position, moves[index])
@@ -113,36 +124,36 @@ def _may_deal(rules: CompiledRules, position: Position, moves: Moves, found: int
 
 @kernel
 def list_moves(rules: CompiledRules, position: Position, moves: Moves) -> int:
-    """Write the legal moves into `moves`, the deal last, and return how many there are."""
+    """Write the legal moves into `moves`, and return their number. Dealing a row is listed last."""
     if is_won(position):
         return 0
-    found = _add_moves_up(position, moves, 0)
+    found = _add_foundation_moves(position, moves, 0)
     found = _add_moves_onto_cards(rules, position, moves, found)
     may_deal = _may_deal(rules, position, moves, found)
-    spaces = empty_columns(position) | reserve_is_open(rules, position) << RESERVE
-    while spaces:
-        found = _add_moves_into(rules, position, lowest_bit(spaces), moves, found)
-        spaces &= spaces - 1
+    empty_piles = empty_columns(position) | reserve_is_open(rules, position) << RESERVE
+    while empty_piles:
+        found = _add_moves_into(rules, position, lowest_bit(empty_piles), moves, found)
+        empty_piles &= empty_piles - 1
     if may_take_back(rules, position):
-        found = _add_moves_back(rules, position, moves, found)
+        found = _add_take_backs(rules, position, moves, found)
     return _add(moves, found, DEAL, may_deal)
 
 
 @inline
 def _add(moves: Moves, found: int, move: int, legal: bool) -> int:
-    """Append `move` if it is `legal`, without a branch that the processor would guess wrong."""
+    """Append `move` if it is `legal`, and return the new count. There is no branch to mispredict."""
     moves[unsigned(found)] = move
     return found + legal
 
 
 @inline
 def _first_pair(pairs: int) -> tuple[int, int]:
-    """The first source and target in a set that has a byte for each source, and in it a bit a column."""
+    """The first (source, target) in a bit set with one byte for each source and one bit for each target."""
     return lowest_bit(pairs) >> 3, lowest_bit(pairs) & 7
 
 
 @inline
-def _add_moves_up(position: Position, moves: Moves, found: int) -> int:
+def _add_foundation_moves(position: Position, moves: Moves, found: int) -> int:
     ready = ready_cards(position)
     for source in range(PILES):
         found = _add(moves, found, move_of(source, FOUNDATION, 1), ready >> position.tops[source] & 1 != 0)
@@ -151,7 +162,7 @@ def _add_moves_up(position: Position, moves: Moves, found: int) -> int:
 
 @inline
 def _add_moves_onto_cards(rules: CompiledRules, position: Position, moves: Moves, found: int) -> int:
-    for first, last in ((0, COLUMNS), (RESERVE, PILES)):  # a set of pairs holds eight sources
+    for first, last in ((0, COLUMNS), (RESERVE, PILES)):  # One 64-bit set holds only eight sources.
         pairs = 0
         for source in range(first, last):
             pairs |= columns_for(rules, position, source) << COLUMNS * (source - first)
@@ -165,7 +176,7 @@ def _add_moves_onto_cards(rules: CompiledRules, position: Position, moves: Moves
 
 @inline
 def _add_moves_into(rules: CompiledRules, position: Position, target: int, moves: Moves, found: int) -> int:
-    """The moves into an empty column or the empty reserve."""
+    """Append the moves into `target`, which is an empty column or the empty reserve."""
     for source in range(PILES):
         for count in range(1, movable(rules, position, source) + 1):
             legal = target == RESERVE or fits_empty_column(rules, card_at(position, source, count - 1))
@@ -174,14 +185,19 @@ def _add_moves_into(rules: CompiledRules, position: Position, target: int, moves
 
 
 @inline
-def _add_moves_back(rules: CompiledRules, position: Position, moves: Moves, found: int) -> int:
-    tops, empty, pairs = position.foundations, empty_columns(position), 0
+def _add_take_backs(rules: CompiledRules, position: Position, moves: Moves, found: int) -> int:
+    """Append the moves from a foundation back to a column."""
+    tops = position.foundations
+    empty = empty_columns(position)
+    pairs = 0
     for index in range(FOUNDATIONS):
         top_rank = tops[index // 2, index % 2]
         card = card_of(top_rank, index // 2)
         targets = columns_taking(position, build_key(rules, card), 1) | empty * fits_empty_column(rules, card)
-        twin = index % 2 == 1 and top_rank == tops[index // 2, 0]  # one move serves for both
-        pairs |= targets * ((top_rank > 0) & (not twin)) << COLUMNS * index
+        is_duplicate = (
+            index % 2 == 1 and top_rank == tops[index // 2, 0]
+        )  # Equal top cards give the same move.
+        pairs |= targets * ((top_rank > 0) & (not is_duplicate)) << COLUMNS * index
     while pairs:
         index, target = _first_pair(pairs)
         card = card_of(tops[index // 2, index % 2], index // 2)

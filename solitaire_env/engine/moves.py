@@ -18,7 +18,7 @@ PILES = COLUMNS + 1  # the columns and the reserve
 MAX_RUN = KING
 
 DEAL = STOCK
-"""The code of the deal."""
+"""The code of the move that deals a row from the stock."""
 MOVE_CODES = 1 << 14
 
 Place = int | Literal["reserve", "foundation", "stock", "tableau"]
@@ -31,18 +31,18 @@ _NOTATION = re.compile(
 
 
 class IllegalMoveError(InputError):
-    """A move that the rules, or an environment's mask, do not allow."""
+    """Raised for a move that the rules or an environment's action mask do not allow. It is a `ValueError`."""
 
 
 @dataclass(frozen=True, slots=True)
 class Move:
-    """A move. Make one with `Move.parse`; `str(move)` gives the text back.
+    """A move. It is immutable. Create one with `Move.parse`; `str(move)` returns its notation.
 
     Attributes:
-        source: A column from 0 to 7, `"reserve"`, `"foundation"`, or `"stock"` for the deal.
-        target: A column from 0 to 7, `"reserve"`, `"foundation"`, or `"tableau"` for the deal.
-        count: How many cards move.
-        card: The card that comes back from a foundation, and otherwise None.
+        source: A column from 0 to 7, `"reserve"`, `"foundation"`, or `"stock"` for dealing a row.
+        target: A column from 0 to 7, `"reserve"`, `"foundation"`, or `"tableau"` for dealing a row.
+        count: The number of cards that move.
+        card: For a move from a foundation, the card that moves. Otherwise None.
     """
 
     source: Place
@@ -52,7 +52,19 @@ class Move:
 
     @staticmethod
     def parse(text: "str | Move") -> "Move":
-        """Read `t2>t5:3`, `t2>f`, `t2>r:1`, `r>t5:1`, `r>f`, `f7H>t5` or `deal`. `:1` may be left out."""
+        """Read a move from its notation.
+
+        Args:
+            text: A `Move`, or text such as `t2>t5:3` (three cards from column 2 to column 5), `t2>f` (to a
+                foundation), `t2>r:1` (to the reserve), `r>t5:1`, `r>f`, `f7H>t5` (the 7 of hearts from a
+                foundation to column 5) or `deal`. The count `:1` is optional.
+
+        Returns:
+            The move. It need not be legal in any particular position.
+
+        Raises:
+            IllegalMoveError: If the text is not a move.
+        """
         return _parse(str(text))
 
     def __str__(self) -> str:
@@ -121,7 +133,9 @@ def decode_move(code: int) -> Move:
     if code == DEAL:
         return Move.parse("deal")
     places = {pile: place for place, pile in _PILES.items()}
-    source, target, detail = places[source_of(code)], places[target_of(code)], detail_of(code)
+    source = places[source_of(code)]
+    target = places[target_of(code)]
+    detail = detail_of(code)
     if source == "foundation":
         return Move(source, target, card=decode_card(detail))
     return Move(source, target, detail)

@@ -1,4 +1,4 @@
-"""Carrying out moves and deals that are known to be legal."""
+"""Applying moves to a position. The caller must have checked that they are legal."""
 
 import numpy as np
 
@@ -14,22 +14,25 @@ from .position import Position, card_at, height
 
 
 @inline
-def _measure_top(rules: CompiledRules, position: Position, pile: int) -> None:
-    """Work out a pile's top card, with its build key and run."""
-    bottom, index = position.starts[unsigned(pile)], position.starts[unsigned(pile + 1)] - 1
+def _update_top(rules: CompiledRules, position: Position, pile: int) -> None:
+    """Recompute a pile's top card, that card's build key, and the length of the top run."""
+    bottom = position.starts[unsigned(pile)]
+    index = position.starts[unsigned(pile + 1)] - 1
     card = card_at(position, pile, 0)
     first = NO_KEY if card == NO_CARD else build_key(rules, card)
     run = 0 if card == NO_CARD else 1
     while index - run >= bottom and build_key(rules, position.cards[unsigned(index - run)]) == first + run:
         run += 1
-    position.tops[pile], position.top_keys[pile], position.runs[pile] = card, first, run
+    position.tops[pile] = card
+    position.top_keys[pile] = first
+    position.runs[pile] = run
 
 
 @kernel
 def refresh(rules: CompiledRules, position: Position) -> None:
-    """Work out the derived fields after the cards were laid out."""
+    """Recompute the derived fields of a position whose cards were set directly."""
     for pile in range(PILES):
-        _measure_top(rules, position, pile)
+        _update_top(rules, position, pile)
         digest = np.uint64(0)
         for level in range(height(position, pile)):
             digest ^= card_hash(level, position.cards[position.starts[pile] + level])
@@ -38,37 +41,42 @@ def refresh(rules: CompiledRules, position: Position) -> None:
 
 @inline
 def _shift_card(position: Position, origin: int, destination: int) -> None:
-    """Take one card out of `cards` and put it back elsewhere, closing up those between."""
+    """Move one card to another index of `position.cards`, and shift the cards in between by one."""
     card = position.cards[unsigned(origin)]
-    first, upward = min(origin, destination), origin < destination
+    first = min(origin, destination)
+    upward = origin < destination
     copy_bytes(position.cards, first + upward, position.cards, first + 1 - upward, abs(destination - origin))
     position.cards[unsigned(destination)] = card
 
 
 @inline
 def _transfer(position: Position, source: int, target: int, count: int) -> None:
-    """Move cards from the top of one pile to the top of another. `FOUNDATION` is the unused end."""
+    """Move cards from the top of one pile to the top of another.
+
+    For `FOUNDATION`, the cards come from or go to the unused end of `position.cards`.
+    """
     starts = position.starts
     origin = starts[PILES] if source == FOUNDATION else starts[source + 1] - count
     destination = starts[min(target, RESERVE) + 1] - (source < target)
     for moved in range(count):
-        passed = moved if source > target else 0  # cards that already went ahead
-        _shift_card(position, origin + passed, destination + passed)
+        offset = moved if source > target else 0  # The cards already moved shift both indices.
+        _shift_card(position, origin + offset, destination + offset)
     for pile in range(1, PILES + 1):
         starts[pile] += count * ((pile > target) - (pile > source))
 
 
 @inline
 def _put_on_foundation(position: Position, card: int) -> None:
-    """Of its suit's two foundations, a card goes to the higher if that is ready for it."""
+    """Put a card on the higher of its suit's two foundations if it fits there, and otherwise on the lower."""
     higher = position.foundations[suit(card), 0] == rank(card) - 1
     position.foundations[suit(card), 0 if higher else 1] += 1
-    position.cards[position.starts[PILES]], position.last_up = NO_CARD, card
+    position.cards[position.starts[PILES]] = NO_CARD
+    position.last_up = card
 
 
 @inline
 def _take_from_foundation(position: Position, card: int) -> None:
-    """A card comes back from the lower foundation if that shows it."""
+    """Take a card from the lower foundation of its suit if it is on top there, or else from the higher."""
     lower = position.foundations[suit(card), 1] == rank(card)
     position.foundations[suit(card), 1 if lower else 0] -= 1
     position.cards[position.starts[PILES]] = card
@@ -76,11 +84,14 @@ def _take_from_foundation(position: Position, card: int) -> None:
 
 @inline
 def move_cards(rules: CompiledRules, position: Position, move: int) -> None:
-    """Carry out a legal move other than the deal."""
-    source, target, count = source_of(move), target_of(move), detail_of(move)
-    left, landed = hashes_after(position, move)
+    """Apply a legal move that does not deal a row."""
+    source = source_of(move)
+    target = target_of(move)
+    count = detail_of(move)
+    source_hash, target_hash = hashes_after(position, move)
     if source == FOUNDATION:
-        card, count = detail_of(move), 1
+        card = detail_of(move)
+        count = 1
         _take_from_foundation(position, card)
     else:
         card = position.tops[source]
@@ -88,26 +99,30 @@ def move_cards(rules: CompiledRules, position: Position, move: int) -> None:
     if target == FOUNDATION:
         _put_on_foundation(position, card)
     else:
-        position.hashes[target], position.runs[target] = landed, position.runs[target] + count
-        position.tops[target], position.top_keys[target] = card, build_key(rules, card)
+        position.hashes[target] = target_hash
+        position.runs[target] = position.runs[target] + count
+        position.tops[target] = card
+        position.top_keys[target] = build_key(rules, card)
     if source != FOUNDATION:
-        position.hashes[source] = left
-        _measure_top(rules, position, source)
+        position.hashes[source] = source_hash
+        _update_top(rules, position, source)
 
 
 @kernel
 def deal_row(rules: CompiledRules, position: Position, deck: Cards) -> None:
     """Deal one card onto every column. The stock is the last `stock_size` cards of the deck."""
-    cards, starts = position.cards, position.starts
+    cards = position.cards
+    starts = position.starts
     row = rules.deck_size - position.stock_size
-    for pile in range(RESERVE, 0, -1):  # from the far end, so that no card is overwritten
+    for pile in range(RESERVE, 0, -1):  # Shift the last pile first, so that no card is overwritten.
         if height(position, pile):
             copy_bytes(cards, starts[pile], cards, starts[pile] + pile, height(position, pile))
     for column in range(COLUMNS):
         card = deck[unsigned(row + column)]
         built = build_key(rules, card) + 1 == position.top_keys[column]
         position.runs[column] = position.runs[column] * built + 1
-        position.tops[column], position.top_keys[column] = card, build_key(rules, card)
+        position.tops[column] = card
+        position.top_keys[column] = build_key(rules, card)
         position.hashes[column] ^= card_hash(height(position, column), card)
         cards[unsigned(starts[column + 1] + column)] = card
     for pile in range(1, PILES + 1):
@@ -117,7 +132,7 @@ def deal_row(rules: CompiledRules, position: Position, deck: Cards) -> None:
 
 @inline
 def play(rules: CompiledRules, position: Position, deck: Cards, move: int) -> None:
-    """Carry out a legal move."""
+    """Apply a legal move."""
     if move == DEAL:
         deal_row(rules, position, deck)
     else:
@@ -126,7 +141,7 @@ def play(rules: CompiledRules, position: Position, deck: Cards, move: int) -> No
 
 @kernel
 def lay_out(rules: CompiledRules, position: Position, deck: Cards) -> None:
-    """Clear the table and deal the opening rows."""
+    """Clear the position and deal the opening rows."""
     position.cards.fill(NO_CARD)
     position.starts.fill(0)
     position.foundations.fill(0)
@@ -134,6 +149,7 @@ def lay_out(rules: CompiledRules, position: Position, deck: Cards) -> None:
     position.tops.fill(NO_CARD)
     position.top_keys.fill(NO_KEY)
     position.hashes.fill(0)
-    position.stock_size, position.last_up = rules.deck_size, NO_CARD
+    position.stock_size = rules.deck_size
+    position.last_up = NO_CARD
     for _ in range(rules.opening_rows):
         deal_row(rules, position, deck)

@@ -1,6 +1,6 @@
-"""A position: all that lies face up. The stock's order is kept apart, so a position cannot reveal it.
+"""A position: the face-up cards. The stock's order is stored separately, so a position cannot reveal it.
 
-The piles lie end to end in one array, bottom card first, which keeps a position small enough to copy:
+The piles are concatenated in one array, bottom card first, so that a position is small and fast to copy:
 
     cards   [ column 0 | column 1 | ... | column 7 | reserve | 0 0 0 ... ]
     starts    ^0         ^1               ^7         ^8        ^9
@@ -25,11 +25,11 @@ class Position:
     starts: Small = member(np.int8, PILES + 1)
     foundations: Small = member(np.int8, len(SUITS), 2)  # each suit's two top ranks, the higher first
     stock_size: int = member(np.int8)
-    last_up: int = member(np.int8)  # the card that last went to a foundation, for drawings to mark
+    last_up: int = member(np.int8)  # the card that last went to a foundation, which rendering highlights
     # Derived from the fields above, and kept up to date by every move:
     runs: Small = member(np.int8, PILES)  # the length of the run on top of each pile
     tops: Small = member(np.int8, PILES)  # each pile's top card
-    top_keys: Small = member(np.int8, PILES)  # and that card's build key
+    top_keys: Small = member(np.int8, PILES)  # the build key of each pile's top card
     hashes: NDArray[np.uint64] = member(np.uint64, PILES)  # each pile's cards, hashed with their heights
 
 

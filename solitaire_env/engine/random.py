@@ -1,11 +1,11 @@
-"""SplitMix64, the one source of chance. Unlike NumPy's generators, it will never change."""
+"""The SplitMix64 random number generator. Unlike that of NumPy's generators, its output will never change."""
 
 import numpy as np
 
 from .compiler import inline
 
 GAMMA = np.uint64(0x9E3779B97F4A7C15)
-"""What the generator adds to its state before each draw; the draw is `mix(state)`."""
+"""The increment that is added to the state before each draw. The random number is `mix(state)`."""
 
 
 @inline
@@ -17,7 +17,7 @@ def mix(bits: np.uint64) -> np.uint64:
 
 @inline
 def below(state: np.uint64, limit: int) -> int:
-    """The draw for `state`, as a number from 0 to `limit` − 1."""
+    """The random number for `state`, reduced to the range from 0 to `limit` − 1."""
     return int(np.int64(mix(state) % np.uint64(limit)))
 
 

@@ -1,4 +1,7 @@
-"""Words for why a move is illegal. They explain the kernels' verdict, and never decide it."""
+"""Messages that say why a move is illegal. Only the kernels decide whether it is.
+
+The text envs quote these messages in their prompts, so the messages must not change.
+"""
 
 from .cards import RANKS, Card
 from .layout import Layout, Pile, is_built
@@ -7,7 +10,7 @@ from .rules import Rules
 
 
 def explain(layout: Layout, move: Move) -> str:
-    """Why `move`, which is known to be illegal, is so."""
+    """The reason why `move` is illegal. The caller must know that it is."""
     rules = layout.rules
     if not (any(layout.tableau) or layout.reserve or layout.stock):
         return "the game is won"

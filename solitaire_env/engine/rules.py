@@ -17,17 +17,23 @@ DealWhen = Literal["anytime", "stuck"]
 
 @dataclass(frozen=True, kw_only=True)
 class Rules:
-    """The rules of a game. The defaults are Titan's.
+    """The rules of a game. They are immutable, and the defaults are those of Titan.
+
+    A run is a sequence of cards in which each is built on the one before.
 
     Attributes:
-        opening_rows: Rows of eight cards dealt before the first move.
-        build: Which card one rank lower may go on a column's top card.
+        opening_rows: The number of rows of eight cards that are dealt before the first move.
+        build: A column's top card accepts a card that is one rank lower, and either of the other colour
+            (`"alternate-colour"`) or of any suit (`"any-suit"`).
         move_runs: Whether a run moves whole or in part, or only single cards move.
-        empty_column: What an empty column takes: anything, or only a King or a King-led run.
-        reserve: When a card (or a run, if runs move) may go to the empty reserve.
-        take_back: When a foundation's top card may return to a column.
-        deal_when: `"stuck"` makes dealing wait until no forward move is left.
-        ranks: Ranks in each suit. Below 13 the pack is short, and its top rank acts as King.
+        empty_column: An empty column accepts any card or run (`"any"`), or only one that starts with a
+            King (`"king"`).
+        reserve: When a card, or a run if runs move, may go to the empty reserve: `"never"`, `"anytime"` or
+            `"stock-empty"`.
+        take_back: When a foundation's top card may return to a column. The values are those of `reserve`.
+        deal_when: A row may be dealt at any time (`"anytime"`), or only when no forward move is left
+            (`"stuck"`). A forward move goes to a foundation, or moves a pile's whole top run onto a card.
+        ranks: The number of ranks in each suit, from 2 to 13. The highest rank acts as the King.
     """
 
     opening_rows: int = 3
@@ -45,7 +51,7 @@ class Rules:
             "opening_rows": check_integer("opening_rows", self.opening_rows, 1),
             "move_runs": check_flag("move_runs", self.move_runs),
         }
-        for name, value in plain.items():  # NumPy scalars would not survive JSON
+        for name, value in plain.items():  # NumPy scalars cannot be written as JSON.
             object.__setattr__(self, name, value)
         if self.ranks <= self.opening_rows:
             raise InputError(f"ranks ({self.ranks}) must exceed opening_rows ({self.opening_rows})")
@@ -57,7 +63,18 @@ class Rules:
 
     @staticmethod
     def of(variant: "str | Rules", /, **changes: Any) -> "Rules":
-        """A variant's rules with some fields changed, as in `Rules.of("titan", ranks=5)`."""
+        """Return a variant's rules with some fields changed, as in `Rules.of("titan", ranks=5)`.
+
+        Args:
+            variant: A name in `VARIANTS`, or a `Rules`.
+            **changes: New values for fields of `Rules`.
+
+        Returns:
+            The changed rules.
+
+        Raises:
+            ValueError: If the variant or a field is unknown, or a value is invalid.
+        """
         if not isinstance(variant, Rules):
             check_choice("variant", variant, VARIANTS)
             variant = VARIANTS[variant]
@@ -82,10 +99,12 @@ VARIANTS: Mapping[str, Rules] = MappingProxyType(
         "giant": Rules(opening_rows=1, take_back="stock-empty"),
     }
 )
+"""The rules of each named variant: `"titan"`, `"imperial-guards"`, `"imperial-guards-classic"`,
+`"miss-milligan"` and `"giant"`. The mapping is read-only."""
 
 
 def nearest_variant(rules: Rules) -> tuple[str, dict[str, Any]]:
-    """The variant that differs least from `rules`, and the fields that turn it into them."""
+    """The name of the variant that is closest to `rules`, and the fields in which `rules` differs from it."""
     fields = dataclasses.asdict(rules)
     changes = {
         name: {key: value for key, value in fields.items() if getattr(variant, key) != value}

@@ -1,1 +1,1 @@
-"""The Gymnasium environments, single and batched, on one compiled core."""
+"""The single and the vector Gymnasium environments, which share one compiled core."""

@@ -1,4 +1,4 @@
-"""`Batch`: the core under the single env, the vector env, the SB3 env and evaluation."""
+"""`Batch`: the shared core of the single env, the vector env, the SB3 env and evaluation."""
 
 import copy
 from collections.abc import Sequence
@@ -42,7 +42,8 @@ class Batch(Restorable):
     def __init__(
         self, rules: Rules, options: EnvOptions, size: int, max_episode_steps: int | None, deals: Any = None
     ) -> None:
-        self.rules, self.options = rules, options
+        self.rules = rules
+        self.options = options
         self._pool = compile_pool(TRAINING_DEALS if deals is None else deals)
         self.observation_space, self.action_space = spaces_for(rules, options)
         self._episodes = np.zeros(size, EPISODE)
@@ -50,7 +51,8 @@ class Batch(Restorable):
         self._compile(max_episode_steps)
 
     def _compile(self, max_episode_steps: int | None) -> None:
-        self.moves, self._limit = action_moves(self.rules), max_episode_steps
+        self.moves = action_moves(self.rules)
+        self._limit = max_episode_steps
         self._setups = compile_setup(self.rules, self.options, max_episode_steps)
         self._kernels = kernels.kernels_for(OBSERVATIONS[self.options.observation].write)
         self._observation_layout = (self.observation_space.shape[0], self.observation_space.dtype)
@@ -63,31 +65,33 @@ class Batch(Restorable):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
-        if "_pool" not in state:  # a pickle of 1.0.0, whose episodes lack the last fields too
-            self._limit, self._pool = self._setups["step_limit"][0], compile_pool(TRAINING_DEALS)
-            old, self._episodes = self._episodes, np.zeros(len(self), EPISODE)
+        if "_pool" not in state:  # This is a pickle of 1.0.0. Its episodes also lack the last fields.
+            self._limit = self._setups["step_limit"][0]
+            self._pool = compile_pool(TRAINING_DEALS)
+            old = self._episodes
+            self._episodes = np.zeros(len(self), EPISODE)
             self._episodes[list(old.dtype.names or ())] = old
         self._compile(self._limit)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Batch":
-        """Copies share the tables, which nothing writes to."""
-        twin = Batch.__new__(Batch)
-        vars(twin).update(vars(self), _episodes=self._episodes.copy())
-        twin.observation_space = copy.deepcopy(self.observation_space, memo)
-        twin.action_space = copy.deepcopy(self.action_space, memo)
-        return twin
+        """Copy the games and the spaces. The lookup tables are never modified, so they are shared."""
+        clone = Batch.__new__(Batch)
+        vars(clone).update(vars(self), _episodes=self._episodes.copy())
+        clone.observation_space = copy.deepcopy(self.observation_space, memo)
+        clone.action_space = copy.deepcopy(self.action_space, memo)
+        return clone
 
     def __len__(self) -> int:
         return len(self._episodes)
 
     def view(self, slot: int) -> "Batch":
-        """A batch of the one game in `slot`, which shares its memory."""
+        """A batch that contains only the game in `slot`, and shares its memory with this batch."""
         view = Batch.__new__(Batch)
         vars(view).update(vars(self), _episodes=self._episodes[slot : slot + 1])
         return view
 
     def seed(self, slot: int, seed: int) -> None:
-        """Fix the series of training deals that a slot draws."""
+        """Seed the generator that draws the deal numbers of `slot`."""
         self._episodes["deal_rng"][slot] = state_from(seed)
 
     def check_start(self, game: Game) -> None:
@@ -102,10 +106,10 @@ class Batch(Restorable):
         """Raise unless episodes can start from all of `states`."""
         finished = state_arrays(Kind.of(self.rules, self.options), states)[0]["terminated"]
         if finished.any():
-            raise InputError(f"cannot start from a finished game, which state {finished.argmax()} is")
+            raise InputError(f"cannot start from a finished game: state {finished.argmax()} has terminated")
 
     def start(self, slots: Integers, starts: Sequence[Start] | States | None = None) -> None:
-        """Begin new episodes in `slots`, by default with the next deals that they draw."""
+        """Begin new episodes in `slots`. By default, each slot draws its next deal number."""
         if slots.max(initial=-1) >= len(self) or (starts and len(starts) != len(slots)):
             raise InputError(f"this batch was made with {len(self)} games, and their number cannot change")
         if isinstance(starts, States):
@@ -128,8 +132,12 @@ class Batch(Restorable):
         begin(self._setups[0], episodes[0])
 
     def drop(self, slots: Integers) -> Integers:
-        """Remove some games, and fill their slots from the end. Returns where each game left used to be."""
-        order, size = np.arange(len(self)), len(self) - len(slots)
+        """Remove the games in `slots`, and fill the gaps with games from the end of the batch.
+
+        Returns the previous slot of each remaining game.
+        """
+        order = np.arange(len(self))
+        size = len(self) - len(slots)
         holes = slots[slots < size]
         order[holes] = np.delete(order, slots)[size - len(holes) :]
         self._episodes[holes] = self._episodes[order[holes]]
@@ -137,19 +145,20 @@ class Batch(Restorable):
         return order[:size]
 
     def new_buffers(self, old: StepBuffers | None = None, *, masks: bool = True) -> StepBuffers:
-        """Room for what the games show. The observations and masks, which are large, may be `old` ones.
+        """Allocate the output arrays of a step. The large observations and masks are reused from `old`.
 
-        Without `masks`, theirs have no width.
+        If `masks` is False, the mask array has zero width, and the kernels do not write it.
         """
-        size, (width, dtype) = len(self._episodes), self._observation_layout
+        size = len(self._episodes)
+        (width, dtype) = self._observation_layout
         return StepBuffers(
             old.observations if old else np.empty((size, width), dtype),
-            old.masks if old else np.empty((size, self.action_count * masks), np.int8),
+            old.masks if old else np.empty((size, self.action_count if masks else 0), np.int8),
             *[np.empty(size, dtype) for dtype in _SCALAR_TYPES],
         )
 
     def observe(self, buffers: StepBuffers | None = None, slots: Integers | None = None) -> StepBuffers:
-        """Write the games, or only those in `slots`, into `buffers` or a new one."""
+        """Write the outputs of all games, or of those in `slots`, into `buffers` or into new buffers."""
         buffers = buffers or self.new_buffers()
         self._kernels.observe_games(
             self._setups, self._episodes, np.arange(len(self)) if slots is None else slots, buffers
@@ -162,7 +171,7 @@ class Batch(Restorable):
         return masks.view(np.bool_)
 
     def candidates(self) -> Candidates:
-        """What `find_candidates` would find in the boards and masks, for which this needs neither."""
+        """The result of `find_candidates` for these games, computed without writing observations or masks."""
         episodes = self._episodes
         return candidates_among(
             self.rules, episodes["position"].copy(), episodes["allowed"], episodes["allowed_count"]
@@ -180,7 +189,7 @@ class Batch(Restorable):
         return pack_episodes(Kind.of(self.rules, self.options), self._episodes)
 
     def table_actions(self, actions: Integers) -> Integers:
-        """The places in `moves` of what checked actions are now, and `NO_ACTION` for terminated games."""
+        """Convert validated actions to indices into `moves`. A terminated game gives `NO_ACTION`."""
         found = np.empty(len(self), np.int64)
         kernels.find_table_actions(self._setups, self._episodes, actions, found)
         return found
@@ -197,9 +206,9 @@ class Batch(Restorable):
         return check_actions(actions, len(self), self.action_count)
 
     def step(self, actions: Integers, buffers: StepBuffers, threads: int = 1) -> None:
-        """Play checked actions, and write the result into `buffers`. A game that was over is dealt anew."""
+        """Play validated actions, and write the results into `buffers`. A game that was over is reset."""
         if self.options.on_illegal == "raise":
-            self._refuse_masked(actions)
+            self._raise_if_masked(actions)
         if threads == 1:
             self._kernels.step_games(self._setups, self._episodes, self._pool, actions, buffers, 0, len(self))
         else:
@@ -209,11 +218,15 @@ class Batch(Restorable):
                 threads,
             )
 
-    def step_alone(self, action: int) -> tuple[tuple[NDArray[Any], float, bool, bool, dict[str, Any]], int]:
-        """`Env.step` for a batch of one, and the action's place in `moves`. `NO_ACTION` only looks."""
+    def step_single(self, action: int) -> tuple[tuple[NDArray[Any], float, bool, bool, dict[str, Any]], int]:
+        """Step a batch of one game. Returns the result of `Env.step`, and the move's index in `moves`.
+
+        With `NO_ACTION`, the game is observed and not changed.
+        """
         if self.options.on_illegal == "raise" and action != NO_ACTION:
-            self._refuse_masked(np.array([action]))
-        observation, mask = np.empty(*self._observation_layout), np.empty(self.action_count, np.int8)
+            self._raise_if_masked(np.array([action]))
+        observation = np.empty(*self._observation_layout)
+        mask = np.empty(self.action_count, np.int8)
         reward, terminated, deal, cards, won, illegal, played = self._kernels.step_game(
             self._setups, self._episodes, action, observation, mask
         )
@@ -227,10 +240,10 @@ class Batch(Restorable):
         return (observation, reward, terminated, False, info), played
 
     def first_masked(self, actions: Integers) -> int:
-        """The first game in play whose checked action its mask does not allow, or −1."""
+        """The slot of the first unfinished game whose mask does not allow its action, or −1."""
         return kernels.first_masked(self._setups, self._episodes, actions)
 
-    def _refuse_masked(self, actions: Integers) -> None:
+    def _raise_if_masked(self, actions: Integers) -> None:
         slot = self.first_masked(actions)
         if slot >= 0:
             where = f" for game {slot}" if len(self) > 1 else ""
@@ -248,7 +261,7 @@ class Batch(Restorable):
 
 
 def check_game(rules: Rules, game: object) -> Game:
-    """`game`, provided that it is a `Game` with these rules."""
+    """Return `game`. Raise unless it is a `Game` with these rules."""
     if not isinstance(game, Game):
         raise InputError(f"expected a Game, not {type(game).__name__}")
     if game.rules != rules:
@@ -258,14 +271,16 @@ def check_game(rules: Rules, game: object) -> Game:
 
 
 def check_actions(actions: ArrayLike, games: int, limit: int) -> Integers:
-    """One action a game, each inside the action space, as kernels take them."""
+    """Return the actions as an int64 array. Raise unless each game has one action, from 0 to `limit` − 1."""
     given = to_numpy(actions)
     if given.shape != (games,):
-        raise InputError(f"expected actions of shape ({games},), one a game, not {given.shape}")
+        raise InputError(f"expected actions of shape ({games},), one for each game, not {given.shape}")
     if games and given.dtype.kind not in "iu":
         raise InputError(f"actions must be integers, not {given.dtype}")
     checked = given.astype(np.int64)
-    wrapped = checked.view(np.uint64)  # where a negative action is a huge one
-    if games and wrapped[slot := wrapped.argmax()] >= limit:
-        raise InputError(f"action {given[slot]} for game {slot} is outside 0 to {limit - 1}")
+    wrapped = checked.view(np.uint64)  # A negative action becomes huge, so one comparison is enough.
+    if games:
+        slot = wrapped.argmax()
+        if wrapped[slot] >= limit:
+            raise InputError(f"action {given[slot]} for game {slot} is outside 0 to {limit - 1}")
     return checked

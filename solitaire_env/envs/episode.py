@@ -1,4 +1,4 @@
-"""One episode: a game, the moves that its mask allows, its reward and its ending."""
+"""The logic of one episode: the game, the action mask, the reward and termination."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,15 +19,17 @@ from .history import History, forget, remember, was_seen
 from .menu import Menu, fill_menu, menu_move
 
 SHAPING_WEIGHT = 1.5
-"""What settling a card pays, beside 1 for a foundation card. It is a potential: a cycle earns nothing."""
+"""The shaping reward for a settled card (see `features.settled`), relative to 1 for a foundation card.
+
+The shaping is potential-based, so the rewards of a cycle of moves sum to zero."""
 
 
 class Setup:
-    """What all the games of a batch have in common."""
+    """The rules and options, which all games of a batch share."""
 
     rules: CompiledRules = member(dtype_of(CompiledRules))
     step_limit: int = member(np.int64)
-    menu_size: int = member(np.int64)  # 0 if the actions are those of the full table
+    menu_size: int = member(np.int64)  # 0 if the env uses the full action table
     pay_progress: bool = member(np.bool_)
     pay_shaping: bool = member(np.bool_)
     allow_repeats: bool = member(np.bool_)
@@ -35,6 +37,8 @@ class Setup:
 
 
 class Episode:
+    """The complete state of one game in an env."""
+
     position: Position = member(POSITION)
     deal: int = member(np.int64)
     steps: int = member(np.int64)
@@ -42,7 +46,7 @@ class Episode:
     terminated: bool = member(np.bool_)
     truncated: bool = member(np.bool_)
     illegal_action: bool = member(np.bool_)
-    unseen: NDArray[np.int8] = member(np.int8, PACK_SIZE)
+    unseen: NDArray[np.int8] = member(np.int8, PACK_SIZE)  # the copies of each card in the stock
     allowed_count: int = member(np.int16)
     allowed: Moves = member(np.int16, MAX_MOVES)  # the moves in the mask
     history: History = member(dtype_of(History))
@@ -57,12 +61,18 @@ EPISODE = dtype_of(Episode)
 
 @inline
 def _drop_repeats(setup: Setup, episode: Episode, count: int, is_new: bool) -> int:
-    """Take the moves that return to a known position out of the first `count`, and return how many stay."""
-    position, allowed = episode.position, episode.allowed
+    """Remove the moves that repeat a position from the first `count` moves, and return how many remain.
+
+    While dealing has to wait, forward moves are always kept, because the game could not continue without
+    them.
+    """
+    position = episode.position
+    allowed = episode.allowed
     ordered = setup.perfect_information and position.stock_size > 0
     may_deal = (count > 0) & (allowed[unsigned(max(count - 1, 0))] == DEAL)
     waiting = (position.stock_size > 0) & (not may_deal)
-    key, kept = position_key(position, ordered), 0
+    key = position_key(position, ordered)
+    kept = 0
     if is_new:
         remember(episode.history, key)
     for index in range(count - may_deal):
@@ -75,7 +85,7 @@ def _drop_repeats(setup: Setup, episode: Episode, count: int, is_new: bool) -> i
 
 @kernel
 def update_mask(setup: Setup, episode: Episode, is_new: bool) -> None:
-    """List the moves for the mask and the menu. A position that `is_new` joins the history."""
+    """List the moves of the action mask and of the menu. If `is_new`, add the position to the history."""
     count = list_moves(setup.rules, episode.position, episode.allowed)
     if not setup.allow_repeats:
         count = _drop_repeats(setup, episode, count, is_new)
@@ -95,7 +105,7 @@ def _count_unseen(setup: Setup, episode: Episode) -> None:
 
 @kernel
 def resume(setup: Setup, episode: Episode, is_new: bool) -> None:
-    """Start the episode from the position, deck and history that it holds."""
+    """Start the episode from its current position, deck and history."""
     episode.steps = 0
     episode.reward = 0.0
     episode.truncated = episode.illegal_action = False
@@ -105,7 +115,7 @@ def resume(setup: Setup, episode: Episode, is_new: bool) -> None:
 
 @kernel
 def begin(setup: Setup, episode: Episode) -> None:
-    """Start the episode from the position and deck that it holds."""
+    """Start the episode from its current position and deck, with an empty history."""
     forget(episode.history)
     resume(setup, episode, YES)
 
@@ -120,12 +130,10 @@ def begin_deal(setup: Setup, episode: Episode, deal: int) -> None:
 
 @inline
 def move_for(setup: Setup, episode: Episode, action: int) -> int:
-    """The move that an action is now, in a game that has not terminated."""
-    return (
-        menu_move(episode.menu, action)
-        if setup.menu_size
-        else int(np.int64(setup.rules.move_of_action[action]))
-    )
+    """The move that `action` selects in the current position. The game must not have terminated."""
+    if setup.menu_size:
+        return menu_move(episode.menu, action)
+    return int(np.int64(setup.rules.move_of_action[action]))
 
 
 @inline
@@ -144,8 +152,12 @@ def is_over(episode: Episode) -> bool:
 
 @inline
 def take_action(setup: Setup, episode: Episode, action: int) -> bool:
-    """Use a step, and tell whether the mask allowed `action`. If it did, `update_mask` must follow."""
-    rules, position = setup.rules, episode.position
+    """Count a step, and play `action` if the mask allows it.
+
+    Returns whether the action was played. If it was, the caller must call `update_mask` next.
+    """
+    rules = setup.rules
+    position = episode.position
     episode.steps += 1
     episode.truncated = episode.steps >= setup.step_limit
     episode.reward = 0.0
@@ -157,7 +169,7 @@ def take_action(setup: Setup, episode: Episode, action: int) -> bool:
     settled = settled_by_move(position, move) if setup.pay_shaping and move != DEAL else 0
     play(rules, position, episode.deck, move)
     if move == DEAL:
-        settled = settled_by_deal(position) * setup.pay_shaping
+        settled = settled_by_deal(position) if setup.pay_shaping else 0
         forget(episode.history)
         for column in range(COLUMNS):
             episode.unseen[position.tops[column] - 1] -= 1

@@ -1,4 +1,4 @@
-"""The positions seen since the last deal, which the default mask will not return to."""
+"""The positions seen since the last row was dealt. By default, the mask excludes moves that repeat one."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,8 +11,8 @@ REMEMBERED = 256
 
 class History:
     count: int = member(np.int64)
-    tags: NDArray[np.int16] = member(np.int16, REMEMBERED)  # each key's low bits, searched a block at a time
-    keys: NDArray[np.uint64] = member(np.uint64, REMEMBERED)  # a ring
+    tags: NDArray[np.int16] = member(np.int16, REMEMBERED)  # each key's low 16 bits, for a SIMD search
+    keys: NDArray[np.uint64] = member(np.uint64, REMEMBERED)  # a ring buffer of position keys
 
 
 @inline
@@ -23,7 +23,8 @@ def forget(history: History) -> None:
 @inline
 def remember(history: History, key: np.uint64) -> None:
     slot = unsigned(history.count % REMEMBERED)
-    history.keys[slot], history.tags[slot] = key, np.int16(key)
+    history.keys[slot] = key
+    history.tags[slot] = np.int16(key)
     history.count += 1
 
 

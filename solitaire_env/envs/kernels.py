@@ -17,9 +17,10 @@ from .pool import Pool, draw_deal
 
 NO_ACTION = -1
 
-# A large batch does not fit the processor's cache, so these first bytes of the next games are loaded early.
+# A large batch does not fit in the CPU cache, so the step loop prefetches this many bytes of the next games.
 _EPISODE_HEAD = POSITION.itemsize + 2 * CACHE_LINE  # up to the first allowed moves
-_SOME_TAGS, _ALL_TAGS = 2 * BLOCK + CACHE_LINE, 2 * REMEMBERED + CACHE_LINE
+_SOME_TAGS = 2 * BLOCK + CACHE_LINE
+_ALL_TAGS = 2 * REMEMBERED + CACHE_LINE
 
 Integers: TypeAlias = NDArray[np.int64]
 Flags: TypeAlias = NDArray[np.bool_]
@@ -28,7 +29,7 @@ Scalars: TypeAlias = tuple[float, bool, int, int, bool, bool, int]
 
 
 class StepBuffers(NamedTuple):
-    """What a batch shows of its games, one row each."""
+    """The output arrays of a step, with one row for each game."""
 
     observations: NDArray[Any]
     masks: Masks
@@ -62,7 +63,7 @@ def write_mask(setup: Setup, episode: Episode, mask: Masks) -> None:
 
 @inline
 def _table_action(setup: Setup, episode: Episode, action: int) -> int:
-    """The place in the full table of the move that `action` is now."""
+    """The index in the full action table of the move that `action` selects in the current position."""
     if action == NO_ACTION or episode.terminated:
         return NO_ACTION
     return int(np.int64(setup.rules.action_of_move[move_for(setup, episode, action)]))
@@ -70,7 +71,7 @@ def _table_action(setup: Setup, episode: Episode, action: int) -> int:
 
 @inline
 def _write_rest(setup: Setup, episode: Episode, buffers: StepBuffers, row: int) -> None:
-    """All but the observation."""
+    """Write all outputs of one game except its observation."""
     if buffers.masks.shape[1]:
         write_mask(setup, episode, buffers.masks[row])
     buffers.rewards[row] = episode.reward
@@ -85,7 +86,7 @@ def _write_rest(setup: Setup, episode: Episode, buffers: StepBuffers, row: int) 
 @inline
 def _prefetch_history(episode: Episode) -> None:
     prefetch(episode.history, _SOME_TAGS)
-    if episode.position.stock_size == 0:  # when histories grow long
+    if episode.position.stock_size == 0:  # Histories grow long once the stock is empty.
         prefetch(episode.history, _ALL_TAGS)
 
 
@@ -97,7 +98,7 @@ class Kernels(NamedTuple):
 
 @cache
 def kernels_for(write: Callable[[Setup, Episode, NDArray[Any]], None]) -> Kernels:
-    """The loops that write observations, each compiled with one kind's `write` inside it."""
+    """Create the kernels for one type of observation, whose `write` function they inline."""
 
     @kernel
     def step_games(
@@ -109,7 +110,7 @@ def kernels_for(write: Callable[[Setup, Episode, NDArray[Any]], None]) -> Kernel
         start: int,
         end: int,
     ) -> None:
-        """Step the games from `start` up to `end`. One that is over draws its next deal instead."""
+        """Step the games in slots `start` to `end` − 1. A game that is over is reset instead."""
         setup = setups[0]
         for slot in range(start, end):
             episode = episodes[slot]
@@ -126,14 +127,16 @@ def kernels_for(write: Callable[[Setup, Episode, NDArray[Any]], None]) -> Kernel
     def step_game(
         setups: Records, episodes: Records, action: int, observation: NDArray[Any], mask: Masks
     ) -> Scalars:
-        """Step the first game, and return its scalars: for one game, arrays would cost more than the step."""
-        setup, episode = setups[0], episodes[0]
+        """Step the first game, and return its scalar outputs. Allocating arrays for them would be slower."""
+        setup = setups[0]
+        episode = episodes[0]
         played = _table_action(setup, episode, action)
         if played != NO_ACTION and take_action(setup, episode, action):
             update_mask(setup, episode, YES)
         write(setup, episode, observation)
         write_mask(setup, episode, mask)
-        cards, won = foundation_cards(setup.rules, episode.position), is_won(episode.position)
+        cards = foundation_cards(setup.rules, episode.position)
+        won = is_won(episode.position)
         return episode.reward, episode.terminated, episode.deal, cards, won, episode.illegal_action, played
 
     @kernel
@@ -147,7 +150,7 @@ def kernels_for(write: Callable[[Setup, Episode, NDArray[Any]], None]) -> Kernel
 
 @kernel
 def deal_games(setups: Records, episodes: Records, pool: Pool, slots: Integers, deals: Integers) -> None:
-    """Start a deal in each of `slots`. `NO_DEAL` stands for the slot's next deal from the pool."""
+    """Start a numbered deal in each of `slots`. For `NO_DEAL`, the slot draws a number from the pool."""
     for index, slot in enumerate(slots):
         deal = draw_deal(pool, episodes[slot]) if deals[index] == NO_DEAL else deals[index]
         begin_deal(setups[0], episodes[slot], deal)
@@ -161,7 +164,7 @@ def write_masks(setups: Records, episodes: Records, masks: Masks) -> None:
 
 @kernel
 def first_masked(setups: Records, episodes: Records, actions: Integers) -> int:
-    """The first game in play whose action its mask does not allow, or −1."""
+    """The slot of the first unfinished game whose mask does not allow its action, or −1 if there is none."""
     for slot in range(len(episodes)):
         episode = episodes[slot]
         if not is_over(episode) and not is_allowed(episode, move_for(setups[0], episode, actions[slot])):

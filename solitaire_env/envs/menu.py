@@ -1,4 +1,4 @@
-"""The menu: the few allowed moves worth considering, in an order made of their kinds and ranks."""
+"""The menu: a short list of candidate moves from the action mask, sorted by kind and by rank."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,12 +16,12 @@ from ..features.menu import MAX_MENU_SIZE, kind_of, leading_card
 
 class Menu:
     count: int = member(np.int32)
-    entries: NDArray[np.int32] = member(np.int32, MAX_MENU_SIZE + 1)  # in order, and one that was cut
+    entries: NDArray[np.int32] = member(np.int32, MAX_MENU_SIZE + 1)  # sorted; one extra for insertion
 
 
 @inline
 def _entry(rules: CompiledRules, position: Position, move: int) -> int:
-    """A move's code, under digits that sort it by kind and then from the highest rank down."""
+    """A sort key whose low bits are the move's code. It sorts by kind, and then by descending rank."""
     return (
         kind_of(rules, position, move) * (KING + 1) + KING - rank(leading_card(position, move))
     ) * MOVE_CODES + move
@@ -29,12 +29,13 @@ def _entry(rules: CompiledRules, position: Position, move: int) -> int:
 
 @inline
 def menu_move(menu: Menu, row: int) -> int:
-    """The move in a row of a menu that is not empty. A short menu repeats itself."""
+    """The move in a row of a non-empty menu. If there are fewer moves than rows, the moves repeat."""
     return int(menu.entries[unsigned(row % menu.count)] % MOVE_CODES)
 
 
 @inline
 def _insert(menu: Menu, size: int, entry: int) -> None:
+    """Insert `entry` in sorted order, and keep at most the first `size` entries."""
     place = menu.count
     while place and menu.entries[unsigned(place - 1)] > entry:
         menu.entries[unsigned(place)] = menu.entries[unsigned(place - 1)]
@@ -45,13 +46,13 @@ def _insert(menu: Menu, size: int, entry: int) -> None:
 
 @kernel
 def fill_menu(rules: CompiledRules, position: Position, allowed: Moves, size: int, menu: Menu) -> None:
-    """List at most `size` of the `allowed` moves, of which the deal can only be the last."""
+    """List at most `size` of the `allowed` moves. If dealing a row is allowed, it must come last in them."""
     menu.count = 0
     for move in allowed:
         if is_distinct(position, move) and not is_idle_take_back(rules, position, move):
             _insert(menu, size, _entry(rules, position, move))
-    if menu.count == 0:  # the game goes on for as long as the mask allows anything
+    if menu.count == 0:  # The game continues while any move is allowed, so list the filtered moves.
         for move in allowed:
             _insert(menu, size, _entry(rules, position, move))
-    elif allowed[-1] == DEAL:  # which is never cut
+    elif allowed[-1] == DEAL:  # Dealing a row is always listed. In a full menu, it replaces the last move.
         menu.entries[menu.count - 1] = max(menu.entries[menu.count - 1], _entry(rules, position, DEAL))

@@ -1,4 +1,4 @@
-"""The options that the single and the batched environment share, checked in one place."""
+"""The options that the single and the vector env share, and their validation."""
 
 import dataclasses
 from collections.abc import Mapping
@@ -24,17 +24,21 @@ OnIllegal = Literal["ignore", "raise"]
 
 @dataclass(frozen=True, kw_only=True)
 class EnvOptions:
-    """What an environment shows, pays and offers. Each field is also a keyword of `gym.make`.
+    """The options for observations, rewards and the action mask. Each is also a keyword of `gym.make`.
 
     Attributes:
-        observation: `"board"`, all that a player sees as uint8; `"onehot"`, the same as floats; or
-            `"menu"`, a few moves described by what they do, of which the action picks one.
-        reward: `"progress"` pays for each foundation card and for the win, `"win"` for the win alone.
-            `"shaped"` adds to `"progress"` the change in the number of cards that lie in order.
-        allow_repeats: Whether the mask offers moves that return to a position seen since the last deal.
-        perfect_information: Whether the observation shows the stock's order.
-        on_illegal: Whether a masked action wastes a step or raises `IllegalMoveError`.
-        menu_size: The menu's rows. None stands for the usual number, or for no menu.
+        observation: `"board"` is all visible information as uint8. `"onehot"` encodes the position as float32
+            values from 0 to 1. `"menu"` is the features of a few candidate moves, and the action selects one
+            of those moves.
+        reward: `"progress"` gives 1 / deck size for each card that goes to a foundation, and 1 for the win.
+            `"win"` gives only the 1 for the win. `"shaped"` adds to `"progress"` a potential-based term: the
+            change in the number of cards that lie in order.
+        allow_repeats: Whether the mask allows moves that repeat a position seen since the last row was dealt.
+        perfect_information: Whether the observation includes the order of the stock.
+        on_illegal: A masked action either uses a step without changing the game (`"ignore"`), or raises
+            `IllegalMoveError` (`"raise"`).
+        menu_size: The number of rows of the `"menu"` observation; None selects the default. It must be None
+            for the other observations.
     """
 
     observation: str = "board"
@@ -60,14 +64,17 @@ class EnvOptions:
 
 
 def option_keywords(options: EnvOptions) -> dict[str, Any]:
-    """The options as they are stored, which is without a `menu_size` unless there is a menu."""
+    """The options as a dict to store. It has a `menu_size` only for the menu observation."""
     return {name: value for name, value in dataclasses.asdict(options).items() if value is not None}
 
 
 def resolve_options(
     variant: str | Rules | Mapping[str, Any], keywords: Mapping[str, Any], *own: str
 ) -> tuple[Rules, EnvOptions]:
-    """Turn an environment's keywords into its rules and options. Errors also name the caller's `own`."""
+    """Convert an env's keyword arguments to its rules and options.
+
+    `own` names the caller's other keywords, which the error message for an unknown keyword also lists.
+    """
     known = [*(field.name for field in dataclasses.fields(EnvOptions)), "rules", "deal_when"]
     for name in keywords:
         if name not in known:
@@ -77,7 +84,8 @@ def resolve_options(
     if isinstance(variant, Mapping):  # This is how a spec's JSON stores a `Rules`.
         variant = Rules.of(Rules(), **variant)
     options = dict(keywords)
-    given, deal_when = options.pop("rules", None), options.pop("deal_when", None)
+    given = options.pop("rules", None)
+    deal_when = options.pop("deal_when", None)
     if not isinstance(given, Rules | Mapping | None):
         raise InputError(f"rules must be a Rules or a mapping of its fields, not {given!r}")
     changes = dataclasses.asdict(given) if isinstance(given, Rules) else dict(given or {})
@@ -87,7 +95,7 @@ def resolve_options(
 
 
 def step_limit(max_episode_steps: int | None) -> int:
-    """The limit as kernels take it. None and −1, Gymnasium's words for no limit, are never reached."""
+    """The step limit as an integer. None and −1 mean no limit in Gymnasium, and become a huge number."""
     if max_episode_steps is None or max_episode_steps == -1:
         return 2**62
     return check_integer("max_episode_steps", max_episode_steps, 1, 2**62)
@@ -97,9 +105,12 @@ def compile_setup(rules: Rules, options: EnvOptions, max_episode_steps: int | No
     """An array of one `Setup`."""
     setups = np.zeros(1, dtype_of(Setup))
     setup: Setup = setups.view(np.recarray)[0]
-    setup.rules, setup.step_limit = compile_rules(rules)[0], step_limit(max_episode_steps)
-    setup.pay_progress, setup.pay_shaping = options.reward != "win", options.reward == "shaped"
-    setup.allow_repeats, setup.perfect_information = options.allow_repeats, options.perfect_information
+    setup.rules = compile_rules(rules)[0]
+    setup.step_limit = step_limit(max_episode_steps)
+    setup.pay_progress = options.reward != "win"
+    setup.pay_shaping = options.reward == "shaped"
+    setup.allow_repeats = options.allow_repeats
+    setup.perfect_information = options.perfect_information
     setup.menu_size = options.menu_size or 0
     return setups
 
@@ -107,10 +118,9 @@ def compile_setup(rules: Rules, options: EnvOptions, max_episode_steps: int | No
 def spaces_for(rules: Rules, options: EnvOptions) -> tuple[Box, Discrete[np.int64]]:
     """The spaces of one game's observations and actions."""
     setup = compile_setup(rules, options).view(np.recarray)[0]
-    return OBSERVATIONS[options.observation].space(setup), Discrete(
-        options.menu_size or len(action_moves(rules))
-    )
+    action_count = options.menu_size or len(action_moves(rules))
+    return OBSERVATIONS[options.observation].space(setup), Discrete(action_count)
 
 
 def env_id(variant: str, *, menu: bool = False) -> str:
-    return f"solitaire/{variant.title().replace('-', '')}{'Menu' * menu}-v0"
+    return f"solitaire/{variant.title().replace('-', '')}{'Menu' if menu else ''}-v0"

@@ -1,4 +1,4 @@
-"""What the single, the vector and the SB3 env have in common: their attributes and the options of `reset`."""
+"""The attributes and the `reset` options that the single env, the vector env and the SB3 env share."""
 
 from collections.abc import Mapping
 from typing import Any, cast
@@ -21,7 +21,7 @@ _START_KEYS = ("deal", "deck", "game", "states")
 
 
 class BatchOwner(Restorable):
-    """An env that plays a `Batch`. Assigning one of these attributes takes effect or raises."""
+    """An env that owns a `Batch`. Assigning to one of these attributes either takes effect or raises."""
 
     _batch: Batch
     _started: float = False  # true after the first reset
@@ -30,12 +30,16 @@ class BatchOwner(Restorable):
 
     @property
     def rules(self) -> Rules:
-        """The rules in force."""
+        """The rules of the env's games."""
         return self._batch.rules
 
     @property
     def moves(self) -> tuple[Any, ...]:
-        """The `Move` that each action is. With a menu, each game has a tuple of its own, which changes."""
+        """The `Move` of each action.
+
+        With the full action table, this is one constant tuple for all games. With the menu observation, there
+        is one tuple for each game, and it changes with every step.
+        """
         if not self._batch.options.menu_size:
             return self._batch.moves
         self._require_reset()
@@ -58,17 +62,18 @@ class BatchOwner(Restorable):
 
     @property
     def np_random(self) -> np.random.Generator:
-        """Gymnasium's generator. Assigning one seeds the series of deals from it."""
+        """Gymnasium's random generator. Assigning a generator also seeds the sequence of deal numbers."""
         return super().np_random  # type: ignore[misc, no-any-return]
 
     @np_random.setter
     def np_random(self, generator: np.random.Generator) -> None:
         for slot, seed in enumerate(generator.integers(2**63, size=len(self._batch)).tolist()):
             self._batch.seed(slot, seed)
-        self._np_random, self._np_random_seed = generator, -1
+        self._np_random = generator
+        self._np_random_seed = -1
 
     def action_masks(self) -> Flags:
-        """Which actions each game allows now."""
+        """Return the current action masks, as a bool array of shape (num_envs, number of actions)."""
         self._require_reset()
         return self._batch.masks()
 
@@ -78,13 +83,13 @@ class BatchOwner(Restorable):
 
 
 def start_option(options: Mapping[str, Any] | None, *also_known: str) -> tuple[str, Any]:
-    """The one key of `options` that says where to start, and its value; `("", None)` if none does."""
+    """The key of `options` that selects the starting position and its value, or else `("", None)`."""
     if options is None:
         return "", None
     if not isinstance(options, Mapping):
         raise InputError(f"options must be a dict, not {options!r}")
     for key in options:
-        if not str(key).startswith("minari_"):  # Minari's DataCollector passes its own options on
+        if not str(key).startswith("minari_"):  # Minari's DataCollector forwards its own options.
             check_choice("reset option", key, (*_START_KEYS, *also_known))
     given = [key for key in _START_KEYS if key in options]
     if len(given) > 1:

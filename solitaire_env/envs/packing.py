@@ -1,6 +1,6 @@
-"""An episode packed small enough to hold by the million, and unpacked again.
+"""Packing an episode into a compact `State` record, so that millions fit in memory, and unpacking it.
 
-Histories differ in length, so those of many states lie end to end in one array of keys.
+Histories differ in length, so the histories of many states are concatenated in one array of keys.
 """
 
 from typing import TypeAlias
@@ -23,9 +23,9 @@ Keys: TypeAlias = NDArray[np.uint64]
 
 class State:
     deal: int = member(np.int64)
-    first_key: int = member(np.int64)  # where its history begins among the keys
+    first_key: int = member(np.int64)  # the index of its history in the array of keys
     history_count: int = member(np.int64)
-    cards: Cards = member(np.int8, MAX_CARDS)  # the piles from the front, and the stock where the deck has it
+    cards: Cards = member(np.int8, MAX_CARDS)  # the piles first; the stock at its indices in the deck
     starts: Small = member(np.int8, PILES + 1)
     foundations: Small = member(np.int8, len(SUITS), 2)
     stock_size: int = member(np.int8)
@@ -44,16 +44,20 @@ def key_count(state: State) -> int:
 
 @kernel
 def pack(episode: Episode, state: State, keys: Keys, first_key: int) -> int:
-    """Store an episode, its history from `first_key` on. Returns where the next history may begin."""
+    """Store an episode in `state`, and its history in `keys` at `first_key`. Returns the next free index."""
     position = episode.position
-    state.deal, state.first_key, state.history_count = episode.deal, first_key, episode.history.count
+    state.deal = episode.deal
+    state.first_key = first_key
+    state.history_count = episode.history.count
     copy_bytes(episode.deck, 0, state.cards, 0, MAX_CARDS)
     copy_bytes(position.cards, 0, state.cards, 0, position.starts[PILES])
     copy_bytes(position.starts, 0, state.starts, 0, PILES + 1)
     for suit in range(len(SUITS)):
         copy_bytes(position.foundations[suit], 0, state.foundations[suit], 0, 2)
-    state.stock_size, state.last_up = position.stock_size, position.last_up
-    state.terminated, state.filled = episode.terminated, True
+    state.stock_size = position.stock_size
+    state.last_up = position.last_up
+    state.terminated = episode.terminated
+    state.filled = True
     for index in range(key_count(state)):
         keys[unsigned(first_key + index)] = episode.history.keys[index]
     return first_key + key_count(state)
@@ -61,16 +65,19 @@ def pack(episode: Episode, state: State, keys: Keys, first_key: int) -> int:
 
 @kernel
 def unpack(setup: Setup, state: State, keys: Keys, episode: Episode) -> None:
-    """Make `episode` go on from a state, with no steps used."""
-    position, history = episode.position, episode.history
-    episode.deal, history.count = state.deal, state.history_count
+    """Restore `episode` from a state, with a step count of zero."""
+    position = episode.position
+    history = episode.history
+    episode.deal = state.deal
+    history.count = state.history_count
     copy_bytes(state.cards, 0, episode.deck, 0, MAX_CARDS)
     position.cards.fill(0)
     copy_bytes(state.cards, 0, position.cards, 0, state.starts[PILES])
     copy_bytes(state.starts, 0, position.starts, 0, PILES + 1)
     for suit in range(len(SUITS)):
         copy_bytes(state.foundations[suit], 0, position.foundations[suit], 0, 2)
-    position.stock_size, position.last_up = state.stock_size, state.last_up
+    position.stock_size = state.stock_size
+    position.last_up = state.last_up
     first_key = state.first_key
     for index in range(key_count(state)):
         key = history.keys[index] = keys[unsigned(first_key + index)]
@@ -104,10 +111,14 @@ def count_keys(states: Records) -> int:
 
 @kernel
 def move_keys(states: Records, old: Keys, new: Keys, used: int) -> int:
-    """Copy the states' histories into `new` from `used` on, point the states at them, and return the end."""
+    """Copy the states' histories into `new` from index `used`, and update the states to refer to them.
+
+    Returns the next free index of `new`.
+    """
     for row in range(len(states)):
         state = states[row]
-        origin, state.first_key = state.first_key, used
+        origin = state.first_key
+        state.first_key = used
         for index in range(key_count(state)):
             new[unsigned(used + index)] = old[unsigned(origin + index)]
         used += key_count(state)

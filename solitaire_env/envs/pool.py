@@ -1,4 +1,4 @@
-"""The deals that resets draw from: a range, which may be vast, or a list."""
+"""The pool of deal numbers that `reset` draws from: a range, which may be very large, or a list."""
 
 from collections.abc import Mapping
 from typing import Any, TypeAlias
@@ -13,9 +13,9 @@ from ..engine.random import GAMMA, mix
 from .episode import Episode
 
 Pool: TypeAlias = NDArray[np.int64]
-"""A range's first deal, stride and last index; for a list, 0, 0, its last index and then its deals."""
+"""A range is stored as [first deal number, step, last index], a list as [0, 0, last index, *deal numbers]."""
 
-_LISTED = 3
+_HEADER_SIZE = 3
 
 RANGE_KEYS = ("start", "stop", "step")
 """JSON has no ranges, so an env's spec stores one as a mapping with these keys."""
@@ -36,7 +36,7 @@ def compile_pool(deals: Any) -> Pool:
 
 @inline
 def draw_deal(pool: Pool, episode: Episode) -> int:
-    """The next deal in the series of this episode's slot."""
+    """Draw the next deal number, with the generator of this episode's slot."""
     episode.deal_rng += GAMMA
     index = np.int64(mix(episode.deal_rng) % (np.uint64(pool[2]) + np.uint64(1)))
-    return int(pool[0] + pool[1] * index if pool[1] else pool[_LISTED + index])
+    return int(pool[0] + pool[1] * index if pool[1] else pool[_HEADER_SIZE + index])

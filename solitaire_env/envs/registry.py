@@ -1,4 +1,4 @@
-"""The Gymnasium ids: for each variant, one with the full actions, one with the menu and one with text."""
+"""Registration of the Gymnasium ids. Each variant has three: full action table, menu, and text."""
 
 import gymnasium as gym
 

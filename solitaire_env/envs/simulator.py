@@ -1,4 +1,4 @@
-"""`Simulator`: the env's rules as functions of states, for planning."""
+"""`Simulator`: a stateless model of the environment, for planning."""
 
 from collections.abc import Iterable
 from typing import Any, NamedTuple
@@ -40,7 +40,15 @@ _LAST_SEED = 2**64 - 1
 
 
 class Step(NamedTuple):
-    """What a `Simulator` shows of some states, one row each."""
+    """The result of `Simulator.step` or `Simulator.observe` for n states.
+
+    Attributes:
+        states: The n resulting states.
+        observations: Shape (n, observation size), with the dtype of the observation space.
+        masks: The action masks: int8, shape (n, number of actions).
+        rewards: float64, shape (n,).
+        terminated: bool, shape (n,).
+    """
 
     states: States
     observations: NDArray[Any]
@@ -50,28 +58,32 @@ class Step(NamedTuple):
 
 
 class Simulator(Restorable):
-    """Steps states that you hold, exactly as the env would, with no step limit and no autoreset.
+    """Steps `States` exactly as the env would, but with no step limit and no autoreset.
 
-    It keeps nothing between calls, and no method changes its input.
+    It keeps no state between calls, and no method changes its input. A method that takes states raises
+    `ValueError` if they have other rules, `allow_repeats` or `perfect_information` than the simulator.
 
     Args:
-        variant: A variant's name or a `Rules`.
-        options: `rules`, `deal_when` and the fields of `EnvOptions`.
+        variant: A name in `VARIANTS`, or a `Rules`.
+        **options: `rules`, `deal_when` and the fields of `EnvOptions`, as for `SolitaireEnv`.
 
     Attributes:
-        observation_space: That of one game.
-        action_space: Likewise.
+        observation_space: The observation space of one game.
+        action_space: The action space of one game.
     """
 
     def __init__(self, variant: str | Rules = "titan", **options: Any) -> None:
         self._compile(*resolve_options(variant, options))
 
     def _compile(self, rules: Rules, options: EnvOptions) -> None:
-        self._options, self._kind = options, Kind.of(rules, options)
+        self._options = options
+        self._kind = Kind.of(rules, options)
         self._setups = compile_setup(rules, options)
         self._step_states = stepper_for(OBSERVATIONS[options.observation].write)
-        self.observation_space, self.action_space = spaces = spaces_for(rules, options)
-        self._width, self._dtype, self._actions = spaces[0].shape[0], spaces[0].dtype, int(spaces[1].n)
+        self.observation_space, self.action_space = spaces_for(rules, options)
+        self._width = self.observation_space.shape[0]
+        self._dtype = self.observation_space.dtype
+        self._actions = int(self.action_space.n)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name not in ("_setups", "_step_states")}
@@ -85,28 +97,40 @@ class Simulator(Restorable):
 
     @property
     def rules(self) -> Rules:
+        """The rules of the simulated games."""
         return self._kind.rules
 
     @property
     def options(self) -> EnvOptions:
+        """The options for observations, rewards and the action mask."""
         return self._options
 
     def start(self, deals: ArrayLike) -> States:
-        """The openings of these numbered deals."""
+        """Create the initial states of numbered deals.
+
+        Args:
+            deals: A list, range or array of n deal numbers.
+
+        Returns:
+            The n states.
+        """
         numbers = check_deals(deals)
         records, keys = _new_arrays(len(numbers))
         deal_states(self._setups, _scratch(), numbers, records, keys)
         return states_of(self._kind, records, keys)
 
     def from_observations(self, boards: ArrayLike, seeds: ArrayLike) -> States:
-        """Determinize `"board"` observations: what a player knows, with the unseen cards shuffled.
+        """Determinize `"board"` observations: keep the visible cards, and shuffle the unseen cards.
 
-        A board does not show the history, so the masks may allow more than the env's. A board with perfect
-        information keeps its stock.
+        An observation does not include the history, so the masks may allow more moves than the env's. An
+        observation with perfect information keeps the order of its stock.
 
         Args:
-            boards: Shape (n, size), or (size,) for one.
-            seeds: One for each board. A single integer stands for `seed + i`.
+            boards: Shape (n, observation size), or (observation size,) for one.
+            seeds: One seed for each board. A single integer gives board i the seed `seeds + i`.
+
+        Returns:
+            The n states.
         """
         rows = np.atleast_2d(check_boards(boards))
         if rows.ndim > 2:
@@ -117,9 +141,15 @@ class Simulator(Restorable):
         return states_of(self._kind, *self._begin(positions, decks))
 
     def from_games(self, games: Game | Iterable[Game]) -> States:
-        """States of one game or of several, with their true stocks and deal numbers.
+        """Convert games to states, with their true stocks and deal numbers.
 
-        A `Game` has no history, so the masks are those of an env that was reset to it.
+        A `Game` has no history, so the masks are those of an env that was reset to that game.
+
+        Args:
+            games: One `Game` or several, with the simulator's rules.
+
+        Returns:
+            One state for each game.
         """
         games = list(games) if isinstance(games, Iterable) and not isinstance(games, str) else [games]
         positions = np.empty(len(games), POSITION)
@@ -131,13 +161,36 @@ class Simulator(Restorable):
         return states_of(self._kind, records, keys)
 
     def redeal(self, states: States, seeds: ArrayLike) -> States:
-        """The same visible states, with the unseen cards sorted and then shuffled by `seeds`, one a state."""
+        """Determinize states: keep the visible cards and the history, and shuffle the stock.
+
+        The stock is sorted before it is shuffled, so the result does not depend on its true order.
+
+        Args:
+            states: n states.
+            seeds: One seed for each state. A single integer gives state i the seed `seeds + i`.
+
+        Returns:
+            n new states, without deal numbers.
+        """
         records, keys = state_arrays(self._kind, states)
         redeal_states(self._setups, _scratch(), records, keys, _check_seeds(seeds, len(records)))
         return states_with_own_keys(self._kind, records, keys)
 
     def step(self, states: States, actions: ArrayLike) -> Step:
-        """Play one action in each state. A state that has terminated stays as it is, and earns nothing."""
+        """Play one action in each state. A terminated state stays unchanged, and its reward is 0.
+
+        Args:
+            states: n states.
+            actions: Integers of shape (n,).
+
+        Returns:
+            A named tuple of the next `states`, the `observations` of shape (n, observation size), the int8
+                `masks` of shape (n, number of actions), and the `rewards` and `terminated` of shape (n,).
+
+        Raises:
+            ValueError: If the actions have the wrong shape or type, or are not in the action space.
+            IllegalMoveError: If an action is masked and `on_illegal` is `"raise"`.
+        """
         records, keys = state_arrays(self._kind, states)
         checked = check_actions(actions, len(records), self._actions)
         step, masked = self._advance(records, keys, checked)
@@ -147,14 +200,28 @@ class Simulator(Restorable):
         return step
 
     def observe(self, states: States) -> Step:
-        """What `step` gives, without a move."""
+        """Compute the observations and masks of states, without playing a move.
+
+        Args:
+            states: n states.
+
+        Returns:
+            The same named tuple as `step`, with rewards of 0.
+        """
         records, keys = state_arrays(self._kind, states)
         return self._advance(records, keys, np.full(len(records), NO_ACTION))[0]
 
     def keys(self, states: States) -> NDArray[np.uint64]:
-        """A hash of what lies face up in each state, for a transposition table.
+        """Hash the visible position of each state, for a transposition table.
 
-        Column order counts, since actions name columns. The stock's order and the history do not.
+        The hash depends on the order of the columns, because actions refer to columns. It does not depend on
+        the order of the stock or on the history.
+
+        Args:
+            states: n states.
+
+        Returns:
+            A uint64 array of shape (n,).
         """
         records, keys = state_arrays(self._kind, states)
         hashes = np.empty(len(records), np.uint64)
@@ -162,19 +229,30 @@ class Simulator(Restorable):
         return hashes
 
     def games(self, states: States) -> list[Game]:
-        """Each state as a `Game`, to print or draw."""
+        """Convert states to games, to print or draw them.
+
+        Args:
+            states: n states.
+
+        Returns:
+            A list of n games.
+        """
         batch = self._batch_of(states)
         return [batch.game(slot) for slot in range(len(batch))]
 
     def moves(self, states: States) -> tuple[Any, ...]:
-        """The `Move` that each action is, in the form of a vector env's `moves`.
+        """Look up the `Move` of each action, in the same form as a vector env's `moves`.
 
-        With the full actions, all states share one tuple of moves. With a menu, there is a tuple for each
-        state, which is empty if the state has terminated.
+        Args:
+            states: n states.
+
+        Returns:
+            With the full action table, one tuple of moves that all states share. With the menu observation, n
+                tuples of moves; that of a terminated state is empty.
         """
         if self.options.menu_size:
             return self._batch_of(states).menus()
-        state_arrays(self._kind, states)  # This refuses states of other rules.
+        state_arrays(self._kind, states)  # This raises for states with other rules.
         return action_moves(self.rules)
 
     def _begin(self, positions: Records, decks: Cards) -> tuple[Records, Keys]:
@@ -185,16 +263,16 @@ class Simulator(Restorable):
     def _advance(self, records: Records, keys: Keys, actions: Integers) -> tuple[Step, int]:
         size = len(records)
         new_records, new_keys = _new_arrays(size, count_keys(records))
-        shown = (
+        outputs = (
             np.empty((size, self._width), self._dtype),
             np.empty((size, self._actions), np.int8),
             np.empty(size),
         )
         used, masked = self._step_states(
-            self._setups, _scratch(), records, keys, actions, new_records, new_keys, *shown
+            self._setups, _scratch(), records, keys, actions, new_records, new_keys, *outputs
         )
         states = states_of(self._kind, new_records, new_keys[:used].copy())
-        return Step(states, *shown, new_records["terminated"].copy()), masked
+        return Step(states, *outputs, new_records["terminated"].copy()), masked
 
     def _batch_of(self, states: States) -> Batch:
         batch = Batch(self.rules, self.options, len(state_arrays(self._kind, states)[0]), None)
@@ -203,12 +281,12 @@ class Simulator(Restorable):
 
 
 def _scratch() -> Records:
-    """An episode for one call to work in, so that threads can share a simulator."""
+    """A scratch episode for one call. Each call has its own, so that threads can share a simulator."""
     return np.zeros(1, EPISODE)
 
 
 def _new_arrays(size: int, old_keys: int = 0) -> tuple[Records, Keys]:
-    """Room for states whose histories each grow by one position."""
+    """Allocate the records and keys of `size` states whose histories each grow by one position."""
     return np.zeros(size, STATE), np.zeros(old_keys + size, np.uint64)
 
 

@@ -20,13 +20,18 @@ from .owner import BatchOwner, check_start, start_option
 
 
 class SolitaireEnv(BatchOwner, gym.Env[NDArray[Any], Any]):
-    """One game of solitaire. `gym.make` builds it and adds the time limit.
+    """A Gymnasium environment for one game of solitaire. `gym.make` creates it and adds the time limit.
 
     Args:
-        variant: A variant's name or a `Rules`.
-        deals: A range or list of the deal numbers that resets draw from. The default is `TRAINING_DEALS`.
+        variant: A name in `VARIANTS`, or a `Rules`.
+        deals: A range or list of the deal numbers that `reset` draws from. The default is `TRAINING_DEALS`.
         render_mode: None, `"ansi"`, `"rgb_array"` or `"human"`.
-        options: `rules`, `deal_when` and the fields of `EnvOptions`.
+        **options: The fields of `EnvOptions`; `rules`, a `Rules` or a mapping of fields that replace the
+            variant's; and `deal_when`, the field of `Rules`.
+
+    Attributes:
+        observation_space: A one-dimensional `Box`, whose size and dtype depend on the `observation` option.
+        action_space: A `Discrete` space, with one action for each item of `moves`.
     """
 
     metadata = METADATA
@@ -44,23 +49,36 @@ class SolitaireEnv(BatchOwner, gym.Env[NDArray[Any], Any]):
         self._last_action = NO_ACTION
         self._in_play = False
         self.render_mode = check_render_mode(render_mode)
-        self.observation_space, self.action_space = self._batch.observation_space, self._batch.action_space
+        self.observation_space = self._batch.observation_space
+        self.action_space = self._batch.action_space
 
     @property
     def game(self) -> Game:
-        """The game being played, as a copy: moves tried on it leave the environment alone."""
+        """A copy of the current game. Playing moves on it does not affect the environment."""
         self._require_reset()
         return self._batch.game(0)
 
     @property
     def moves(self) -> tuple[Move, ...]:
-        """The `Move` that each action is. With a menu, that changes with every step."""
+        """The `Move` of each action. With the menu observation, it changes with every step."""
         return super().moves[0] if self._batch.options.menu_size else self._batch.moves
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[NDArray[Any], dict[str, Any]]:
-        """Start the next deal drawn, or the `"deal"`, `"deck"`, `"game"` or `"states"` in `options`."""
+        """Start a new game. By default, its deal number is drawn from `deals`.
+
+        Args:
+            seed: Seeds the sequence of deal numbers. It is not itself a deal number.
+            options: At most one of `"deal"` (a deal number), `"deck"` (all cards in dealing order), `"game"`
+                (a `Game` to continue) and `"states"` (a `States` of length one).
+
+        Returns:
+            The observation, and an info dict with the keys that `step` returns.
+
+        Raises:
+            ValueError: If the seed or an option is invalid, or the given game is finished.
+        """
         start = check_start(self._batch, *start_option(options))
         if seed is not None:
             seed = check_integer("seed", seed, 0)
@@ -72,6 +90,22 @@ class SolitaireEnv(BatchOwner, gym.Env[NDArray[Any], Any]):
         return observation, info
 
     def step(self, action: Any) -> tuple[NDArray[Any], float, bool, bool, dict[str, Any]]:
+        """Play one action.
+
+        Args:
+            action: An integer in the action space. By default, a masked action leaves the game unchanged.
+
+        Returns:
+            `(observation, reward, terminated, truncated, info)`. The episode terminates when the mask allows
+                no action, which includes a win. Only the time limit of `gym.make` truncates it. The info has
+                the keys `action_mask` (int8, shape (number of actions,)), `deal`, `foundation_cards`,
+                `is_success` and `illegal_action`.
+
+        Raises:
+            ValueError: If the action is not in the action space.
+            IllegalMoveError: If the action is masked and `on_illegal` is `"raise"`.
+            gymnasium.error.ResetNeeded: If no game has started, or the game has terminated.
+        """
         if not self._in_play:
             self._require_reset()
             raise ResetNeeded("the game is over; call reset() before the next step()")
@@ -80,19 +114,22 @@ class SolitaireEnv(BatchOwner, gym.Env[NDArray[Any], Any]):
         return self._advance(int(action))
 
     def action_masks(self) -> NDArray[np.bool_]:
-        """Which actions are allowed now, in the form that MaskablePPO asks for."""
+        """Return the current action mask for MaskablePPO: a bool array of shape (number of actions,)."""
         mask: NDArray[np.bool_] = super().action_masks()[0]
         return mask
 
     def render(self) -> Frame | None:
-        return self._screen.render(
-            self.render_mode,
-            self.game,
-            None if self._last_action == NO_ACTION else self._batch.moves[self._last_action],
-        )
+        """Render the game, and highlight the last move.
+
+        Returns:
+            A string for `"ansi"`, a uint8 array of shape (848, 800, 3) for `"rgb_array"`, and otherwise None.
+                `"human"` draws in the terminal or notebook.
+        """
+        move = None if self._last_action == NO_ACTION else self._batch.moves[self._last_action]
+        return self._screen.render(self.render_mode, self.game, move)
 
     def _advance(self, action: int) -> tuple[NDArray[Any], float, bool, bool, dict[str, Any]]:
-        result, played = self._batch.step_alone(action)
+        result, played = self._batch.step_single(action)
         _, _, terminated, _, info = result
         self._in_play = not terminated
         if not info["illegal_action"]:

@@ -1,4 +1,4 @@
-"""An env's spec that can be written as JSON, whatever types its keywords were given in."""
+"""An `EnvSpec` that can be written as JSON, also if its keywords are ranges, arrays or dataclasses."""
 
 import copy
 import dataclasses
@@ -13,7 +13,7 @@ from .pool import RANGE_KEYS
 
 
 class SerialisableSpec(EnvSpec):
-    """Keeps the keywords as they were given, and writes each to JSON in a form that the envs accept too."""
+    """Keeps the keywords unchanged, and writes each to JSON in a form that the envs also accept."""
 
     @staticmethod
     def of(spec: EnvSpec) -> "SerialisableSpec":

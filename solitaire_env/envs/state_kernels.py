@@ -1,4 +1,4 @@
-"""The compiled loops over `States`. Each unpacks one state at a time into the same episode."""
+"""The compiled loops over `States`. Each unpacks one state at a time into a scratch episode."""
 
 from collections.abc import Callable
 from functools import cache
@@ -23,7 +23,7 @@ Seeds: TypeAlias = NDArray[np.uint64]
 
 @cache
 def stepper_for(write: Callable[[Setup, Episode, NDArray[Any]], None]) -> Callable[..., tuple[int, int]]:
-    """The loop that writes observations, compiled with one kind's `write` inside it."""
+    """Create the step kernel for one type of observation, whose `write` function it inlines."""
 
     @kernel
     def step_states(
@@ -38,8 +38,11 @@ def stepper_for(write: Callable[[Setup, Episode, NDArray[Any]], None]) -> Callab
         masks: Masks,
         rewards: NDArray[np.float64],
     ) -> tuple[int, int]:
-        """Returns how many keys it stored, and the first row whose action was masked, or −1."""
-        setup, episode, used, masked = setups[0], scratch[0], 0, -1
+        """Step each state. Returns the number of keys stored, and the first masked action's row or −1."""
+        setup = setups[0]
+        episode = scratch[0]
+        used = 0
+        masked = -1
         for row in range(len(states)):
             unpack(setup, states[row], keys, episode)
             if actions[row] != NO_ACTION and not episode.terminated:
@@ -86,7 +89,7 @@ def redeal_states(setups: Records, scratch: Records, states: Records, keys: Keys
 
 @kernel
 def guess_decks(setups: Records, boards: Bytes, seeds: Seeds, decks: Cards) -> None:
-    """End each deck with its board's stock: the visible one, or else the unseen cards shuffled."""
+    """Write each board's stock at the end of its deck. If its order is hidden, shuffle the unseen cards."""
     end = setups[0].rules.deck_size
     for row in range(len(boards)):
         board = boards[row]
@@ -113,10 +116,11 @@ def begin_states(
 
 @kernel
 def hash_states(setups: Records, scratch: Records, states: Records, keys: Keys, hashes: Keys) -> None:
-    """The piles and the foundations decide which cards are unseen, so the stock needs no part."""
+    """Hash the piles and the foundations. They determine the unseen cards, so the stock is not hashed."""
     for row in range(len(states)):
         unpack(setups[0], states[row], keys, scratch[0])
-        position, tops = scratch[0].position, 0
+        position = scratch[0].position
+        tops = 0
         for index in range(FOUNDATIONS):
             tops = tops << 4 | position.foundations[index // 2, index % 2]
         hashes[row] = position_key(position, YES) + mix(np.uint64(tops))

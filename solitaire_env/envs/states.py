@@ -1,4 +1,4 @@
-"""`States`: games in progress, held by the user."""
+"""`States`: an array of saved game states."""
 
 import threading
 from collections.abc import Iterable, Iterator
@@ -14,11 +14,11 @@ from .history import REMEMBERED
 from .options import EnvOptions
 from .packing import STATE, Keys, count_keys, move_keys, pack_all
 
-_OPAQUE = np.dtype((np.void, STATE.itemsize))  # NumPy copies these many times faster than records
+_OPAQUE = np.dtype((np.void, STATE.itemsize))  # NumPy copies raw bytes much faster than records.
 
 
 class Kind(NamedTuple):
-    """What states must share to be mixed: the rules, and the options that give a history its meaning."""
+    """The rules, and the options that affect the history. Only states of the same kind can be combined."""
 
     rules: Rules
     allow_repeats: bool
@@ -34,7 +34,7 @@ class Kind(NamedTuple):
 
 
 class _Snapshot(NamedTuple):
-    """A copy of some slots, and the shared keys that they point at. No later assignment changes it."""
+    """A copy of some slots, and the shared keys that they refer to. No later assignment changes it."""
 
     kind: Kind | None
     records: Records
@@ -42,26 +42,39 @@ class _Snapshot(NamedTuple):
 
 
 class States(Restorable):
-    """A one-dimensional array of games in progress, each with the history behind its mask.
+    """A one-dimensional array of game states. Each includes the history that determines its action mask.
 
-    They come from a `Simulator` or an env's `states`. Indexing by integer, slice, list or mask gives new
-    `States`, never a view, and assignment copies too. Threads may read and assign at the same time, and an
-    interrupted assignment changes either all of its slots or none.
+    States come from a `Simulator`, or from an env's `states` attribute. They support `len`, iteration and
+    pickling. Indexing by an integer, a slice, a list or a boolean mask returns new `States`, never a view,
+    and assignment also copies. Threads may read and assign at the same time, and an interrupted assignment
+    changes either all of its slots or none.
 
     Args:
-        size: `States(size)` is a pool of so many slots, to be filled by assignment.
+        size: The number of empty slots to create. Fill them by assignment, as in `pool[3] = state`.
     """
 
-    # Each slot points at its history in `_keys`, of which the first `_used` are taken. Those never change,
-    # so a reader needs the lock only while it copies slots. The slots are valid after every statement of
-    # an assignment, because an interrupt can arrive between any two.
+    # Each slot refers to its history in `_keys`. The first `_used` keys are in use and never change, so a
+    # reader needs the lock only while it copies slots. The slots must be valid after every statement of an
+    # assignment, because an interrupt can arrive between any two statements.
 
     def __init__(self, size: int) -> None:
-        self._take(None, np.zeros(check_integer("size", size, 0, MAX_LISTED), STATE), np.empty(0, np.uint64))
+        self._set_arrays(
+            None, np.zeros(check_integer("size", size, 0, MAX_LISTED), STATE), np.empty(0, np.uint64)
+        )
 
     @staticmethod
     def concatenate(parts: Iterable["States"]) -> "States":
-        """All of `parts`, one after the other."""
+        """Join several `States` into one.
+
+        Args:
+            parts: The states to join, in order.
+
+        Returns:
+            A copy of all the states.
+
+        Raises:
+            ValueError: If the parts differ in their rules, `allow_repeats` or `perfect_information`.
+        """
         snapshots = [_check_type(part)._snapshot() for part in parts]
         whole = States(sum(len(records) for _, records, _ in snapshots))
         whole._keys = np.empty(sum(count_keys(records) for _, records, _ in snapshots), np.uint64)
@@ -74,7 +87,7 @@ class States(Restorable):
 
     @property
     def nbytes(self) -> int:
-        """The memory that these states take."""
+        """The memory that these states use, in bytes."""
         return self._slots.nbytes + self._keys.nbytes
 
     def __len__(self) -> int:
@@ -101,7 +114,7 @@ class States(Restorable):
     def __repr__(self) -> str:
         return f"<States: {len(self):,}{f' of {self._kind}' if self._kind else ' empty slots'}>"
 
-    def _take(self, kind: Kind | None, records: Records, keys: Keys) -> None:
+    def _set_arrays(self, kind: Kind | None, records: Records, keys: Keys) -> None:
         self._lock = threading.RLock()  # It is reentrant so that a signal handler can save the states.
         self._kind = kind
         self._slots = records.view(_OPAQUE)
@@ -111,17 +124,17 @@ class States(Restorable):
     def _snapshot(self, index: Any = slice(None)) -> _Snapshot:
         with self._lock:
             chosen = self._slots[index]
-            return _Snapshot(
-                self._kind, (chosen if chosen.base is None else chosen.copy()).view(STATE), self._keys
-            )
+            if chosen.base is not None:
+                chosen = chosen.copy()
+            return _Snapshot(self._kind, chosen.view(STATE), self._keys)
 
     def _assign(self, index: Any, new: _Snapshot) -> None:
         count = count_keys(new.records)
         with self._lock:
             kind = _common_kind(self._kind, new.kind)
-            places = len(self._slots[index])
-            if len(new.records) not in (1, places):
-                raise InputError(f"cannot put {len(new.records):,} states into {places:,} slots")
+            slot_count = len(self._slots[index])
+            if len(new.records) not in (1, slot_count):
+                raise InputError(f"cannot put {len(new.records):,} states into {slot_count:,} slots")
             if self._used + count > len(self._keys):
                 self._reallocate(count)
             self._used = move_keys(new.records, new.keys, self._keys, self._used)
@@ -138,14 +151,14 @@ class States(Restorable):
 
 
 def states_of(kind: Kind | None, records: Records, keys: Keys) -> States:
-    """States that take over these arrays."""
+    """Create `States` that own these arrays, without copying them."""
     states = States.__new__(States)
-    states._take(kind, records, keys)
+    states._set_arrays(kind, records, keys)
     return states
 
 
 def states_with_own_keys(kind: Kind | None, records: Records, shared_keys: Keys) -> States:
-    """States that take over `records`, and copy the keys that those point at."""
+    """Create `States` that own `records`, with a copy of the keys that the records refer to."""
     keys = np.empty(count_keys(records), np.uint64)
     move_keys(records, shared_keys, keys, 0)
     return states_of(kind, records, keys)
@@ -159,7 +172,7 @@ def pack_episodes(kind: Kind, episodes: Records) -> States:
 
 
 def state_arrays(kind: Kind, states: object) -> tuple[Records, Keys]:
-    """A copy of a user's records, and their shared keys, provided that kernels for `kind` may read them."""
+    """A copy of the records of `states`, and their shared keys. Raise unless all are filled and of `kind`."""
     theirs, records, keys = _check_type(states)._snapshot()
     _common_kind(kind, theirs)
     if not records["filled"].all():
@@ -180,7 +193,7 @@ def _common_kind(ours: Kind | None, theirs: Kind | None) -> Kind | None:
 
 
 def _check_index(index: Any) -> Any:
-    """An index that picks a one-dimensional array."""
+    """Validate an index, and convert it so that it selects a one-dimensional array."""
     if isinstance(index, slice):
         return index
     rows = to_numpy(index)

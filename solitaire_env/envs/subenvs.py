@@ -24,7 +24,7 @@ _FIXED = {
 
 
 class NoSuchAttributeError(InputError, AttributeError):
-    """The games of a batch lack an attribute. `hasattr` and SB3's `has_attr` catch this."""
+    """Raised if a game of a batch lacks an attribute. `hasattr` and SB3's `has_attr` catch it."""
 
 
 class SubEnvOwner(BatchOwner):
@@ -32,7 +32,7 @@ class SubEnvOwner(BatchOwner):
 
     render_mode: str | None
     _how_to_reset: str
-    """What to call in place of one game's `reset`."""
+    """Text for error messages: the call that replaces one game's `reset`."""
 
     @property
     def envs(self) -> list["SubEnv"]:
@@ -103,15 +103,15 @@ class SubEnv:
 
     @property
     def states(self) -> States:
-        return self._alone().states()
+        return self._own_batch().states()
 
     @property
     def moves(self) -> tuple[Move, ...]:
         batch = self._owner._batch
-        return self._alone().menus()[0] if batch.options.menu_size else batch.moves
+        return self._own_batch().menus()[0] if batch.options.menu_size else batch.moves
 
     def action_masks(self) -> Flags:
-        mask: Flags = self._alone().masks()[0]
+        mask: Flags = self._own_batch().masks()[0]
         return mask
 
     def render(self) -> Frame | None:
@@ -159,6 +159,6 @@ class SubEnv:
             raise NoSuchAttributeError(f"{name} is a method of the whole batch; call it on the batch")
         return value
 
-    def _alone(self) -> Batch:
+    def _own_batch(self) -> Batch:
         self._owner._require_reset()
         return self._owner._batch.view(self._slot)

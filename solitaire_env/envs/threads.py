@@ -1,4 +1,4 @@
-"""Sharing a kernel's loop among threads. Numba's own thread pools are not all safe after a fork."""
+"""Running a kernel's loop on several threads. Some of Numba's own thread pools are not safe after a fork."""
 
 import os
 from collections.abc import Callable
@@ -15,7 +15,7 @@ def in_threads(work: Callable[[int, int], None], size: int, threads: int) -> Non
     try:
         work(*mine)
     finally:
-        wait(pending)  # After an interrupt, no thread may still write when the caller goes on.
+        wait(pending)  # After an interrupt, no thread may still write when the caller continues.
     for future in pending:
         future.result()
 

@@ -1,4 +1,4 @@
-"""The batched environment behind `gym.make_vec`."""
+"""The vector environment that `gym.make_vec` creates."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -22,18 +22,20 @@ from .subenvs import SubEnvOwner
 
 
 class SolitaireVectorEnv(SubEnvOwner, VectorEnv[Any, Any, Any]):
-    """Many games, stepped in one compiled call, with the results of `SyncVectorEnv` over single envs.
+    """A Gymnasium vector environment that steps many games in one compiled call.
+
+    Its results equal those of a `SyncVectorEnv` of single envs. `len(env)` is the number of games.
 
     Args:
         num_envs: The number of games.
-        variant: A variant's name or a `Rules`.
-        autoreset_mode: An `AutoresetMode`, or its value.
-        max_episode_steps: Steps before a game is truncated. None or −1 sets no limit.
+        variant: A name in `VARIANTS`, or a `Rules`.
+        autoreset_mode: A Gymnasium `AutoresetMode`, or its string value.
+        max_episode_steps: The number of steps after which a game is truncated. None or −1 sets no limit.
         deals: A range or list of the deal numbers that resets draw from. The default is `TRAINING_DEALS`.
-        num_threads: Threads to spread a step over. The results do not depend on it.
-        copy: If False, each step overwrites the observations and masks that the last one returned.
+        num_threads: The number of threads that share a step. The results do not depend on it.
+        copy: If False, each step overwrites the observations and masks that the previous step returned.
         render_mode: None, `"ansi"`, `"rgb_array"`, or `"human"`, which shows the first game.
-        options: `rules`, `deal_when` and the fields of `EnvOptions`.
+        **options: `rules`, `deal_when` and the fields of `EnvOptions`, as for `SolitaireEnv`.
     """
 
     metadata = METADATA | {"autoreset_mode": AutoresetMode.NEXT_STEP}
@@ -61,12 +63,14 @@ class SolitaireVectorEnv(SubEnvOwner, VectorEnv[Any, Any, Any]):
         self._screen = Screen()
         self._threads = min(check_integer("num_threads", num_threads, 1), self.num_envs)
         settings = resolve_options(variant, options, "deals", "render_mode", "autoreset_mode", "num_threads")
-        self._batch = batch = Batch(*settings, self.num_envs, max_episode_steps, deals)
+        batch = Batch(*settings, self.num_envs, max_episode_steps, deals)
+        self._batch = batch
         self._reused_buffers = None if check_flag("copy", copy) else batch.new_buffers()
         self._last_actions = np.full(self.num_envs, NO_ACTION)
         self._over = np.zeros(self.num_envs, np.bool_)
         self._everyone = np.ones(self.num_envs, np.bool_)
-        self.single_observation_space, self.single_action_space = batch.observation_space, batch.action_space
+        self.single_observation_space = batch.observation_space
+        self.single_action_space = batch.action_space
         self.observation_space = batch_space(batch.observation_space, self.num_envs)
         self.action_space = batch_space(batch.action_space, self.num_envs)
 
@@ -82,9 +86,20 @@ class SolitaireVectorEnv(SubEnvOwner, VectorEnv[Any, Any, Any]):
     def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None
     ) -> tuple[NDArray[Any], dict[str, Any]]:
-        """Start new games in all slots, or in those of `options["reset_mask"]`.
+        """Start new games.
 
-        The options `"deal"`, `"game"` and `"states"` take one value for all slots, or one for each.
+        Args:
+            seed: Seeds each env's sequence of deal numbers. An integer gives env i the seed `seed + i`. A
+                sequence has one seed, or None, for each env.
+            options: At most one of `"deal"`, `"deck"`, `"game"` and `"states"`, as for `SolitaireEnv.reset`.
+                Each takes one value for all envs; all but `"deck"` also take one value for each env. In
+                addition, `"reset_mask"`, a bool array of shape (num_envs,), selects the envs to reset.
+
+        Returns:
+            The observations, of shape (num_envs, observation size), and an info dict as from `step`.
+
+        Raises:
+            ValueError: If a seed or an option is invalid, or a given game is finished.
         """
         key, value = start_option(options, "reset_mask")
         chosen = self._check_reset_mask((options or {}).get("reset_mask"))
@@ -92,13 +107,15 @@ class SolitaireVectorEnv(SubEnvOwner, VectorEnv[Any, Any, Any]):
         starts = self._check_starts(key, value, slots.tolist())
         seeds = self._check_seeds(seed)
         for slot in slots.tolist():
-            if (slot_seed := seeds[slot]) is not None:
+            slot_seed = seeds[slot]
+            if slot_seed is not None:
                 self._batch.seed(slot, slot_seed)
         if seed is not None and not is_sequence(seed):
             super().reset(seed=seeds[0])
         self._batch.start(slots, starts)
         self._started = True
-        self._over[slots], self._last_actions[slots] = False, NO_ACTION
+        self._over[slots] = False
+        self._last_actions[slots] = NO_ACTION
         buffers = self._batch.observe(self._batch.new_buffers(self._reused_buffers))
         if self.render_mode == "human":
             self.render()
@@ -107,6 +124,22 @@ class SolitaireVectorEnv(SubEnvOwner, VectorEnv[Any, Any, Any]):
     def step(
         self, actions: ArrayLike
     ) -> tuple[NDArray[Any], NDArray[np.float64], Flags, Flags, dict[str, Any]]:
+        """Play one action in each game. Finished games are reset according to `autoreset_mode`.
+
+        Args:
+            actions: Integers of shape (num_envs,), as a list or a NumPy, torch or JAX array.
+
+        Returns:
+            `(observations, rewards, terminated, truncated, info)`. The observations have shape (num_envs,
+                observation size), and the next three arrays have shape (num_envs,). The info has the keys of
+                `SolitaireEnv.step`, each an array with one row for each env.
+
+        Raises:
+            ValueError: If the actions have the wrong shape or type, or are not in the action space.
+            IllegalMoveError: If an action is masked and `on_illegal` is `"raise"`.
+            gymnasium.error.ResetNeeded: Before the first reset, or if autoreset is disabled and a game is
+                over.
+        """
         self._require_reset()
         checked = self._batch.check_actions(actions)
         if self.autoreset_mode is AutoresetMode.DISABLED and self._over.any():
@@ -114,20 +147,25 @@ class SolitaireVectorEnv(SubEnvOwner, VectorEnv[Any, Any, Any]):
         buffers = self._batch.new_buffers(self._reused_buffers)
         played = checked if self.render_mode is None else self._batch.table_actions(checked)
         self._batch.step(checked, buffers, self._threads)
-        rewards, terminated, truncated = buffers.rewards, buffers.terminated, buffers.truncated
+        rewards = buffers.rewards
+        terminated = buffers.terminated
+        truncated = buffers.truncated
         if self.render_mode is not None:
             np.copyto(self._last_actions, played, where=~buffers.illegal_action)
             self._last_actions[self._over] = NO_ACTION
         self._over = terminated | truncated
         info = self._info(buffers)
         if self.autoreset_mode is AutoresetMode.SAME_STEP and self._over.any():
-            rewards, terminated, truncated = rewards.copy(), terminated.copy(), truncated.copy()
+            rewards = rewards.copy()
+            terminated = terminated.copy()
+            truncated = truncated.copy()
             info |= self._restart(buffers)
         if self.render_mode == "human":
             self.render()
         return buffers.observations, rewards, terminated, truncated, info
 
     def render(self) -> tuple[Frame, ...] | None:
+        """Return each game's frame, as from `SolitaireEnv.render`, or None if the mode has no frames."""
         self._require_reset()
         frames = []
         for slot in range(self.num_envs):
@@ -138,16 +176,34 @@ class SolitaireVectorEnv(SubEnvOwner, VectorEnv[Any, Any, Any]):
         return tuple(frames)
 
     def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
-        """Each game's attribute `name`, or if it is a method, its result for these arguments."""
+        """Call a method of each game, or read an attribute of each game.
+
+        Args:
+            name: The name of the method or attribute.
+            *args: Positional arguments for the method.
+            **kwargs: Keyword arguments for the method.
+
+        Returns:
+            One result for each game.
+        """
         found = [getattr(env, name) for env in self.envs]
         return tuple(value(*args, **kwargs) if callable(value) else value for value in found)
 
     def get_attr(self, name: str) -> tuple[Any, ...]:
-        """The same as `call` without arguments, as in `SyncVectorEnv`."""
+        """Return `call(name)`, as `SyncVectorEnv` does: the attribute `name` of each game."""
         return self.call(name)
 
     def set_attr(self, name: str, values: Any) -> None:
-        """Give the games an attribute. A list or tuple has a value for each; any other value is for all."""
+        """Set an attribute of each game.
+
+        Args:
+            name: The name of the attribute.
+            values: A list or tuple with one value for each game, or any other value, which all games get.
+
+        Raises:
+            ValueError: If the number of values is wrong, or the attribute is fixed, as the rules and options
+                are.
+        """
         if not isinstance(values, list | tuple):
             values = [values] * self.num_envs
         if len(values) != self.num_envs:
@@ -163,8 +219,9 @@ class SolitaireVectorEnv(SubEnvOwner, VectorEnv[Any, Any, Any]):
         check_render_mode(mode)
 
     def _restart(self, buffers: StepBuffers) -> dict[str, Any]:
-        """Deal anew the games that just ended, into `buffers`, and return what their last step showed."""
-        over, self._over = self._over, np.zeros_like(self._over)
+        """Reset the games that just ended, update `buffers`, and return their last observations and infos."""
+        over = self._over
+        self._over = np.zeros_like(self._over)
         slots = np.flatnonzero(over)
         observations = np.full(self.num_envs, None, object)
         for slot in slots:
@@ -176,7 +233,7 @@ class SolitaireVectorEnv(SubEnvOwner, VectorEnv[Any, Any, Any]):
         return {"final_obs": observations, "_final_obs": over, "final_info": info, "_final_info": over.copy()}
 
     def _info(self, buffers: StepBuffers, only: Flags | None = None) -> dict[str, Any]:
-        """The info of all games, or of `only` some with zeros for the rest, as Gymnasium has it."""
+        """The info in Gymnasium's vector format. The rows of games that are not in `only` are zero."""
         info = buffers.info()
         for key, values in tuple(info.items()):
             info[f"_{key}"] = (self._everyone if only is None else only).copy()
@@ -198,12 +255,15 @@ class SolitaireVectorEnv(SubEnvOwner, VectorEnv[Any, Any, Any]):
         return chosen
 
     def _check_starts(self, key: str, value: Any, slots: list[int]) -> list[Start] | States:
-        if key == "states" and isinstance(value := joined_states(value), States):
+        if key == "states":
+            value = joined_states(value)
+        if key == "states" and isinstance(value, States):
             if len(value) not in (1, self.num_envs):
                 raise InputError(
                     f"the reset option 'states' has {len(value)} states for {self.num_envs} games"
                 )
-            self._batch.check_states(chosen := value[slots if len(value) > 1 else [0] * len(slots)])
+            chosen = value[slots if len(value) > 1 else [0] * len(slots)]
+            self._batch.check_states(chosen)
             return chosen
         if key == "deck" or not is_sequence(value):
             return [check_start(self._batch, key, value)] * len(slots)

@@ -1,4 +1,4 @@
-"""Wrappers for libraries that want the mask in another place, or a batch of another kind."""
+"""Wrappers for libraries that expect the action mask in the observation, or another vector env interface."""
 
 from typing import Any, SupportsFloat
 
@@ -14,9 +14,14 @@ from ..engine.checks import InputError, to_numpy
 
 
 class MaskInObservation(gym.Wrapper[dict[str, Any], Any, Any, Any], gym.utils.RecordConstructorArgs):
-    """Make the observation a dict that holds the action mask too.
+    """A wrapper that makes the observation a dict of the original observation and the action mask.
 
-    The default keys are RLlib's. For Tianshou, pass `observation_key="obs", mask_key="mask"`.
+    The default keys are those of RLlib. For Tianshou, pass `observation_key="obs", mask_key="mask"`.
+
+    Args:
+        env: A single solitaire env.
+        observation_key: The key of the original observation.
+        mask_key: The key of the mask, an int8 array of shape (number of actions,).
     """
 
     def __init__(
@@ -30,16 +35,24 @@ class MaskInObservation(gym.Wrapper[dict[str, Any], Any, Any, Any], gym.utils.Re
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Reset the wrapped env, and return its result with the observation as a dict."""
         observation, info = self.env.reset(seed=seed, options=options)
         return _join(self._keys, observation, info["action_mask"]), info
 
     def step(self, action: Any) -> tuple[dict[str, Any], SupportsFloat, bool, bool, dict[str, Any]]:
+        """Step the wrapped env, and return its result with the observation as a dict."""
         observation, reward, terminated, truncated, info = self.env.step(action)
         return _join(self._keys, observation, info["action_mask"]), reward, terminated, truncated, info
 
 
 class VectorMaskInObservation(gym.vector.VectorWrapper):
-    """`MaskInObservation` for a batch."""
+    """`MaskInObservation` for a vector env.
+
+    Args:
+        env: A solitaire vector env.
+        observation_key: The key of the original observations.
+        mask_key: The key of the masks, an int8 array of shape (num_envs, number of actions).
+    """
 
     def __init__(
         self,
@@ -60,20 +73,22 @@ class VectorMaskInObservation(gym.vector.VectorWrapper):
 
     @property
     def autoreset_mode(self) -> Any:
-        """TorchRL looks for it on the outermost env."""
+        """The wrapped env's autoreset mode. TorchRL reads it from the outermost env."""
         return self.metadata["autoreset_mode"]
 
     def __len__(self) -> int:
         return self.num_envs
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        """Reset the wrapped env, and return its result with the observations as a dict."""
         observations, info = self.env.reset(seed=seed, options=options and dict(options))
         masks = info["action_mask"]
-        if self._masks is not None:  # the info of a partial reset leaves out the other games
+        if self._masks is not None:  # After a partial reset, the info lacks the masks of the other games.
             masks = np.where(info["_action_mask"][:, None], masks, self._masks)
         return self._remember_and_join(observations, masks), info
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
+        """Step the wrapped env, and return its result with the observations, also final ones, as dicts."""
         observations, rewards, terminated, truncated, info = self.env.step(actions)
         for slot in np.flatnonzero(info.get("_final_obs", ())):
             last_mask = info["final_info"]["action_mask"][slot]
@@ -92,10 +107,19 @@ class VectorMaskInObservation(gym.vector.VectorWrapper):
 
 
 class TianshouVectorEnv:
-    """A batch from `gym.make_vec`, as Tianshou's `Collector` takes it: games step and reset by their ids.
+    """An adapter from a vector env to Tianshou's `Collector`, which steps and resets games by their ids.
 
-    The games of a batch move together, so one that a step leaves out must be reset before its next step.
-    A `Collector` leaves out only games that it has no more use for.
+    The wrapped env always steps all of its games, so a game that a step omits must be reset before its next
+    step. A `Collector` omits only games that it no longer needs.
+
+    Args:
+        envs: A solitaire vector env with the default autoreset mode, optionally in `VectorMaskInObservation`.
+
+    Attributes:
+        envs: The wrapped env.
+        observation_space: The observation space of one game.
+        action_space: The action space of one game.
+        is_async: Always False.
     """
 
     is_async = False
@@ -106,7 +130,8 @@ class TianshouVectorEnv:
         if envs.metadata["autoreset_mode"] is not AutoresetMode.NEXT_STEP:
             raise InputError("Tianshou resets games by itself; leave autoreset_mode at its default")
         self.envs = envs
-        self.observation_space, self.action_space = envs.single_observation_space, envs.single_action_space
+        self.observation_space = envs.single_observation_space
+        self.action_space = envs.single_action_space
         self._in_play = np.zeros(envs.num_envs, np.bool_)
         self._masks = np.zeros((envs.num_envs, gym.spaces.flatdim(self.action_space)), np.int8)
 
@@ -116,33 +141,63 @@ class TianshouVectorEnv:
     def reset(
         self, env_id: ArrayLike | None = None, *, seed: Any = None, options: dict[str, Any] | None = None
     ) -> tuple[NDArray[Any], NDArray[Any]]:
-        slots, chosen = self._slots(env_id), np.zeros(len(self), np.bool_)
+        """Reset some games.
+
+        Args:
+            env_id: The indices of the games, or None for all games.
+            seed: Passed to the wrapped env.
+            options: Passed to the wrapped env.
+
+        Returns:
+            An array of observations and an array of info dicts, each with one row for each of those games.
+        """
+        slots = self._slots(env_id)
+        chosen = np.zeros(len(self), np.bool_)
         chosen[slots] = True
         only = {} if chosen.all() else {"reset_mask": chosen}
         observations, info = self.envs.reset(seed=seed, options=(options or {}) | only)
-        self._in_play[slots], self._masks[slots] = True, info["action_mask"][slots]
+        self._in_play[slots] = True
+        self._masks[slots] = info["action_mask"][slots]
         return _rows(observations, slots), _infos(info, slots)
 
     def step(self, action: ArrayLike, id: ArrayLike | None = None) -> tuple[NDArray[Any], ...]:
-        slots, given = self._slots(id), to_numpy(action)
+        """Step some games.
+
+        Args:
+            action: One integer for each of the games.
+            id: The indices of the games, or None for all games.
+
+        Returns:
+            `(observations, rewards, terminated, truncated, infos)`, each with one row for each of those
+                games.
+
+        Raises:
+            ValueError: If the actions have the wrong shape or type.
+            gymnasium.error.ResetNeeded: If one of the games is over, or the previous step omitted it.
+        """
+        slots = self._slots(id)
+        given = to_numpy(action)
         if not self._in_play[slots].all():
             raise ResetNeeded(
                 f"game {slots[self._in_play[slots].argmin()]} is over or was left out; reset it"
             )
         if given.shape != slots.shape or given.dtype.kind not in "iu":
             raise InputError(f"expected {len(slots)} integer actions, not {given.dtype} {given.shape}")
-        actions = self._masks.argmax(axis=1)  # an allowed one, for each game that is left out
+        actions = self._masks.argmax(axis=1)  # Each omitted game plays an allowed action.
         actions[slots] = given
         observations, rewards, terminated, truncated, info = self.envs.step(actions)
-        self._masks, self._in_play[:] = info["action_mask"], False
+        self._masks = info["action_mask"]
+        self._in_play[:] = False
         self._in_play[slots] = ~(terminated | truncated)[slots]
         results = rewards[slots], terminated[slots], truncated[slots]
         return _rows(observations, slots), *results, _infos(info, slots)
 
     def render(self) -> Any:
+        """Return the frames of the wrapped env."""
         return self.envs.render()
 
     def close(self) -> None:
+        """Close the wrapped env."""
         self.envs.close()
 
     def _slots(self, ids: Any) -> NDArray[np.int64]:
@@ -151,7 +206,7 @@ class TianshouVectorEnv:
 
 
 def _rows(batch: Any, slots: NDArray[np.int64]) -> NDArray[Any]:
-    """Some rows of an array; of a dict of arrays, an array with a dict for each row."""
+    """Select rows of an array. For a dict of arrays, return an array with one dict for each row."""
     if not isinstance(batch, dict):
         return np.asarray(batch[slots])
     columns = [values[slots] for values in batch.values()]
@@ -159,7 +214,7 @@ def _rows(batch: Any, slots: NDArray[np.int64]) -> NDArray[Any]:
 
 
 def _infos(info: dict[str, Any], slots: NDArray[np.int64]) -> NDArray[Any]:
-    """Tianshou stores every info, and never looks there for the mask, which is large."""
+    """One info dict for each slot. Tianshou stores every info, so the large, unused mask is omitted."""
     kept = {key: values for key, values in info.items() if key[0] != "_" and isinstance(values, np.ndarray)}
     del kept["action_mask"]
     return _rows(kept, slots)

@@ -1,4 +1,4 @@
-"""Pictures of single cards. The suit symbols are drawn and the font comes with Pillow, so none is needed."""
+"""Pictures of single cards. No system font is needed: suits are drawn as polygons, and text uses Pillow's."""
 
 from collections.abc import Callable
 from functools import cache
@@ -10,12 +10,19 @@ from ..engine.cards import RANKS, Card
 
 WIDTH, HEIGHT = 72, 96
 STRIP = 26
-"""The top of a card that shows its rank and suit."""
+"""The height of the strip at the top of a card that shows its rank and suit."""
 
-WHITE, RED, BLACK, GOLD = (253, 252, 247), (200, 28, 40), (26, 28, 34), (255, 226, 122)
-FELT, DARK_FELT, PALE_FELT = (24, 104, 66), (17, 80, 51), (126, 178, 150)
-_EDGE, _BLUE, _PALE_BLUE = (120, 122, 118), (38, 72, 142), (104, 136, 200)
-_SCALE = 4  # cards are drawn large and shrunk, for smooth edges
+WHITE = (253, 252, 247)
+RED = (200, 28, 40)
+BLACK = (26, 28, 34)
+GOLD = (255, 226, 122)
+FELT = (24, 104, 66)
+DARK_FELT = (17, 80, 51)
+PALE_FELT = (126, 178, 150)
+_EDGE = (120, 122, 118)
+_BLUE = (38, 72, 142)
+_PALE_BLUE = (104, 136, 200)
+_SCALE = 4  # Cards are drawn larger and then downsampled, for anti-aliasing.
 
 Colour = tuple[int, int, int]
 
@@ -27,7 +34,8 @@ def font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
 
 @cache
 def face(card: Card, marked: bool) -> Image.Image:
-    ink, name = RED if card.is_red else BLACK, RANKS[card.rank - 1].replace("T", "10")
+    ink = RED if card.is_red else BLACK
+    name = RANKS[card.rank - 1].replace("T", "10")
 
     def paint(pen: ImageDraw.ImageDraw) -> None:
         pen.text(
@@ -53,7 +61,7 @@ def back() -> Image.Image:
 
 @cache
 def slot(suit: str = "") -> Image.Image:
-    """An empty place, with the suit that it waits for."""
+    """The picture of an empty pile. An empty foundation shows its suit."""
     return _card(DARK_FELT, PALE_FELT, lambda pen: _draw_suit(pen, suit, WIDTH / 2, HEIGHT / 2, 16, FELT))
 
 
@@ -66,13 +74,14 @@ def _card(paper: Colour, edge: Colour, paint: Callable[[ImageDraw.ImageDraw], No
 
 
 def _draw_suit(pen: ImageDraw.ImageDraw, suit: str, x: float, y: float, radius: float, ink: Colour) -> None:
-    turn = [tau * step / 48 for step in range(48)]
+    angles = [tau * step / 48 for step in range(48)]
     heart = [
-        (sin(t) ** 3, -(13 * cos(t) - 5 * cos(2 * t) - 2 * cos(3 * t) - cos(4 * t) + 2.5) / 15) for t in turn
+        (sin(t) ** 3, -(13 * cos(t) - 5 * cos(2 * t) - 2 * cos(3 * t) - cos(4 * t) + 2.5) / 15)
+        for t in angles
     ]
     stem = [(0.0, 0.0), (0.12, 0.65), (0.4, 1.05), (-0.4, 1.05), (-0.12, 0.65)]
     leaves = [
-        [(a + 0.47 * cos(t), b + 0.47 * sin(t)) for t in turn]
+        [(a + 0.47 * cos(t), b + 0.47 * sin(t)) for t in angles]
         for a, b in ((0, -0.55), (-0.52, 0.2), (0.52, 0.2))
     ]
     outlines = {

@@ -5,12 +5,19 @@ from .screen import png
 
 
 class Game(BaseGame):
-    """A game in progress.
+    """One game of solitaire, played with `Move` objects and without an environment.
+
+    `str(game)` writes the position as text, which `Game.parse` reads. Jupyter displays a game as a picture.
+    Two games are equal if their rules, positions and stocks are equal.
 
     Args:
-        rules: A variant's name, or a `Rules`.
+        rules: A name in `VARIANTS`, or a `Rules`.
         deal: A deal number from 0 to 2^63 − 1.
-        deck: In place of `deal`, all the cards in dealing order.
+        deck: Instead of `deal`, all the cards in dealing order, as a sequence or as one string. A board in
+            PySolFC's text format is also accepted.
+
+    Raises:
+        ValueError: Unless exactly one of `deal` and `deck` is given, and it is valid.
     """
 
     def _repr_png_(self) -> bytes:

@@ -1,11 +1,11 @@
-"""Which cards the last move brought to where they are, for both kinds of drawing to mark."""
+"""The cards that the last move moved. Both the text and the picture highlight them."""
 
 from ..engine.cards import encode_card
 from ..engine.game import BaseGame, game_arrays
 from ..engine.moves import COLUMNS, Move, Place
 
 
-def landed(move: Move | None) -> dict[Place, int]:
+def cards_added(move: Move | None) -> dict[Place, int]:
     """How many cards `move` put on top of each place."""
     if move is None:
         return {}

@@ -9,22 +9,26 @@ from ..engine.game import BaseGame
 from ..engine.layout import Pile
 from ..engine.moves import COLUMNS, Move
 from .cards import FELT, GOLD, PALE_FELT, STRIP, WHITE, WIDTH, back, face, font, slot
-from .marks import landed, raised_foundation
+from .marks import cards_added, raised_foundation
 
-SIZE = (800, 848)  # multiples of 16, as video codecs like
-_MARGIN, _PITCH, _SIDE = 16, 84, 712  # the side holds the stock and the reserve
-_FOUNDATIONS_TOP, _TABLEAU_TOP = 40, 164
+SIZE = (800, 848)  # Video codecs prefer multiples of 16.
+_MARGIN = 16
+_PITCH = 84  # the horizontal distance between columns
+_SIDE = 712  # the x coordinate of the stock and the reserve
+_FOUNDATIONS_TOP = 40
+_TABLEAU_TOP = 164
 
 
 def draw_picture(game: BaseGame, last_move: Move | None = None) -> Image.Image:
-    """The table. The cards that `last_move` brought are gold, and a gold bar marks where they came from."""
-    table, marks = Image.new("RGB", SIZE, FELT), landed(last_move)
+    """Draw the game. The cards that `last_move` moved are gold, and a gold bar marks their source."""
+    table = Image.new("RGB", SIZE, FELT)
+    marks = cards_added(last_move)
     pen = ImageDraw.Draw(table)
 
     def label(x: int, y: int, text: str, source: object = "") -> None:
-        left = last_move is not None and last_move.source == source
-        pen.text((x + WIDTH // 2, y - 12), text, GOLD if left else PALE_FELT, font(15), "mm")
-        if left:
+        is_source = last_move is not None and last_move.source == source
+        pen.text((x + WIDTH // 2, y - 12), text, GOLD if is_source else PALE_FELT, font(15), "mm")
+        if is_source:
             pen.rectangle((x + 6, y - 4, x + WIDTH - 7, y - 3), GOLD)
 
     status = "Won!" if game.won else f"{game.foundation_cards} of {game.rules.deck_size} cards up"
@@ -59,7 +63,7 @@ def _palette() -> Image.Image:
 
 
 def _draw_pile(table: Image.Image, pile: Pile, x: int, y: int, marked: int) -> None:
-    """Fan a pile downwards. A long one lets its top card overhang the table's edge, and then closes up."""
+    """Draw a pile fanned downwards. In a long pile, the top card is cropped and then the spacing shrinks."""
     spacing = min(STRIP, (SIZE[1] - y - STRIP - 2) / max(len(pile) - 1, 1))
     pictures = [face(card, index >= len(pile) - marked) for index, card in enumerate(pile)] or [slot()]
     for index, picture in enumerate(pictures):

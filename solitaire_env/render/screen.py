@@ -30,7 +30,7 @@ def png(game: BaseGame, last_move: Move | None = None) -> bytes:
 
 
 def save_gif(positions: Sequence[tuple[BaseGame, Move | None]], file: BinaryIO) -> None:
-    """Animate positions, each with the move that led to it, and rest on the last."""
+    """Write a GIF of positions, each with the move that led to it. The last frame is shown for longer."""
     from .picture import draw_picture, reduce_colours
 
     frames = (reduce_colours(draw_picture(*position)) for position in positions)
@@ -64,7 +64,8 @@ class Screen:
         if _in_notebook():
             from IPython.display import Image, display
 
-            update, self._display_id = self._display_id is not None, self._display_id or uuid4().hex
+            update = self._display_id is not None
+            self._display_id = self._display_id or uuid4().hex
             display(Image(png(game, last_move)), display_id=self._display_id, update=update)
         elif sys.stdout.isatty():
             print(terminal_frame(game, last_move), flush=True)
@@ -80,5 +81,6 @@ def _in_notebook() -> bool:
 
 
 def terminal_frame(game: BaseGame, last_move: Move | None, title: str = "") -> str:
-    """A game as text, which on a terminal replaces what was there."""
-    return _CLEAR_TERMINAL * sys.stdout.isatty() + title + draw_text(game, last_move, colour=wants_colour())
+    """The game as text. On a terminal, it starts with the escape code that clears the screen."""
+    clear = _CLEAR_TERMINAL if sys.stdout.isatty() else ""
+    return clear + title + draw_text(game, last_move, colour=wants_colour())

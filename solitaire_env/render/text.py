@@ -8,7 +8,7 @@ from ..engine.cards import RANKS, SUIT_SYMBOLS, SUITS, Card
 from ..engine.game import BaseGame
 from ..engine.layout import Pile
 from ..engine.moves import COLUMNS, Move
-from .marks import landed, raised_foundation
+from .marks import cards_added, raised_foundation
 
 _CELL = 6
 _RED, _PLAIN = "\x1b[31m", "\x1b[0m"
@@ -19,14 +19,16 @@ def wants_colour() -> bool:
 
 
 def _suit_signs() -> str:
-    """The suits' symbols, or their letters where standard output has no symbols."""
+    """The suit symbols, or the suit letters if standard output cannot encode the symbols."""
     encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
     return SUIT_SYMBOLS if SUIT_SYMBOLS.encode(encoding, "ignore").decode(encoding) == SUIT_SYMBOLS else SUITS
 
 
 def draw_text(game: BaseGame, last_move: Move | None = None, *, colour: bool = False) -> str:
-    """The table, with a star on the cards that `last_move` brought."""
-    marks, raised, signs = landed(last_move), raised_foundation(game, last_move), _suit_signs()
+    """The game as text. A star marks the cards that `last_move` moved."""
+    marks = cards_added(last_move)
+    raised = raised_foundation(game, last_move)
+    signs = _suit_signs()
 
     def cell(card: Card, marked: bool = False) -> str:
         text = f"{RANKS[card.rank - 1]}{signs[SUITS.index(card.suit)]}"

@@ -1,4 +1,4 @@
-"""All that is about Numba: here the decorators and records, and below their cache and a few instructions."""
+"""The interface to Numba: the decorators that compile functions, and the declaration of record types."""
 
 import functools
 from collections.abc import Callable
@@ -14,10 +14,10 @@ from .cache import attach_cache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Records: TypeAlias = NDArray[np.void]
-"""An array of records. Numba takes an array of one much faster than a lone record."""
+"""An array of records. Python passes an array of length one to a kernel much faster than a single record."""
 
 YES, NO = cast(bool, np.True_), cast(bool, np.False_)
-"""Flags to pass to a kernel. For Python's own, Numba would compile it once more for each."""
+"""Boolean arguments for kernels. Numba compiles a kernel again for each literal `True` and `False`."""
 
 # Callers own all memory, so reference counting (_nrt) would only cost time.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -26,27 +26,31 @@ _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 def kernel(function: Function) -> Function:
     """Compile `function` on first use. It runs without the GIL and may not allocate."""
     if numba.config.DISABLE_JIT:
-        return cast(Function, _refuse)
+        return cast(Function, _raise_jit_disabled)
     compiled = numba.njit(nogil=True, **_OPTIONS)(function)
     attach_cache(compiled, function)
     return cast(Function, compiled)
 
 
 def inline(function: Function) -> Function:
-    """A small kernel that is merged into its callers. Called from Python, it is plain Python."""
+    """Declare a small function that kernels inline. When Python calls it, it runs as plain Python."""
     return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
 
 
-def _refuse(*_: object) -> NoReturn:
-    raise InputError("solitaire-env cannot run with NUMBA_DISABLE_JIT set: its kernels exist only compiled")
+def _raise_jit_disabled(*_: object) -> NoReturn:
+    raise InputError("solitaire-env cannot run with NUMBA_DISABLE_JIT set: its kernels must be compiled")
 
 
 def member(dtype: DTypeLike, *shape: int) -> Any:
-    """Declare a field of a record, the struct that kernels work on."""
+    """Declare a field of a record: a NumPy structured scalar, which kernels use as a struct."""
     return np.dtype((dtype, shape))
 
 
 @functools.cache
 def dtype_of(record: type) -> np.dtype[np.void]:
-    """Always the same object: Numba would compare an equal one field by field, on every call."""
+    """The structured dtype of a record class.
+
+    The result is cached because Numba compares dtypes that are equal but not identical field by field, on
+    every call.
+    """
     return np.dtype([(name, getattr(record, name)) for name in record.__annotations__], align=True)

@@ -1,4 +1,4 @@
-"""The kernels' disk cache. If it is stale, damaged or unwritable, that costs compile time and no more."""
+"""The disk cache of compiled kernels. If it is stale, damaged or unwritable, the kernel is compiled again."""
 
 import ast
 import hashlib
@@ -20,17 +20,17 @@ def attach_cache(dispatcher: Any, function: Callable[..., Any]) -> None:
     """Cache a compiled function, unless its source or a writable folder cannot be found."""
     with suppress(Exception):
         # Numba names cache files after the function and checks only the function's own file. With the
-        # digest in the name, a change to a callee or constant in another file is a miss too.
+        # digest in the name, a change to a callee or constant in another file is also a cache miss.
         checked = "_checked" if numba.config.BOUNDSCHECK else ""
         callees = [cell.cell_contents for cell in function.__closure__ or ()]
         function.__qualname__ += (
             "".join(f"_{_digest(one.__module__)}" for one in [function, *callees]) + checked
         )
-        dispatcher._cache = _ForgivingCache(function)
+        dispatcher._cache = _FaultTolerantCache(function)
 
 
 class _Checksummed(CompileResultCacheImpl):  # type: ignore[misc]
-    """Damaged machine code would crash the process, and zlib notices the damage first."""
+    """Compresses cache entries, so that zlib's checksum detects damaged machine code before it runs."""
 
     def reduce(self, result: Any) -> bytes:
         return zlib.compress(dumps(super().reduce(result)), 1)
@@ -39,7 +39,9 @@ class _Checksummed(CompileResultCacheImpl):  # type: ignore[misc]
         return super().rebuild(context, pickle.loads(zlib.decompress(data)))
 
 
-class _ForgivingCache(FunctionCache):  # type: ignore[misc]
+class _FaultTolerantCache(FunctionCache):  # type: ignore[misc]
+    """A cache that treats a failed read as a miss, and ignores a failed write."""
+
     _impl_class = _Checksummed
 
     def load_overload(self, types: Any, context: Any) -> Any:
@@ -47,7 +49,7 @@ class _ForgivingCache(FunctionCache):  # type: ignore[misc]
             found = super().load_overload(types, context)
         except Exception:
             with suppress(OSError):
-                self.flush()  # so that what is compiled now can be stored
+                self.flush()  # Clear the damaged index, so that the new result can be stored.
             return None
         # Processes that compile different signatures at once can pick the same file.
         return found if found and found.signature.args == tuple(types) else None

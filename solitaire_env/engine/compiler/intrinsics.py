@@ -1,6 +1,7 @@
-"""The few processor instructions that Numba has no word for, in portable LLVM.
+"""Processor instructions that Numba does not expose, written in portable LLVM IR.
 
-Kernels hold small sets as the bits of an integer, and these make and read such sets without branches.
+Kernels represent small sets as the bits of an integer. These functions build and read such bit sets without
+branches.
 """
 
 from collections.abc import Callable
@@ -19,7 +20,9 @@ BLOCK = 64
 """How many elements `equal_bits` compares."""
 CACHE_LINE = 64
 
-_BYTE, _INT, _WORD = ir.IntType(8), ir.IntType(32), ir.IntType(64)
+_BYTE = ir.IntType(8)
+_INT = ir.IntType(32)
+_WORD = ir.IntType(64)
 _CHECK_BOUNDS = bool(numba.config.BOUNDSCHECK)
 
 
@@ -35,20 +38,20 @@ def _load(builder: Any, address: Any, vector: Any) -> Any:
     return builder.load(builder.bitcast(address, vector.as_pointer()), align=1)
 
 
-def _spread(builder: Any, number: Any, vector: Any) -> Any:
+def _broadcast(builder: Any, number: Any, vector: Any) -> Any:
     first = builder.insert_element(vector(None), builder.trunc(number, vector.element), _INT(0))
     return builder.shuffle_vector(first, first, ir.VectorType(_INT, vector.count)(None))
 
 
 @_instruction
 def unsigned(_: Any, index: Any) -> Any:
-    """An index that cannot be negative, which spares Numba's test for counting from the end."""
+    """Cast a non-negative index to unsigned, so that Numba omits its check for negative indices."""
     return types.uint64(types.uint64), lambda context, builder, signature, values: values[0]
 
 
 @_instruction
 def lowest_bit(_: Any, bits: Any) -> Any:
-    """The place of the lowest set bit."""
+    """The index of the lowest set bit."""
     return types.int64(types.int64), lambda context, builder, _, values: builder.cttz(
         *values, cgutils.false_bit
     )
@@ -66,8 +69,8 @@ def bytes_within(_: Any, array: Any, low: Any, span: Any) -> Any:
     def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
         vector = ir.VectorType(_BYTE, 8)
         block = _load(builder, _address(context, builder, array, values[0], _INT(0)), vector)
-        above = builder.sub(block, _spread(builder, values[1], vector))
-        within = builder.icmp_unsigned("<", above, _spread(builder, values[2], vector))
+        above = builder.sub(block, _broadcast(builder, values[1], vector))
+        within = builder.icmp_unsigned("<", above, _broadcast(builder, values[2], vector))
         return builder.zext(builder.bitcast(within, _BYTE), _WORD)
 
     return types.int64(array, types.int64, types.int64), generate
@@ -78,7 +81,9 @@ def _equal_bits(_: Any, array: Any, start: Any, number: Any) -> Any:
     def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
         vector = ir.VectorType(ir.IntType(array.dtype.bitwidth), BLOCK)
         block = _load(builder, _address(context, builder, array, values[0], values[1]), vector)
-        return builder.bitcast(builder.icmp_unsigned("==", block, _spread(builder, values[2], vector)), _WORD)
+        return builder.bitcast(
+            builder.icmp_unsigned("==", block, _broadcast(builder, values[2], vector)), _WORD
+        )
 
     return types.int64(array, types.int64, types.int64), generate
 
@@ -112,7 +117,7 @@ def prefetch(_: Any, record: Any, size: Any) -> Any:
 
 @inline
 def _check_range(array: NDArray[Any], start: int, count: int) -> None:
-    """Numba's own bounds checks cannot see into the instructions above."""
+    """Check bounds if `NUMBA_BOUNDSCHECK` is set. Numba's own checks do not cover the instructions above."""
     if _CHECK_BOUNDS and (start < 0 or count < 0 or start + count > len(array)):
         raise IndexError("a range is out of bounds")
 

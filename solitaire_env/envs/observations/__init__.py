@@ -1,4 +1,4 @@
-"""The observations: one file each, found by name."""
+"""The types of observation, each in its own module, and a table of them by name."""
 
 from .board import BOARD
 from .menu import MENU

@@ -1,4 +1,4 @@
-"""The `"board"` observation: all that a player sees, in the layout of `features.board`."""
+"""The `"board"` observation: all visible information, in the layout of `features.board`."""
 
 import numpy as np
 from gymnasium.spaces import Box

@@ -1,4 +1,4 @@
-"""What an observation consists of."""
+"""The functions that define a type of observation."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -14,4 +14,4 @@ class Observation(NamedTuple):
     write: Callable[[Setup, Episode, NDArray[Any]], None]
     """An `@inline` kernel that fills one game's row."""
     is_genuine: Callable[[NDArray[Any]], bool]
-    """Whether an env could have given these rows, or a wrapper must have changed them."""
+    """Whether an env could have returned these rows. False means that a wrapper has changed them."""

@@ -1,4 +1,4 @@
-"""The `"menu"` observation: the moves of the episode's menu, in the numbers of `features.menu`."""
+"""The `"menu"` observation: the features (see `features.menu`) of each move in the episode's menu."""
 
 import numpy as np
 from gymnasium.spaces import Box
@@ -30,7 +30,7 @@ def space(setup: Setup) -> Box:
 
 
 def is_genuine(given: Floats) -> bool:
-    """A flag is either off or on."""
+    """Whether every boolean feature has one of its two possible values."""
     return bool(np.isin(split_menu(given).rows[..., :ROW_FLAGS], (0, float(ROW_SCALE))).all())
 
 
@@ -42,8 +42,10 @@ def _scale(numbers: Floats, scale: np.float32) -> None:
 
 @inline
 def write(setup: Setup, episode: Episode, vector: Floats) -> None:
-    listed, end = episode.menu.count * _ROW, setup.menu_size * _ROW
-    context, rows = vector[end:], vector[:end].view(ROW)
+    listed = episode.menu.count * _ROW
+    end = setup.menu_size * _ROW
+    context = vector[end:]
+    rows = vector[:end].view(ROW)
     vector.fill(0)
     describe_context(setup.rules, episode.position, episode.history.count, episode.scratch, context)
     for row in range(episode.menu.count):

@@ -16,7 +16,7 @@ _CARD = KING + len(SUITS)  # a card is its rank and its suit, each one-hot
 _SHOWN = 5  # cards shown from the top of each pile
 _PILE = (_SHOWN + 1) * _CARD + 3
 
-# Where each part begins. The piles come first, at 0.
+# The offset of each part of the vector. The piles come first, at 0.
 _NEARNESS = PILES * _PILE
 _COPIES_UP = _NEARNESS + PACK_SIZE
 _UNSEEN = _COPIES_UP + PACK_SIZE
@@ -31,7 +31,7 @@ def space(setup: Setup) -> Box:
 
 
 def is_genuine(given: Floats) -> bool:
-    """Each pile is empty, or shows one top rank and suit."""
+    """Whether each pile is either marked as empty, or has a one-hot rank and suit for its top card."""
     piles = given[..., :_NEARNESS].reshape(-1, _PILE)
     return bool(
         np.isin(piles[:, :_CARD], (0, 1)).all() and (piles[:, :_CARD].sum(1) + 2 * piles[:, -1] == 2).all()
@@ -50,7 +50,8 @@ def write(setup: Setup, episode: Episode, vector: Floats) -> None:
     position = episode.position
     vector.fill(0.0)
     for pile in range(PILES):
-        start, run = pile * _PILE, position.runs[pile]
+        start = pile * _PILE
+        run = position.runs[pile]
         for depth in range(_SHOWN):
             _mark_card(vector, start + depth * _CARD, card_at(position, pile, depth))
         if run:

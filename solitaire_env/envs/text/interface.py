@@ -19,33 +19,34 @@ from .spaces import PromptSpace, ReplySpace
 
 
 class _Turn(NamedTuple):
-    """What one reply did."""
+    """The result of playing one reply."""
 
     played: tuple[Move, ...] = ()
     reward: float = 0.0
     refusal: str = ""
     """Why the next part of the reply could not be played."""
     unplayed: str = ""
-    """Why moves that may be legal were left."""
+    """Why the remaining moves were not played, although they may be legal."""
 
 
 class TextInterface(gym.Wrapper[str, Any, Any, Any], gym.utils.RecordConstructorArgs):
-    """Observations are prompts, and actions are replies such as `<answer>t0>t1, t3>f, deal</answer>`.
+    """A wrapper for language models: observations are text prompts, and actions are text replies.
 
-    A reply's moves are played up to the first that is illegal, or through a deal, and the reward is their
-    sum. Each move is one step of the wrapped env, so its time limit counts moves.
+    A reply looks like `<answer>t0>t1, t3>f, deal</answer>`. Its moves are played in order, until one is
+    illegal or a row has been dealt. The reward is the sum of their rewards. Each move is one step of the
+    wrapped env, so that env's time limit counts moves.
 
     Args:
-        env: One game, with neither the menu nor perfect information.
+        env: A single solitaire env, with neither the menu observation nor perfect information.
         show_rules: Whether prompts state the rules. `"first"` states them in a game's first prompt only.
         show_moves: Whether prompts list the legal moves.
-        max_illegal_replies: So many replies in a row without a legal move terminate the episode.
-            None sets no limit. These three options are also attributes.
+        max_illegal_replies: The episode terminates after this number of consecutive replies without a legal
+            move. None sets no limit. This option and the two before it are also attributes.
 
     Attributes:
         rules_text: The rules as a prompt states them, for use as a system message.
         replies: The number of replies in this episode.
-        illegal_replies: How many of them had no legal move.
+        illegal_replies: The number of replies in this episode that had no legal move.
     """
 
     def __init__(
@@ -81,13 +82,35 @@ class TextInterface(gym.Wrapper[str, Any, Any, Any], gym.utils.RecordConstructor
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[str, dict[str, Any]]:
+        """Start a new game.
+
+        Args:
+            seed: Passed to the wrapped env.
+            options: Passed to the wrapped env.
+
+        Returns:
+            The first prompt, and an info dict with the keys that `step` returns.
+        """
         _, self._game_info = self.env.reset(seed=seed, options=options)
         self.replies = self.illegal_replies = self._illegal_in_a_row = 0
         self._terminated = self._truncated = False
         return self._prompt(feedback=""), self._info(_Turn())
 
     def step(self, action: Any) -> tuple[str, float, bool, bool, dict[str, Any]]:
-        """Play a reply. None, which an API returns for a reply without text, counts as an empty one."""
+        """Play the moves of a reply.
+
+        Args:
+            action: The reply. None, which some APIs return for a reply without text, counts as an empty
+                reply.
+
+        Returns:
+            `(prompt, reward, terminated, truncated, info)`. The info is that of the wrapped env, plus
+                `moves_played` and `refusal`, the reason why a part of the reply was rejected. Its
+                `illegal_action` is True if the reply had no legal move.
+
+        Raises:
+            gymnasium.error.ResetNeeded: If no game has started, or the episode is over.
+        """
         if self._game_info is None or self._is_over():
             raise ResetNeeded("no game is in play; call reset() before the next step()")
         if not isinstance(action, str | None):
@@ -156,7 +179,7 @@ class TextInterface(gym.Wrapper[str, Any, Any, Any], gym.utils.RecordConstructor
         return prompt.WON if self._base.game.won else prompt.NO_MOVE_LEFT
 
     def _info(self, turn: _Turn) -> dict[str, Any]:
-        """A copy of the game's latest info, which a reply without a legal move does not renew."""
+        """The info of a turn. It copies the wrapped env's last info, because a reply may play no move."""
         return copy.deepcopy(self._game_info or {}) | {
             "illegal_action": self._illegal_in_a_row > 0,
             "moves_played": len(turn.played),
@@ -165,11 +188,12 @@ class TextInterface(gym.Wrapper[str, Any, Any, Any], gym.utils.RecordConstructor
 
 
 def _check_env(env: object) -> SolitaireEnv:
-    """The game under `env`, provided that prompts can describe it."""
-    if not (isinstance(env, gym.Env) and isinstance(base := env.unwrapped, SolitaireEnv)):
+    """Return the unwrapped env. Raise unless prompts can describe it."""
+    if not isinstance(env, gym.Env) or not isinstance(env.unwrapped, SolitaireEnv):
         raise InputError(
             f"TextInterface wraps one solitaire env, not {env!r}; for a batch, give gym.make_vec a Text id"
         )
+    base = env.unwrapped
     options = base._batch.options
     if options.menu_size:
         raise InputError("a reply names moves, so TextInterface cannot wrap an env with the menu")

@@ -11,7 +11,7 @@ from ...engine.rules import Rules
 from ...render.game import Game
 
 MAX_PROMPT_LENGTH = 8192
-"""Characters: up to 5,120 for the legal moves, and the rest for the rules, the feedback and the table."""
+"""In characters. The legal moves need up to 5,120; the rules, the feedback and the cards need the rest."""
 _PLAYED_SHOWN = 20
 
 _NO_REPEATS = "A move may not repeat a position seen since the last deal, even with the columns reordered."

@@ -23,7 +23,7 @@ class EnvWithTextOptions(SolitaireEnv):
     def __init__(self, variant: str | Rules = "titan", **keywords: Any) -> None:
         self.text_options = {name: keywords.pop(name) for name in _TEXT_OPTIONS if name in keywords}
         arguments = {name: keywords.pop(name) for name in _ENV_ARGUMENTS if name in keywords}
-        resolve_options(variant, keywords, *_ENV_ARGUMENTS, *_TEXT_OPTIONS)  # its errors name all keywords
+        resolve_options(variant, keywords, *_ENV_ARGUMENTS, *_TEXT_OPTIONS)  # Its errors list all keywords.
         super().__init__(variant, **arguments, **keywords)
 
 

@@ -27,17 +27,17 @@ _TRANSFER = (
     rf"(?P<source>{_COLUMN}|r|f\s*+{_CARD})\s*+{_ARROW}\s*+(?P<target>{_COLUMN}|r|f)"
     r"(?P<count>\s*+:\s*+[0-9]{1,2}+)?(?![^\W_]|\s*+:| *+>)"
 )
-# "Deal" is also an English word, so it is not a move where a sentence goes on after it.
+# "Deal" is also an English word, so it is not a move if a sentence continues after it.
 _DEAL = r"deal(?![^\W_]| ++(?!(?:and|then|deal)\b|[trf]\s*+[\W\d]|f[atjqk][cdhs♣♦♥♠♧♢♡♤])[a-z])"
 _MOVE = re.compile(f"{_TRANSFER}|{_DEAL}")
 _SEPARATOR = re.compile(r"[\W_]++|[0-9]++[.):]|(?:and|then)\b")  # bullets and list numbers too
 
 
 class NotAMove(NamedTuple):
-    """Text that stands where a move should."""
+    """Text that was found where a move was expected."""
 
     excerpt: str
-    """Its start, in a few plain characters that are safe to quote in a prompt."""
+    """The start of the text, reduced to a few ASCII characters that are safe to quote in a prompt."""
 
 
 def read_reply(reply: str) -> Iterator[Move | NotAMove]:
@@ -79,10 +79,10 @@ def _read_moves(answer: str) -> Iterator[Move | NotAMove]:
 
 
 def _move_of(match: re.Match[str]) -> Move | None:
-    """None if no game has such a move, as when two cards go to a foundation."""
+    """The matched move, or None if no game has such a move, as when two cards go to a foundation."""
     text = f"{match['source']}>{match['target']}{match['count'] or ''}" if match["source"] else "deal"
     with suppress(IllegalMoveError):
-        return Move.parse("".join(text.split()))  # its cache keeps the text, so long spacing is removed
+        return Move.parse("".join(text.split()))  # Remove whitespace, because `parse` caches its input.
     return None
 
 
