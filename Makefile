@@ -5,7 +5,7 @@ CLIENTS := .venv-clients
 LOWEST := .venv-lowest
 DEMO := runs/demo-$(shell date +%Y%m%d-%H%M%S)
 
-.PHONY: demo test test-bounds test-browser test-clients test-lowest lint
+.PHONY: demo docs test test-bounds test-browser test-clients test-lowest lint
 
 demo: .venv/.installed-train  ## train Titan for half a minute, then compare with the baselines
 	$(BIN)/solitaire train titan --minutes 0.5 --set validation.deals=20 --out $(DEMO)
@@ -30,6 +30,9 @@ test-clients: $(CLIENTS)/.installed  ## RLlib, Tianshou and TorchRL train by the
 test-lowest: $(LOWEST)/.installed  ## the env's tests at the lowest declared versions, without torch
 	NUMBA_CACHE_DIR=$(CURDIR)/$(LOWEST)/kernels $(LOWEST)/bin/pytest -n 2 --dist loadfile tests/lowest tests/engine \
 		tests/render tests/envs/test_single.py tests/envs/test_vector.py tests/envs/test_pool.py tests/envs/test_spec.py
+
+docs: $(INSTALLED)  ## build the manual; open build/manual/index.html to read it
+	NO_MKDOCS_2_WARNING=1 $(BIN)/python -m mkdocs build
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
