@@ -9,7 +9,7 @@ from solitaire_env.features.measures import Floats
 
 from ..evaluation.statistics import Interval
 from ..evaluation.summary import Evaluation
-from ..storage.decks import Deal
+from ..storage.deal_list import Deal
 from ..terminal import format_table, printable
 from .adjustment import Numbers, adjust, is_far_from_zero, luck_interval, mean_interval
 

@@ -10,7 +10,8 @@ from solitaire_env import TEST_DEALS, VALIDATION_DEALS, Rules
 from solitaire_env.engine.checks import InputError, check_choice, check_integer
 from solitaire_env.engine.deals import LAST_DEAL, check_deal
 
-from ..storage.decks import MAX_LISTED_DEALS, Deal, DealList, DeckSource, read_decks
+from ..storage.deal_list import Deal, DealList
+from ..storage.decks import MAX_LISTED_DEALS, DeckSource, read_decks
 from ..storage.files import digest_of
 
 DEFAULT_DEALS = 1000

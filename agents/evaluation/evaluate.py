@@ -13,7 +13,8 @@ from ..players.agent import reporting_agent_errors
 from ..players.importing import find_callable
 from ..players.lookup import find_agent
 from ..search.solver import Solver, check_limits
-from ..storage.decks import Deal, DeckSource
+from ..storage.deal_list import Deal
+from ..storage.decks import DeckSource
 from ..storage.files import StrPath
 from ..storage.results import EnvConfig, GameRecord, Header
 from .conditions import Conditions, conditions_for

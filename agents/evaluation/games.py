@@ -15,7 +15,7 @@ from solitaire_env.envs.batch import Batch
 
 from ..players.agent import Agent, reporting_agent_errors
 from ..players.planning import PlanningAgent
-from ..storage.decks import Deal
+from ..storage.deal_list import Deal
 from ..storage.results import EnvConfig, GameRecord
 from .actions import illegal_action, integer_actions
 

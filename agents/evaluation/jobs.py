@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
-from ..storage.decks import Deal
+from ..storage.deal_list import Deal
 from ..storage.files import real_path
 from ..storage.results import GameRecord
 from ..storage.writer import Finished

@@ -10,7 +10,7 @@ from solitaire_env import TRAINING_DEALS, EnvOptions
 from solitaire_env.envs.options import MAX_EPISODE_STEPS
 
 from ..search.planner import DEFAULT_NODES
-from ..storage.decks import Deal
+from ..storage.deal_list import Deal
 from ..storage.results import HELD_TO_MASK, TEXT_OPTIONS, UNCHECKED, VEC_WRAPPERS, WRAPPERS, Header
 from .deals import SPLITS, Deals
 from .games import name_deal

@@ -14,7 +14,7 @@ from solitaire_env import Rules
 from solitaire_env.engine.checks import InputError
 from solitaire_env.engine.rules import describe_rules
 
-from ..storage.decks import DealList
+from ..storage.deal_list import DealList
 from ..storage.files import StrPath
 from ..storage.results import USER_DETAILS, GameRecord, Header, read_results
 from ..terminal import printable

@@ -12,7 +12,7 @@ from solitaire_env import States, TextInterface
 from ..players.agent import Agent, AgentError, reporting_agent_errors
 from ..players.batches import stack
 from ..players.planning import PlanningAgent
-from ..storage.decks import Deal
+from ..storage.deal_list import Deal
 from ..storage.results import RESIGNED, EnvConfig, GameRecord
 from .actions import illegal_action, wrapper_actions
 from .blind_env import BlindEnv, Phase, Recording, RefusedActionError

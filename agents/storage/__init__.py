@@ -1,1 +1,1 @@
-"""Every stored format: result files, run folders, weights, configs and decks."""
+"""Reading and writing every stored format: result files, run folders, weights, configs and decks."""

@@ -1,11 +1,9 @@
-"""Files of decks or of deal numbers, and lists of deals of any length."""
+"""Reading the deals that a user chooses, from a file of decks or a file of deal numbers."""
 
 import os
 import re
-import tempfile
-import weakref
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice, starmap
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -14,89 +12,42 @@ from solitaire_env.engine.checks import InputError
 from solitaire_env.engine.deals import TALON, parse_deck
 from solitaire_env.engine.moves import COLUMNS
 
-from .files import StrPath, check_size, checking, naming_in_errors
+from .deal_list import DealList  # Pickles of earlier releases look for this class in this module.
+from .files import StrPath, check_size, checking
 from .lines import read_lines
 
 MAX_DECK_FILE_BYTES = 2**31
 MAX_NUMBER_FILE_BYTES = 2**26
 MAX_LISTED_DEALS = 1_000_000
-_BLOCK_BYTES = 2**17
 _SPREADSHEET_ERROR = re.compile(
     r'#((?i:\w/\w)|N[AV]|[A-Z]+_[A-Z]+|[¡¿]?[^\Wa-z][^\sa-z,;"]*[!?])(?![^\s,;"\]])'
 )
 """A cell such as `#N/A`, `#GETTING_DATA`, `#REF!` or `#NAME?`, also in translation: `#NV`, `#¡VALOR!`."""
 
-Deal = int | str
-"""A deal number, or a deck as its cards with spaces between them."""
 DeckSource = StrPath | Iterable[str | Iterable[str | Card]]
 
 
-class DealList:
-    """Deals in order. A long list goes to a temporary file, which is open only while a block is moved."""
-
-    def __init__(self, deals: Iterable[Deal] = ()) -> None:
-        self._count = 0
-        self._path: Path | None = None
-        self._blocks: list[tuple[int, int]] = []  # The offset and size of each block of lines in the file.
-        self._tail = bytearray()  # The lines that follow those blocks.
-        for deal in deals:
-            self.append(deal)
-
-    def append(self, deal: Deal) -> None:
-        self._tail += f"{deal}\n".encode()
-        self._count += 1
-        if len(self._tail) >= _BLOCK_BYTES:
-            self._write_block()
-
-    def _write_block(self) -> None:
-        with naming_in_errors(tempfile.gettempdir()):
-            if self._path is None:
-                descriptor, name = tempfile.mkstemp(prefix="solitaire-deals-")
-                os.close(descriptor)
-                self._path = Path(name)
-                weakref.finalize(self, _remove_own_file, self._path, os.getpid())
-            with self._path.open("ab") as file:
-                self._blocks.append((file.tell(), file.write(self._tail)))
-        self._tail = bytearray()
-
-    def _read_block(self, offset: int, size: int) -> bytes:
-        assert self._path is not None
-        with self._path.open("rb") as file:
-            file.seek(offset)
-            return file.read(size)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return DealList, (list(self),)
-
-    def __len__(self) -> int:
-        return self._count
-
-    def __iter__(self) -> Iterator[Deal]:
-        for block in chain(starmap(self._read_block, self._blocks), [bytes(self._tail)]):
-            for line in block.decode().splitlines():
-                yield line if " " in line else int(line)
-
-
-def _remove_own_file(path: Path, owner: int) -> None:
-    """A forked process has a copy of its parent's list, and must leave the parent's file alone."""
-    if os.getpid() == owner:
-        path.unlink(missing_ok=True)
-
-
 def parse_deal_numbers(text: str) -> list[int]:
-    """Numbers separated by commas, semicolons or spaces. Neither `1,000` nor `"1,234"` passes for two."""
-    words = [word.strip('"') for word in re.findall(r'"[^"]*"|[^\s,;\[\]]+', text)]
-    for word in filter(None, words):
+    """Parse numbers that are separated by commas, semicolons or spaces.
+
+    `1,000` and the quoted `"1,234"` have a thousands separator, so they are errors and not two numbers.
+    """
+    numbers = []
+    for token in re.findall(r'"[^"]*"|[^\s,;\[\]]+', text):
+        word = token.strip('"')
+        if not word:
+            continue
         if not re.fullmatch("0|[1-9][0-9]{0,18}", word):
             raise InputError(
                 f"{word[:40]!r} is not a deal number; "
                 "give plain digits, with no thousands separator and no other column"
             )
-    return [int(word) for word in words if word]
+        numbers.append(int(word))
+    return numbers
 
 
 def read_deal_numbers(path: Path) -> Iterator[int]:
-    """The numbers in a file, which may be a table's one column under the heading `deal`."""
+    """Yield the deal numbers in a file. It may be a table with one column, whose heading is `deal`."""
     check_size(path, MAX_NUMBER_FILE_BYTES)
     for number, text in _without_comments(path):
         if not re.fullmatch(r' *"?deal"?[\s,;]*', text, re.IGNORECASE):
@@ -106,7 +57,10 @@ def read_deal_numbers(path: Path) -> Iterator[int]:
 
 
 def _without_comments(path: Path) -> Iterator[tuple[int, str]]:
-    """Each line up to its `#`. A spreadsheet's error value begins the same way, but marks a missing deal."""
+    """Yield the number of each line, and its text before any `#`.
+
+    A spreadsheet's error value also begins with `#`. It means that a deal is missing, so it is an error.
+    """
     for number, line in read_lines(path, keep_comments=True):
         text = line.partition("#")[0]
         if error := _SPREADSHEET_ERROR.match(line, len(text)):
@@ -117,33 +71,43 @@ def _without_comments(path: Path) -> Iterator[tuple[int, str]]:
         yield number, text
 
 
-def normal_deck(rules: Rules, deck: Any) -> str:
+def normalise_deck(rules: Rules, deck: Any) -> str:
+    """Check a deck, and return its cards in standard notation with spaces between them."""
     return " ".join(map(str, parse_deck(rules, deck)))
 
 
 def _deck_texts(path: Path) -> Iterator[tuple[int, str]]:
-    """Each deck's text with the number of its first line. A board takes eight more."""
+    """Yield the number of each deck's first line, and the deck's text.
+
+    A deck is one line, or a PySolFC board: a `Talon:` line followed by a line for each column.
+    """
     lines = ((number, line) for number, line in _without_comments(path) if line.strip(' \t\n,;"'))
     for number, line in lines:
-        columns = islice(lines, COLUMNS if TALON.search(line) else 0)
-        yield number, "\n".join([line, *(column for _, column in columns)])
+        deck_lines = [line]
+        if TALON.search(line):
+            deck_lines += [column for _, column in islice(lines, COLUMNS)]
+        yield number, "\n".join(deck_lines)
 
 
 def read_decks(rules: Rules, source: DeckSource, count: int | None) -> DealList:
-    """The first `count` decks, or all. Every one is checked before any is played."""
+    """Read and check the first `count` decks, or all decks if `count` is None."""
+    numbered_decks: Iterable[tuple[int, Any]]
     if isinstance(source, str | os.PathLike):
         check_size(Path(source), MAX_DECK_FILE_BYTES)
-        name, numbered = f"{source}, line", _deck_texts(Path(source))
+        numbered_decks = _deck_texts(Path(source))
+        label = f"{source}, line"
+        location = f" in {source}"
     else:
-        name, numbered = "deck", enumerate(source, start=1)  # type: ignore[arg-type]
+        numbered_decks = enumerate(source, start=1)
+        label = "deck"
+        location = ""
     decks = DealList()
-    for number, deck in numbered:
-        with checking(f"{name} {number}"):
-            decks.append(normal_deck(rules, deck))
+    for number, deck in numbered_decks:
+        with checking(f"{label} {number}"):
+            decks.append(normalise_deck(rules, deck))
         if len(decks) == count:
             break
-    if len(decks) < (count or 1):
-        raise InputError(
-            f"found {len(decks):,} decks{f' in {source}' * (name != 'deck')}, and need {count or 1:,}"
-        )
+    needed = count or 1
+    if len(decks) < needed:
+        raise InputError(f"found {len(decks):,} decks{location}, and need {needed:,}")
     return decks

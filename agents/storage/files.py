@@ -1,8 +1,9 @@
-"""Reading files as people save them, and writing files so that a crash cannot tear them."""
+"""File operations that all formats share: decoding text, reporting errors, locking and atomic writes."""
 
 import gzip
 import hashlib
 import io
+import json
 import os
 import tomllib
 from collections.abc import Iterable, Iterator
@@ -11,7 +12,6 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import pydantic
-import webencodings
 from filelock import FileLock, Timeout
 
 from solitaire_env.engine.checks import InputError
@@ -20,16 +20,16 @@ StrPath = str | os.PathLike[str]
 
 MAX_TOML_BYTES = 2**20
 LOCK = ".lock"
-BOM = "\ufeff"
 
 
 def check_size(path: Path, limit: int) -> None:
+    """Raise if the file is larger than `limit` bytes."""
     if path.stat().st_size > limit:
         raise InputError(f"{path} is larger than the limit of {limit // 2**20:,} MiB for such a file")
 
 
 def digest_of(chunks: Iterable[bytes]) -> str:
-    """The short fingerprint by which stored files and messages name some data."""
+    """A short SHA-256 digest, which identifies some data in stored files and in messages."""
     digest = hashlib.sha256()
     for chunk in chunks:
         digest.update(chunk)
@@ -37,19 +37,22 @@ def digest_of(chunks: Iterable[bytes]) -> str:
 
 
 def open_text(file: io.BufferedReader | gzip.GzipFile) -> io.TextIOWrapper:
-    """UTF-8, or the encoding that a byte-order mark announces. The mark itself stays, as `BOM`."""
-    return io.TextIOWrapper(file, webencodings.decode(file.peek(3), "utf-8")[1].name, errors="replace")
+    """Decode a file as UTF-8, UTF-16 or UTF-32, as its first bytes show. A byte-order mark is removed."""
+    return io.TextIOWrapper(file, json.detect_encoding(file.peek(4)), errors="replace")
 
 
 @contextmanager
 def checking(place: str) -> Iterator[None]:
-    """Report a bad value in one line that begins with its `place`."""
+    """Turn a validation error into a one-line `InputError` that begins with `place`, such as a file name."""
     try:
         yield
     except pydantic.ValidationError as error:
-        fault = error.errors()[0]
-        key = ".".join(map(str, fault["loc"])) + ": " * bool(fault["loc"])
-        raise InputError(f"{place}: {key}{fault['msg'].removeprefix('Value error, ')}") from None
+        first_error = error.errors()[0]
+        message = first_error["msg"].removeprefix("Value error, ")
+        if first_error["loc"]:
+            key = ".".join(map(str, first_error["loc"]))
+            message = f"{key}: {message}"
+        raise InputError(f"{place}: {message}") from None
     except InputError as error:
         raise InputError(f"{place}: {error}") from None
 
@@ -57,7 +60,7 @@ def checking(place: str) -> Iterator[None]:
 def read_toml(path: Path) -> dict[str, Any]:
     check_size(path, MAX_TOML_BYTES)
     with path.open("rb") as file:
-        text = open_text(file).read(MAX_TOML_BYTES).removeprefix(BOM)
+        text = open_text(file).read(MAX_TOML_BYTES)
     if not text.strip():
         raise InputError(f"{path} is empty")
     try:
@@ -67,19 +70,20 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def check_format(path: Path, found: object, expected: str) -> None:
-    """Raise unless `found`, the file's own word for its format and version, is `expected`."""
-    (name, _, ours), theirs = expected.partition("/"), str(found).partition("/")[2]
+    """Raise unless `found`, the value of the file's `format` key, is `expected`. Both are `name/version`."""
+    name, _, expected_version = expected.partition("/")
     if not str(found).startswith(f"{name}/"):
         raise InputError(f"{path} is not a {name} file")
     if found != expected:
-        newer = theirs.isdecimal() and float(theirs) > int(ours)
-        advice = "upgrade solitaire-env" if newer else "no release wrote that version"
+        found_version = str(found).partition("/")[2]
+        is_newer = found_version.isdecimal() and float(found_version) > int(expected_version)
+        advice = "upgrade solitaire-env" if is_newer else "no release wrote that version"
         raise InputError(f"{path} has format {found}, and this release reads {expected}; {advice}")
 
 
 @contextmanager
 def naming_in_errors(path: StrPath) -> Iterator[None]:
-    """Put `path` into the message of a failed write, which otherwise names no file."""
+    """Add `path` to an `OSError` that names no file, or only the temporary file of `replacing`."""
     try:
         yield
     except OSError as error:
@@ -95,7 +99,10 @@ def real_path(path: Path) -> Path:
 
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
-    """Be the only writer of a file or an existing folder. The system frees the lock of a killed process."""
+    """Hold an exclusive write lock on a file or an existing folder.
+
+    If the process is killed, the operating system releases the lock.
+    """
     real = real_path(path)
     lock = real / LOCK if real.is_dir() else real.with_name(f".{real.name}{LOCK}")
     try:
@@ -106,24 +113,24 @@ def locked(path: Path) -> Iterator[None]:
         try:
             yield
         finally:
-            with suppress(OSError):  # Windows removes no open file
+            with suppress(OSError):  # Windows cannot remove a file that is open.
                 lock.unlink()
 
 
 @contextmanager
 def locked_resumable(path: Path) -> Iterator[None]:
-    """`locked`, for an output that `--resume` can finish. A signal's exception gets a note that says so."""
+    """Lock an output that `--resume` can finish. An interrupt gets a note that says how to resume."""
     try:
         with locked(path), naming_in_errors(path):
             yield
     except (KeyboardInterrupt, SystemExit) as stop:
-        stop.add_note(f"To go on, repeat the command with --out {path} --resume, and without --overwrite.")
+        stop.add_note(f"To continue, repeat the command with --out {path} --resume, and without --overwrite.")
         raise
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` once it is whole. Until then, `path` keeps its old bytes.
+    """Open a temporary file that atomically replaces `path` when the `with` block ends without an error.
 
     A symbolic link stays a link, and the file that it points to is replaced.
     """

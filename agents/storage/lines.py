@@ -1,4 +1,4 @@
-"""Reading a text file line by line, gzipped or not, however it was saved."""
+"""Reading a text file line by line. The file may be gzipped."""
 
 import gzip
 import zlib
@@ -7,32 +7,41 @@ from pathlib import Path
 
 from solitaire_env.engine.checks import InputError
 
-from .files import BOM, open_text
+from .files import open_text
 
 MAX_STEP_LIMIT = 100_000
-MAX_LINE = 20 * MAX_STEP_LIMIT  # characters, with room for the moves of the longest game
+MAX_LINE = 20 * MAX_STEP_LIMIT
+"""The limit on the characters in a line. It is enough for the moves of the longest game."""
 _GZIP_MAGIC = b"\x1f\x8b"
+_BYTE_ORDER_MARK = "\ufeff"
 
 
 class TornFileError(InputError):
-    """A file ends in the middle of a record, as one does whose writer was killed."""
+    """A file ends in the middle of a record, for example because the process that wrote it was killed."""
 
 
 def read_lines(path: Path, *, keep_comments: bool = False) -> Iterator[tuple[int, str]]:
-    """Each line's number and text, less blank lines and `#` comments. Only the last may lack a newline."""
+    """Yield the number and text of each line, except blank lines and lines that are `#` comments.
+
+    The text includes its newline, which only the last line may lack.
+    """
     with path.open("rb") as raw:
         try:
-            text = open_text(gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(_GZIP_MAGIC) else raw)
-            for number, line in enumerate(iter(lambda: text.readline(MAX_LINE), ""), start=1):
+            is_gzipped = raw.peek(2).startswith(_GZIP_MAGIC)
+            text = open_text(gzip.GzipFile(fileobj=raw) if is_gzipped else raw)
+            lines = iter(lambda: text.readline(MAX_LINE), "")
+            for number, line in enumerate(lines, start=1):
                 if len(line) == MAX_LINE:
                     raise InputError(
                         f"{path}, line {number}: longer than the limit of {MAX_LINE:,} characters, "
-                        f"which holds any game within the step limit of {MAX_STEP_LIMIT:,}"
+                        f"which is enough for any game within the step limit of {MAX_STEP_LIMIT:,}"
                     )
-                line = line.removeprefix(BOM)
-                if line.strip() and (keep_comments or not line.lstrip().startswith("#")):
+                # If several files were concatenated, each of them may begin with a mark.
+                line = line.removeprefix(_BYTE_ORDER_MARK)
+                is_comment = line.lstrip().startswith("#")
+                if line.strip() and (keep_comments or not is_comment):
                     yield number, line
         except EOFError:
-            raise TornFileError(f"{path} is cut short; --resume finishes an interrupted run") from None
+            raise TornFileError(f"{path} is incomplete; --resume finishes an interrupted run") from None
         except (zlib.error, gzip.BadGzipFile) as error:
             raise InputError(f"{path} is damaged: {error}") from None

@@ -1,4 +1,4 @@
-"""Result files: JSON Lines, a header and then one game a line."""
+"""Result files. They are JSON Lines: a header, and then one line for each game."""
 
 import dataclasses
 import gzip
@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import pydantic
 
@@ -17,7 +17,8 @@ from solitaire_env.envs.options import option_keywords, resolve_options
 from solitaire_env.unpickling import Restorable
 
 from ..extras import versions
-from .decks import Deal, normal_deck
+from .deal_list import Deal
+from .decks import normalise_deck
 from .files import check_format, checking, real_path
 from .lines import MAX_STEP_LIMIT, TornFileError, read_lines
 
@@ -27,18 +28,20 @@ WRAPPED_FORMAT = "solitaire-results/2"
 RESIGNED = "resigned"
 AGENT_OUTCOMES = ("won", "lost", "stalled", "truncated")
 SOLVER_OUTCOMES = ("won", "unwinnable", "undecided")
+
+# The following are keys of a header's `details`.
 USER_DETAILS = "user"
-"""The key of a header's details that holds the user's own."""
+"""The details that the user supplied."""
 HELD_TO_MASK = "held_to_mask"
-"""The key that marks a model which takes no masks, and so had its masked actions ruled out for it."""
+"""True if the model takes no action masks, so the evaluation applied the masks to its action scores."""
 WRAPPERS = "wrappers"
-"""The key of the class names of the wrappers that `wrap` added, innermost first."""
+"""The class names of the wrappers that `wrap` added, innermost first."""
 VEC_WRAPPERS = "vec_wrappers"
-"""The key of the names of the SB3 wrappers that a model brought with it, innermost first."""
+"""The names of the SB3 `VecEnv` wrappers that were taken from a model's env, innermost first."""
 TEXT_OPTIONS = {"show_rules": True, "show_moves": True, "max_illegal_replies": 3}
-"""The keys of the options of a `TextInterface` among the wrappers, with their defaults."""
+"""The options of a `TextInterface` among the wrappers, with their defaults."""
 UNCHECKED = "resumed_unchecked"
-"""The key that marks a file that was resumed with no evidence that the agent was the same."""
+"""True if the file was resumed with no evidence that the agent was the same."""
 
 
 @dataclass(frozen=True)
@@ -65,26 +68,28 @@ class GameRecord:
     replies: int | None = None
     """How many replies a `TextInterface` received, or None if the game was played without one."""
     illegal_replies: int | None = None
-    """How many of those had no legal move."""
+    """How many of those replies contained no legal move."""
 
     @property
     def reset_options(self) -> dict[str, Deal]:
-        return {"deal" if isinstance(self.deal, int) else "deck": self.deal}
+        """The `options` with which an env's `reset` starts this game."""
+        key = "deal" if isinstance(self.deal, int) else "deck"
+        return {key: self.deal}
 
 
 @dataclass(frozen=True)
 class Header(Restorable):
-    """Who played what."""
+    """The first line of a result file: the environment, the agent and the deals."""
 
     env: EnvConfig
     agent: str | None
-    """None for the solver."""
+    """The agent's name, or None for the solver."""
     details: dict[str, Any]
     deals: int | None
-    """How many were asked for."""
+    """The number of deals that were requested."""
     first_deal: int | None = None
     versions: Any = None
-    """The versions of the packages that began the file. None stands for those installed."""
+    """The package versions when the file was created. None means the versions that are installed now."""
 
     @property
     def is_wrapped(self) -> bool:
@@ -111,7 +116,7 @@ class Header(Restorable):
 class _HeaderLine(pydantic.BaseModel, strict=True):
     rules: dict[str, Any]
     env_options: dict[str, Any]
-    max_episode_steps: Literal[-1] | pydantic.PositiveInt | None
+    max_episode_steps: int | None
     agent: str | None
     details: dict[str, Any] = {}
     deals: pydantic.NonNegativeInt | None = None
@@ -130,26 +135,32 @@ class _GameLine(pydantic.BaseModel, strict=True):
 
 
 def encode_header(header: Header, path: Path) -> bytes:
-    name = WRAPPED_FORMAT if header.is_wrapped else FORMAT
-    return _encode([{"format": name, **header.to_dict(), "versions": header.versions or versions()}], path)
+    """The bytes with which the result file at `path` begins."""
+    format_name = WRAPPED_FORMAT if header.is_wrapped else FORMAT
+    line = {"format": format_name, **header.to_dict(), "versions": header.versions or versions()}
+    return _encode([line], path)
 
 
 def encode_records(records: Iterable[GameRecord], path: Path) -> bytes:
-    """Bytes to append to `path`. Gzipped, they are a member of their own, so a kill spoils no others."""
+    """The bytes to append to the result file at `path`.
+
+    For a `.gz` file they are a separate gzip member, so an interrupted write does not damage earlier games.
+    """
     return _encode(map(_game_line, records), path)
 
 
 def read_results(path: Path) -> tuple[Header, Iterator[GameRecord]]:
-    """A file's header, and its games as they are asked for."""
+    """Return a file's header, and an iterator that reads and checks its games lazily."""
     objects = _read_objects(path)
     _, first = next(objects, (0, {}))
     if first.get("format") != FORMAT:
         check_format(path, first.get("format"), WRAPPED_FORMAT)
     with checking(f"{path}, header"):
         line = _HeaderLine.model_validate(first)
-        env = EnvConfig(
-            *resolve_options("titan", line.env_options | {"rules": line.rules}), line.max_episode_steps
-        )
+        if line.max_episode_steps not in (None, -1):  # Both of these mean that there is no step limit.
+            check_integer("max_episode_steps", line.max_episode_steps, 1)
+        rules, options = resolve_options("titan", line.env_options | {"rules": line.rules})
+    env = EnvConfig(rules, options, line.max_episode_steps)
     header = Header(env, line.agent, line.details, line.deals, line.first_deal, line.versions)
 
     def records() -> Iterator[GameRecord]:
@@ -162,9 +173,11 @@ def read_results(path: Path) -> tuple[Header, Iterator[GameRecord]]:
 
 
 def _game_line(record: GameRecord) -> dict[str, Any]:
-    line: dict[str, Any] = (
-        {"deal": record.deal} if isinstance(record.deal, int) else {"deck": record.deal.split()}
-    )
+    line: dict[str, Any] = {}
+    if isinstance(record.deal, int):
+        line["deal"] = record.deal
+    else:
+        line["deck"] = record.deal.split()
     line.update(outcome=record.outcome, foundation_cards=record.foundation_cards)
     if record.replies is not None:
         line.update(replies=record.replies, illegal_replies=record.illegal_replies)
@@ -184,7 +197,7 @@ def _read_objects(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
         except (ValueError, RecursionError):
             if line.startswith("{") and not line.endswith("\n"):
                 raise TornFileError(
-                    f"{path} is cut short in line {number}; --resume finishes the run"
+                    f"{path} is incomplete: it ends in the middle of line {number}; --resume finishes the run"
                 ) from None
             item = None
         if not isinstance(item, dict):
@@ -193,11 +206,11 @@ def _read_objects(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
 
 
 def _check_game(header: Header, line: _GameLine) -> GameRecord:
-    deal = check_deal(line.deal) if line.deck is None else normal_deck(header.env.rules, line.deck)
+    deal = check_deal(line.deal) if line.deck is None else normalise_deck(header.env.rules, line.deck)
     check_choice("outcome", line.outcome, header.outcomes)
     check_integer("foundation_cards", line.foundation_cards or 0, 0, header.env.rules.deck_size)
     if len(line.moves) > MAX_STEP_LIMIT:
-        raise InputError(f"{len(line.moves):,} moves are past the step limit of {MAX_STEP_LIMIT:,}")
+        raise InputError(f"{len(line.moves):,} moves are more than the step limit of {MAX_STEP_LIMIT:,}")
     if line.replies is not None:
         check_integer("illegal_replies", line.illegal_replies, 0, line.replies)
     return GameRecord(

@@ -1,4 +1,4 @@
-"""A run's folder: what it holds, and how it is made and reopened."""
+"""The folder of a training run: its files, and how it is created and reopened."""
 
 import csv
 import dataclasses
@@ -11,7 +11,6 @@ from collections.abc import Container
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
-from string import digits
 from typing import Any, NamedTuple
 
 import tomli_w
@@ -25,8 +24,9 @@ from .config import Config, load_config
 from .files import check_format, check_size, digest_of, write_atomically
 from .weights import BEST, LAST, Weights, load_weights
 
-FORMAT = "solitaire-run/1"
-ABOUT = "run.json"
+_FORMAT_PREFIX = "solitaire-run/"
+FORMAT = f"{_FORMAT_PREFIX}1"
+METADATA = "run.json"
 CONFIG = "config.toml"
 CURVE = "curve.json"
 MODEL = "model.zip"
@@ -34,12 +34,12 @@ PROGRESS = "progress.csv"
 TENSORBOARD = "tensorboard"
 START = ".start.safetensors"
 """A copy of the weights that `start_from` names, which a run keeps until its first checkpoint."""
-FILES = (BEST, LAST, CURVE, PROGRESS, MODEL, START, CONFIG, ABOUT)
+FILES = (BEST, LAST, CURVE, PROGRESS, MODEL, START, CONFIG, METADATA)
 STOP = ".stop"
 TRAINING_DETAILS = ("config", "method", "training_seed", "training_progress")
 """The keys of `training_details`. They say how weights were trained, and do not affect how they play."""
 EXECUTION_SETTINGS: dict[str, Any] = {"device": "cpu", "threads": 1, "checkpoint_seconds": 15.0}
-"""The settings that are no part of a method, with the values that stand in for them in its digest."""
+"""The settings that do not change the training method, and the fixed values that `method_digest` uses."""
 _MAX_JSON_BYTES = 2**28
 
 
@@ -49,37 +49,41 @@ class Job(NamedTuple):
     rules: Rules
     config: Config
     start: Weights | None
-    """The weights that `start_from` names, unless a checkpoint has taken their place."""
+    """The weights that `start_from` names. None if it is not set, or the run resumes from a checkpoint."""
 
 
 @dataclasses.dataclass
 class RunState:
-    """Where a run stands. It is saved inside the last checkpoint, so the two always agree."""
+    """The progress of a run. It is saved inside the last checkpoint, so it always matches those weights."""
 
     steps: int = 0
     seconds: float = 0.0
     resumes: int = 0
 
     def progress(self, config: Config) -> float:
-        """The fraction of the run's length that is done."""
-        done = self.steps / config.steps if config.steps else self.seconds / (60 * (config.minutes or 1))
-        return min(done, 1.0)
+        """The fraction of the run's steps or minutes that is done."""
+        if config.steps:
+            return min(self.steps / config.steps, 1.0)
+        total_seconds = 60 * (config.minutes or 1)
+        return min(self.seconds / total_seconds, 1.0)
 
 
 def new_run_folder(rules: Rules) -> Path:
-    """Make the first free folder under `runs`. No two callers get the same."""
+    """Create `runs/VARIANT-N` with the lowest unused number. Concurrent callers get different folders."""
     name, _ = nearest_variant(rules)
     Path("runs").mkdir(exist_ok=True)
     for number in count(1):
+        folder = Path("runs", f"{name}-{number}")
         with suppress(FileExistsError):
-            (folder := Path("runs", f"{name}-{number}")).mkdir()
+            folder.mkdir()
             break
     return folder
 
 
 def runs_in(root: Path) -> list[Path]:
-    """The run that `root` is, and those of its seeds."""
-    return list(filter(is_run, [root, *sorted(root.glob("seed-*"))]))
+    """The folders that hold a run, among `root` itself and its `seed-*` subfolders."""
+    folders = [root, *sorted(root.glob("seed-*"))]
+    return [folder for folder in folders if is_run(folder)]
 
 
 def seed_folder(seed: int) -> str:
@@ -93,7 +97,7 @@ def seeds_in(root: Path) -> list[int]:
 
 
 def remove_run(folder: Path, keep: Container[str] = ()) -> None:
-    """Remove what training wrote. The user's own files stay."""
+    """Remove the files that training wrote, except those in `keep`. The user's own files stay."""
     for name in FILES:
         if name not in keep:
             (folder / name).unlink(missing_ok=True)
@@ -101,26 +105,32 @@ def remove_run(folder: Path, keep: Container[str] = ()) -> None:
 
 
 def create_run(folder: Path, job: Job) -> None:
-    """Begin a run, in place of any that `folder` holds. That may be the one whose weights it starts from."""
+    """Create a run, replacing any run in `folder`.
+
+    The starting weights are copied first, because they may belong to the run that is replaced.
+    """
+    keep = [CONFIG, METADATA]
     if job.start:
         job.start.save(folder / START)
-    remove_run(folder, keep=(CONFIG, ABOUT, START) if job.start else (CONFIG, ABOUT))
-    about = {
+        keep.append(START)
+    remove_run(folder, keep)
+    metadata = {
         "format": FORMAT,
         "rules": dataclasses.asdict(job.rules),
         "command": sys.argv,
         "versions": versions("torch", "stable-baselines3", "sb3-contrib"),
     }
     write_config(folder, job.config)
-    write_atomically(folder / ABOUT, json.dumps(about, indent=2).encode())
+    write_atomically(folder / METADATA, json.dumps(metadata, indent=2).encode())
 
 
 def is_run(folder: Path) -> bool:
-    """Other tools write a `run.json` too, so it must name our format."""
+    """Whether `folder` holds a run. Other tools also write a `run.json`, so its `format` key is checked."""
     try:
-        return str(_read_json(folder / ABOUT).get("format")).startswith(FORMAT.rstrip(digits))
+        metadata = _read_json(folder / METADATA)
     except (OSError, InputError):
         return False
+    return str(metadata.get("format")).startswith(_FORMAT_PREFIX)
 
 
 def write_config(folder: Path, config: Config) -> None:
@@ -129,13 +139,15 @@ def write_config(folder: Path, config: Config) -> None:
 
 
 def open_run(folder: Path) -> tuple[Rules, Config]:
-    about = _read_json(folder / ABOUT)
-    check_format(folder / ABOUT, about.get("format"), FORMAT)
-    return Rules.of("titan", **about.get("rules", {})), load_config(folder / CONFIG, "titan", {})
+    """Read the rules and the config of a run."""
+    metadata = _read_json(folder / METADATA)
+    check_format(folder / METADATA, metadata.get("format"), FORMAT)
+    rules = Rules.of("titan", **metadata.get("rules", {}))
+    return rules, load_config(folder / CONFIG, "titan", {})
 
 
 def run_progress(folder: Path) -> float | None:
-    """The fraction of its length that a run has trained: 1 if it is finished, and None if that is unknown."""
+    """The fraction of a run that is done: 1 if the run is finished, and None if that is unknown."""
     _, config = open_run(folder)
     try:
         return RunState(**load_weights(folder / LAST).notes).progress(config)
@@ -144,7 +156,7 @@ def run_progress(folder: Path) -> float | None:
 
 
 def method_digest(rules: Rules, config: Config) -> str:
-    """A digest that is equal for the runs that are seeds of one method.
+    """A digest that is equal for runs that differ only in their seed and their `EXECUTION_SETTINGS`.
 
     For a run with the default `EXECUTION_SETTINGS`, it equals the `config` digest of earlier releases.
     """
@@ -153,7 +165,7 @@ def method_digest(rules: Rules, config: Config) -> str:
 
 
 def training_details(path: Path) -> dict[str, Any]:
-    """What a result file records of the run that `path` is, or is a checkpoint of."""
+    """What a result file records about a run. `path` is the run's folder or one of its checkpoints."""
     folder = path.parent if path.name in (BEST, LAST) else path
     if not is_run(folder):
         return {}
@@ -186,8 +198,9 @@ def write_curve(folder: Path, points: list[dict[str, Any]]) -> None:
 
 
 def read_progress(folder: Path) -> list[dict[str, str]]:
-    """The rows of the log that SB3's tools read."""
-    if not (path := folder / PROGRESS).is_file():
+    """The rows of `progress.csv`, the training log that SB3's tools read."""
+    path = folder / PROGRESS
+    if not path.is_file():
         return []
     check_size(path, _MAX_JSON_BYTES)
     try:
@@ -198,7 +211,8 @@ def read_progress(folder: Path) -> list[dict[str, str]]:
 
 def write_progress(folder: Path, rows: list[dict[str, str]]) -> None:
     columns = dict.fromkeys(name for row in rows for name in row)
-    writer = csv.DictWriter(text := io.StringIO(), columns, lineterminator="\n")
+    text = io.StringIO()
+    writer = csv.DictWriter(text, columns, lineterminator="\n")
     writer.writeheader()
     writer.writerows(rows)
     write_atomically(folder / PROGRESS, text.getvalue().encode())

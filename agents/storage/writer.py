@@ -8,10 +8,10 @@ from typing import BinaryIO, NamedTuple
 from .files import real_path, replacing
 from .results import GameRecord, Header, encode_header, encode_records, read_results
 
-_COPIED_AT_ONCE = 500
+_GAMES_PER_CHUNK = 500
 
 Finished = dict[int, GameRecord]
-"""Games by the places of their deals in the evaluation."""
+"""Finished games. The key is the index of the game's deal in the evaluation."""
 
 
 class StoredGames(NamedTuple):
@@ -21,12 +21,16 @@ class StoredGames(NamedTuple):
     in_order: int
     """The number of games at the start of the file at `path`, before the first one that is missing."""
     after_gap: Finished
+    """The stored games that come after the first missing one."""
     is_extension: bool
     """Whether the evaluation adds games to a finished file."""
 
 
 def extension_path(path: Path) -> Path:
-    """Where a finished file is extended. The file itself is replaced only when the extension is finished."""
+    """The temporary copy to which games are added when a finished file is extended.
+
+    The copy replaces the finished file only when all the new games have been written.
+    """
     real = real_path(path)
     return real.with_name(f".extended.{real.name}")
 
@@ -44,7 +48,8 @@ class ResultWriter:
         self._stored = stored
         self._waiting = dict(stored.after_gap) if stored else {}
         self._has_new_games = False
-        # The games and bytes written. They change in one assignment, so an interrupt cannot separate them.
+        # The numbers of games and of bytes written. They are one tuple, so that an interrupt cannot come
+        # between the updates of the two.
         self._written = (stored.in_order if stored else 0, 0)
 
     def add(self, games: Mapping[int, GameRecord]) -> None:
@@ -52,7 +57,8 @@ class ResultWriter:
         self._waiting.update(games)
         self._has_new_games = True
         count, _ = self._written
-        if max(self._waiting) == count + len(self._waiting) - 1:
+        has_no_gap = max(self._waiting) == count + len(self._waiting) - 1
+        if has_no_gap:
             self._write()
 
     def finish(self) -> None:
@@ -71,10 +77,12 @@ class ResultWriter:
 
     def _write(self) -> None:
         count, size = self._written
-        records = [self._waiting[place] for place in sorted(self._waiting) if place >= count]
-        with self._path.open("r+b") if size else replacing(self._path) as file:
-            if size:
-                file.truncate(file.seek(size))  # An interrupted write may have left part of a line.
+        records = [self._waiting[index] for index in sorted(self._waiting) if index >= count]
+        is_appending = size > 0
+        with self._path.open("r+b") if is_appending else replacing(self._path) as file:
+            if is_appending:
+                file.seek(size)
+                file.truncate()  # An interrupted write may have left part of a line.
             else:
                 self._write_start(file)
             if records:
@@ -84,8 +92,10 @@ class ResultWriter:
         self._waiting.clear()
 
     def _write_start(self, file: BinaryIO) -> None:
+        """Write the header, and copy the stored games that come before the first missing one."""
         file.write(encode_header(self._header, self._path))
         if self._stored:
-            records = islice(read_results(self._stored.path)[1], self._stored.in_order)
-            while chunk := list(islice(records, _COPIED_AT_ONCE)):
+            _, stored_records = read_results(self._stored.path)
+            records = islice(stored_records, self._stored.in_order)
+            while chunk := list(islice(records, _GAMES_PER_CHUNK)):
                 file.write(encode_records(chunk, self._path))

@@ -1,4 +1,4 @@
-"""`DealList` holds neither much memory nor an open file."""
+"""A `DealList` uses little memory, and keeps no file open."""
 
 import pickle
 import tempfile
@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from solitaire_agents import evaluate_agent, load_results
-from solitaire_agents.storage.decks import DealList
+from solitaire_agents.storage.deal_list import DealList
 
 
 def test_loaded_results_hold_no_file_open():

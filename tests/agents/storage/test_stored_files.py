@@ -1,43 +1,52 @@
-"""What users stored with each format version still loads. Never regenerate these files."""
+"""Files of every format version still load. Never regenerate the files that these tests read."""
 
 import json
 import shutil
 
 import numpy as np
-from support import DATA, board_of, read_lines
+import pytest
+from support import DATA, board_of, read_lines, write_lines
 
 from solitaire_agents import check_results, evaluate_agent, train_agent
 from solitaire_agents.search.value import NetworkValue
 from solitaire_agents.storage.weights import load_weights
 from solitaire_env import Game, Rules
 
-FIRST = DATA / "formats-1"
+FORMAT_1 = DATA / "formats-1"
 
 
 def test_result_files_still_replay():
-    audits = [check_results(FIRST / name) for name in ("games.jsonl", "solved.jsonl.gz")]
+    audits = [check_results(FORMAT_1 / name) for name in ("games.jsonl", "solved.jsonl.gz")]
     assert [(audit.faults, audit.evaluation.deals) for audit in audits] == [([], 3), ([], 2)]
+
+
+@pytest.mark.parametrize("step_limit", [150.0, "150", 0, -2])
+def test_a_bad_step_limit_in_a_header_is_reported_as_such(step_limit):
+    header, *games = read_lines(FORMAT_1 / "games.jsonl")
+    write_lines("games.jsonl", [header | {"max_episode_steps": step_limit}, *games])
+    with pytest.raises(ValueError, match=r"header: max_episode_steps.* integer"):
+        check_results("games.jsonl")
 
 
 def test_a_run_still_plays_the_same_moves():
     evaluate_agent(
-        "titan", FIRST / "run", deals=3, split="validation", max_episode_steps=150, out="games.jsonl"
+        "titan", FORMAT_1 / "run", deals=3, split="validation", max_episode_steps=150, out="games.jsonl"
     )
-    assert read_lines("games.jsonl")[1:] == read_lines(FIRST / "games.jsonl")[1:]
+    assert read_lines("games.jsonl")[1:] == read_lines(FORMAT_1 / "games.jsonl")[1:]
 
 
 def test_a_run_still_resumes():
-    train_agent("titan", out=shutil.copytree(FIRST / "run", "run"), steps=768, resume=True)
+    train_agent("titan", out=shutil.copytree(FORMAT_1 / "run", "run"), steps=768, resume=True)
     assert load_weights("run/last.safetensors").notes["steps"] == 768
 
 
-def test_a_value_still_plays_the_same_moves():
+def test_a_value_network_still_plays_the_same_moves():
     settings = {"deals": 3, "split": "validation", "nodes": 8000, "max_episode_steps": 400}
-    evaluate_agent("titan", FIRST / "value.safetensors", out="games.jsonl", **settings)
-    assert read_lines("games.jsonl")[1:] == read_lines(FIRST / "planned.jsonl")[1:]
+    evaluate_agent("titan", FORMAT_1 / "value.safetensors", out="games.jsonl", **settings)
+    assert read_lines("games.jsonl")[1:] == read_lines(FORMAT_1 / "planned.jsonl")[1:]
 
 
-def test_a_value_still_rates_positions_the_same():
-    value = NetworkValue(Rules(), load_weights(FIRST / "value.safetensors").tensors)
-    for text, logit in json.loads((FIRST / "value.json").read_text()):
+def test_a_value_network_still_gives_the_same_logits():
+    value = NetworkValue(Rules(), load_weights(FORMAT_1 / "value.safetensors").tensors)
+    for text, logit in json.loads((FORMAT_1 / "value.json").read_text()):
         np.testing.assert_allclose(value(board_of(Game.parse(text))), logit, atol=1e-5)
