@@ -1,4 +1,4 @@
-"""Agents for the solitaire environments: training, evaluation, comparison, search and the solver.
+"""Agents for the solitaire environments: training, evaluation, comparison, analysis, search and a solver.
 
 The public interface is the names in `__all__`, those of `solitaire_agents.sb3`, and the command line.
 """

@@ -1,1 +1,1 @@
-"""The built-in agents, and how an agent is found from its name."""
+"""The `Agent` interface, the built-in agents, and adapters for users' functions and models."""

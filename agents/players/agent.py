@@ -1,4 +1,4 @@
-"""The `Agent` interface."""
+"""The `Agent` interface, and the reporting of errors in users' agents."""
 
 import traceback
 from abc import ABC, abstractmethod
@@ -18,44 +18,78 @@ Games = NDArray[np.int64]
 
 
 class Agent(ABC):
-    """An agent that needs the rules, or keeps state for each game. For any other, a function will do.
+    """The base class of agents that need the rules, or that keep state for each game.
 
-    For each batch of games, an evaluation builds one from the class or makes a deep copy of the instance.
-    It is never told a deal number or the stock's order.
+    A subclass implements `act`, and may override `start`. An agent that needs neither the rules nor any
+    state can be a plain function from observations and masks to actions.
+
+    For each batch of games, an evaluation builds a new agent from the class, or makes a deep copy of the
+    instance. An agent is never told the deal number or the order of the stock.
+
+    Args:
+        rules: The rules of the games.
+        options: The options of the env, such as the kind of observation.
+
+    Attributes:
+        rules: The rules of the games.
+        options: The options of the env.
     """
 
     def __init__(self, rules: Rules, options: EnvOptions) -> None:
-        self.rules, self.options = rules, options
+        self.rules = rules
+        self.options = options
 
-    def start(self, game: int, seed: int) -> None:  # noqa: B027 (most agents need not know)
-        """A game begins in the slot `game`. Draw all of its randomness from `seed`, and results repeat."""
+    def start(self, game: int, seed: int) -> None:  # noqa: B027 (overriding this method is optional)
+        """Prepare for a new game. The default does nothing.
+
+        Args:
+            game: The game's slot: an index that identifies it in calls of `act` until it ends.
+            seed: The seed for this game. Results are reproducible if all of the agent's randomness in the
+                game comes from it.
+        """
 
     @abstractmethod
     def act(self, observations: Observations, masks: Masks, games: Games) -> ArrayLike:
-        """Choose an allowed action for each row.
+        """Choose an action in each of n games.
 
         Args:
             observations: Shape (n, observation size). Under wrappers, a batch of their observations.
-            masks: Shape (n, actions).
-            games: Shape (n,): each row's slot, as given to `start`. Rows change places as games end.
+            masks: Shape (n, actions): 1 where an action is allowed, and 0 elsewhere.
+            games: Shape (n,): the slot of each row's game, as given to `start`. A game's row can change
+                when other games end, but its slot stays the same.
+
+        Returns:
+            Shape (n,): for each row, an action that its mask allows.
         """
 
 
 class AgentError(InputError):
-    """An agent failed, or returned something that is not an allowed action."""
+    """An agent raised an exception, or returned something that is not an allowed action.
+
+    This is a subclass of `ValueError`.
+    """
 
 
 @contextmanager
 def reporting_agent_errors(is_users: bool = True, role: str = "agent") -> Iterator[None]:
-    """Report an exception in a user's code in one line, with the place where it arose."""
+    """Turn an exception in a user's code into a one-line `AgentError` that names the file and line.
+
+    Args:
+        is_users: Whether the code is a user's. An exception in a built-in agent is a bug in this package,
+            so it is raised unchanged, with its traceback.
+        role: What the message calls the code.
+    """
     try:
         yield
     except Exception as error:
-        if not is_users or isinstance(error, AgentError):  # A bug of ours keeps its traceback.
+        if not is_users or isinstance(error, AgentError):
             raise
         frames = traceback.extract_tb(error.__traceback__)
-        own = [
-            frame for frame in frames if "site-packages" not in frame.filename and frame.filename[0] != "<"
-        ]
-        place = (own or frames)[-1]
-        raise AgentError(f"the {role} raised {error!r} in {place.filename}, line {place.lineno}") from error
+        user_frames = [frame for frame in frames if _is_user_file(frame.filename)]
+        frame = (user_frames or frames)[-1]
+        raise AgentError(f"the {role} raised {error!r} in {frame.filename}, line {frame.lineno}") from error
+
+
+def _is_user_file(filename: str) -> bool:
+    """Whether a traceback's file is neither in an installed library nor a pseudo-file such as `<string>`."""
+    return "site-packages" not in filename and not filename.startswith("<")

@@ -25,31 +25,35 @@ from solitaire_env.unpickling import Restorable
 from ..search.scores import scores_for
 from .agent import Agent, Games, Masks, Observations
 
-_CACHE_SIZE = 2**15  # enough to keep a whole batch's columns from step to step
-_DEAL_MARGIN = 0.01  # how much a move must gain to be played before the deal
+_CACHE_SIZE = 2**15
+"""The size of the column cache. It is enough to keep the columns of a whole batch from step to step."""
+_DEAL_MARGIN = 0.01
+"""How much a move must improve the score to be preferred to dealing a row."""
 
 
 class RandomAgent(Restorable, Agent):
-    """Any action in the mask, with equal chances."""
+    """Chooses uniformly at random among the actions that the mask allows."""
 
     def __init__(self, rules: Rules, options: EnvOptions) -> None:
         super().__init__(rules, options)
-        self._states = np.zeros(0, np.uint64)
+        self._states = np.zeros(0, np.uint64)  # The state of a random number generator for each slot.
 
     def start(self, game: int, seed: int) -> None:
-        self._states = np.pad(self._states, (0, max(game + 1 - len(self._states), 0)))
+        missing_slots = max(game + 1 - len(self._states), 0)
+        self._states = np.pad(self._states, (0, missing_slots))
         self._states[game] = seed
 
     def act(self, observations: Observations, masks: Masks, games: Games) -> NDArray[np.int64]:
         self._states[games] += GAMMA
-        draws, actions = np.empty(len(games)), np.empty(len(games), np.int64)
-        _draw(self._states[games], draws)
+        draws = np.empty(len(games))
+        _draw_uniform(self._states[games], draws)
+        actions = np.empty(len(games), np.int64)
         pick_actions(as_masks(masks), draws, actions)
         return actions
 
 
 class GreedyAgent(Restorable, Agent):
-    """The move that most improves a weighted score of the position, or the deal if none does."""
+    """Plays the move that most improves a weighted score of the position, or deals a row if none does."""
 
     def __init__(self, rules: Rules, options: EnvOptions) -> None:
         super().__init__(rules, options)
@@ -61,14 +65,16 @@ class GreedyAgent(Restorable, Agent):
 
     def act(self, observations: Observations, masks: Masks, games: Games) -> NDArray[np.int64]:
         found = find_candidates(self.rules, observations, masks)
-        compiled, weights = compile_rules(self.rules), scores_for(self.rules).greedy
+        compiled = compile_rules(self.rules)
+        weights = scores_for(self.rules).greedy
         scores = np.empty(len(found.moves), np.float32)
         _score_moves(compiled, found.positions, found.moves, found.offsets, weights, scores, *self._scratch)
         return found.best(scores)
 
 
 @kernel
-def _draw(states: NDArray[np.uint64], draws: NDArray[np.float64]) -> None:
+def _draw_uniform(states: NDArray[np.uint64], draws: NDArray[np.float64]) -> None:
+    """Write a uniform random number in [0, 1) for each generator state."""
     for index in range(len(states)):
         draws[index] = below(states[index], 2**53) / 2**53
 
@@ -85,9 +91,11 @@ def _score_moves(
     cache: ColumnCache,
     measures: Floats,
 ) -> None:
+    """Write the score of the position after each candidate move."""
+    rules = compiled[0]
     for row in range(len(positions)):
         for index in range(offsets[row], offsets[row + 1]):
-            measure(
-                compiled[0], afterstate(compiled[0], positions[row], moves[index], scratch), cache, measures
-            )
-            scores[index] = weighted_sum(measures, weights) + _DEAL_MARGIN * (moves[index] == DEAL)
+            after = afterstate(rules, positions[row], moves[index], scratch)
+            measure(rules, after, cache, measures)
+            margin = _DEAL_MARGIN if moves[index] == DEAL else 0.0
+            scores[index] = weighted_sum(measures, weights) + margin

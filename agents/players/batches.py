@@ -19,7 +19,7 @@ def stack(items: Sequence[Any]) -> Any:
 
 
 def unstack(batch: Any) -> list[Any]:
-    """One item for each game. This is the inverse of `stack`."""
+    """Split a batch into one item for each game. This is the inverse of `stack`."""
     if isinstance(batch, Mapping):
         rows = zip(*map(unstack, batch.values()), strict=True)
         return [dict(zip(batch, row, strict=True)) for row in rows]
@@ -27,6 +27,9 @@ def unstack(batch: Any) -> list[Any]:
 
 
 def without_empty_state(returned: Any) -> Any:
-    """The actions, if `returned` is the pair `(actions, None)` that SB3's `predict` returns."""
-    is_pair = isinstance(returned, tuple) and len(returned) == 2
-    return returned[0] if is_pair and returned[1] is None and hasattr(returned[0], "shape") else returned
+    """Take the actions from the pair `(actions, None)` of SB3's `predict`. Other values are unchanged."""
+    if isinstance(returned, tuple) and len(returned) == 2:
+        actions, state = returned
+        if state is None and hasattr(actions, "shape"):
+            return actions
+    return returned

@@ -25,7 +25,7 @@ class ImportName:
 
     Attributes:
         text: The `module:name`.
-        role: What the object is for, such as "agent", for messages.
+        role: What error messages call the object, such as "agent".
         folder: The user's working folder, which is searched first.
     """
 
@@ -34,20 +34,22 @@ class ImportName:
     folder: str = field(default_factory=lambda: str(Path.cwd()))
 
     def load(self) -> Any:
+        """Import the module, and return the named object."""
         module, _, name = self.text.partition(":")
         package = module.partition(".")[0]
         if self.folder not in sys.path:
             sys.path.insert(0, self.folder)
         if package not in sys.modules and not find_spec(package):
             raise InputError(
-                f"cannot import the {self.role} {self.text}: there is no module {module} here or installed"
+                f"cannot import the {self.role} {self.text}: there is no module {module} "
+                "in the working folder or among the installed packages"
             )
         with reporting_agent_errors(role=self.role):
             found = importlib.import_module(module)
         for part in name.split("."):
             if not hasattr(found, part):
-                public = (known for known in dir(found) if not known.startswith("_"))
-                raise InputError(f"in {module}, {unknown('name', part, public)}")
+                public_names = (known for known in dir(found) if not known.startswith("_"))
+                raise InputError(f"in {module}, {unknown('name', part, public_names)}")
             found = getattr(found, part)
         return found
 

@@ -1,4 +1,4 @@
-"""From whatever a user calls an agent to an `AgentSpec`, which builds it in any process."""
+"""Resolving a user's `agent` argument to an `AgentSpec`, which can build the agent in any process."""
 
 import copy
 from collections.abc import Callable
@@ -22,11 +22,12 @@ from .agent import Agent
 from .baselines import GreedyAgent, RandomAgent
 from .functions import FunctionAgent
 from .importing import ImportName, find_callable
-from .model_envs import ModelInterface, check_trained_unwrapped, vec_wrappers_of, warn_of_lost_normaliser
+from .model_envs import ModelInterface, vec_wrappers_of
 from .models import ModelAgent, load_model, scoring_layer, takes_masks, weights_digest
 from .networks import policy_agent
 from .search import SearchAgent
 from .sources import BUILT_IN, Source, source_of
+from .training_wrappers import check_trained_unwrapped, warn_of_lost_normaliser
 
 _SEARCH_BATCH_SIZE = 5
 _BOARD: dict[str, Any] = {"observation": "board"}
@@ -35,17 +36,19 @@ _ONEHOT: dict[str, Any] = {"observation": "onehot", "perfect_information": False
 
 @dataclass(frozen=True)
 class AgentSpec:
+    """How to build an agent, and what an evaluation needs to know about it."""
+
     name: str
     build: Callable[[Rules, EnvOptions], Agent]
     needs: dict[str, Any] = field(default_factory=dict)
-    """The env options that it must play under."""
+    """The env options that the agent requires."""
     details: dict[str, Any] = field(default_factory=dict)
-    """What else a result file should say to identify it."""
+    """What a result file records, besides the name, to identify the agent."""
     batch_size: int = 250
     is_users: bool = False
-    """Whether it runs a user's code."""
+    """Whether the agent runs a user's code."""
     model: ModelInterface | None = None
-    """What an SB3 model expects of its wrappers."""
+    """The spaces that the agent needs, if it is an SB3 model."""
 
 
 def make_agent(
@@ -55,18 +58,31 @@ def make_agent(
     nodes: int | None = None,
     value: Callable[[Any], Any] | str | None = None,
 ) -> Agent:
-    """Build any agent that `evaluate_agent` takes, to play in a loop of your own.
+    """Build an `Agent` to use in your own loop, from anything that `evaluate_agent` accepts.
 
-    Its `options` attribute says which observation it needs. Call its `start` as each game begins.
+    Call the agent's `start` at the beginning of each game, and its `act` at each step.
 
     Args:
-        agent: As in `evaluate_agent`.
+        agent: `"random"`, `"greedy"`, `"ppo"` or `"search"`; the path of a run's folder, a safetensors file
+            or an SB3 `.zip` (which can run code); `"module:name"`; an SB3 model; an `Agent` or a subclass of
+            it; or a function from a batch of observations and masks to actions.
         rules: A variant's name or a `Rules`.
-        nodes: A search agent's budget for each plan.
-        value: For `"search"`, a function to use in place of the shipped value, or its `"module:name"`. It
-            takes afterstates, as boards of shape (n, 174), and returns their logits, of shape (n,).
+        nodes: The number of positions that a search agent may examine for each plan.
+        value: For `"search"`, a function to use in place of the shipped value network, or its
+            `"module:name"`. It takes afterstates, as boards of shape (n, 174), and returns their logits, of
+            shape (n,).
+
+    Returns:
+        The agent. Its `options` attribute says which observation it needs. A policy that this package
+            trained, such as `"ppo"`, also has the methods `scores` and `values`. A search agent also has
+            `plans`.
+
+    Raises:
+        ValueError: The agent cannot be found or loaded, or was made for other rules; or `value` is given
+            for another agent than `"search"`.
     """
-    spec = find_agent(agent, rules := Rules.of(rules), nodes=nodes, value=value)
+    rules = Rules.of(rules)
+    spec = find_agent(agent, rules, nodes=nodes, value=value)
     return spec.build(rules, EnvOptions(**spec.needs))
 
 
@@ -81,8 +97,8 @@ def find_agent(
 ) -> AgentSpec:
     """Resolve a name, path, `module:name`, model, `Agent` or function.
 
-    `nodes` and `value` are for searches. `wrapped` says that the user gives wrappers, which then decide a
-    model's spaces.
+    `nodes` and `value` apply to search agents. `batched` says whether a function takes a batch of games.
+    `wrapped` says that the user gives wrappers, so a model's spaces need not be those of the plain env.
     """
     nodes = DEFAULT_NODES if nodes is None else check_integer("nodes", nodes, 1, MAX_NODES)
     source = source_of(agent)
@@ -92,7 +108,8 @@ def find_agent(
         return _search_with_value(value, nodes)
     if source is Source.OBJECT:
         return _from_object(agent, rules, batched, wrapped)
-    name, path = str(agent), Path(agent)
+    name = str(agent)
+    path = Path(agent)
     if source is Source.BUILT_IN:
         return _built_in(name, rules, nodes)
     if source is Source.IMPORT_NAME:
@@ -111,8 +128,10 @@ def find_agent(
 
 
 def rules_of(agent: Any) -> Rules | None:
-    """The rules that an `Agent` instance was built for."""
-    rules = getattr(agent, "rules", None) if isinstance(agent, Agent) else None
+    """The rules that an `Agent` instance was built for, or None for any other kind of agent."""
+    if not isinstance(agent, Agent):
+        return None
+    rules = getattr(agent, "rules", None)
     return None if rules is None else Rules.of(rules)
 
 
@@ -158,15 +177,19 @@ def _from_object(agent: Any, rules: Rules, batched: bool, wrapped: bool) -> Agen
     name = getattr(agent, "__name__", type(agent).__name__)
     if isinstance(agent, Agent):
         return _from_instance(type(agent).__name__, agent, rules)
-    if isinstance(agent, type) and issubclass(agent, Agent):
+    if _is_agent_class(agent):
         return AgentSpec(name, agent, is_users=True)
-    if isinstance(agent, partial) and isinstance(agent.func, type) and issubclass(agent.func, Agent):
+    if isinstance(agent, partial) and _is_agent_class(agent.func):
         return AgentSpec(agent.func.__name__, agent, is_users=True)
     if _is_model(agent):
         return _from_model(name, agent, rules, wrapped)
     if callable(agent) and not isinstance(agent, type):
         return AgentSpec(name, partial(FunctionAgent, function=agent, batched=batched), is_users=True)
     raise InputError(f"{name} is not an agent: give a function, an SB3 model, an Agent or a subclass of it")
+
+
+def _is_agent_class(agent: Any) -> bool:
+    return isinstance(agent, type) and issubclass(agent, Agent)
 
 
 def _is_model(agent: Any) -> bool:
@@ -196,8 +219,12 @@ def _from_model(name: str, model: Any, rules: Rules, wrapped: bool) -> AgentSpec
 
 
 def _from_instance(name: str, agent: Agent, rules: Rules) -> AgentSpec:
-    """One whose constructor skips `Agent.__init__` has no rules or options, and plays as it is asked to."""
-    own_rules, options = rules_of(agent) or rules, getattr(agent, "options", None)
+    """The spec of an `Agent` instance.
+
+    If its constructor did not call `Agent.__init__`, it gets the rules and options of the evaluation.
+    """
+    own_rules = rules_of(agent) or rules
+    options = getattr(agent, "options", None)
     if own_rules != rules:
         raise InputError(f"{name} was built for {describe_rules(own_rules)}, not {describe_rules(rules)}")
     if not isinstance(options, EnvOptions | None):
@@ -206,20 +233,19 @@ def _from_instance(name: str, agent: Agent, rules: Rules) -> AgentSpec:
         copy.deepcopy(agent)
     except Exception as error:
         raise InputError(
-            f"copies of an Agent play the games, and {name} cannot be copied ({error}); pass its class, "
-            "or a functools.partial of the class, and each batch of games builds its own"
+            f"each batch of games needs a copy of the Agent, but {name} cannot be copied ({error}); "
+            "pass its class, or a functools.partial of the class, so that each batch can build a new one"
         ) from error
-    return AgentSpec(
-        name, partial(_copy_of, agent), option_keywords(options) if options else {}, is_users=True
-    )
+    needs = option_keywords(options) if options else {}
+    return AgentSpec(name, partial(_copy_of, agent), needs, is_users=True)
 
 
 def _copy_of(agent: Agent, rules: Rules, options: EnvOptions) -> Agent:
-    """Every batch begins from the same state, in this process as in a worker."""
-    twin = copy.deepcopy(agent)
-    vars(twin).setdefault("rules", rules)
-    vars(twin).setdefault("options", options)
-    return twin
+    """Copy the agent, so that every batch begins from the same state, in this process or in a worker."""
+    copied = copy.deepcopy(agent)
+    vars(copied).setdefault("rules", rules)
+    vars(copied).setdefault("options", options)
+    return copied
 
 
 def _build_imported(imported: ImportName, batched: bool, rules: Rules, options: EnvOptions) -> Agent:

@@ -20,18 +20,21 @@ from ..extras import require_extra
 from ..storage.files import check_size, digest_of
 from ..storage.weights import MAX_BYTES
 from .agent import Agent, AgentError, Games, Masks, Observations
-from .vec_wrappers import VecWrapper
+from .vec_wrappers import FrozenNormaliser, VecWrapper
 
-_SCORING_LAYERS = ("action_net", "q_net", "quantile_net")  # of actor-critics, DQN and QR-DQN
+_SCORING_LAYERS = ("action_net", "q_net", "quantile_net")
+"""The names of the module that scores the actions in an actor-critic policy, in DQN and in QR-DQN."""
 
 
 class ModelAgent(Agent):
-    """The model's likeliest action. One that takes no masks gets the likeliest that is allowed.
+    """Plays an SB3 model deterministically.
 
-    Without that rule, the env would ignore a masked action and show the same position, so the model would
-    choose that action for ever. If the masks are None, the model plays its first choice.
+    If the model takes no action masks, they are applied to its action scores. Otherwise the env would ignore
+    a masked action and show the same position, and the model would choose that action for ever. If `act` is
+    given None for the masks, such a model chooses among all actions.
     """
 
+    # These defaults are for pickles of earlier releases, which lack the attributes.
     _vec_wrappers: Sequence[VecWrapper] = ()
     _memories: dict[int, Any] | None = None
     """A recurrent policy's hidden state for each game."""
@@ -44,6 +47,12 @@ class ModelAgent(Agent):
         self._vec_wrappers = copy.deepcopy(vec_wrappers)
         self._memories = {} if hasattr(policy, "lstm_hidden_state_shape") else None
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        normaliser = vars(self).pop("_normaliser", None)  # Release 1.1.0 kept the `VecNormalize` here.
+        if normaliser is not None:
+            self._vec_wrappers = [FrozenNormaliser(normaliser)]
+
     def start(self, game: int, seed: int) -> None:
         for wrapper in self._vec_wrappers:
             wrapper.start(game)
@@ -55,47 +64,59 @@ class ModelAgent(Agent):
         for wrapper in self._vec_wrappers:
             observations = wrapper(observations, games)
         keywords: dict[str, Any] = {}
-        held_to = None
+        score_masks = None
         if takes_masks(self._policy):
             keywords["action_masks"] = np.asarray(masks) != 0
         elif self.options.observation != "menu":
-            held_to = masks
+            score_masks = masks
         if self._memories is not None:
+            # An LSTM takes its hidden state and its cell state, each of shape (layers, games, width).
             keywords["state"] = tuple(np.stack([self._memories[game] for game in games], axis=2))
         layer = scoring_layer(self._policy)
-        with nullcontext() if layer is None else layer.register_forward_hook(partial(_check_scores, held_to)):
+        hook = partial(_check_and_mask_scores, score_masks)
+        with nullcontext() if layer is None else layer.register_forward_hook(hook):
             actions, state = self._policy.predict(observations, deterministic=True, **keywords)
         if self._memories is not None:
-            self._memories.update(zip(games.tolist(), np.moveaxis(np.array(state), 2, 0), strict=True))
+            state_of_each_game = np.moveaxis(np.array(state), 2, 0)
+            self._memories.update(zip(games.tolist(), state_of_each_game, strict=True))
         return np.asarray(actions)
 
 
 def scoring_layer(policy: Any) -> Any:
     """The torch layer that scores the actions, or None."""
-    layers = (getattr(policy, name, None) for name in _SCORING_LAYERS)
-    return next((layer for layer in layers if hasattr(layer, "register_forward_hook")), None)
+    for name in _SCORING_LAYERS:
+        layer = getattr(policy, name, None)
+        if hasattr(layer, "register_forward_hook"):
+            return layer
+    return None
 
 
 def takes_masks(policy: Any) -> bool:
+    """Whether the policy's `predict` accepts the keyword `action_masks`."""
     arguments = inspect.getfullargspec(policy.predict)
     return "action_masks" in arguments.args + arguments.kwonlyargs or arguments.varkw is not None
 
 
-def _check_scores(masks: Masks | None, layer: Any, inputs: Any, scores: Any) -> Any:
-    """Raise if a score is NaN, and rule out the actions that `masks` do not allow.
+def _check_and_mask_scores(masks: Masks | None, layer: Any, inputs: Any, scores: Any) -> Any:
+    """A torch forward hook that raises if a score is NaN or +inf, and gives masked actions the score −inf.
 
-    Scores have a row for each game, and a column for each action; quantiles lie between the two.
+    `scores` has the shape (games, actions), or (games, quantiles, actions) in QR-DQN.
     """
-    if not scores.max() < np.inf:
+    if not scores.max() < np.inf:  # Any comparison with NaN is false.
         raise AgentError("the model's action scores are NaN or infinite, so it cannot choose an action")
     if masks is None:
         return scores
-    refused = scores.new_tensor(masks == 0).bool()
-    return scores.masked_fill(refused[:, None] if scores.ndim == 3 else refused, -np.inf)
+    is_masked = scores.new_tensor(masks == 0).bool()
+    if scores.ndim == 3:
+        is_masked = is_masked[:, None]
+    return scores.masked_fill(is_masked, -np.inf)
 
 
 def load_model(path: Path) -> Any:
-    """The policy in any algorithm's `.zip`, and what else SB3 saved. This unpickles, so it can run code."""
+    """Load the `.zip` of any SB3 algorithm, as a namespace with its policy and its other saved attributes.
+
+    The file is unpickled, so it can run code.
+    """
     require_extra("train", "loading an SB3 .zip")
     check_size(path, MAX_BYTES)
     if not zipfile.is_zipfile(path):
@@ -104,7 +125,7 @@ def load_model(path: Path) -> Any:
     from stable_baselines3.common.save_util import load_from_zip_file
 
     try:
-        with torch.random.fork_rng(devices=[]):  # a new network draws numbers
+        with torch.random.fork_rng(devices=[]):  # Initialising a network must not advance the user's RNG.
             saved, parameters, _ = load_from_zip_file(path, device="cpu")
             model = SimpleNamespace(**saved or {})
             if not hasattr(model, "policy"):  # SBX saves the whole policy, and SB3 only its tensors.
@@ -120,21 +141,28 @@ def load_model(path: Path) -> Any:
         ValueError,
         RuntimeError,
     ) as error:
-        raise InputError(f"{path} is not an SB3 model that loads here: {error}") from None
+        raise InputError(
+            f"{path} is not an SB3 model that the installed packages can load: {error}"
+        ) from None
     return model
 
 
 def _new_policy(saved: Any) -> Any:
+    """Build an untrained policy of the saved class. Every class but ARS's takes a learning-rate schedule."""
     from sb3_contrib.ars.policies import ARSPolicy
 
-    learning_rate = [] if issubclass(saved.policy_class, ARSPolicy) else [lambda _: 0.0]
-    return saved.policy_class(
-        saved.observation_space, saved.action_space, *learning_rate, **saved.policy_kwargs
-    )
+    arguments = [saved.observation_space, saved.action_space]
+    if not issubclass(saved.policy_class, ARSPolicy):
+        arguments.append(lambda _: 0.0)
+    return saved.policy_class(*arguments, **saved.policy_kwargs)
 
 
 def weights_digest(policy: Any, vec_wrappers: Sequence[VecWrapper]) -> str | None:
-    """A digest of a model's weights and statistics, or None if it shows no weights. Raises if one is NaN."""
+    """A digest of a model's weights and normalisation statistics, or None if no weights can be found.
+
+    Raises:
+        InputError: A weight or a statistic is NaN.
+    """
     weights = list(_weights(policy))
     arrays = weights + [array for wrapper in vec_wrappers for array in wrapper.arrays()]
     if any(np.isnan(array).any() for array in arrays):
@@ -143,7 +171,7 @@ def weights_digest(policy: Any, vec_wrappers: Sequence[VecWrapper]) -> str | Non
 
 
 def _weights(policy: Any) -> Iterator[NDArray[Any]]:
-    """A torch policy has a `state_dict`. A JAX policy has train states, each with a tree of `params`."""
+    """Yield the arrays of a torch policy's `state_dict`, or the `params` of a JAX policy's train states."""
     if hasattr(policy, "state_dict"):
         yield from (tensor.cpu().numpy() for tensor in policy.state_dict().values())
     for part in getattr(policy, "__dict__", {}).values():

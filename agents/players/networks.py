@@ -1,4 +1,4 @@
-"""Trained policies, played from plain weights without torch."""
+"""Agents that run a trained policy network with NumPy and Numba, so that they do not need torch."""
 
 import dataclasses
 from abc import abstractmethod
@@ -21,7 +21,8 @@ from solitaire_env.features.measures import Floats
 from ..storage.weights import Layers, Weights
 from .agent import Agent, Games, Masks, Observations
 
-_SKIPPED = 20  # how far a skipped move's score lies below the others, which leaves it no share of a softmax
+_NON_CANDIDATE_PENALTY = 20
+"""How far below the lowest candidate's logit the other allowed moves are. Their probability is almost 0."""
 
 
 class PolicyAgent(Agent):
@@ -29,31 +30,50 @@ class PolicyAgent(Agent):
 
     def __init__(self, rules: Rules, options: EnvOptions, weights: Weights) -> None:
         super().__init__(rules, dataclasses.replace(options, reward=weights.options.reward))
-        self._layers, self._critic = _transposed(weights.policy_layers()), _transposed(weights.value_layers())
+        self._layers = _transposed(weights.policy_layers())
+        self._critic = _transposed(weights.value_layers())
 
     def scores(self, observations: ArrayLike, masks: ArrayLike) -> Floats:
-        """The policy's logits, of shape (n, actions): −inf where masked, and highest for what `act` plays.
+        """Compute the policy's logits.
 
         Args:
             observations: Shape (n, observation size).
             masks: Shape (n, actions).
+
+        Returns:
+            Shape (n, actions). A masked action has −inf, and the action that `act` plays has the highest.
+
+        Raises:
+            ValueError: The observations are not a batch of the policy's kind, or the masks do not fit them.
         """
-        rows, allowed = self._check(observations), as_masks(masks) != 0
-        if allowed.shape != (shape := (len(rows), len(action_moves(self.rules)))):
+        rows = self._check(observations)
+        allowed = as_masks(masks) != 0
+        shape = (len(rows), len(action_moves(self.rules)))
+        if allowed.shape != shape:
             raise InputError(
                 f"expected masks of shape {shape}, one for each observation, not {allowed.shape}"
             )
         return np.where(allowed, self._logits(rows, allowed.view(np.int8)), np.float32(-np.inf))
 
     def values(self, observations: ArrayLike) -> Floats:
-        """The critic's estimate of the discounted reward still to come, of shape (n,)."""
+        """Compute the critic's estimate of the discounted return.
+
+        Args:
+            observations: Shape (n, observation size).
+
+        Returns:
+            Shape (n,).
+
+        Raises:
+            ValueError: The observations are not a batch of the policy's kind.
+        """
         return self._values(self._check(observations))[:, 0]
 
     def _check(self, observations: ArrayLike) -> Observations:
         rows = np.asarray(observations)
         if rows.ndim != 2 or rows.dtype.kind not in "biuf":
             raise InputError(
-                f"expected a batch of observations, a row of numbers each, not {rows.dtype} of shape "
+                f"expected a batch of observations as a 2-D array of numbers, not {rows.dtype} of shape "
                 f"{rows.shape}; for one game, pass observation[None]"
             )
         return rows
@@ -66,11 +86,13 @@ class PolicyAgent(Agent):
 
 
 class MoveScoringAgent(PolicyAgent):
-    """The best-scored move of a `MoveScoringPolicy`."""
+    """Plays the move to which a `MoveScoringPolicy` gives the highest score."""
 
     @property
     def _widths(self) -> Widths:
-        return BASIC if len(self._layers[0][0]) == BASIC.moves else EXTENDED
+        """The numbers of features that the network was trained with."""
+        first_matrix, _ = self._layers[0]
+        return BASIC if len(first_matrix) == BASIC.moves else EXTENDED
 
     def act(self, observations: Observations, masks: Masks, games: Games) -> NDArray[np.int64]:
         found = find_candidates(self.rules, observations, masks)
@@ -80,13 +102,16 @@ class MoveScoringAgent(PolicyAgent):
         return check_boards(super()._check(observations))
 
     def _logits(self, observations: Observations, masks: Masks) -> Floats:
-        found, rows = find_candidates(self.rules, observations, masks), np.arange(len(masks))
+        found = find_candidates(self.rules, observations, masks)
         scores = self._score(found)
+        rows = np.arange(len(masks))
+        lowest_scores = np.minimum.reduceat(scores, found.offsets[:-1])
         logits = np.empty(masks.shape, np.float32)
-        logits[:] = np.minimum.reduceat(scores, found.offsets[:-1])[:, None] - _SKIPPED
+        logits[:] = lowest_scores[:, None] - _NON_CANDIDATE_PENALTY
         logits[rows.repeat(np.diff(found.offsets)), found.actions] = scores
-        played = rows, found.best(scores)
-        logits[played] = np.nextafter(logits[played], np.float32(np.inf))  # so that it wins any tie
+        # Raise the played action's logit to the next float, so that `argmax` agrees with `act` in a tie.
+        played = found.best(scores)
+        logits[rows, played] = np.nextafter(logits[rows, played], np.float32(np.inf))
         return logits
 
     def _values(self, observations: Observations) -> Floats:
@@ -98,16 +123,17 @@ class MoveScoringAgent(PolicyAgent):
 
 
 class MlpAgent(PolicyAgent):
-    """The likeliest allowed action of a stock `MlpPolicy`."""
+    """Plays the most probable allowed action of SB3's standard `MlpPolicy`."""
 
     def act(self, observations: Observations, masks: Masks, games: Games) -> NDArray[np.int64]:
-        actions: NDArray[np.int64] = np.where(masks, self._logits(observations, masks), -np.inf).argmax(
-            axis=1
-        )
+        masked_logits = np.where(masks, self._logits(observations, masks), -np.inf)
+        actions: NDArray[np.int64] = masked_logits.argmax(axis=1)
         return actions
 
     def _check(self, observations: ArrayLike) -> Observations:
-        rows, (size,) = super()._check(observations), spaces_for(self.rules, self.options)[0].shape
+        rows = super()._check(observations)
+        observation_space, _ = spaces_for(self.rules, self.options)
+        (size,) = observation_space.shape
         if rows.shape[1] != size or not np.isfinite(rows).all():
             raise InputError(
                 f"expected 'onehot' observations of {size} finite numbers, not shape {rows.shape}"
@@ -122,7 +148,9 @@ class MlpAgent(PolicyAgent):
 
 
 def policy_agent(rules: Rules, options: EnvOptions, weights: Weights) -> PolicyAgent:
-    return (MlpAgent if weights.network == "mlp" else MoveScoringAgent)(rules, options, weights)
+    """Build the agent for the kind of network that `weights` holds."""
+    agent_class = MlpAgent if weights.network == "mlp" else MoveScoringAgent
+    return agent_class(rules, options, weights)
 
 
 def _transposed(layers: Layers) -> Layers:
@@ -134,28 +162,36 @@ def _relu(sums: Floats) -> Floats:
 
 
 def _run(layers: Layers, inputs: Floats, activate: Callable[[Floats], Floats]) -> Floats:
+    """The forward pass of a multilayer perceptron, with `activate` between its layers."""
     for depth, (matrix, bias) in enumerate(layers):
+        if depth > 0:
+            inputs = activate(inputs)
         outputs = np.empty((len(inputs), len(bias)), np.float32)
-        _apply_layer(activate(inputs) if depth else inputs, matrix, bias, outputs)
+        _apply_layer(inputs, matrix, bias, outputs)
         inputs = outputs
     return inputs
 
 
 @kernel
 def _apply_layer(inputs: Floats, matrix: Floats, bias: Floats, outputs: Floats) -> None:
-    """`inputs @ matrix + bias`. BLAS would round differently for each batch size, and games would differ."""
+    """Write `inputs @ matrix + bias` to `outputs`.
+
+    BLAS is not used because its rounding depends on the batch size, so the agent's moves would too.
+    """
     for row in range(len(inputs)):
         sums = outputs[row]
         for unit in range(len(sums)):
             sums[unit] = bias[unit]
-        signals, fours = inputs[row], len(matrix) // 4 * 4
-        for at in range(0, fours, 4):  # four at a time, to pass over the sums less often
-            a, b, c, d = signals[at], signals[at + 1], signals[at + 2], signals[at + 3]
-            rows = matrix[at : at + 4]
+        values = inputs[row]
+        # Taking four inputs at a time makes fewer passes over `sums`.
+        unrolled_end = len(matrix) // 4 * 4
+        for index in range(0, unrolled_end, 4):
+            a, b, c, d = values[index], values[index + 1], values[index + 2], values[index + 3]
+            weights = matrix[index : index + 4]
             for unit in range(len(sums)):
-                sums[unit] += (a * rows[0, unit] + b * rows[1, unit]) + (
-                    c * rows[2, unit] + d * rows[3, unit]
-                )
-        for at in range(fours, len(matrix)):
+                first_pair = a * weights[0, unit] + b * weights[1, unit]
+                second_pair = c * weights[2, unit] + d * weights[3, unit]
+                sums[unit] += first_pair + second_pair
+        for index in range(unrolled_end, len(matrix)):
             for unit in range(len(sums)):
-                sums[unit] += signals[at] * matrix[at, unit]
+                sums[unit] += values[index] * matrix[index, unit]

@@ -13,9 +13,15 @@ from .agent import Agent, Games, Masks, Observations
 
 
 class PlanningAgent(Agent):
-    """An agent that chooses its actions from `States`, which hold each game's history and a reshuffled stock.
+    """The base class of agents that plan with a `Simulator`. A subclass implements `choose`.
 
-    A simulator's masks for these states are exactly the env's, which is not so for states made from boards.
+    The agent gets `States` in place of observations. Each state has the game's history and a reshuffled
+    stock. The action mask depends on the history, so the simulator's masks for these states are exactly
+    the env's. That is not true of states that are made from observations.
+
+    Args:
+        rules: The rules of the games.
+        options: The options of the env.
 
     Attributes:
         simulator: A `Simulator` with the env's rules and options.
@@ -23,45 +29,80 @@ class PlanningAgent(Agent):
 
     def __init__(self, rules: Rules, options: EnvOptions) -> None:
         super().__init__(rules, options)
-        # These names are mangled, so that a subclass can use any names of its own.
-        self.simulator = self.__simulator = Simulator(rules, **dataclasses.asdict(options))
+        # The double underscores prevent clashes with the attributes of a subclass.
+        self.__simulator = Simulator(rules, **dataclasses.asdict(options))
         self.__seeds: dict[int, int] = {}
+        # For each slot, the board and the state that the last action of `act` leads to.
         self.__expected: dict[int, tuple[bytes, States]] = {}
+        self.simulator = self.__simulator
 
     @abstractmethod
     def choose(self, states: States, games: Games) -> ArrayLike:
-        """Choose an allowed action for each state.
+        """Choose an action in each of n states.
 
         Args:
-            states: The games as a player knows them, each with one guess at the order of its stock.
-            games: Shape (n,): each state's slot, as given to `start`.
+            states: The games as a player knows them. The stock of each is in a random order, not the true
+                order.
+            games: Shape (n,): the slot of each state's game, as given to `start`.
+
+        Returns:
+            Shape (n,): for each state, an action that its mask allows.
         """
 
     def start(self, game: int, seed: int) -> None:
+        """Prepare for a new game. A subclass that overrides this method should call it too.
+
+        Args:
+            game: The game's slot: an index that identifies it until it ends.
+            seed: The seed for reshuffling this game's stock.
+        """
         self.__seeds[game] = seed % 2**64
         self.__expected.pop(game, None)
 
     def act_on_states(self, states: States, games: ArrayLike) -> ArrayLike:
-        """Choose actions for an env's `states`. Their stocks are reshuffled before `choose` sees them."""
+        """Reshuffle the stocks of an env's states, and call `choose`.
+
+        Args:
+            states: The n states, such as `env.unwrapped.states`. They are not modified.
+            games: Shape (n,): the slot of each state's game, as given to `start`.
+
+        Returns:
+            Shape (n,): the actions that `choose` returns.
+        """
         slots = np.asarray(games, np.int64)
-        seeds = np.array([self.__seeds.get(game, 0) for game in slots.tolist()], np.uint64)
-        return self.choose(self.__simulator.redeal(states, seeds + self.__simulator.keys(states)), slots)
+        game_seeds = np.array([self.__seeds.get(game, 0) for game in slots.tolist()], np.uint64)
+        shuffle_seeds = game_seeds + self.__simulator.keys(states)
+        return self.choose(self.__simulator.redeal(states, shuffle_seeds), slots)
 
     def act(self, observations: Observations, masks: Masks, games: Games) -> ArrayLike:
-        """Choose actions for `"board"` observations, in a loop that plays every action that this returns.
+        """Choose actions from `"board"` observations. The caller must play every action that is returned.
 
-        The agent steps its own copy of each game to know the history. It starts a new copy, with no history,
-        from any board that its last action did not lead to, such as the board after a deal.
+        To know the history, the agent steps its own copy of each game. If a board is not the one that its
+        last action led to, as after a row is dealt, it starts a new copy from that board with no history.
+
+        Args:
+            observations: Shape (n, 174): the boards.
+            masks: Shape (n, actions). They are not used, because the simulator computes the masks.
+            games: Shape (n,): the slot of each row's game, as given to `start`.
+
+        Returns:
+            Shape (n,): the actions that `choose` returns.
+
+        Raises:
+            ValueError: The agent's options have another observation than `"board"`. Use `act_on_states`.
         """
         if self.options.observation != "board":
-            raise InputError("only a 'board' shows the whole game; pass the env's states to act_on_states")
+            raise InputError(
+                "act needs 'board' observations; with any other, pass the env's states to act_on_states"
+            )
         states = self.__simulator.from_observations(observations, 0)
         for row, game in enumerate(games.tolist()):
-            board, state = self.__expected.get(game, (b"", states))
-            if board == np.asarray(observations[row], np.uint8).tobytes():
-                states[row] = state
+            if game in self.__expected:
+                expected_board, expected_state = self.__expected[game]
+                if expected_board == np.asarray(observations[row], np.uint8).tobytes():
+                    states[row] = expected_state
         actions = self.act_on_states(states, games)
         step = self.__simulator.step(states, actions)
         for game, board, state in zip(games.tolist(), step.observations, step.states, strict=True):
-            self.__expected[game] = board.tobytes(), state
+            self.__expected[game] = (board.tobytes(), state)
         return actions

@@ -1,4 +1,4 @@
-"""What kind of thing a user gave as an agent. Every function and command asks here."""
+"""Classifying a user's `agent` argument. Every function and command that takes an agent uses this module."""
 
 import os
 from enum import Enum, auto
@@ -12,6 +12,8 @@ BUILT_IN = ("random", "greedy", "ppo", "search")
 
 
 class Source(Enum):
+    """The kinds of `agent` argument."""
+
     OBJECT = auto()
     """Neither text nor a path: a function, a model, an `Agent` or an `Evaluation`."""
     BUILT_IN = auto()
@@ -32,7 +34,7 @@ USERS_SOURCES = (Source.OBJECT, Source.IMPORT_NAME, Source.MODEL_ZIP)
 
 
 def source_of(agent: Any) -> Source:
-    """Text is a built-in name before it is a path, and a path before it is `module:name`.
+    """Classify an agent. A string is tried as a built-in name, then as a path, and then as `module:name`.
 
     A `Path` is always a path, so `Path("ppo")` is a folder and `"ppo"` is the built-in agent.
     """
@@ -42,7 +44,9 @@ def source_of(agent: Any) -> Source:
         return Source.BUILT_IN
     path = Path(agent)
     if agent == "" or not path.exists():
-        return Source.IMPORT_NAME if isinstance(agent, str) and is_import_name(agent) else Source.UNKNOWN
+        if isinstance(agent, str) and is_import_name(agent):
+            return Source.IMPORT_NAME
+        return Source.UNKNOWN
     if not path.is_dir():
         by_suffix = {".zip": Source.MODEL_ZIP, ".safetensors": Source.WEIGHTS}
         return by_suffix.get(path.suffix.lower(), Source.OTHER_FILE)

@@ -1,4 +1,4 @@
-"""What SB3's `VecNormalize` and `VecFrameStack` do to observations, without their env."""
+"""Copies of SB3's `VecNormalize` and `VecFrameStack` that transform observations without needing an env."""
 
 import copy
 from collections.abc import Iterator, Mapping
@@ -36,8 +36,10 @@ class FrozenNormaliser:
         """The statistics that affect play."""
         if self._state["norm_obs"]:
             statistics = self._state["obs_rms"]
-            for part in statistics.values() if isinstance(statistics, Mapping) else [statistics]:
-                yield from (part.mean, part.var)
+            parts = statistics.values() if isinstance(statistics, Mapping) else [statistics]
+            for part in parts:
+                yield part.mean
+                yield part.var
 
 
 class FrameStacker:
@@ -58,16 +60,18 @@ class FrameStacker:
 
     def __call__(self, observations: Any, games: Games) -> Any:
         is_dict = None not in self._axes
-        for game, new in zip(games, unstack(observations if is_dict else {None: observations}), strict=True):
+        batch = observations if is_dict else {None: observations}
+        for game, observation in zip(games, unstack(batch), strict=True):
             frames = self._frames[game]
             for key, axis in self._axes.items():
-                kept = np.delete(frames[key], np.s_[: new[key].shape[axis]], axis)
-                frames[key] = np.concatenate([kept, new[key].astype(kept.dtype)], axis)
+                newest = observation[key]
+                without_oldest = np.delete(frames[key], slice(newest.shape[axis]), axis)
+                frames[key] = np.concatenate([without_oldest, newest.astype(without_oldest.dtype)], axis)
         stacked = stack([self._frames[game] for game in games])
         return stacked if is_dict else stacked[None]
 
     def arrays(self) -> Iterator[NDArray[Any]]:
-        """Frame stacking learns nothing."""
+        """Frame stacking has no statistics."""
         return iter(())
 
 

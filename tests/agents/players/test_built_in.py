@@ -17,7 +17,7 @@ def moves_of(path):
 
 
 @pytest.mark.parametrize("agent", ["random", "greedy", "ppo", "search"])
-def test_a_deal_is_played_the_same_way_in_any_company(agent):
+def test_the_moves_in_a_game_do_not_depend_on_the_other_games_in_the_batch(agent):
     options = SMALL.get(agent, {})
     evaluate_agent("titan", agent, deals=12, out="all.jsonl", **options)
     evaluate_agent("titan", agent, deals=4, first_deal=8, batch_size=1, out="some.jsonl", **options)
@@ -34,14 +34,14 @@ def test_the_seed_varies_an_agents_randomness():
 @pytest.mark.parametrize("agent", ["random", "greedy", "ppo", "search"])
 def test_moves_do_not_depend_on_the_undealt_stock(variant, agent):
     decks = [deck for deal in range(3) for deck in (deck_of(deal), stock_reordered(deck_of(deal), 64))]
-    evaluate_agent(
-        variant, agent, decks=decks, out="games.jsonl", **({"nodes": 6000} if agent == "search" else {})
-    )
-    games, fair_deals = moves_of("games.jsonl"), 8 - VARIANTS[variant].opening_rows
-    for game, twin in zip(games[::2], games[1::2], strict=True):
-        reveal = [index for index, move in enumerate(game) if move == "deal"][fair_deals]
-        assert game[: reveal + 1] == twin[: reveal + 1]
-        assert game != twin
+    options = {"nodes": 6000} if agent == "search" else {}
+    evaluate_agent(variant, agent, decks=decks, out="games.jsonl", **options)
+    games = moves_of("games.jsonl")
+    identical_rows = 8 - VARIANTS[variant].opening_rows
+    for game, reordered in zip(games[::2], games[1::2], strict=True):
+        first_different_row = [index for index, move in enumerate(game) if move == "deal"][identical_rows]
+        assert game[: first_different_row + 1] == reordered[: first_different_row + 1]
+        assert game != reordered
 
 
 @pytest.mark.parametrize("variant", VARIANTS)
@@ -86,7 +86,8 @@ print({"torch", "stable_baselines3"} & set(sys.modules))
 
 @pytest.mark.parametrize("name", ["greedy", "ppo", "search"])
 def test_an_agent_plays_through_the_ordinary_env(name):
-    env, agent = gym.make(TITAN, on_illegal="raise"), make_agent(name, "titan", nodes=100)
+    env = gym.make(TITAN, on_illegal="raise")
+    agent = make_agent(name, "titan", nodes=100)
     observation, info = env.reset(
         options={"game": Game.parse("foundations: KC KC KD KD KH KH KS TS\nt0: JS KS QS", "titan")}
     )

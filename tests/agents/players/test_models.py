@@ -47,18 +47,21 @@ def untrained(algorithm, env):
     policy = "MlpLstmPolicy" if algorithm is RecurrentPPO else "MlpPolicy"
     if isinstance(env.observation_space, gym.spaces.Dict):
         policy = "MultiInputPolicy"
-    memory = {"buffer_size": 100} if algorithm in (DQN, QRDQN) else {}
-    memory |= {ARS: {"zero_policy": False}}.get(algorithm, {})
+    keywords = {DQN: {"buffer_size": 100}, QRDQN: {"buffer_size": 100}, ARS: {"zero_policy": False}}
     shape = {QRDQN: {"n_quantiles": 2}, RecurrentPPO: {"lstm_hidden_size": 8}}.get(algorithm, {})
-    return algorithm(policy, env, seed=0, policy_kwargs={"net_arch": [8]} | shape, **memory)
+    policy_kwargs = {"net_arch": [8]} | shape
+    return algorithm(policy, env, seed=0, policy_kwargs=policy_kwargs, **keywords.get(algorithm, {}))
 
 
 def moves_in_a_plain_loop(env, deal, choose):
-    (seen, info), moves, state, over = env.reset(options={"deal": deal}), [], None, False
+    observation, info = env.reset(options={"deal": deal})
+    moves = []
+    state = None
+    over = False
     while not over:
-        action, state = choose(seen, info["action_mask"], state)
+        action, state = choose(observation, info["action_mask"], state)
         moves.append(str(env.unwrapped.moves[action]))
-        seen, _, terminated, truncated, info = env.step(action)
+        observation, _, terminated, truncated, info = env.step(action)
         over = terminated or truncated
     return moves
 
@@ -66,11 +69,12 @@ def moves_in_a_plain_loop(env, deal, choose):
 @pytest.mark.parametrize("algorithm", [PPO, A2C, DQN, MaskablePPO, RecurrentPPO, ARS])
 def test_a_model_or_its_zip_plays_the_menu_that_it_was_made_for(algorithm):
     env = gym.make("solitaire/ImperialGuardsMenu-v0", 30, menu_size=5)
-    (model := untrained(algorithm, env)).save("model.zip")
+    model = untrained(algorithm, env)
+    model.save("model.zip")
 
-    def choose(seen, mask, state):
+    def choose(observation, mask, state):
         masks = {"action_masks": mask} if algorithm is MaskablePPO else {}
-        return model.predict(seen, state, deterministic=True, **masks)
+        return model.predict(observation, state, deterministic=True, **masks)
 
     expected = [moves_in_a_plain_loop(env, deal, choose) for deal in range(3)]
     for agent in (model, "model.zip"):
@@ -82,17 +86,18 @@ def test_a_model_or_its_zip_plays_the_menu_that_it_was_made_for(algorithm):
 @pytest.mark.parametrize(
     ("algorithm", "scores"),
     [
-        (PPO, lambda policy, seen: policy.get_distribution(seen).distribution.logits),
-        (DQN, lambda policy, seen: policy.q_net(seen)),
-        (QRDQN, lambda policy, seen: policy.quantile_net(seen).mean(dim=1)),
+        (PPO, lambda policy, observation: policy.get_distribution(observation).distribution.logits),
+        (DQN, lambda policy, observation: policy.q_net(observation)),
+        (QRDQN, lambda policy, observation: policy.quantile_net(observation).mean(dim=1)),
     ],
 )
 def test_a_model_without_masks_plays_its_best_allowed_action_and_the_report_says_so(algorithm, scores):
     env = gym.make("solitaire/ImperialGuards-v0", 30, observation="onehot")
-    (model := untrained(algorithm, env)).save("model.zip")
+    model = untrained(algorithm, env)
+    model.save("model.zip")
 
-    def choose(seen, mask, _):
-        found = scores(model.policy, torch.tensor(seen[None]))[0].detach().numpy()
+    def choose(observation, mask, _):
+        found = scores(model.policy, torch.tensor(observation[None]))[0].detach().numpy()
         return np.where(mask, found, -np.inf).argmax(), None
 
     for agent in (model, "model.zip"):
@@ -101,7 +106,7 @@ def test_a_model_without_masks_plays_its_best_allowed_action_and_the_report_says
     assert scores(model.policy, torch.tensor(env.reset(seed=0)[0][None])).isfinite().all()
 
 
-def test_a_model_of_something_else_is_refused():
+def test_a_model_of_another_env_and_an_empty_zip_are_refused():
     untrained(PPO, gym.make("CartPole-v1")).save("model.zip")
     with pytest.raises(ValueError, match=r"Discrete\(2\), are not those of imperial-guards"):
         games("model.zip")
@@ -120,11 +125,15 @@ def test_a_dqn_zip_is_refused_only_if_it_lacks_its_normalisation():
 
 
 def test_a_model_plays_with_its_normalisation_frozen():
-    model = trained(env := VecNormalize(onehot_env()))
-    count, onehot = env.obs_rms.count, {"env_options": {"observation": "onehot"}}
+    env = VecNormalize(onehot_env())
+    model = trained(env)
+    count = env.obs_rms.count
+    onehot = {"env_options": {"observation": "onehot"}}
 
     def by_hand(change):
-        return lambda seen, masks: model.predict(change(seen), action_masks=masks, deterministic=True)[0]
+        return lambda observation, masks: model.predict(
+            change(observation), action_masks=masks, deterministic=True
+        )[0]
 
     expected = games(by_hand(env.normalize_obs), **onehot)
     assert games(model) == expected != games(by_hand(np.asarray), **onehot)
@@ -143,14 +152,14 @@ def test_a_model_plays_with_its_normalisation_frozen():
 
 def test_a_model_whose_observations_a_wrapper_changed_is_refused():
     env = gym.make("solitaire/ImperialGuards-v0", observation="onehot")
-    model = trained(gym.wrappers.TransformObservation(env, lambda seen: seen / 2, None))
+    model = trained(gym.wrappers.TransformObservation(env, lambda observation: observation / 2, None))
     model.save("model.zip")
     for agent in (model, "model.zip"):
         with pytest.raises(ValueError, match="a wrapper changed"):
             games(agent)
 
 
-def test_evaluating_a_zip_leaves_the_global_generators_alone():
+def test_evaluating_a_zip_does_not_change_the_global_random_generators():
     def states():
         return random.getstate(), np.random.get_state()[1].tolist(), torch.get_rng_state().tolist()
 
@@ -170,11 +179,13 @@ def moves(agent, **options):
 
 def moves_in_a_vec_env(model, env, deal):
     env.set_options({"deal": deal})
-    seen, over, played = env.reset(), [False], []
+    observation = env.reset()
+    over = [False]
+    played = []
     while not over[0]:
-        actions, _ = model.predict(seen, deterministic=True)
+        actions, _ = model.predict(observation, deterministic=True)
         played.append(str(env.get_attr("moves")[0][actions[0]]))
-        seen, _, over, _ = env.step(actions)
+        observation, _, over, _ = env.step(actions)
     return played
 
 
@@ -213,6 +224,25 @@ def test_vec_wrappers_can_be_sent_to_workers():
     assert games(sent) == games(model)
 
 
+def test_an_agent_that_release_1_0_0_pickled_still_plays():
+    model = trained(onehot_env())
+    old = make_agent(model, "imperial-guards")
+    del old._vec_wrappers, old._memories
+    # Protocol 2 stores a class's module as a line of text, so the old name can be substituted.
+    data = cloudpickle.dumps(old, protocol=2)
+    old_data = data.replace(b"solitaire_agents.players.models\n", b"solitaire_agents._players.adapters\n")
+    assert old_data != data
+    assert games(pickle.loads(old_data)) == games(model)
+
+
+def test_an_agent_that_release_1_1_0_pickled_keeps_its_normalisation():
+    model = trained(VecNormalize(onehot_env()))
+    old = make_agent(model, "imperial-guards")
+    del old._vec_wrappers
+    old._normaliser = model.get_vec_normalize_env()
+    assert games(pickle.loads(cloudpickle.dumps(old))) == games(model) != games(model.policy)
+
+
 def test_a_zip_is_refused_without_its_frame_stack():
     untrained(PPO, stacked(DummyVecEnv([menu_env]))).save("model.zip")
     with pytest.raises(ValueError, match="VecFrameStack, pass the model with its env"):
@@ -222,7 +252,7 @@ def test_a_zip_is_refused_without_its_frame_stack():
 def as_image(env):
     space = gym.spaces.Box(0, 255, (8, 8, 1), np.uint8)
     return gym.wrappers.TransformObservation(
-        env, lambda seen: np.uint8(seen[:64, None] * 200).reshape(8, 8, 1), space
+        env, lambda observation: np.uint8(observation[:64, None] * 200).reshape(8, 8, 1), space
     )
 
 
@@ -252,11 +282,12 @@ def test_a_model_or_its_zip_plays_under_wrap_as_in_a_plain_loop(algorithm, obser
             return action
 
     env = wrap(Logged(gym.make("solitaire/ImperialGuards-v0", 30, observation=observation)))
-    (model := untrained(algorithm, env)).save("model.zip")
+    model = untrained(algorithm, env)
+    model.save("model.zip")
 
-    def choose(seen, _, state):
+    def choose(observation, _, state):
         masks = {"action_masks": env.get_wrapper_attr("action_masks")()} if algorithm is MaskablePPO else {}
-        return model.predict(seen, state, deterministic=True, **masks)
+        return model.predict(observation, state, deterministic=True, **masks)
 
     expected = []
     moves_in_a_plain_loop(env, 2, choose)
@@ -265,7 +296,7 @@ def test_a_model_or_its_zip_plays_under_wrap_as_in_a_plain_loop(algorithm, obser
         assert load_results("a").notes == []
 
 
-def test_a_wrapped_model_without_masks_is_held_to_the_mask():
+def test_a_wrapped_model_without_masks_plays_its_best_allowed_action():
     model = untrained(PPO, onehot_env())
     expected = games(model)
     assert games(model, wrap=FlattenObservation) == expected
@@ -315,7 +346,7 @@ def test_wrappers_that_change_play_must_be_given(wrap):
         games(model)
 
 
-def test_a_subprocess_env_is_asked_for_its_wrappers_until_it_is_closed():
+def test_the_wrappers_of_a_subprocess_env_are_checked_only_while_it_is_open():
     env = SubprocVecEnv([lambda: TransformAction(menu_env(), int, None)], start_method="fork")
     model = untrained(PPO, env)
     with pytest.raises(ValueError, match="a wrapper changed"):
@@ -350,5 +381,8 @@ def test_a_model_whose_scores_become_nan_is_stopped():
     model = untrained(DQN, menu_env())
     with pytest.raises(ValueError, match="scores are NaN"):
         games(
-            model, wrap=lambda env: gym.wrappers.TransformObservation(env, lambda seen: seen * np.nan, None)
+            model,
+            wrap=lambda env: gym.wrappers.TransformObservation(
+                env, lambda observation: observation * np.nan, None
+            ),
         )

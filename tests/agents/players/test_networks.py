@@ -12,13 +12,15 @@ from solitaire_env import Rules
 
 
 @pytest.mark.parametrize("variant", ["titan", "imperial-guards"])
-def test_scores_cover_the_mask_and_their_best_is_played(variant):
-    agent, games = make_agent("ppo", variant), np.arange(16)
+def test_only_allowed_actions_have_finite_scores_and_the_highest_is_played(variant):
+    agent = make_agent("ppo", variant)
+    games = np.arange(16)
     envs = gym.make_vec(TITAN, 16, rules=Rules.of(variant))
     boards, info = envs.reset(seed=0)
     for _ in range(300):
         masks = info["action_mask"]
-        scores, actions = agent.scores(boards, masks), agent.act(boards, masks, games)
+        scores = agent.scores(boards, masks)
+        actions = agent.act(boards, masks, games)
         np.testing.assert_array_equal(np.isfinite(scores), masks != 0)
         np.testing.assert_array_equal(np.isneginf(scores), masks == 0)
         playing = masks.any(axis=1)
@@ -27,24 +29,29 @@ def test_scores_cover_the_mask_and_their_best_is_played(variant):
 
 
 @pytest.mark.parametrize(("config", "observation"), [("titan", "board"), ("mlp", "onehot")])
-def test_a_runs_scores_and_values_are_its_models(config, observation):
+def test_the_scores_and_values_of_a_run_equal_those_of_its_torch_model(config, observation):
     run = train_agent("titan", config=config, steps=512, overrides=TINY | {"ppo.reward": "win"})
-    agent, policy = make_agent(run, Rules(ranks=5)), MaskablePPO.load(run / "model.zip").policy
+    agent = make_agent(run, Rules(ranks=5))
+    policy = MaskablePPO.load(run / "model.zip").policy
     envs = gym.make_vec(TITAN, 8, observation=observation, rules=Rules(ranks=5))
-    seen, info = envs.reset(seed=0)
+    observations, info = envs.reset(seed=0)
     for _ in range(30):
-        masks, inputs = info["action_mask"], torch.as_tensor(seen)
-        scores, playing = torch.as_tensor(agent.scores(seen, masks)), masks.any(axis=1)
+        masks = info["action_mask"]
+        inputs = torch.as_tensor(observations)
+        scores = torch.as_tensor(agent.scores(observations, masks))
+        playing = masks.any(axis=1)
         expected = policy.get_distribution(inputs, masks != 0).distribution.probs
         torch.testing.assert_close(scores.softmax(dim=1)[playing], expected[playing])
-        torch.testing.assert_close(torch.as_tensor(agent.values(seen)), policy.predict_values(inputs)[:, 0])
-        seen, *_, info = envs.step(scores.argmax(dim=1).numpy())
+        torch.testing.assert_close(
+            torch.as_tensor(agent.values(observations)), policy.predict_values(inputs)[:, 0]
+        )
+        observations, *_, info = envs.step(scores.argmax(dim=1).numpy())
     assert agent.options.reward == "win"
     with pytest.raises(ValueError, match=f"'{observation}' observations"):
-        agent.values(seen[:, 1:])
+        agent.values(observations[:, 1:])
 
 
-def test_scores_and_values_say_what_they_need():
+def test_bad_inputs_to_scores_raise_errors_that_name_the_cause():
     agent = make_agent("ppo", "titan")
     boards, info = gym.make_vec(TITAN, 2).reset(seed=0)
     masks = info["action_mask"]

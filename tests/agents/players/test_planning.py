@@ -20,16 +20,15 @@ class FirstAllowed(PlanningAgent):
         return self.simulator.observe(states).masks.argmax(axis=1)
 
 
-class Peeker(PlanningAgent):
+class LooksAtTheNextRow(PlanningAgent):
     """Its moves depend on the next row of the stock that it is given."""
 
     def choose(self, states, games):
         masks = self.simulator.observe(states).masks
-        dealt = self.simulator.keys(
-            self.simulator.step(states, np.full(len(states), masks.shape[1] - 1)).states
-        )
+        deal_actions = np.full(len(states), masks.shape[1] - 1)
+        keys = self.simulator.keys(self.simulator.step(states, deal_actions).states)
         return [
-            np.flatnonzero(mask)[int(key) % int(mask.sum())] for mask, key in zip(masks, dealt, strict=True)
+            np.flatnonzero(mask)[int(key) % int(mask.sum())] for mask, key in zip(masks, keys, strict=True)
         ]
 
 
@@ -47,7 +46,7 @@ def first_allowed(observations, masks):
         ("titan", {"wrap": gym.wrappers.FlattenObservation}),
     ],
 )
-def test_the_simulators_masks_are_the_envs(rules, settings):
+def test_the_masks_of_the_simulator_equal_those_of_the_env(rules, settings):
     evaluate_agent(rules, FirstAllowed, out="planned", **FEW, **settings)
     evaluate_agent(rules, first_allowed, out="masked", **FEW, **settings)
     assert read_lines("planned")[1:] == read_lines("masked")[1:]
@@ -56,20 +55,18 @@ def test_the_simulators_masks_are_the_envs(rules, settings):
 
 def test_its_moves_depend_on_neither_the_stocks_order_nor_the_batch():
     decks = [deck_of(1_000_000), stock_reordered(deck_of(1_000_000), 64), deck_of(1_000_001)]
-    evaluate_agent("titan", Peeker, decks=decks, out="together", max_episode_steps=150)
-    evaluate_agent("titan", Peeker, decks=decks, out="alone", max_episode_steps=150, batch_size=1)
+    evaluate_agent("titan", LooksAtTheNextRow, decks=decks, out="together", max_episode_steps=150)
+    evaluate_agent("titan", LooksAtTheNextRow, decks=decks, out="alone", max_episode_steps=150, batch_size=1)
     assert read_lines("together") == read_lines("alone")
-    game, twin, _ = (line["moves"] for line in read_lines("together")[1:])
-    reveal = [index for index, move in enumerate(game) if move == "deal"][5]
-    assert game[: reveal + 1] == twin[: reveal + 1]
-    assert game != twin
+    game, reordered, _ = (line["moves"] for line in read_lines("together")[1:])
+    first_different_row = [index for index, move in enumerate(game) if move == "deal"][5]
+    assert game[: first_different_row + 1] == reordered[: first_different_row + 1]
+    assert game != reordered
 
 
-def test_in_a_loop_of_ones_own_it_follows_the_history_from_the_boards():
-    env, agent = (
-        SolitaireEnv("imperial-guards", on_illegal="raise"),
-        make_agent(FirstAllowed, "imperial-guards"),
-    )
+def test_act_tracks_the_history_from_board_observations():
+    env = SolitaireEnv("imperial-guards", on_illegal="raise")
+    agent = make_agent(FirstAllowed, "imperial-guards")
     board, info = env.reset(options={"deal": 1_000_000})
     agent.start(0, seed=0)
     masked_repeats = 0
