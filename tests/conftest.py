@@ -9,7 +9,7 @@ from loopback import confine_ray
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
-os.environ.setdefault("OMP_NUM_THREADS", "1")  # tests run side by side
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # Several test processes run in parallel.
 
 
 @pytest.fixture(autouse=True)
@@ -41,7 +41,8 @@ def _ray_cluster(tmp_path_factory):
     import ray
 
     with pytest.MonkeyPatch.context() as patch:
-        confine_ray(patch, home := tmp_path_factory.mktemp("home"))
+        home = tmp_path_factory.mktemp("home")
+        confine_ray(patch, home)
         cluster = ray.init(address="local", num_cpus=2, include_dashboard=False, object_store_memory=2**27)
     yield cluster.address_info["gcs_address"], home
     ray.shutdown()

@@ -1,16 +1,16 @@
 """The settings that keep Ray on this machine's loopback, for every test that starts or joins it.
 
-Left alone, Ray listens on the machine's own address and asks the cloud providers' metadata addresses where
-it runs, whatever `_node_ip_address` and `RAY_USAGE_STATS_ENABLED` say.
+By default, Ray listens on the machine's own address, and queries the cloud providers' metadata addresses to
+find out where it runs. Setting only `_node_ip_address` and `RAY_USAGE_STATS_ENABLED` prevents neither.
 """
 
 import os
 
-# Ray reads these as it is imported.
+# Ray reads these variables when it is imported.
 os.environ |= {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
 
 
 def confine_ray(monkeypatch, home):
-    """Give this process and its children a home that tells Ray that it is on no cloud."""
+    """Give this process and its children a home folder whose Ray config says that this is not a cloud."""
     (home / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
     monkeypatch.setenv("HOME", str(home))

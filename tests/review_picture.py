@@ -1,4 +1,4 @@
-"""Make docs/images/review.png: the review of a game of `ppo`, at the better plan for its largest mistake."""
+"""Make docs/images/review.png: a review of a game of `ppo`, showing the better plan for its worst round."""
 
 import io
 from pathlib import Path
@@ -16,7 +16,7 @@ with TemporaryDirectory() as folder, start_chromium() as browser:
     games = Path(folder, "ppo.jsonl")
     evaluate_agent("titan", "ppo", deals=DEAL + 1, out=games)
     review = review_game(games, DEAL)
-    worst = max(review.rounds, key=lambda one: one.loss)
+    worst = max(review.rounds, key=lambda round_: round_.loss)
     page = browser.new_page(viewport={"width": 1100, "height": 660}, device_scale_factor=1.5, offline=True)
     page.set_content(review.to_html())
     page.locator(".round").nth(worst.number - 1).get_by_text("Show its position").click()

@@ -1,4 +1,4 @@
-"""Reviews for the tests of the page. Their figures are made up, so they cost no search."""
+"""`Review` objects for the tests of the HTML page. Their figures are invented, so they need no search."""
 
 import random
 
@@ -13,9 +13,9 @@ AWKWARD_NAME = """</title></script><img src=x onerror=alert(1)> "a" 'b' &amp; {{
 
 
 def review_of(opening, moves, agent="tester", plans=None):
-    """`plans` maps a round's number to its better plan, and makes that round a mistake."""
+    """A review of `moves`. `plans` maps a round's number to a better plan, which marks it as a mistake."""
     plans = plans or {}
-    starts = [0, *(place + 1 for place, move in enumerate(moves) if move == DEAL)]
+    starts = [0, *(index + 1 for index, move in enumerate(moves) if move == DEAL)]
     rounds = [
         Round(
             number=number,
@@ -42,8 +42,10 @@ def random_moves(opening, count, seed=0):
     while len(moves) < count and (legal := game.legal_moves()):
         kinds = {}
         for move in legal:
-            kinds.setdefault(str(move).translate(str.maketrans("", "", "01234567")), []).append(move)
-        moves.append(generator.choice(generator.choice(list(kinds.values()))))
+            kind = str(move).translate(str.maketrans("", "", "01234567"))
+            kinds.setdefault(kind, []).append(move)
+        moves_of_one_kind = generator.choice(list(kinds.values()))
+        moves.append(generator.choice(moves_of_one_kind))
         game.play(moves[-1])
     return moves
 
@@ -56,6 +58,6 @@ def after(opening, moves):
 
 
 def longest_review():
-    """A game of as many moves as a result file holds. An Ace goes to its foundation and back."""
+    """A review of the longest game that a result file allows. An Ace moves to its foundation and back."""
     moves = list(map(Move.parse, ["t0>f", "fAS>t0"])) * (MAX_STEP_LIMIT // 2)
     return review_of(position("titan", "2H AS"), moves)

@@ -1,4 +1,4 @@
-"""What several test modules share."""
+"""Constants, Hypothesis strategies and helper functions that several test modules use."""
 
 import json
 import random
@@ -19,7 +19,7 @@ ROOT = Path(__file__).parent.parent
 DATA = ROOT / "tests" / "data"
 _REGISTERED = [env_id for env_id in gym.registry if env_id.startswith("solitaire/")]
 TEXT_IDS = [env_id for env_id in _REGISTERED if "Text" in env_id]
-ALL_IDS = [env_id for env_id in _REGISTERED if env_id not in TEXT_IDS]  # those whose observations are arrays
+ALL_IDS = [env_id for env_id in _REGISTERED if env_id not in TEXT_IDS]  # Their observations are arrays.
 MENU_IDS = [env_id for env_id in ALL_IDS if "Menu" in env_id]
 IDS = [env_id for env_id in ALL_IDS if env_id not in MENU_IDS]
 TITAN = "solitaire/Titan-v0"
@@ -52,7 +52,8 @@ ANY_RULES = st.integers(2, 13).flatmap(
 @st.composite
 def any_positions(draw, rules=ANY_RULES):
     """Any game that `Game.parse` accepts, with extremes that play seldom reaches, such as one tall column."""
-    rules, rng = draw(rules), random.Random(draw(st.integers(0, 2**32)))
+    rules = draw(rules)
+    rng = random.Random(draw(st.integers(0, 2**32)))
     highest = draw(st.sampled_from([0, 2, rules.ranks]))
     tops = [(rng.randint(0, highest), suit) for suit in "CDHS" * 2]
     cards = [RANKS[rank] + suit for top, suit in tops for rank in range(top, rules.ranks)]
@@ -80,10 +81,13 @@ def any_positions(draw, rules=ANY_RULES):
 
 
 def position(rules, *columns, reserve="", foundations="", stock=8):
-    """A game with these columns, from t0 on. The other cards fill the stock, then t7, under a King."""
+    """A game with these columns, starting at t0.
+
+    Of the other cards, the lowest `stock` form the stock. The rest go to t7, with a King on top.
+    """
     tops = foundations.split()
-    founded = [rank + top[1] for top in tops for rank in RANKS[: RANKS.index(top[0]) + 1]]
-    named = " ".join([*columns, reserve]).split() + founded
+    on_foundations = [rank + top[1] for top in tops for rank in RANKS[: RANKS.index(top[0]) + 1]]
+    named = " ".join([*columns, reserve]).split() + on_foundations
     rest = sorted((Counter(deck_of(0)) - Counter(named)).elements(), key=lambda card: RANKS.index(card[0]))
     lines = [f"t{n}: {column}" for n, column in enumerate(columns)]
     lines += [f"t7: {' '.join(rest[stock:])}", f"reserve: {reserve}", f"foundations: {foundations}"]
@@ -100,10 +104,12 @@ def legal(game):
 
 
 def offered(env, info):
+    """The moves that the action mask allows, as text."""
     return {str(env.unwrapped.moves[action]) for action in info["action_mask"].nonzero()[0]}
 
 
 def listed_moves(prompt):
+    """The legal moves that a text env's prompt lists."""
     found = re.search("^Legal moves now: (.*)", prompt, re.MULTILINE)
     return found[1].split(", ") if found else []
 
@@ -118,6 +124,7 @@ def all_cards(game):
 
 
 def stock_reordered(deck, seen):
+    """The deck with all but its first `seen` cards in reverse order."""
     return deck[:seen] + deck[seen:][::-1]
 
 

@@ -1,3 +1,5 @@
+"""The wheel contains everything that training, evaluation and the review page need."""
+
 import json
 import os
 import shutil

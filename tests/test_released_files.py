@@ -1,4 +1,4 @@
-"""What earlier releases saved, pickles and models included, loads in a fresh process."""
+"""Files that earlier releases saved, including pickles and models, load in a new process."""
 
 import json
 import os
@@ -12,7 +12,7 @@ from solitaire_agents import check_results, evaluate_agent, train_agent
 
 RELEASED = os.environ.get("SOLITAIRE_RELEASED") and Path(os.environ["SOLITAIRE_RELEASED"]).resolve()
 
-PLAY_ON = """
+CONTINUE_PLAYING = """
 import json, pickle
 things = pickle.load(open("saved/objects.pickle", "rb"))
 env, actions = things["env"], []
@@ -21,7 +21,7 @@ for _ in range(40):
     env.step(actions[-1])
 print(json.dumps([str(things["game"]), actions, sorted(things), str(env.unwrapped.game)]))
 """
-PLAN_ON = """
+CONTINUE_PLANNING = """
 import json, pickle
 things = pickle.load(open("saved/planning.pickle", "rb"))
 simulator, states = things["simulator"], things["states"]
@@ -39,7 +39,7 @@ needs_released = pytest.mark.skipif(
 def test_the_files_of_a_release_load(release):
     saved = shutil.copytree(RELEASED / release, Path("saved"))
     expected = json.loads((saved / "expected.json").read_text())
-    *loaded, game_after = json.loads(run_python(PLAY_ON))
+    *loaded, game_after = json.loads(run_python(CONTINUE_PLAYING))
     assert game_after == expected.get("env_game_after_them", game_after)
     assert loaded == [
         expected["game"],
@@ -60,7 +60,7 @@ def test_the_files_of_a_release_load(release):
 def test_the_value_and_the_states_of_release_1_1_0_play_as_recorded():
     saved = shutil.copytree(RELEASED / "1.1.0", Path("saved"))
     expected = json.loads((saved / "expected.json").read_text())
-    assert json.loads(run_python(PLAN_ON)) == expected["state_keys"]
+    assert json.loads(run_python(CONTINUE_PLANNING)) == expected["state_keys"]
     games = evaluate_agent("titan", saved / "value-run", deals=5, nodes=4000).records()
     assert [game["length"] for game in games] == expected["value_run_lengths"]
     steps = json.loads((saved / "value-run/curve.json").read_text())["points"][-1]["steps"]
@@ -68,7 +68,7 @@ def test_the_value_and_the_states_of_release_1_1_0_play_as_recorded():
     assert json.loads((saved / "value-run/curve.json").read_text())["points"][-1]["steps"] > steps
 
 
-def test_pickled_objects_go_on_as_they_did():
+def test_unpickled_objects_continue_as_they_did_in_their_release():
     folder = DATA / "formats-1"
     found = run_python(f"import runpy; runpy.run_path({str(folder / 'pickles.py')!r})['go_on']()")
     assert json.loads(found) == json.loads((folder / "pickles.json").read_text())

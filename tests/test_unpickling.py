@@ -14,7 +14,11 @@ from solitaire_env import Game, Simulator, SolitaireEnv, SolitaireVectorEnv, Sta
 
 
 def started(thing):
-    thing.start(0, seed=0) if hasattr(thing, "act") else thing.reset()
+    """Start a game in an agent, or reset an env."""
+    if hasattr(thing, "act"):
+        thing.start(0, seed=0)
+    else:
+        thing.reset()
     return thing
 
 
@@ -51,7 +55,11 @@ class EnvWithSlots(SolitaireEnv):
     __slots__ = ("level",)
 
 
-@pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy, lambda one: pickle.loads(pickle.dumps(one))])
+def pickle_and_unpickle(original):
+    return pickle.loads(pickle.dumps(original))
+
+
+@pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy, pickle_and_unpickle])
 @pytest.mark.parametrize(
     "make",
     [

@@ -1,1 +1,1 @@
-"""Single files to copy and change. Each imports public names only, and ends by printing a win rate."""
+"""Single-file examples to copy and change. Each imports only public names, and finally prints a win rate."""

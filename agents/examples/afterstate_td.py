@@ -1,9 +1,10 @@
-"""Learn the value of afterstates by temporal differences, and hand it to `search`.
+"""Learn the value of afterstates by temporal-difference learning, and use it in the `search` agent.
 
-An afterstate is a position to deal from. Its target is the value of the best afterstate that a search finds
-after the next deal, or after the last deal, whether a search wins. The variance of a deal exceeds the value
-difference between a round's afterstates. So each row of cards is dealt onto several siblings, and the loss is
-mostly about the differences between them, in which that variance cancels.
+An afterstate is a position from which the next row of cards is dealt. Its target is the value of the best
+afterstate that a search finds after that row. After the last row, the target is whether a search wins.
+
+The variance that a row adds exceeds the value difference between afterstates. So the same row is dealt onto
+several afterstates, called siblings, and the loss emphasises their differences, where that variance cancels.
 
 python -m solitaire_agents.examples.afterstate_td titan --minutes 5
 """
@@ -29,28 +30,30 @@ Boards = NDArray[np.uint8]
 @dataclass(frozen=True)
 class Settings:
     games: int = 128
-    """Played side by side between updates."""
+    """The number of games in a self-play batch."""
     nodes: int = 200
+    """The search budget before each row is dealt."""
     endgame_nodes: int = 2000
+    """The search budget after the last row."""
     candidates: int = 12
-    """Afterstates that the network rates in each round."""
+    """The number of afterstates that the network evaluates before each row is dealt."""
     siblings: int = 3
-    """Afterstates that each row is dealt onto: the best, and others to compare it with."""
+    """The number of afterstates that each row is dealt onto: the best one, and random others."""
     shared_weight: float = 0.1
-    """The weight of the error that siblings share, which is mostly the luck of the row."""
+    """The loss weight of the error that siblings share, which is mostly noise from the dealt row."""
     last_deal_weight: float = 0.15
-    """The last deal's targets are wins and losses, which are much noisier than values."""
+    """The loss weight for the last row. Its targets are wins and losses, which are noisier than values."""
     memory: int = 60
-    """The number of recent batches of games that minibatches are drawn from."""
+    """The number of recent self-play batches in the replay buffer."""
     updates: int = 40
-    """For each batch of games."""
+    """The number of gradient steps for each self-play batch."""
     minibatch: int = 192
     learning_rate: float = 2e-3
-    """At the start. It falls to 0."""
+    """The initial learning rate. It decays linearly to 0."""
 
 
 def hand_written_score(rules: Rules, boards: Boards) -> Any:
-    """A search of one node finds only the board itself. The factor makes its score roughly a logit."""
+    """The search's own score of each board, scaled to roughly a logit. A one-node search makes no move."""
     return 0.3 * afterstates(rules, boards, nodes=1, count=1).scores
 
 
@@ -67,6 +70,7 @@ class Value(nn.Module):
             nn.init.zeros_(layer.weight)
 
     def describe(self, boards: Boards) -> Tensor:
+        """The network's inputs: the hand-written score, followed by the position's features."""
         features = position_features(self.rules, boards).features
         return torch.from_numpy(np.column_stack([hand_written_score(self.rules, boards), features]))
 
@@ -77,35 +81,39 @@ class Value(nn.Module):
 
     @torch.no_grad()
     def rate(self, boards: Boards) -> Any:
-        """The value function that `search` takes: boards in, logits out."""
+        """Return a logit for each board. This is the value function for `search`."""
         return self(self.describe(boards)).numpy()
 
 
 @torch.no_grad()
 def self_play(value: Value, sim: Simulator, settings: Settings, rng: np.random.Generator) -> list[Tensor]:
-    """Play a batch of games. Returns the siblings' inputs, their targets, and a weight for each deal."""
+    """Play a batch of games. Return the siblings' inputs, their targets, and a weight for each dealt row."""
     games = np.arange(settings.games)
-    boards = sim.observe(sim.start(TRAINING_DEALS.start + rng.integers(2**62, size=len(games)))).observations
+    deal_numbers = TRAINING_DEALS.start + rng.integers(2**62, size=len(games))
+    boards = sim.observe(sim.start(deal_numbers)).observations
+    deal_action = sim.action_space.n - 1
     inputs: list[Tensor] = []
     targets: list[Tensor] = []
     while split_board(boards[0]).stock_size:
         found = afterstates(value.rules, boards, nodes=settings.nodes, count=settings.candidates)
         described = value.describe(found.boards)
-        # A table with a row for each board. A board with few afterstates repeats them.
-        rows = found.offsets[:-1, None] + np.arange(settings.candidates) % np.diff(found.offsets)[:, None]
-        logits = value(described)[rows]
+        # Indices into `found`, of shape (boards, candidates). A board with too few afterstates repeats them.
+        indices = found.offsets[:-1, None] + np.arange(settings.candidates) % np.diff(found.offsets)[:, None]
+        logits = value(described)[indices]
         if inputs:
             targets.append(logits.amax(dim=1).sigmoid().reshape(len(games), -1))
-            rows, logits = rows[:: settings.siblings], logits[:: settings.siblings]
+            # Each game continues from its first sibling only.
+            indices = indices[:: settings.siblings]
+            logits = logits[:: settings.siblings]
 
-        # Each game goes on from its first sibling, which is its best afterstate.
-        keys = rng.random(rows.shape)
-        keys[games, logits.argmax(dim=1)] = -1
-        siblings = np.take_along_axis(rows, keys.argsort(axis=1)[:, : settings.siblings], axis=1)
+        # The first sibling is the best afterstate, and the others are random.
+        sort_keys = rng.random(indices.shape)
+        sort_keys[games, logits.argmax(dim=1)] = -1
+        siblings = np.take_along_axis(indices, sort_keys.argsort(axis=1)[:, : settings.siblings], axis=1)
         inputs.append(described[siblings])
-        seeds = rng.integers(2**63, size=len(games)).repeat(settings.siblings)  # the same row for siblings
+        seeds = rng.integers(2**63, size=len(games)).repeat(settings.siblings)  # Siblings get the same row.
         states = sim.from_observations(found.boards[siblings.ravel()], seeds)
-        boards = sim.step(states, np.full(len(states), sim.action_space.n - 1)).observations
+        boards = sim.step(states, np.full(len(states), deal_action)).observations
 
     won = afterstates(value.rules, boards, nodes=settings.endgame_nodes).won
     targets.append(torch.tensor(won, dtype=torch.float32).reshape(len(games), -1))
@@ -133,15 +141,16 @@ def train(rules: Rules, minutes: float, seed: int, settings: Settings) -> Value:
             logits = value(inputs)
             errors = logits.sigmoid() - targets
             differences = errors - errors.mean(dim=1, keepdim=True)
-            # Cross-entropy corrects the level even where the sigmoid is saturated, as it is at the start.
-            level = nn.functional.binary_cross_entropy_with_logits(logits, targets, reduction="none")
-            loss = weights[:, None] * (differences**2 + settings.shared_weight * level / 4)
+            # Cross-entropy corrects the shared error even where the sigmoid is saturated, as it is at first.
+            cross_entropy = nn.functional.binary_cross_entropy_with_logits(logits, targets, reduction="none")
+            loss = weights[:, None] * (differences**2 + settings.shared_weight * cross_entropy / 4)
             optimiser.zero_grad()
             loss.mean().backward()
             optimiser.step()
 
         memory.append(self_play(value, sim, settings, rng))
-        wins += memory[-1][1][-settings.games :, 0].tolist()
+        _, targets, _ = memory[-1]
+        wins += targets[-settings.games :, 0].tolist()  # The last targets say whether each game was won.
         if len(wins) >= 5000:
             print(f"{1 - remaining:4.0%} won {np.mean(wins):.1%} of {len(wins):,} training games")
             wins.clear()
@@ -151,19 +160,22 @@ def train(rules: Rules, minutes: float, seed: int, settings: Settings) -> Value:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("variant", nargs="?", default="titan", choices=VARIANTS)
-    parser.add_argument("--minutes", type=float, default=5, help="of processor time")
+    parser.add_argument("--minutes", type=float, default=5, help="minutes of processor time to train for")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--nodes", type=int, default=300, help="the budget of both searches")
-    parser.add_argument("--deals", type=int, default=6000, help="to evaluate on")
+    parser.add_argument("--nodes", type=int, default=300, help="the search budget in the evaluation")
+    parser.add_argument("--deals", type=int, default=6000, help="the number of deals to evaluate on")
     parser.add_argument("--split", default="test", choices=["test", "validation"], help="tune on validation")
-    parser.add_argument("--workers", type=int, default=1, help="to evaluate on")
+    parser.add_argument("--workers", type=int, default=1, help="the number of processes for the evaluation")
     flags = parser.parse_args()
 
     torch.set_num_threads(1)  # More threads only slow down a network this small.
     rules = VARIANTS[flags.variant]
     value = train(rules, flags.minutes, flags.seed, Settings())
-    values = {"hand-written score": partial(hand_written_score, rules), "learned value": value.rate}
-    agents = {name: make_agent("search", rules, nodes=flags.nodes, value=one) for name, one in values.items()}
+    search = partial(make_agent, "search", rules, nodes=flags.nodes)
+    agents = {
+        "hand-written score": search(value=partial(hand_written_score, rules)),
+        "learned value": search(value=value.rate),
+    }
     print(compare_agents(rules, agents, deals=flags.deals, split=flags.split, workers=flags.workers))
 
 

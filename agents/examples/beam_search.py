@@ -1,8 +1,9 @@
 """A `PlanningAgent`: a beam search over determinizations, guided by `ppo`'s scores and values.
 
-Nothing is hidden between two deals. So after each, the agent grows a tree of moves, a level in one batch.
-It then deals from the most promising leaves under several shuffles of the unseen cards, and walks to the
-leaf that does best on average. After the last deal it searches for the win.
+The game is deterministic until the next row of cards is dealt. So after each row, the agent builds a tree of
+moves, and expands each level of the tree in one batch. From the most promising nodes, it deals the next row
+under several shuffles of the unseen cards. It then plays the moves to the node with the best mean result.
+After the last row, it searches for a win.
 
 python -m solitaire_agents.examples.beam_search titan --deals 1000
 """
@@ -17,39 +18,43 @@ from numpy.typing import NDArray
 from solitaire_agents import PlanningAgent, compare_agents, make_agent
 from solitaire_env import EnvOptions, Rules, Simulator, States, split_board
 
-WIDTH = 80  # nodes kept at each level
-CHILDREN = 3  # moves tried for each of those
-DEPTH, ENDGAME_DEPTH = 40, 200
-ROUNDS = [(1000, 2), (32, 16)]  # how many nodes are dealt from, and under how many shuffles
-GAMMA = 0.997  # the discount that the values were learned with
-VALUE_WEIGHT = 0.25  # the best of thousands of values is mostly error, whereas rewards are exact
-POLICY_WEIGHT = 0.0007  # of a path's log-probability
+WIDTH = 80  # The number of nodes that are kept at each level.
+CHILDREN = 3  # The mean number of moves that are tried for each kept node.
+DEPTH = 40
+ENDGAME_DEPTH = 200  # The depth after the last row has been dealt.
+ROUNDS = [(1000, 2), (32, 16)]  # For each stage of choosing a leaf: the numbers of leaves and of shuffles.
+GAMMA = 0.997  # The discount that the critic was trained with.
+VALUE_WEIGHT = 0.25  # Rewards are exact, but the maximum of thousands of value estimates is mostly error.
+POLICY_WEIGHT = 0.0007  # The weight of a path's log-probability in its score.
 
 Path = tuple[int, ...]
+"""The actions that lead from the root to a node."""
 
 
 class Nodes(NamedTuple):
+    """A batch of nodes of the search tree."""
+
     states: States
-    earned: NDArray[np.float64]
-    """The discounted reward on the way to each."""
+    returns: NDArray[np.float64]
+    """The discounted sum of the rewards on the path to each node."""
     log_probs: NDArray[np.float64]
-    """How likely the policy is to go that way."""
+    """The log-probability of each path under the policy."""
     paths: list[Path]
 
     def pick(self, rows: NDArray[np.int64]) -> "Nodes":
-        return Nodes(
-            self.states[rows], self.earned[rows], self.log_probs[rows], [self.paths[row] for row in rows]
-        )
+        paths = [self.paths[row] for row in rows]
+        return Nodes(self.states[rows], self.returns[rows], self.log_probs[rows], paths)
 
-    def merits(self, futures: NDArray[Any]) -> Any:
+    def scores(self, future_returns: NDArray[Any]) -> Any:
+        """The score by which nodes are ranked, given an estimate of the return after each node."""
         discounts = GAMMA ** np.array([len(path) for path in self.paths])
-        return self.earned + discounts * futures + POLICY_WEIGHT * self.log_probs
+        return self.returns + discounts * future_returns + POLICY_WEIGHT * self.log_probs
 
 
 def join(levels: list[Nodes]) -> Nodes:
-    states, earned, log_probs, paths = zip(*levels, strict=True)
+    states, returns, log_probs, paths = zip(*levels, strict=True)
     return Nodes(
-        States.concatenate(states), np.concatenate(earned), np.concatenate(log_probs), list(chain(*paths))
+        States.concatenate(states), np.concatenate(returns), np.concatenate(log_probs), list(chain(*paths))
     )
 
 
@@ -57,87 +62,92 @@ class BeamSearch(PlanningAgent):
     def __init__(self, rules: Rules, options: EnvOptions) -> None:
         super().__init__(rules, options)
         self.policy: Any = make_agent("ppo", rules)
-        # The policy's values are estimates of this reward.
-        self.sim = Simulator(**vars(options) | {"variant": rules, "reward": self.policy.options.reward})
-        self.deal = int(self.sim.action_space.n) - 1
+        # The simulator must give the reward that the policy's critic was trained on.
+        sim_options = vars(options) | {"reward": self.policy.options.reward}
+        self.sim = Simulator(rules, **sim_options)
+        self.deal_action = int(self.sim.action_space.n) - 1
         self.plans: dict[int, list[int]] = {}
         self.rngs: dict[int, np.random.Generator] = {}
-        self.stocks: dict[int, int] = {}
+        self.stock_sizes: dict[int, int] = {}
 
     def start(self, game: int, seed: int) -> None:
         super().start(game, seed)
         self.rngs[game] = np.random.default_rng(seed)
-        self.stocks[game] = -1
+        self.stock_sizes[game] = -1
 
     def choose(self, states: States, games: NDArray[np.int64]) -> Any:
         _, boards, masks, _, _ = self.sim.observe(states)
-        actions = self.policy.act(boards, masks, games)  # for games whose search found nothing
-        stocks = split_board(boards).stock_size.tolist()
-        for row, (game, stock) in enumerate(zip(games.tolist(), stocks, strict=True)):
-            if stock != self.stocks[game]:
-                self.stocks[game] = stock
-                self.plans[game] = list(self.search(states[row], stock > 0, self.rngs[game]))
+        actions = self.policy.act(boards, masks, games)  # A game that has no plan follows the policy.
+        stock_sizes = split_board(boards).stock_size.tolist()
+        for row, (game, stock_size) in enumerate(zip(games.tolist(), stock_sizes, strict=True)):
+            if stock_size != self.stock_sizes[game]:  # A row has been dealt, or the game has just begun.
+                self.stock_sizes[game] = stock_size
+                self.plans[game] = list(self.search(states[row], stock_size > 0, self.rngs[game]))
             if self.plans[game]:
                 actions[row] = self.plans[game].pop(0)
         return actions
 
     def search(self, root: States, has_stock: bool, rng: np.random.Generator) -> Path:
-        """The moves up to and including the next deal, or those that win."""
+        """Return actions that end by dealing the next row, or that win. If it finds neither, return none."""
         sim = self.sim
-        leaves = []
+        leaves = []  # The nodes from which a row can be dealt.
         _, boards, masks, _, _ = sim.observe(root)
         beam = Nodes(root, np.zeros(1), np.zeros(1), [()])
-        seen = set(sim.keys(root).tolist())  # the transposition table
+        seen = set(sim.keys(root).tolist())  # The transposition table.
 
         for depth in range(DEPTH if has_stock else ENDGAME_DEPTH):
-            # Every move of every node, with the log-probability of the path through it.
+            # List every allowed action of every node, with the log-probability of the path through it.
             parents, actions = np.divmod(np.flatnonzero(masks), masks.shape[1])
-            scores = self.policy.scores(boards, masks)[parents, actions].astype(float)
-            totals = np.logaddexp.reduceat(scores, np.searchsorted(parents, np.arange(len(boards))))
-            log_probs = scores + (beam.log_probs - totals)[parents]
-            deals = actions == self.deal
-            leaves.append(beam.pick(parents[deals])._replace(log_probs=log_probs[deals]))
+            logits = self.policy.scores(boards, masks)[parents, actions].astype(float)
+            first_of_each_parent = np.searchsorted(parents, np.arange(len(boards)))
+            log_normalisers = np.logaddexp.reduceat(logits, first_of_each_parent)
+            log_probs = logits + (beam.log_probs - log_normalisers)[parents]
+            is_deal = actions == self.deal_action
+            leaves.append(beam.pick(parents[is_deal])._replace(log_probs=log_probs[is_deal]))
 
-            # Play the likeliest.
-            likeliest = np.argsort(-log_probs)
-            tried = likeliest[~deals[likeliest]][: CHILDREN * WIDTH]
+            # Play the most probable of the other actions.
+            most_probable = np.argsort(-log_probs)
+            tried = most_probable[~is_deal[most_probable]][: CHILDREN * WIDTH]
             origins = beam.pick(parents[tried])
             step = sim.step(origins.states, actions[tried])
             paths = [
                 (*path, action) for path, action in zip(origins.paths, actions[tried].tolist(), strict=True)
             ]
-            children = Nodes(
-                step.states, origins.earned + GAMMA**depth * step.rewards, log_probs[tried], paths
-            )
-            if (step.rewards > 1).any():  # only the win pays so much
+            returns = origins.returns + GAMMA**depth * step.rewards
+            children = Nodes(step.states, returns, log_probs[tried], paths)
+            if (step.rewards > 1).any():  # Only a win gives a reward above 1.
                 return paths[step.rewards.argmax()]
 
-            # Keep the best of those that are new.
+            # Keep the best children among those that have not been seen before.
             keys = sim.keys(step.states)
-            new = np.unique(keys, return_index=True)[1]
-            new = new[np.array([key not in seen for key in keys[new].tolist()], bool) & ~step.terminated[new]]
-            if not len(new):
+            _, distinct = np.unique(keys, return_index=True)
+            is_unseen = np.array([key not in seen for key in keys[distinct].tolist()], bool)
+            new = distinct[is_unseen & ~step.terminated[distinct]]
+            if len(new) == 0:
                 break
-            merits = children.pick(new).merits(VALUE_WEIGHT * self.policy.values(step.observations[new]))
-            kept = new[np.argsort(-merits)[:WIDTH]]
-            beam, boards, masks = children.pick(kept), step.observations[kept], step.masks[kept]
+            scores = children.pick(new).scores(VALUE_WEIGHT * self.policy.values(step.observations[new]))
+            kept = new[np.argsort(-scores)[:WIDTH]]
+            beam = children.pick(kept)
+            boards = step.observations[kept]
+            masks = step.masks[kept]
             seen.update(keys[kept].tolist())
         return self.best_deal(join(leaves), rng)
 
     def best_deal(self, leaves: Nodes, rng: np.random.Generator) -> Path:
-        """The way to the best of `leaves` and the deal from there, if there are any."""
+        """Return the path to the best leaf followed by the deal action, or no actions if there is no leaf."""
         if not leaves.paths:
             return ()
         order = np.argsort(-leaves.log_probs)
         for count, shuffles in ROUNDS:
             leaves = leaves.pick(order[:count])
             copies = leaves.states[np.arange(len(leaves.paths)).repeat(shuffles)]
-            # All get the same shuffles, as common random numbers, so that luck favours none.
-            guesses = self.sim.redeal(copies, np.tile(rng.integers(2**63, size=shuffles), len(leaves.paths)))
-            step = self.sim.step(guesses, np.full(len(guesses), self.deal))
-            futures = step.rewards + VALUE_WEIGHT * GAMMA * self.policy.values(step.observations)
-            order = np.argsort(-leaves.merits(futures.reshape(-1, shuffles).mean(axis=1)))
-        return (*leaves.paths[order[0]], self.deal)
+            # Every leaf gets the same shuffles (common random numbers), which reduces the comparison's noise.
+            seeds = np.tile(rng.integers(2**63, size=shuffles), len(leaves.paths))
+            reshuffled = self.sim.redeal(copies, seeds)
+            step = self.sim.step(reshuffled, np.full(len(reshuffled), self.deal_action))
+            future_returns = step.rewards + VALUE_WEIGHT * GAMMA * self.policy.values(step.observations)
+            order = np.argsort(-leaves.scores(future_returns.reshape(-1, shuffles).mean(axis=1)))
+        return (*leaves.paths[order[0]], self.deal_action)
 
 
 def main() -> None:
@@ -152,7 +162,8 @@ def main() -> None:
     comparison = compare_agents(
         flags.variant, agents, deals=flags.deals, split=flags.split, workers=flags.workers
     )
-    print(f"{(comparison.results['beam search'].seconds or 0) / flags.deals:.2f} seconds a game")
+    seconds = comparison.results["beam search"].seconds or 0
+    print(f"{seconds / flags.deals:.2f} seconds a game")
     print(comparison)
 
 

@@ -3,12 +3,13 @@
 python -m solitaire_agents.examples.language_model titan --model HuggingFaceTB/SmolLM2-135M-Instruct
 python -m solitaire_agents.examples.language_model titan --model NAME --url http://localhost:8000/v1
 
-The first needs the llm extra. The second sends the key in OPENAI_API_KEY, if that is set.
+The first command needs the llm extra. The second sends the key in OPENAI_API_KEY, if that variable is set.
 """
 
 import argparse
 import json
 import os
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from http import HTTPStatus
@@ -56,6 +57,7 @@ class HubModel:
             do_sample=False,
             pad_token_id=self.tokenizer.pad_token_id,
         )
+        # The output of a decoder-only model begins with the prompt.
         start = 0 if self.has_encoder else inputs["input_ids"].shape[1]
         replies: list[str] = self.tokenizer.batch_decode(tokens[:, start:], skip_special_tokens=True)
         return replies
@@ -66,7 +68,8 @@ class ServedModel:
 
     def __init__(self, name: str, max_tokens: int, url: str, timeout: float, retries: int) -> None:
         self.settings = {"model": name, "max_tokens": max_tokens}
-        self.url = f"{url.rstrip('/').removesuffix('/chat/completions')}/chat/completions"
+        base_url = url.rstrip("/").removesuffix("/chat/completions")
+        self.url = f"{base_url}/chat/completions"
         self.timeout = timeout
         self.retries = retries
 
@@ -75,7 +78,10 @@ class ServedModel:
             return list(pool.map(self.ask, prompts))
 
     def ask(self, prompt: str) -> str | None:
-        """Retry a failure that may be temporary. One that lasts raises, so it is never scored as a reply."""
+        """Send a prompt, and retry after failures that may be temporary.
+
+        If the last attempt fails too, this raises, so that a failure is never scored as the model's reply.
+        """
         for attempt in range(self.retries):
             try:
                 return self.post(prompt)
@@ -84,10 +90,11 @@ class ServedModel:
         return self.post(prompt)
 
     def post(self, prompt: str) -> str | None:
-        """One request. A failure that may be temporary raises `ConnectionError`."""
+        """Send one request. A failure that may be temporary raises `ConnectionError`."""
         body = self.settings | {"messages": [{"role": "user", "content": prompt}]}
         request = Request(self.url, json.dumps(body).encode(), {"Content-Type": "application/json"})
-        if key := os.environ.get("OPENAI_API_KEY", "").strip():
+        key = os.environ.get("OPENAI_API_KEY", "").strip()
+        if key:
             request.add_unredirected_header("Authorization", f"Bearer {key}")
         try:
             with urlopen(request, timeout=self.timeout) as response:
@@ -95,7 +102,9 @@ class ServedModel:
         except HTTPError as error:
             is_temporary = error.code >= 500 or error.code == HTTPStatus.TOO_MANY_REQUESTS
             message = f"the server answered {error.code}: {error.read(200).decode(errors='replace')}"
-            raise (ConnectionError if is_temporary else RuntimeError)(message) from None
+            if is_temporary:
+                raise ConnectionError(message) from None
+            raise RuntimeError(message) from None
         except (OSError, HTTPException) as error:
             raise ConnectionError(f"the server did not answer: {error}") from None
         try:
@@ -105,19 +114,19 @@ class ServedModel:
         return reply
 
 
-def main() -> None:
+def parse_flags() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("variant", nargs="?", default="titan", choices=VARIANTS)
-    parser.add_argument("--model", required=True, help="its name on the hub or the server, or a folder")
+    parser.add_argument("--model", required=True, help="the model's name on the hub or server, or a folder")
     parser.add_argument("--url", help="the base URL of an OpenAI-compatible server")
-    parser.add_argument("--max-tokens", type=int, default=1024, help="for each reply")
-    parser.add_argument("--device", default="cpu", help="for a model from the hub, such as cuda")
+    parser.add_argument("--max-tokens", type=int, default=1024, help="the limit on the tokens in a reply")
+    parser.add_argument("--device", default="cpu", help="the device for a model from the hub, such as cuda")
     parser.add_argument("--timeout", type=float, default=300, help="seconds to wait for the server")
-    parser.add_argument("--retries", type=int, default=5, help="for each request")
-    parser.add_argument("--ranks", type=int, default=13, help="fewer make a shorter, easier game")
+    parser.add_argument("--retries", type=int, default=5, help="how many times to retry a failed request")
+    parser.add_argument("--ranks", type=int, default=13, help="fewer ranks make a shorter, easier game")
     parser.add_argument("--deals", type=int, default=100)
     parser.add_argument("--split", default="test", choices=["test", "validation"], help="tune on validation")
-    parser.add_argument("--batch-size", type=int, default=8, help="games that are played at once")
+    parser.add_argument("--batch-size", type=int, default=8, help="the number of games to play at once")
     parser.add_argument("--out", help="a result file, for `solitaire compare`")
     parser.add_argument("--resume", action="store_true", help="play only the games that --out lacks")
     flags = parser.parse_args()
@@ -125,13 +134,21 @@ def main() -> None:
         parser.error("--url must start with http:// or https://")
     if not flags.url and not (find_spec("transformers") and find_spec("torch")):
         parser.error('a model from the hub needs the llm extra: pip install "solitaire-env[llm]"')
+    return flags
 
+
+def make_model(flags: argparse.Namespace) -> HubModel | ServedModel:
+    if flags.url:
+        return ServedModel(flags.model, flags.max_tokens, flags.url, flags.timeout, flags.retries)
+    return HubModel(flags.model, flags.max_tokens, flags.device)
+
+
+def main() -> None:
+    flags = parse_flags()
     try:
         evaluation = evaluate_agent(
             Rules.of(flags.variant, ranks=flags.ranks),
-            ServedModel(flags.model, flags.max_tokens, flags.url, flags.timeout, flags.retries)
-            if flags.url
-            else HubModel(flags.model, flags.max_tokens, flags.device),
+            make_model(flags),
             wrap=TextInterface,
             name=flags.model,
             details={"max_tokens": flags.max_tokens},
@@ -140,11 +157,12 @@ def main() -> None:
             batch_size=flags.batch_size,
             out=flags.out,
             resume=flags.resume,
-            check_agent=False,  # The name identifies the model, so resuming repeats no reply.
+            check_agent=False,  # The name identifies the model, so resuming need not repeat any request.
             progress=True,
         )
     except (ValueError, OSError) as error:
-        parser.exit(1, f"error: {error}\n")
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(1)
     print(evaluation)
 
 

@@ -11,7 +11,7 @@ from solitaire_env import Rules
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
-# The libraries read these on import. Without them, `datasets` and TRL report each use to their servers.
+# The libraries read these variables on import. Without them, `datasets` and TRL send usage reports.
 os.environ |= {"HF_UPDATE_DOWNLOAD_COUNTS": "0", "HF_HUB_DISABLE_TELEMETRY": "1"}
 
 

@@ -17,8 +17,9 @@ SNIPPETS = {section.split()[0]: snippets(section) for section in SECTIONS}
 
 
 def trained(library):
-    """Run the snippet for the menu and then the one with masks, and give the names that each leaves."""
-    names, gradients = {"__name__": "snippet"}, []
+    """Run the snippet for the menu and then the one with masks. Yield the global variables after each."""
+    names = {"__name__": "snippet"}
+    gradients = []
 
     def watch(optimiser, *_):
         weights = optimiser.param_groups[0]["params"]
@@ -40,18 +41,19 @@ def _seeded():
     torch.manual_seed(0)
 
 
-def test_no_section_of_the_page_goes_untested():
+def test_every_section_of_the_page_is_tested():
     assert list(SNIPPETS) == ["RLlib", "Tianshou", "TorchRL", "JAX"]
 
 
 def test_rllib_trains_on_a_cluster_that_stays_on_loopback(ray_address):
-    """RLlib would start a Ray of its own, unconfined, if it did not find the fixture's."""
+    """Without the fixture's cluster, RLlib would start its own, which is not restricted to loopback."""
     import ray
 
     assert ray.is_initialized()
     assert ray_address.startswith("127.0.0.1:")
     for names in trained("RLlib"):
-        played, faults = names["result"]["env_runners"], names["result"]["fault_tolerance"]
+        played = names["result"]["env_runners"]
+        faults = names["result"]["fault_tolerance"]
         assert played["num_env_steps_sampled"] >= names["config"].train_batch_size_per_learner
         assert played["episode_return_max"] > 0
         assert (faults["num_healthy_workers"], faults["num_remote_worker_restarts"]) == (1, 0)
@@ -68,7 +70,8 @@ def test_tianshou_trains_on_the_batch_and_on_single_envs():
         assert (len(steps), steps.info.illegal_action.any()) == (2048, False)
         assert len(set(steps.info.deal)) > 16
         collector.reset()
-        assert collector.collect(n_episode=20).n_collected_episodes == 20  # which leaves games out
+        # To collect a number of episodes, the collector steps only some of the envs.
+        assert collector.collect(n_episode=20).n_collected_episodes == 20
     assert steps.obs.mask[np.arange(2048), steps.act].all()
 
     def single():
@@ -76,10 +79,8 @@ def test_tianshou_trains_on_the_batch_and_on_single_envs():
         return MaskInObservation(env, observation_key="obs", mask_key="mask")
 
     envs = DummyVectorEnv([single] * 4)
-    policy = collector.policy
-    assert (
-        names["Collector"](policy, envs).collect(n_episode=4, reset_before_collect=True).n_collected_steps > 4
-    )
+    collector = names["Collector"](collector.policy, envs)
+    assert collector.collect(n_episode=4, reset_before_collect=True).n_collected_steps > 4
 
 
 def test_torchrl_trains_on_the_batch_and_takes_an_id():
@@ -102,7 +103,7 @@ def jax_recipe():
     return names
 
 
-def test_jax_rollouts_are_what_a_numpy_loop_gives_for_their_actions(jax_recipe):
+def test_jax_rollouts_equal_a_numpy_loop_with_the_same_actions(jax_recipe):
     import jax
 
     first = [jax_recipe[name] for name in ("observations", "actions", "rewards", "dones")]
@@ -118,7 +119,7 @@ def test_jax_rollouts_are_what_a_numpy_loop_gives_for_their_actions(jax_recipe):
     assert dones.any(axis=0).all()
 
 
-def test_jax_obeys_the_masks_of_the_full_actions_and_cannot_map_over_a_step(jax_recipe):
+def test_a_jax_step_returns_the_action_masks_and_does_not_work_under_vmap(jax_recipe):
     import jax
 
     envs = gym.make_vec("solitaire/Titan-v0", 4, autoreset_mode="SameStep", on_illegal="raise")
@@ -131,7 +132,7 @@ def test_jax_obeys_the_masks_of_the_full_actions_and_cannot_map_over_a_step(jax_
         jax.vmap(step)(np.zeros((2, 4), np.int32))
 
 
-def test_jax_arrays_give_what_numpy_arrays_give():
+def test_jax_arrays_give_the_same_results_as_numpy_arrays():
     import jax.numpy as jnp
 
     results = runpy.run_path(ROOT / "tests" / "envs" / "test_array_libraries.py")["results"]

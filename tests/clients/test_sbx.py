@@ -21,9 +21,14 @@ def untrained(algorithm=sbx.DQN, seed=0):
 
 @pytest.mark.parametrize("algorithm", [sbx.DQN, sbx.PPO])
 def test_a_model_and_its_zip_play_as_predict_does(algorithm):
-    (model := untrained(algorithm)).save("model.zip")
+    model = untrained(algorithm)
+    model.save("model.zip")
     menu = {"observation": "menu"}
-    evaluate(lambda seen, _: model.predict(seen, deterministic=True), env_options=menu, out="expected.jsonl")
+    evaluate(
+        lambda observation, _: model.predict(observation, deterministic=True),
+        env_options=menu,
+        out="expected.jsonl",
+    )
     for agent in (model, "model.zip"):
         evaluate(agent, out="games.jsonl", overwrite=True)
         assert read_lines("games.jsonl")[1:] == read_lines("expected.jsonl")[1:]

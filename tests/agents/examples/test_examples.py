@@ -44,8 +44,9 @@ def test_stock_ppo_learns_a_short_pack():
     assert after.ci95[0] > before.ci95[1] + 0.1
 
 
-def test_temporal_differences_lower_the_values_error():
-    rules, settings = Rules.of("titan", ranks=10), afterstate_td.Settings(games=64)
+def test_temporal_difference_learning_reduces_the_value_error():
+    rules = Rules.of("titan", ranks=10)
+    settings = afterstate_td.Settings(games=64)
     errors = []
     for minutes in (1e-9, 0.02):
         value = afterstate_td.train(rules, minutes, 0, settings)

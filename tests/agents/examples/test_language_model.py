@@ -1,4 +1,4 @@
-"""The language model example, against a chat completions server of the test's own on loopback."""
+"""The language model example, against a chat completions server that the tests start on loopback."""
 
 import json
 import threading
@@ -10,7 +10,8 @@ from support import listed_moves, read_lines
 from solitaire_agents import check_results
 from solitaire_agents.examples import language_model
 
-SILENCE, HANG_UP = "silence", "hang up"
+SILENCE = "silence"
+HANG_UP = "hang up"
 
 
 def completion(content):
@@ -22,7 +23,7 @@ def replies_in(game):
 
 
 class Handler(BaseHTTPRequestHandler):
-    """Answers with the server's next scripted response, and without one plays a card up or deals."""
+    """Sends the next scripted response. If there is none, moves a card to a foundation or deals a row."""
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
@@ -102,7 +103,7 @@ def test_temporary_failures_are_retried_and_a_reply_without_text_is_scored(serve
         ((200, '{"choices": []}'), 1, "not a chat completion"),
     ],
 )
-def test_a_lasting_failure_stops_the_evaluation_and_names_its_cause(
+def test_a_persistent_failure_stops_the_evaluation_and_names_its_cause(
     server, example, response, requests, cause
 ):
     server.script = [response] * 2
