@@ -20,7 +20,7 @@ from ..extras import require_extra
 from ..storage.files import check_size, digest_of
 from ..storage.weights import MAX_BYTES
 from .agent import Agent, AgentError, Games, Masks, Observations
-from .vec_wrappers import FrozenNormaliser, VecWrapper
+from .vec_wrappers import VecWrapper
 
 _SCORING_LAYERS = ("action_net", "q_net", "quantile_net")
 """The names of the module that scores the actions in an actor-critic policy, in DQN and in QR-DQN."""
@@ -46,12 +46,6 @@ class ModelAgent(Agent):
         self._policy = policy
         self._vec_wrappers = copy.deepcopy(vec_wrappers)
         self._memories = {} if hasattr(policy, "lstm_hidden_state_shape") else None
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        normaliser = vars(self).pop("_normaliser", None)  # Release 1.1.0 kept the `VecNormalize` here.
-        if normaliser is not None:
-            self._vec_wrappers = [FrozenNormaliser(normaliser)]
 
     def start(self, game: int, seed: int) -> None:
         for wrapper in self._vec_wrappers:

@@ -235,14 +235,6 @@ def test_an_agent_that_release_1_0_0_pickled_still_plays():
     assert games(pickle.loads(old_data)) == games(model)
 
 
-def test_an_agent_that_release_1_1_0_pickled_keeps_its_normalisation():
-    model = trained(VecNormalize(onehot_env()))
-    old = make_agent(model, "imperial-guards")
-    del old._vec_wrappers
-    old._normaliser = model.get_vec_normalize_env()
-    assert games(pickle.loads(cloudpickle.dumps(old))) == games(model) != games(model.policy)
-
-
 def test_a_zip_is_refused_without_its_frame_stack():
     untrained(PPO, stacked(DummyVecEnv([menu_env]))).save("model.zip")
     with pytest.raises(ValueError, match="VecFrameStack, pass the model with its env"):
