@@ -109,7 +109,7 @@ plugins:
               warn_missing_types: false
               returns_multiple_items: false
               returns_named_value: false
-            filters: ["!^_"]
+            filters: ["!^_", "^__(len|getitem|setitem)__$"]
             heading_level: 3
             inherited_members: true
             line_length: 80
