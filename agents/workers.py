@@ -8,27 +8,32 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from solitaire_env.engine.checks import InputError, check_integer
 
 from .extras import require_extra
 
-Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
-"""Like the built-in `map`: the results of a function on each job, in order, as they come."""
+Work: TypeAlias = Callable[[Any], Any]
+"""A function that takes a job and returns its result."""
+Map: TypeAlias = Callable[[Work, Iterable[Any]], Iterator[Any]]
+
+_JOBS_AHEAD = 4  # This many queued jobs for each worker keep it busy, and bound the memory.
+_KILLED = "a worker process was killed, perhaps because the machine ran out of memory"
 
 
 class Pool(NamedTuple):
-    map: Map
-    workers: int
+    """Where jobs run. The defaults run them in this process."""
+
+    map: Map = map
+    """Like the built-in `map`. It submits jobs as the results are read, and returns those in order."""
+    workers: int = 1
+    start: Map = map
+    """Like `map`, but it submits all jobs at once, so that they run while the caller does other work."""
 
     def job_size(self, items: int, most: int) -> int:
         """The items to put in each job, so that every worker gets several jobs if there are enough items."""
         return most if self.workers == 1 else min(most, max(items // (_JOBS_AHEAD * self.workers), 1))
-
-
-_JOBS_AHEAD = 4  # for each worker: enough to keep it busy, and few enough to keep memory flat
-_KILLED = "a worker process was killed, perhaps for want of memory"
 
 
 def open_pool(workers: int, ray: str | None) -> AbstractContextManager[Pool]:
@@ -38,37 +43,41 @@ def open_pool(workers: int, ray: str | None) -> AbstractContextManager[Pool]:
     if ray is not None:
         require_extra("ray", "running on Ray")
         return _on_ray(ray)
-    return nullcontext(Pool(map, 1)) if workers == 1 else _on_cores(workers)
+    return nullcontext(Pool()) if workers == 1 else _on_cores(workers)
 
 
-def _in_order(
-    submit: Callable[[Any], Any], wait: Callable[[Any], Any], jobs: Iterable[Any], workers: int
-) -> Iterator[Any]:
-    pending: deque[Any] = deque()
-    for job in jobs:
-        pending.append(submit(job))
-        if len(pending) >= _JOBS_AHEAD * workers:
+def _pool_of(submitter: Callable[[Work], Work], wait: Callable[[Any], Any], workers: int) -> Pool:
+    """A pool in which `submitter(work)(job)` submits a task, and `wait(task)` returns its result."""
+
+    def map_jobs(work: Work, jobs: Iterable[Any]) -> Iterator[Any]:
+        pending: deque[Any] = deque()
+        for task in map(submitter(work), jobs):
+            pending.append(task)
+            if len(pending) >= _JOBS_AHEAD * workers:
+                yield wait(pending.popleft())
+        while pending:
             yield wait(pending.popleft())
-    while pending:
-        yield wait(pending.popleft())
+
+    def start_jobs(work: Work, jobs: Iterable[Any]) -> Iterator[Any]:
+        tasks = list(map(submitter(work), jobs))
+        return map(wait, tasks)
+
+    return Pool(map_jobs, workers, start_jobs)
 
 
 @contextmanager
 def _on_cores(workers: int) -> Iterator[Pool]:
-    # joblib's own pool rather than `Parallel`, which lets finished results pile up behind a slow reader.
+    # joblib's `Parallel` would accumulate finished results if the caller reads them slowly.
     from joblib import effective_n_jobs
     from joblib.externals.loky import ProcessPoolExecutor
     from joblib.externals.loky.process_executor import TerminatedWorkerError
 
-    workers, finished = effective_n_jobs(workers), False
+    workers = effective_n_jobs(workers)
     one_thread = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
     pool = ProcessPoolExecutor(workers, initializer=_follow_parent, initargs=(os.getpid(),), env=one_thread)
-
-    def map_jobs(work: Callable[[Any], Any], jobs: Iterable[Any]) -> Iterator[Any]:
-        return _in_order(partial(pool.submit, work), lambda future: future.result(), jobs, workers)
-
+    finished = False
     try:
-        yield Pool(map_jobs, workers)
+        yield _pool_of(lambda work: partial(pool.submit, work), lambda future: future.result(), workers)
         finished = True
     except TerminatedWorkerError as error:
         raise ChildProcessError(_KILLED) from error
@@ -77,7 +86,10 @@ def _on_cores(workers: int) -> Iterator[Pool]:
 
 
 def _follow_parent(parent: int) -> None:
-    """Leave signals to the parent, and end with it: a stray worker could write to a run being resumed."""
+    """Make this worker ignore signals, which its parent handles, and exit when the parent does.
+
+    A worker that outlived its parent could write to a run that is being resumed.
+    """
     import psutil
 
     def watch() -> None:
@@ -97,13 +109,14 @@ def _follow_parent(parent: int) -> None:
 def _on_ray(address: str) -> Iterator[Pool]:
     import ray
 
-    connected_here, running = not ray.is_initialized(), list[Any]()
+    connected_here = not ray.is_initialized()
     if connected_here:
         try:
             ray.init(address=address, log_to_driver=False, logging_level="error")
         except (ValueError, ray.exceptions.RayError) as error:
             raise InputError(f"cannot join the Ray cluster at {address}: {error}") from None
     remote = ray.remote(max_retries=0)(lambda work, job: work(job))
+    running: list[Any] = []
 
     def submit(work: Any, job: Any) -> Any:
         running.append(remote.remote(work, job))
@@ -116,13 +129,13 @@ def _on_ray(address: str) -> Iterator[Pool]:
 
     cores = max(int(ray.cluster_resources().get("CPU", 0)), 1)
     try:
-        yield Pool(lambda work, jobs: _in_order(partial(submit, ray.put(work)), wait, jobs, cores), cores)
+        yield _pool_of(lambda work: partial(submit, ray.put(work)), wait, cores)
     except ray.exceptions.RayTaskError as error:
         raise error.cause from error
     except (ray.exceptions.WorkerCrashedError, ray.exceptions.OutOfMemoryError) as error:
         raise ChildProcessError(_KILLED) from error
     finally:
-        while running:  # a task that is just starting can miss its cancellation
+        while running:  # A task that is just starting can miss its cancellation.
             for task in reversed(running):
                 ray.cancel(task)
             running = ray.wait(running, num_returns=len(running), timeout=1)[1]

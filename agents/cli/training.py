@@ -21,7 +21,7 @@ def train(
         str | None, Option(help="A TOML file, or a shipped config such as mlp or search.")
     ] = None,
     steps: Annotated[int | None, Option(help="The run's length in steps, as in 2e6.", **COUNT)] = None,
-    minutes: Annotated[float | None, Option(help="The run's length by the clock.")] = None,
+    minutes: Annotated[float | None, Option(help="The run's length in wall-clock minutes.")] = None,
     seed: Annotated[int | None, Option(help="The training seed.")] = None,
     seeds: Annotated[str | None, Option(help="Several seeds, as in 0,1,2: one run for each.")] = None,
     overrides: Annotated[

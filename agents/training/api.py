@@ -1,4 +1,4 @@
-"""`train_agent`: from settings to a run's folder. Torch is imported only once they are known to be good."""
+"""`train_agent`: from settings to a run's folder. Torch is imported only after the settings are checked."""
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
@@ -29,7 +29,7 @@ from ..storage.runs import (
     write_config,
 )
 from ..storage.weights import LAST, Architecture, architecture_of, find_weights
-from ..workers import open_pool
+from ..workers import Pool, open_pool
 from .signals import deferred_signals
 
 _MAY_CHANGE_ON_RESUME = {"format", "steps", "minutes", "device", "threads", "checkpoint_seconds"}
@@ -53,27 +53,33 @@ def train_agent(
     progress: bool = False,
     callback: Callable[[dict[str, Any]], object] | None = None,
 ) -> Path:
-    """Train an agent, and return the run's folder. Needs the `train` extra.
+    """Train an agent. This needs the `train` extra.
 
     Args:
         rules: A variant's name or a `Rules`.
         config: A TOML file or a shipped config's name. The default suits the rules.
         steps: The run's length. With the same seed, it gives the same weights on one machine.
-        minutes: The run's length by the clock, in place of `steps`.
+        minutes: The run's length in wall-clock time, in place of `steps`.
         seed: The training seed.
         seeds: In place of `seed`: one run for each, in the folders `seed-N` of the folder returned.
         device: The torch device.
-        overrides: Settings to lay over the config, as in `{"ppo.gamma": 0.99}`.
+        overrides: Settings that replace those of the config, as in `{"ppo.gamma": 0.99}`.
         out: The folder. The default is a new one under `runs`.
-        resume: Go on from the last checkpoint in `out`, if there is one. If `out` is a folder of seeds, all
-            of them go on, unless `seed` or `seeds` chooses some.
+        resume: Continue from the last checkpoint in `out`, if there is one. If `out` is a folder of seeds,
+            all of them continue, unless `seed` or `seeds` chooses some.
         overwrite: Replace the run in `out`, or all of its seeds.
-        workers: How many of `seeds` train at once.
-        ray: The address of a Ray cluster to train `seeds` on. Its machines must share `out`.
+        workers: The number of processes, or −1 for one on each core. Several `seeds` train one in each
+            process. A single run of a value spreads its self-play over them, with the same weights for
+            any number.
+        ray: The address of a Ray cluster, to use in place of `workers`. To train `seeds` there, its machines
+            must share `out`.
         progress: Show a progress bar on stderr.
         callback: Called with each point of the learning curve, which under `seeds` also has its `seed`.
             If it returns False, that run saves and stops; if it raises, the run saves first. It is called
-            in this process, so it does not go with `workers` or `ray`.
+            in this process, so it cannot be used where whole runs train on `workers` or `ray`.
+
+    Returns:
+        The run's folder, which `evaluate_agent` and `make_agent` accept as an agent.
     """
     require_extra("train", "training")
     if resume and (overwrite or out is None):
@@ -82,31 +88,39 @@ def train_agent(
         raise InputError("give either one seed, or a list of different seeds")
     if callback is not None and not callable(callback):
         raise InputError(f"callback must be a function that takes a point of the curve, not {callback!r}")
-    if callback is not None and (workers != 1 or ray is not None):
-        raise InputError("a callback is called in this process, so it does not go with workers or ray")
     given = {"steps": steps, "minutes": minutes, "seed": seed, "device": device and str(device)}
     changes = dict(overrides or {}) | {key: value for key, value in given.items() if value is not None}
-    rules, root = Rules.of(rules), Path(out) if out else None
+    rules = Rules.of(rules)
+    root = Path(out) if out else None
     if root and resume and seeds is None:
         seeds = _seeds_to_resume(root, changes.get("seed"))
     runs = {"": changes} if seeds is None else {seed_folder(n): changes | {"seed": n} for n in seeds}
     jobs = {name: _plan(root and root / name, rules, config, own, resume) for name, own in runs.items()}
+    first_job = next(iter(jobs.values()))
+    spreads_games = len(jobs) == 1 and first_job.config.algorithm == "value"
+    trains_here = spreads_games or (workers == 1 and ray is None)
+    if callback is not None and not trains_here:
+        raise InputError("a callback is called in this process, so it cannot be used with workers or ray")
     if root:
         _check_free(root, list(jobs), resume=resume, overwrite=overwrite)
     from .loop import dry_run, run_training
 
     with ExitStack() as stack:
         pool = stack.enter_context(open_pool(workers, ray))
-        # Nothing is made until a run can start, and nothing is removed until it has been seen to train.
+        run_pool = Pool() if spreads_games else pool
+        game_pool = pool if spreads_games else None
+        # Nothing is created until a run can start, and nothing is removed until a trial run has trained.
         replaces = bool(overwrite and root and _own_runs(root))
-        list(pool.map(partial(dry_run, train=replaces), list(jobs.values())[:1]))
+        list(run_pool.map(partial(dry_run, train=replaces), [first_job]))
         root = root or new_run_folder(rules)
         old = _own_runs(root) if overwrite else []
         new = [root / name for name in jobs]
         for folder in dict.fromkeys([root, *old, *new]):
             folder.resolve().mkdir(parents=True, exist_ok=True)
             stack.enter_context((locked_resumable if folder == root else locked)(folder))
-        _check_free(root, list(jobs), resume=resume, overwrite=overwrite)  # now that nobody else can write
+        _check_free(
+            root, list(jobs), resume=resume, overwrite=overwrite
+        )  # Again, now that the folders are locked.
         for name, job in jobs.items():
             if resume and is_run(root / name):
                 write_config(root / name, job.config)
@@ -116,10 +130,11 @@ def train_agent(
             if folder not in new:
                 remove_run(folder)
         stop = stack.enter_context(deferred_signals(root.resolve() / STOP))
-        show = progress and workers == 1 and ray is None
         report = None if callback is None else partial(_report, callback, seeds is not None)
-        work = partial(run_training, stop=stop, show_progress=show, callback=report)
-        list(pool.map(work, [(root.resolve() / name, job) for name, job in jobs.items()]))
+        work = partial(
+            run_training, stop=stop, show_progress=progress and trains_here, callback=report, pool=game_pool
+        )
+        list(run_pool.map(work, [(root.resolve() / name, job) for name, job in jobs.items()]))
     return root
 
 
@@ -148,16 +163,13 @@ def _seeds_to_resume(root: Path, seed: Any) -> list[int] | None:
 
 
 def _check_free(root: Path, names: list[str], *, resume: bool, overwrite: bool) -> None:
-    """Raise if the runs called `names` in `root` would cost any work that the user did not give up."""
+    """Raise if the runs called `names` in `root` would replace files that the user did not ask to replace."""
     old = _own_runs(root)
     new = [root / name for name in names]
     for folder in new:
         used = folder.is_file() or any(path.name not in (LOCK, STOP) for path in folder.glob("*"))
-        if (
-            used
-            and folder not in old
-            and not (folder == root and old and not any((root / name).exists() for name in FILES))
-        ):
+        holds_only_seeds = folder == root and old and not any((root / name).exists() for name in FILES)
+        if used and folder not in old and not holds_only_seeds:
             raise FileExistsError(f"{folder} exists and is not a run's folder; choose another --out")
     if overwrite:
         return
@@ -185,7 +197,7 @@ def _plan(
         if config.rules.get(key, value) != value:
             raise InputError(f"the rules' {key}={value!r} conflicts with the config's {config.rules[key]!r}")
     rules = Rules.of(rules, **config.rules)
-    # Read now, since they may lie in the very run that is overwritten.
+    # The starting weights are read now, because they may be in the run that is overwritten.
     begins = config.start_from and not (resumed and (resumed / LAST).is_file())
     copy = resumed / START if resumed and (resumed / START).is_file() else None
     start = find_weights(copy or config.start_from, rules) if begins else None
@@ -205,7 +217,7 @@ def _plan(
 
 
 def _with_architecture(config: Config, sizes: Mapping[str, Any], changes: Mapping[str, Any]) -> Config:
-    """The weights that a move-scoring policy starts from bring their own features and layer sizes."""
+    """A move-scoring policy takes its features and layer sizes from the weights that it starts from."""
     if not config.ppo or config.ppo.policy != "move-scoring":
         return config
     for key, size in sizes.items():

@@ -37,10 +37,13 @@ class Learner(ABC):
 
     @abstractmethod
     def agent(self) -> Agent:
-        """The agent that the present weights make."""
+        """An agent that plays with the present weights."""
+
+    def warm_up(self) -> None:  # noqa: B027 (optional)
+        """Do any slow preparation before the run's clock starts. It must not change what is learned."""
 
     def finish(self, folder: Path) -> None:  # noqa: B027 (optional)
-        """Leave anything more that belongs in the folder of a run that has ended or stopped."""
+        """Write any further files into the folder of a run that has ended or stopped."""
 
     def weights(self, *, with_optimiser: bool = False) -> Weights:
         tensors = dict(self.module.state_dict())
@@ -51,8 +54,9 @@ class Learner(ABC):
         return Weights(self.network, self.rules, self.options, arrays)
 
     def restore(self, weights: Weights) -> None:
-        """Take over `weights`, with the optimiser's state if they have it."""
-        own, state = {}, self.optimiser.state_dict()
+        """Load `weights`, with the optimiser's state if they have it."""
+        own = {}
+        state = self.optimiser.state_dict()
         for name, array in weights.tensors.items():
             if name.startswith(OPTIMISER):
                 index, key = name.removeprefix(OPTIMISER).split(".")

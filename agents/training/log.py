@@ -20,7 +20,7 @@ _SB3_NAMES = {
 
 
 class RunLog:
-    """Goes on from a checkpoint at `steps`, and forgets whatever was recorded after it."""
+    """The logs of a run that continues from `steps`. Entries after that step are discarded."""
 
     def __init__(self, folder: Path, steps: int) -> None:
         self._folder = folder

@@ -21,6 +21,7 @@ from ..storage.results import EnvConfig
 from ..storage.runs import START, Job, RunState
 from ..storage.weights import BEST, LAST, load_weights
 from ..terminal import progress_bar
+from ..workers import Pool
 from .learner import Learner
 from .log import Point, RunLog
 from .ppo import PpoLearner
@@ -30,8 +31,8 @@ from .win_rate import RecentWins
 _VALIDATION_BATCH = 1000
 
 
-def build_learner(rules: Rules, config: Config, resumes: int = 0) -> Learner:
-    """A learner with new weights. Raises if the device will not do."""
+def build_learner(rules: Rules, config: Config, resumes: int = 0, pool: Pool | None = None) -> Learner:
+    """A learner with new weights, whose self-play runs on `pool`. Raises if torch cannot use the device."""
     try:
         torch.zeros(1, device=config.device).cpu()
     except (RuntimeError, AssertionError, ImportError) as error:
@@ -44,12 +45,12 @@ def build_learner(rules: Rules, config: Config, resumes: int = 0) -> Learner:
         learner: Learner = PpoLearner(rules, config.ppo, seed, config.device)
     else:
         assert config.value
-        learner = ValueLearner(rules, config.value, seed, config.device)
+        learner = ValueLearner(rules, config.value, seed, config.device, pool or Pool())
     return learner
 
 
 def dry_run(job: Job, *, train: bool) -> None:
-    """Raise whatever would keep a run from starting or, with `train`, from reaching its first checkpoint."""
+    """Raise any error that would prevent a run from starting or, with `train`, from reaching a checkpoint."""
     with _torch_settings(job.config):
         learner = build_learner(job.rules, job.config)
         if job.start:
@@ -62,31 +63,37 @@ def dry_run(job: Job, *, train: bool) -> None:
 
 
 def run_training(
-    run: tuple[Path, Job], stop: Path, show_progress: bool, callback: Callable[[int, Point], object] | None
+    run: tuple[Path, Job],
+    stop: Path,
+    show_progress: bool,
+    callback: Callable[[int, Point], object] | None,
+    pool: Pool | None = None,
 ) -> None:
     """Train a run from its last checkpoint, if it has one, until it ends or is told to stop.
 
     It stops when the file `stop` appears, or `callback`, given the seed and a point, returns False or raises.
+    A value's self-play runs on `pool`, if one is given.
     """
     folder, (rules, config, start) = run
     last = load_weights(folder / LAST) if (folder / LAST).is_file() else None
     state = RunState(**last.notes) if last else RunState()
     if state.progress(config) == 1 or stop.exists():
         return
-    state.resumes += last is not None
     recent = RecentWins(config.ppo.games if config.ppo else 1)
-    if last:  # TensorBoard orders logs by the second that they began in, so this needs a later one
-        time.sleep(1)
+    if last:
+        state.resumes += 1
+        time.sleep(1)  # TensorBoard orders logs by the second in which they began, so this needs a later one.
 
     with (
         _torch_settings(config),
         closing(RunLog(folder, state.steps)) as log,
         progress_bar(folder.name, show_progress) as show,
     ):
-        learner = build_learner(rules, config, state.resumes)
+        learner = build_learner(rules, config, state.resumes, pool)
         if weights := last or start:
             learner.restore(weights)
         _compile_kernels(learner)
+        learner.warm_up()
         started = time.monotonic() - state.seconds
         saved = -inf  # The first round is saved at once, since the run may have replaced another.
         stopping = False
@@ -109,7 +116,7 @@ def run_training(
             won = "" if win_rate is None else f", won {win_rate:.1%} of the last {len(recent):,}"
             show(state.progress(config), f"{state.steps:,} steps, {speed:,.0f} steps/s{won}")
 
-            stopping = True  # as it stays if the callback raises
+            stopping = True  # It stays True if the callback raises.
             try:
                 answer = callback(config.seed, dict(point)) if callback else None
                 stopping = (
@@ -131,14 +138,15 @@ def _save_checkpoint(learner: Learner, log: RunLog, state: RunState, folder: Pat
 
 
 def _compile_kernels(learner: Learner) -> None:
-    """Play one move before the clock starts, or a cold cache would use up a timed run's first part."""
+    """Play one move before the clock starts, so that compiling does not count towards a timed run."""
     play_games(EnvConfig(learner.rules, learner.options, 1), learner.agent(), VALIDATION_DEALS[:1])
 
 
 def _validate(learner: Learner, config: Config, state: RunState, folder: Path) -> float:
     """Play the validation deals, keep the weights if they are the best yet, and return the win rate."""
     env = EnvConfig(learner.rules, learner.options, MAX_EPISODE_STEPS)
-    deals, wins = VALIDATION_DEALS[: config.validation.deals], 0
+    deals = VALIDATION_DEALS[: config.validation.deals]
+    wins = 0
     for start in range(0, len(deals), _VALIDATION_BATCH):
         records = play_games(env, learner.agent(), deals[start : start + _VALIDATION_BATCH])
         wins += sum(record.outcome == "won" for record in records)

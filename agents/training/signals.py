@@ -9,9 +9,9 @@ from pathlib import Path
 
 @contextmanager
 def deferred_signals(stop: Path) -> Iterator[Path]:
-    """Hold back Ctrl-C and SIGTERM until the block ends, and meanwhile make the file `stop`.
+    """Defer Ctrl-C and SIGTERM until the block ends. When one arrives, create the file `stop`.
 
-    A file reaches workers on other machines too. A second Ctrl-C is not held back.
+    Unlike a signal, a file is also seen by workers on other machines. A second Ctrl-C is not deferred.
     """
     noted: list[int] = []
 
@@ -32,4 +32,4 @@ def deferred_signals(stop: Path) -> Iterator[Path]:
         stop.unlink(missing_ok=True)
     if noted:
         signal.raise_signal(noted[0])
-        raise KeyboardInterrupt  # the handler let it pass, but the runs are unfinished
+        raise KeyboardInterrupt  # The earlier handler did not raise, but the runs are unfinished.

@@ -5,7 +5,10 @@ each row of cards is dealt onto several sibling afterstates, and the loss is mos
 between their results, in which that variance cancels.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
+from math import ceil
 
 import numpy as np
 import torch
@@ -13,11 +16,10 @@ from numpy.typing import NDArray
 from scipy.special import logit
 from torch import Tensor, nn
 
-from solitaire_env import EnvOptions, Rules, Simulator
+from solitaire_env import EnvOptions, Rules
 from solitaire_env.engine.compiled_rules import compile_rules
 from solitaire_env.engine.compiler import Records, kernel
 from solitaire_env.engine.deals import FIRST_TRAINING_DEAL, LAST_DEAL
-from solitaire_env.engine.moves import COLUMNS
 from solitaire_env.features.board import BOARD_SIZE
 from solitaire_env.features.candidates import read_positions
 from solitaire_env.features.measures import MEASURE_COUNT, ColumnCache, Floats, measure, new_column_cache
@@ -25,22 +27,21 @@ from solitaire_env.features.sparse import FACT_BUFFER, FACT_COUNT, STAGES, list_
 
 from ..players.agent import Agent
 from ..players.search import SearchAgent
-from ..search.boards import Boards, deal_rows, rows_left
+from ..search.boards import Boards, rows_left
 from ..search.scores import DEALING_SCALE, scores_for
-from ..search.strategies import STRATEGIES, TrialConfig
-from ..search.tree import Indices, Tree
-from ..search.trials import run_trials
-from ..search.value import Logits, NetworkValue
 from ..storage.config import ValueConfig, scheduled
 from ..storage.weights import Weights
+from ..workers import Pool
 from .learner import Learner, Round
+from .self_play import Experience, play_deals
 
-_SHORTLIST = 40
-_AT_ONCE = 100  # games side by side, each of which holds its siblings' shortlists
+_MOST_GAMES_IN_A_JOB = (
+    100  # This bounds the memory, since each game holds the afterstates of all its siblings.
+)
 
 
 class ValueNetwork(nn.Module):
-    """The result's logit: a weighted score, plus a correction from the position's facts, at first 0."""
+    """The logit of the result: a weighted score, plus a correction from the facts that starts at 0."""
 
     stages: Tensor
 
@@ -52,8 +53,9 @@ class ValueNetwork(nn.Module):
         self.hidden = nn.Linear(width, hidden)
         self.output = nn.Linear(hidden, 1, bias=False)
         nn.init.normal_(self.facts.weight, std=0.02)
-        for silent in (self.facts.weight[0], self.facts.weight[:, 0], self.output.weight):  # row 0 is padding
-            nn.init.zeros_(silent)
+        nn.init.zeros_(self.facts.weight[0])  # Fact 0 is padding.
+        nn.init.zeros_(self.facts.weight[:, 0])  # Unit 0 is added directly to the output.
+        nn.init.zeros_(self.output.weight)
 
     def forward(self, measures: Tensor, stages: Tensor, counts: Tensor) -> Tensor:
         sums = counts @ self.facts.weight
@@ -62,7 +64,9 @@ class ValueNetwork(nn.Module):
 
 
 class ValueLearner(Learner):
-    def __init__(self, rules: Rules, config: ValueConfig, seed: int, device: str) -> None:
+    """Trains a `ValueNetwork` on games that the workers of `pool` play."""
+
+    def __init__(self, rules: Rules, config: ValueConfig, seed: int, device: str, pool: Pool) -> None:
         self.network = "value"
         self.rules = rules
         self.options = EnvOptions()
@@ -78,27 +82,31 @@ class ValueLearner(Learner):
         self._targets = np.zeros((config.memory, config.siblings), np.float32)
         self._stored = 0
         self._stage_weights = torch.tensor([1.0, *config.last_rows, *[1.0] * STAGES], device=device)
-        self._tree = Tree(rules)
-        self._simulator = Simulator(rules, perfect_information=True)
-        pruned = STRATEGIES[config.strategy].trial.pruned
-        self._trial = TrialConfig(pruned, config.nodes, config.endgame_nodes, _SHORTLIST)
+        self._pool = pool
+        self._next_games: Iterator[Experience] | None = None
+
+    def warm_up(self) -> None:
+        """Play one game on each worker, so that it loads its kernels."""
+        list(self._start_jobs([[FIRST_TRAINING_DEAL]] * self._pool.workers))
 
     def learn(self, steps: int, progress: float) -> Round:
+        """Learn from one round of games.
+
+        The next round's games start first, so that workers play them during the update. They therefore use
+        weights that are one update old, and they do so without workers too, which gives the same weights.
+        """
         config = self._config
-        before = self._stored
-        deals = self._rng.integers(FIRST_TRAINING_DEAL, LAST_DEAL, config.games).tolist()
-        value = NetworkValue(self.rules, self.weights().tensors)
-        results = np.concatenate(
-            [self._play(deals[start : start + _AT_ONCE], value) for start in range(0, len(deals), _AT_ONCE)]
-        )
+        is_centred = bool(self._network.stages.any())
+        games = self._next_games or self._start_games()
+        self._next_games = self._start_games() if is_centred else None
+        siblings, targets, results = map(np.concatenate, zip(*games, strict=True))
         wins = (results == 1).tolist()
-        if not self._network.stages.any():
-            played = self._stored
-            self._stored = 0
-            self._centre(self._boards[:played, 0], float(np.mean(results)))
-            return Round(max(played, 1), wins, {})
+        played = max(len(siblings), 1)
+        if not is_centred:
+            self._centre(siblings[:, 0], float(np.mean(results)))
+            return Round(played, wins, {})
+        self._remember(siblings, targets)
         self.optimiser.param_groups[0]["lr"] = scheduled(config.learning_rate, progress)
-        played = max(self._stored - before, 1)
         losses = [self._fit() for _ in range(0, played * config.replays, config.batch_size)]
         return Round(played, wins, {"train/loss": float(np.mean(losses))})
 
@@ -108,44 +116,20 @@ class ValueLearner(Learner):
     def weights(self, *, with_optimiser: bool = False) -> Weights:
         return replace(super().weights(with_optimiser=with_optimiser), strategy=self._config.strategy)
 
-    def _play(self, deals: list[int], value: NetworkValue) -> NDArray[np.float64]:
-        """Play training deals side by side, remember how each row turned out, and return the results."""
-        siblings = self._config.siblings
-        openings = self._simulator.observe(self._simulator.start(deals)).observations
-        stocks = openings[:, BOARD_SIZE:].astype(np.int8).reshape(len(deals), -1, COLUMNS)
-        results, found, logits = run_trials(self._tree, value, openings[:, :BOARD_SIZE].copy(), self._trial)
-        games = np.arange(len(deals))
-        first_rows = found.offsets[:-1]
-        for next_rows in stocks.swapaxes(0, 1):
-            going_on = (logits > -np.inf).any(axis=1)
-            if not going_on.any():
-                break
-            games = games[going_on]
-            chosen = found.boards[first_rows[going_on, None] + self._choose_siblings(logits[going_on])]
-            rows = next_rows[games].repeat(siblings, axis=0)
-            dealt = deal_rows(self.rules, chosen.reshape(-1, BOARD_SIZE), rows)
-            outcomes, found, logits = run_trials(self._tree, value, dealt, self._trial)
-            self._remember(chosen, outcomes.reshape(-1, siblings))
-            # Each game goes on from its first sibling, which is the best.
-            results[games] = outcomes[::siblings]
-            first_rows = found.offsets[:-1:siblings]
-            logits = logits[::siblings]
-        return results
+    def _start_games(self) -> Iterator[Experience]:
+        """Give a round's games to the workers, to be played with the present weights."""
+        deals = self._rng.integers(FIRST_TRAINING_DEAL, LAST_DEAL, self._config.games).tolist()
+        size = min(ceil(len(deals) / self._pool.workers), _MOST_GAMES_IN_A_JOB)
+        return self._start_jobs([deals[start : start + size] for start in range(0, len(deals), size)])
 
-    def _choose_siblings(self, logits: Logits) -> Indices:
-        """The places in each shortlist of its best, from which the game goes on, and of others near it."""
-        order = np.argsort(-logits, axis=1, kind="stable")[:, : self._config.sibling_pool]
-        missing = np.take_along_axis(logits, order, axis=1) == -np.inf
-        keys = self._rng.random(order.shape) + missing
-        keys[:, 0] = -1
-        shuffled = np.take_along_axis(order, keys.argsort(axis=1), axis=1)
-        found = (~missing).sum(axis=1, keepdims=True)
-        return np.take_along_axis(shuffled, np.arange(self._config.siblings) % found, axis=1)
+    def _start_jobs(self, jobs: list[list[int]]) -> Iterator[Experience]:
+        return self._pool.start(partial(play_deals, self.rules, self._config, self.weights().tensors), jobs)
 
-    def _remember(self, siblings: Boards, results: NDArray[np.float64]) -> None:
+    def _remember(self, siblings: Boards, targets: Floats) -> None:
+        """Add steps to the replay memory, in place of the oldest."""
         slots = (self._stored + np.arange(len(siblings))) % self._config.memory
         self._boards[slots] = siblings
-        self._targets[slots] = results
+        self._targets[slots] = targets
         self._stored += len(siblings)
 
     @torch.no_grad()
@@ -158,6 +142,7 @@ class ValueLearner(Learner):
             self._network.stages[stage] -= scores[stages == stage].mean()
 
     def _fit(self) -> float:
+        """Take one gradient step on a minibatch from the replay memory, and return its loss."""
         chosen = self._rng.integers(
             np.clip(self._stored, 1, self._config.memory), size=self._config.batch_size
         )
