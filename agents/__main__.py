@@ -1,4 +1,4 @@
-"""`python -m solitaire_agents` is `solitaire`."""
+"""`python -m solitaire_agents` runs the `solitaire` command."""
 
 from .cli import main
 

@@ -1,4 +1,4 @@
-"""`python -m solitaire_agents.evaluate` is `solitaire evaluate`."""
+"""`python -m solitaire_agents.evaluate` runs `solitaire evaluate`."""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""What is installed: optional extras, and the versions that stored files record."""
+"""Installed packages: checking for optional extras, and the versions that stored files record."""
 
 import platform
 from importlib.metadata import PackageNotFoundError, version
@@ -15,10 +15,11 @@ _EXTRAS = {
 
 
 class MissingExtraError(ImportError):
-    """A feature needs packages that a plain install leaves out."""
+    """A feature needs an optional extra that is not installed."""
 
 
 def require_extra(extra: str, purpose: str) -> None:
+    """Raise `MissingExtraError` unless the extra is installed. `purpose` names the feature that needs it."""
     if not all(find_spec(module) for module in _EXTRAS[extra]):
         raise MissingExtraError(
             f'{purpose} needs the {extra} extra: pip install "solitaire-env[{extra}]" '
@@ -26,9 +27,10 @@ def require_extra(extra: str, purpose: str) -> None:
         )
 
 
-def versions(*also: str) -> dict[str, str]:
+def versions(*other_packages: str) -> dict[str, str]:
+    """Return the versions of Python, this package, its core dependencies and `other_packages`."""
     found = {"python": platform.python_version(), "solitaire-env": __version__}
-    for package in ("gymnasium", "numpy", "numba", *also):
+    for package in ("gymnasium", "numpy", "numba", *other_packages):
         try:
             found[package] = version(package)
         except PackageNotFoundError:

@@ -1,4 +1,4 @@
-"""Text for a terminal: users' words made safe, tables, and progress."""
+"""Terminal output: progress bars, tables, and escaping of user-supplied text."""
 
 import sys
 import time
@@ -15,21 +15,28 @@ _SECONDS_BETWEEN_LINES = 15
 
 @contextmanager
 def progress_bar(title: str, visible: bool) -> Iterator[Callable[[float, str], None]]:
-    """A bar on stderr, or off a terminal a line now and then. Takes the fraction done and a status."""
-    console, title = Console(stderr=True), printable(title)
+    """Show progress on stderr: a bar in a terminal or a notebook, and otherwise an occasional line.
+
+    Yields:
+        A function that takes the fraction of the work that is done, and a status text.
+    """
+    console = Console(stderr=True)
+    title = printable(title)
     live = visible and (console.is_terminal or console.is_jupyter)
     columns = [BarColumn(bar_width=14), TaskProgressColumn(), TimeRemainingColumn()]
     bar = Progress(
         *columns, TextColumn("{task.description}", markup=False), console=console, disable=not live
     )
-    task, printed = bar.add_task(title, total=1), time.monotonic()
+    task = bar.add_task(title, total=1)
+    last_printed = time.monotonic()
 
     def show(fraction: float, status: str) -> None:
-        nonlocal printed
+        nonlocal last_printed
         bar.update(task, completed=fraction, description=status)
-        if visible and not live and (fraction == 1 or time.monotonic() - printed >= _SECONDS_BETWEEN_LINES):
+        is_due = fraction == 1 or time.monotonic() - last_printed >= _SECONDS_BETWEEN_LINES
+        if visible and not live and is_due:
             console.out(f"{title}: {fraction:4.0%} {status}", highlight=False)
-            printed = time.monotonic()
+            last_printed = time.monotonic()
 
     if live:
         with bar:
@@ -39,12 +46,12 @@ def progress_bar(title: str, visible: bool) -> Iterator[Callable[[float, str], N
 
 
 def printable(text: str) -> str:
-    """`text` with its control characters spelled out."""
+    """Return `text` with its control characters and other unprintable characters escaped."""
     return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
 
 
 def format_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    """Names on the left, and the other columns aligned on the right."""
+    """Format a plain-text table. The first column is left-aligned, and the others are right-aligned."""
     table = Table(
         headings[0], *(Column(text, justify="right") for text in headings[1:]), box=None, pad_edge=False
     )

@@ -1,4 +1,4 @@
-"""`python -m solitaire_agents.train` is `solitaire train`."""
+"""`python -m solitaire_agents.train` runs `solitaire train`."""
 
 import sys
 

@@ -3,7 +3,7 @@
     solitaire evaluate titan --agent search --nodes 3000 --deals 2000 --out search.jsonl.gz
     python benchmarks/calibration.py search.jsonl.gz --plot docs/images/calibration.png
 
-It rates the position at the start of every round. The calibration error is the mean distance between the
+It scores the position at the start of every round. The calibration error is the mean distance between the
 predicted and the observed rate in ten bins, weighted by the positions in each.
 """
 
@@ -22,7 +22,7 @@ BINS = 10
 
 
 def by_bin(predicted, won):
-    """For each bin that is not empty: its positions, their mean prediction, and the share of them won."""
+    """Return each non-empty bin's number of positions, mean prediction and observed win rate."""
     bins = np.minimum((predicted * BINS).astype(int), BINS - 1)
     masks = [bins == number for number in np.unique(bins)]
     return np.array([(mask.sum(), predicted[mask].mean(), won[mask].mean()) for mask in masks]).T

@@ -20,11 +20,11 @@ from solitaire_env import TRAINING_DEALS, VARIANTS, Simulator
 
 PATH = Path(__file__).parent.parent / "agents/weights/calibration.json"
 BOARD_SIZE = 174
-AT_ONCE = 500
+BATCH_SIZE = 500
 
 
 def play(estimator, deals):
-    """The logits at the start of each round, of shape (rounds, games), and whether each game was won."""
+    """Return the logits at each round's start, of shape (rounds, games), and whether each game was won."""
     sim = Simulator(estimator.rules, perfect_information=True)
     boards, stocks = np.hsplit(sim.observe(sim.start(deals)).observations, [BOARD_SIZE])
     boards = boards.copy()
@@ -38,15 +38,16 @@ def play(estimator, deals):
 
 
 def fit(logits, won):
+    """Return the slope and the intercept of a logistic regression of the results on the logits."""
     mean = float(logits.mean())
+    centred = logits.astype(float) - mean
 
     def loss(weights):
-        return np.logaddexp(
-            0, (1 - 2 * won) * (weights[0] * (logits.astype(float) - mean) + weights[1])
-        ).sum()
+        log_odds = weights[0] * centred + weights[1]
+        return np.logaddexp(0, (1 - 2 * won) * log_odds).sum()
 
-    slope, level = minimize(loss, [1.0, 0.0]).x
-    return [round(slope, 4), round(level - slope * mean, 4)]
+    slope, intercept = minimize(loss, [1.0, 0.0]).x
+    return [round(slope, 4), round(intercept - slope * mean, 4)]
 
 
 def main():
@@ -57,10 +58,11 @@ def main():
 
     estimator = WinEstimator(VARIANTS[flags.variant])
     deals = TRAINING_DEALS[: flags.games]
-    parts = [play(estimator, deals[start : start + AT_ONCE]) for start in range(0, len(deals), AT_ONCE)]
+    parts = [play(estimator, deals[start : start + BATCH_SIZE]) for start in range(0, len(deals), BATCH_SIZE)]
     logits, won = (np.concatenate(part, axis=-1) for part in zip(*parts, strict=True))
     print(f"{flags.variant}: won {won.mean():.1%} of {len(won):,} games")
-    calibrations = json.loads(PATH.read_text()) | {flags.variant: [fit(row, won) for row in logits[::-1]]}
+    calibrations = json.loads(PATH.read_text())
+    calibrations[flags.variant] = [fit(row, won) for row in logits[::-1]]
     text = json.dumps(calibrations, indent=2, sort_keys=True)
     PATH.write_text(re.sub(r"\[\s+(\S+,)\s+(\S+)\s+\]", r"[\1 \2]", text) + "\n")
 

@@ -1,4 +1,4 @@
-"""How often a seed group's 95% intervals hold the truth, in simulated studies.
+"""The coverage of a seed group's 95% intervals: how often they contain the true value in simulated studies.
 
 python benchmarks/group_coverage.py [studies]
 """
@@ -13,7 +13,7 @@ from scipy.special import expit
 from solitaire_agents.evaluation.statistics import group_difference, group_interval
 
 DRAWS = 4000
-DEAL_SPREAD = 2.0  # of the log-odds: some deals are easy for every agent
+DEAL_SPREAD = 2.0  # The standard deviation of a deal's effect on the log-odds, shared by all agents.
 
 
 class Method(NamedTuple):
@@ -26,11 +26,14 @@ class Method(NamedTuple):
 
     def play(self, seeds, deals, rng):
         chances = expit(self.skill + rng.normal(0, self.seed_spread, (seeds, 1)) + deals)
-        return rng.random(chances.shape) < chances * (rng.random((seeds, 1)) >= self.failures)
+        draws = rng.random(chances.shape)
+        has_learned = rng.random((seeds, 1)) >= self.failures
+        return has_learned & (draws < chances)
 
 
 @cache
 def win_rate(method):
+    """Return the method's true win rate, by Gauss–Hermite quadrature."""
     points, weights = np.polynomial.hermite_e.hermegauss(80)
     chances = expit(method.skill + points * np.hypot(method.seed_spread, DEAL_SPREAD))
     return (1 - method.failures) * np.average(chances, weights=weights)
@@ -60,22 +63,27 @@ def plain_bootstrap(wins, rng):
 
 
 def study(seeds, deal_count, method, rng):
-    """Whether each interval holds the truth, and the width of the group's."""
-    deals, rival = rng.normal(0, DEAL_SPREAD, deal_count), method._replace(skill=method.skill - 0.3)
+    """Return whether each of four intervals contains its true value, and the width of the first."""
+    deals = rng.normal(0, DEAL_SPREAD, deal_count)
+    rival = method._replace(skill=method.skill - 0.3)
     fixed = Method(rival.skill, 0.0)
-    wins, truth = method.play(seeds, deals, rng), win_rate(method)
+    wins = method.play(seeds, deals, rng)
+    truth = win_rate(method)
+    mean_interval = group_interval(wins, DRAWS)
     intervals = [
-        (truth, ours := group_interval(wins, DRAWS)),
+        (truth, mean_interval),
         (truth - win_rate(rival), group_difference(wins, rival.play(seeds, deals, rng), DRAWS).ci95),
         (truth - win_rate(fixed), group_difference(wins, fixed.play(1, deals, rng), DRAWS).ci95),
         (truth, plain_bootstrap(wins, rng)),
     ]
-    return [*(low <= value <= high for value, (low, high) in intervals), ours[1] - ours[0]]
+    covered = [low <= value <= high for value, (low, high) in intervals]
+    return [*covered, mean_interval[1] - mean_interval[0]]
 
 
 if __name__ == "__main__":
-    studies, rng = int(sys.argv[1]) if sys.argv[1:] else 1000, np.random.default_rng(0)
-    print("| study | mean | less a group | less one agent | plain bootstrap's mean | width |")
+    studies = int(sys.argv[1]) if len(sys.argv) > 1 else 1000
+    rng = np.random.default_rng(0)
+    print("| study | mean | minus a group | minus one agent | plain bootstrap's mean | width |")
     for name, case in CASES.items():
         figures = np.mean([study(*case, rng) for _ in range(studies)], axis=0)
         print(f"| {name} |", *(f"{figure:.1%} |" for figure in figures), flush=True)

@@ -1,4 +1,4 @@
-"""What the luck adjustment gains and costs, and how often its interval covers the true rate.
+"""The variance reduction and the cost of the luck adjustment, and the coverage of its interval.
 
     python benchmarks/luck.py --deals 2000
 
@@ -37,7 +37,7 @@ def timed(function, *arguments):
 
 
 def report_costs(folder):
-    """Each analysis is timed next to a run of `search`, so that both meet the same load."""
+    """Each analysis is timed next to a run of `search`, so that both run under the same machine load."""
     analyse_results(play("search", 5, folder))  # This compiles the kernels.
     for agent in AGENTS:
         path = play(agent, TIMED_DEALS, folder)
@@ -50,31 +50,31 @@ def report_costs(folder):
 
 
 def arrays(analysis):
-    """Whether each game was won, and its luck less the pool's mean."""
+    """Whether each game was won, and its luck minus the pool's mean."""
     return analysis.evaluation.won, np.array([game["luck"] for game in analysis.records()]) - analysis.luck
 
 
 def report_coverage(name, won, luck, rng):
     for size in SIZES:
-        covered = flagged = 0
-        for games in rng.integers(len(won), size=(STUDIES, size)):
-            low, high = adjust(won[games], luck[games]).ci95
-            covered += low <= won.mean() <= high
-            flagged += is_far_from_zero(luck[games])
+        studies = rng.integers(len(won), size=(STUDIES, size))
+        intervals = [adjust(won[games], luck[games]).ci95 for games in studies]
+        covered = np.count_nonzero([low <= won.mean() <= high for low, high in intervals])
+        flagged = np.count_nonzero([is_far_from_zero(luck[games]) for games in studies])
         print(f"{name}, {size} games: {covered / STUDIES:.1%} covered, {flagged / STUDIES:.2%} flagged")
 
 
 def report_difference(first, second, rng):
     plain = first[0].astype(float) - second[0]
     ratio = plain.var() / (adjust(*first).results - adjust(*second).results).var()
-    print(f"search less ppo: variance ratio {ratio:.2f}")
+    print(f"search minus ppo: variance ratio {ratio:.2f}")
     for size in SIZES:
         covered = 0
         for games in rng.integers(len(plain), size=(STUDIES, size)):
             results = (adjust(won[games], luck[games]).results for won, luck in (first, second))
             _, (low, high) = adjusted_difference(*results)
-            covered += low <= plain.mean() <= high
-        print(f"search less ppo, {size} games: {covered / STUDIES:.1%} covered")
+            if low <= plain.mean() <= high:
+                covered += 1
+        print(f"search minus ppo, {size} games: {covered / STUDIES:.1%} covered")
 
 
 def report_solver(folder, rng):

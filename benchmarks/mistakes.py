@@ -1,11 +1,11 @@
-"""Whether the mistakes that reviews flag are real: the claimed loss beside the one that play-outs measure.
+"""Whether the mistakes that reviews flag are real: the reported loss against the loss in play-outs.
 
     solitaire evaluate titan --agent ppo --deals 2000 --out ppo.jsonl.gz
     python benchmarks/mistakes.py ppo.jsonl.gz
 
-It judges every round before the endgame, game after game and as a review does, until enough are flagged. Then
-`search` at 3,000 nodes plays on from the agent's position and from the better plan's, on the same fresh
-shuffles of the unseen cards. The measured loss is the difference in wins.
+It judges every round before the endgame as a review does, one game after another, until enough rounds are
+flagged. Then `search` at 3,000 nodes continues from the agent's position and from the better plan's, on the
+same new shuffles of the unseen cards. The measured loss is the difference in win rate.
 """
 
 import argparse
@@ -27,18 +27,16 @@ EDGES = (0.05, 0.1, 0.25, 1.01)
 
 
 def flagged_rounds(rules, records):
-    """The claimed loss, the agent's afterstate and the better plan's, for each mistake."""
-    sim, judge = Simulator(rules), Judge(rules)
+    """Yield, for each mistake, the reported loss, the agent's afterstate and the better plan's afterstate."""
+    sim = Simulator(rules)
+    judge = Judge(rules)
     for record in records:
         game = split_into_rounds(sim, new_game(rules, record.deal), record.moves)
         for start, end in zip(game.starts[:-1], game.ends, strict=False):
             verdict = judge.judge(start, end, game.seed)
             if verdict.is_mistake:
-                yield (
-                    verdict.loss,
-                    end,
-                    split_into_rounds(sim, game_from_board(start, rules), verdict.plan).ends[0],
-                )
+                planned = split_into_rounds(sim, game_from_board(start, rules), verdict.plan)
+                yield verdict.loss, end, planned.ends[0]
 
 
 def play_out(estimator, afterstate, stocks):
@@ -58,7 +56,8 @@ def main():
     flags = parser.parse_args()
 
     header, records = read_results(flags.file)
-    estimator, rng = WinEstimator(header.env.rules), np.random.default_rng(0)
+    estimator = WinEstimator(header.env.rules)
+    rng = np.random.default_rng(0)
     losses = []
     for loss, played, better in islice(flagged_rounds(header.env.rules, records), flags.rounds):
         stocks = rng.permuted(np.tile(unseen_cards(played), (flags.shuffles, 1)), axis=1)

@@ -1,10 +1,10 @@
-"""`compare_agents`: gathering agents and result files onto the same deals."""
+"""`compare_agents`: evaluating agents and loading result files, all on the same deals."""
 
 import dataclasses
 import os
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from itertools import islice, repeat
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -51,44 +51,58 @@ def compare_agents(
     ray: str | None = None,
     progress: bool = False,
 ) -> Comparison:
-    """Compare agents on the same deals. The first is the baseline for the differences.
+    """Compare agents on the same deals. The first agent is the baseline for the differences.
 
     Args:
-        rules: A variant's name or a `Rules`. None takes them from the results, runs or `Agent` instances.
-        agents: Anything that `evaluate_agent` takes, an `Evaluation`, a result file, or a folder of runs
-            with several seeds. A list in one agent's place is a seed group: one method, trained several
-            times. A mapping gives names. Results are not played again, and unless deals are chosen here,
-            the other agents play the results' deals.
-        value: A value function for the agent `"search"`. To compare two, build the agents with `make_agent`.
-        adjust_for_luck: Also analyse every game, and give luck-adjusted rates beside the plain ones. An
-            `Evaluation` among the agents must have a result file.
-        wrap: As in `evaluate_agent`, for your own functions, models and `Agent` classes. Built-in agents and
-            runs play beside them without wrappers, and with their own observations. If there are no agents
-            of your own, every agent is wrapped.
+        rules: A variant's name or a `Rules`. With None, the rules are taken from the results, training runs
+            or `Agent` instances in `agents`.
+        agents: A list of agents, or a mapping from names to agents. Each is anything that `evaluate_agent`
+            accepts, an `Evaluation`, a result file, or a folder of runs with several seeds. A nested list is
+            a seed group: one method, trained with several seeds. Existing results are not played again.
+        deals: The number of deals, or the deal numbers, as in `evaluate_agent`. If `agents` contains results
+            and none of `deals`, `first_deal`, `split` and `decks` is given, the results' deals are played.
+        first_deal: The first deal number. The default is the first of the split.
+        split: `"test"` or `"validation"`.
+        decks: Decks to play instead of numbered deals, as in `evaluate_agent`.
+        seed: The seed of the agents' own random choices.
+        nodes: For search agents, the number of positions that they may search for each plan.
+        value: A value function for the agent `"search"`, as in `evaluate_agent`. To compare two value
+            functions, build the agents with `make_agent`.
+        batched: False if your functions take the observation and mask of a single game.
+        wrap: A function that wraps each game's env, as in `evaluate_agent`. It applies to your own functions,
+            models and `Agent` classes, while built-in agents and training runs play without wrappers and with
+            their own observations. If there are no agents of your own, it applies to every agent.
+        env_options: Keyword arguments for the environment, such as `{"observation": "onehot"}`.
+        max_episode_steps: The number of steps after which a game is truncated. A truncated game is not a win.
+        adjust_for_luck: Also analyse every game, and report luck-adjusted win rates beside the plain ones.
+            Each `Evaluation` in `agents` must then have a result file.
+        workers: The number of worker processes, or −1 for one on each core.
+        ray: The address of a Ray cluster to use instead of `workers`.
+        progress: Show progress on stderr.
 
-    The other arguments are those of `evaluate_agent`.
+    Returns:
+        Each agent's results, and the paired differences between them.
+
+    Raises:
+        AgentError: An agent or a wrapper raised an exception, or chose an action that the mask does not
+            allow.
+        ValueError: An argument is invalid, or the results have different rules or deals.
     """
-    if isinstance(agents, str | os.PathLike) or not agents:
-        raise InputError("give a list of agents or results to compare")
-    given = (
-        zip(map(str, agents), agents.values(), strict=True)
-        if isinstance(agents, Mapping)
-        else zip(repeat(None), agents)
-    )
-    named, groups = gather_agents(given)
+    named, groups = gather_agents(_with_names(agents))
     results = [(name or item.name, item) for name, item in named if isinstance(item, Evaluation)]
     runs = [Path(item) if source_of(item) is Source.RUN else None for _, item in named]
-    known = [result.rules for _, result in results] + [open_run(run)[0] for run in runs if run]
-    known += [own for _, item in named if (own := rules_of(item))]
-    if rules is None and not known:
+    known_rules = [result.rules for _, result in results]
+    known_rules += [open_run(run)[0] for run in runs if run]
+    known_rules += filter(None, (rules_of(item) for _, item in named))
+    if rules is None and not known_rules:
         raise InputError("name the variant to compare on, as in: solitaire compare titan random greedy")
-    rules, _ = resolve_options(known[0] if rules is None else rules, env_options or {})
+    rules, _ = resolve_options(known_rules[0] if rules is None else rules, env_options or {})
 
     if results and all(choice is None for choice in (deals, first_deal, split, decks)):
         chosen = _deals_of(results[0][1])
     else:
         chosen = choose_deals(rules, deals, first_deal, split, decks)
-    _check_alike(results, rules, chosen)
+    _check_comparable(results, rules, chosen)
 
     if value is not None and not any(is_built_in_search(agent) for _, agent in named):
         raise InputError("a value function is for the agent 'search' only")
@@ -96,35 +110,44 @@ def compare_agents(
         for name, result in results:
             _check_has_moves(name, result)
     wrapper = None if wrap is None else find_callable(wrap, "wrapper")
-    has_users_agents = any(_is_users(agent) for _, agent in named)
+    has_user_agents = any(_is_user_agent(agent) for _, agent in named)
 
     def prepare(name: str | None, agent: Any) -> Callable[[RunOptions], Evaluation]:
+        """Check an agent, and return a function that evaluates it."""
         if isinstance(agent, Evaluation):
             return lambda _: agent
         own_value = value if is_built_in_search(agent) else None
-        own_wrapper = wrapper if _is_users(agent) or not has_users_agents else None
+        own_wrapper = wrapper if _is_user_agent(agent) or not has_user_agents else None
         spec = find_agent(
             agent, rules, nodes=nodes, value=own_value, batched=batched, wrapped=own_wrapper is not None
         )
         spec = dataclasses.replace(spec, name=name or spec.name)
         options = dict(env_options or {})
         if own_wrapper is not wrapper and "observation" in spec.needs:
-            options = {
-                key: value for key, value in options.items() if key not in ("observation", "menu_size")
-            }
+            # The requested observation is meant for the wrapped agents, and this agent needs its own.
+            options.pop("observation", None)
+            options.pop("menu_size", None)
         conditions = conditions_for(spec, rules, options, max_episode_steps, own_wrapper)
         return partial(run_agent, conditions, chosen, seed)
 
-    # Every agent is checked before any plays.
+    # Check every agent before the first one plays, so that errors are reported early.
     plays = [(name, prepare(name, agent)) for name, agent in named]
     run = RunOptions(workers, ray, progress)
     if adjust_for_luck:
         analyses = [(name, _play_and_analyse(play, run)) for name, play in plays]
-        return AdjustedComparison(
-            [(name or one.evaluation.name, one) for name, one in analyses], runs, groups
-        )
+        rows = [(name or analysis.evaluation.name, analysis) for name, analysis in analyses]
+        return AdjustedComparison(rows, runs, groups)
     played = [(name, play(run)) for name, play in plays]
     return Comparison([(name or result.name, result) for name, result in played], runs, groups)
+
+
+def _with_names(agents: Sequence[Any] | Mapping[str, Any]) -> list[tuple[str | None, Any]]:
+    """Pair each agent with the name that the user gave it, or with None."""
+    if isinstance(agents, str | os.PathLike) or not agents:
+        raise InputError("give a list of agents or results to compare")
+    if isinstance(agents, Mapping):
+        return [(str(name), agent) for name, agent in agents.items()]
+    return [(None, agent) for agent in agents]
 
 
 def _check_has_moves(name: str, result: Evaluation) -> None:
@@ -145,16 +168,16 @@ def _play_and_analyse(play: Callable[[RunOptions], Evaluation], run: RunOptions)
 
 
 def _deals_of(result: Evaluation) -> Deals:
-    """A file lists its deals one by one, also where they were asked for as a range."""
+    """Return a result's deals, as a range if they were requested as one. A file lists them one by one."""
     first = result._header.first_deal
     return result._deals if first is None else range(first, first + result.deals)
 
 
-def _is_users(agent: Any) -> bool:
+def _is_user_agent(agent: Any) -> bool:
     return source_of(agent) in USERS_SOURCES and not isinstance(agent, Evaluation)
 
 
-def _check_alike(results: Sequence[tuple[str, Evaluation]], rules: Rules, deals: Deals) -> None:
+def _check_comparable(results: Sequence[tuple[str, Evaluation]], rules: Rules, deals: Deals) -> None:
     wanted = fingerprint(deals) if results else None
     for name, result in results:
         if result._selection.fault:

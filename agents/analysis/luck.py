@@ -1,10 +1,12 @@
-"""The luck of each deal and the loss of each round, for a batch of games.
+"""The luck of each deal move and the loss of each round, for a batch of games.
 
-With V the win probability, the luck of a deal is V after it, less the mean of V over other rows of the unseen
-cards dealt onto the same position. Both terms have the same expectation, so luck has mean zero however poor V
-is. The loss of a round compares two positions on the same sampled rows: the one that `search` would deal
-from, and the one that the agent dealt from. The search chooses without those rows, so its choice is not
-fitted to them.
+Let V be the win probability. The luck of a deal move is V after it, minus the mean of V over other rows of
+unseen cards that are dealt onto the same position. Both terms have the same expectation, so luck has mean
+zero even if V is inaccurate.
+
+The loss of a round compares two afterstates (positions just before the deal move) on the same sampled rows:
+the one that `search` chooses, and the one that the agent reached. The search does not see those rows, so its
+choice is not overfitted to them.
 """
 
 from collections.abc import Sequence
@@ -36,20 +38,20 @@ Flags = NDArray[np.bool_]
 
 DEFAULT_SAMPLES = 20
 
-_LEAST_SAMPLES = 2
-_LOSS_SHARE = 0.2  # of a round's samples, on which the search's position is scored too
+_MIN_SAMPLES = 2
+_LOSS_SHARE = 0.2  # The fraction of a round's samples on which the search's afterstate is also scored.
 _ENDGAME_NODES_WITH_RUNS = 4000  # This finds nearly all wins, at a third of the full search's cost.
 _PLAY_OUT_WEIGHT = 0.6
 
 
 class LuckEstimator(WinEstimator):
-    """The win probability, changed near the end of a game to predict other players than `search` better.
+    """A win probability that is modified near the end of a game, to fit agents other than `search` better.
 
-    Any estimate gives luck a mean of zero, so these changes affect only the precision and the cost.
+    Luck has mean zero for any estimator, so these changes affect only the precision and the cost.
     """
 
     def in_endgame(self, boards: Boards) -> Chances:
-        """A win counts for less the longer the search that finds it, because most players miss such wins."""
+        """Discount a win by the length of the search that finds it, because most agents miss deep wins."""
         nodes = _ENDGAME_NODES_WITH_RUNS if self.rules.move_runs else ENDGAME_NODES
         found = find_afterstates(self.planner.tree, boards, nodes, 1)
         chances: Chances = found.won / (1 + (2 * found.nodes / nodes) ** 2)
@@ -59,7 +61,7 @@ class LuckEstimator(WinEstimator):
         return self.blend(boards, super().along(boards, stocks))
 
     def blend(self, boards: Boards, chances: Chances) -> Chances:
-        """Play-outs are noisy and depend on the search's own choices, so they are mixed with the value."""
+        """Mix play-out results with the calibrated value, since they are noisy and specific to `search`."""
         if self._calibration is None or not self.uses_play_outs(boards):
             return chances
         return _PLAY_OUT_WEIGHT * chances + (1 - _PLAY_OUT_WEIGHT) * self.calibrated(boards)
@@ -71,19 +73,19 @@ class Measurements(NamedTuple):
     before: Chances
     """The win probability at the start of the round."""
     after: Chances
-    """The mean win probability after dealing from where the round ended. For the endgame, the result."""
+    """The expected win probability after the round's deal move. For the endgame, the game's result."""
     luck: Chances
-    """The luck of the deal that began the round. For the first round, that of the opening."""
+    """The luck of the deal move that began the round. For the first round, that of the opening."""
     loss: Chances
 
 
 def measure_games(rules: Rules, games: Sequence[Rounds], samples: int) -> Measurements:
-    """Measure games that begin at an opening. A game's figures do not depend on the others in the batch."""
+    """Measure games that begin at an opening. A game's results do not depend on the rest of the batch."""
     estimator = LuckEstimator(rules)
     seeds = np.array([game.seed for game in games])
     lengths = np.array([len(game.starts) for game in games])
     shape = len(games), int(rows_left(games[0].starts[0])) + 1
-    before, after, luck, loss = found = Measurements(*np.zeros((4, *shape)))
+    before, after, luck, loss = np.zeros((4, *shape))
     expected = mean_over_openings(estimator, seeds, samples)
     for number in range(lengths.max()):
         rows = np.flatnonzero(lengths > number)
@@ -92,19 +94,18 @@ def measure_games(rules: Rules, games: Sequence[Rounds], samples: int) -> Measur
         if rows_left(starts[0]):
             ends = np.array([game.ends[number] for game in playing])
             dealt = lengths[rows] > number + 1
-            figures = _measure_round(estimator, starts, ends, dealt, seeds[rows], samples)
+            measured = _measure_round(estimator, starts, ends, dealt, seeds[rows], samples)
         else:
-            figures = _measure_endgame(
-                estimator, starts, np.array([game.won for game in playing], np.float64)
-            )
-        before[rows, number], after[rows, number], loss[rows, number] = figures
+            won = np.array([game.won for game in playing], np.float64)
+            measured = _measure_endgame(estimator, starts, won)
+        before[rows, number], after[rows, number], loss[rows, number] = measured
         luck[rows, number] = before[rows, number] - expected[rows]
         expected = after[:, number]
-    return found
+    return Measurements(before, after, luck, loss)
 
 
 def mean_over_openings(estimator: WinEstimator, seeds: Indices, samples: int) -> Chances:
-    """For each seed, the mean win probability of sampled openings."""
+    """Return, for each seed, the mean win probability of sampled opening positions."""
     simulator = Simulator(estimator.rules, perfect_information=True)
     deals = TRAINING_DEALS.start + MAX_SAMPLES * seeds[:, None] + np.arange(samples)
     openings = simulator.observe(simulator.start(deals.ravel())).observations
@@ -116,39 +117,47 @@ def mean_over_openings(estimator: WinEstimator, seeds: Indices, samples: int) ->
 def _measure_round(
     estimator: LuckEstimator, starts: Boards, ends: Boards, dealt: Flags, seeds: Indices, samples: int
 ) -> tuple[Chances, Chances, Chances]:
-    """The win probabilities before and after, and the loss. A game that did not deal has no chance after."""
+    """Return each game's win probability before and after one round, and the round's loss.
+
+    `dealt` says which games made the round's deal move. The others ended, so their probability after is 0.
+    """
     before = estimator.calibrated(starts)
-    # The spread between deals is largest in undecided games, so those get the most samples.
+    # The variance between dealt rows is largest when the win probability is near 0.5, so those games get the
+    # most samples.
     counts = np.ceil(2 * samples * np.sqrt(before * (1 - before))).astype(np.int64)
-    counts = np.maximum(counts, min(_LEAST_SAMPLES, samples))
+    counts = np.maximum(counts, min(_MIN_SAMPLES, samples))
     stocks = sample_stocks(starts, counts, seeds)
-    owners = np.arange(len(starts)).repeat(counts)
+    game_of_sample = np.arange(len(starts)).repeat(counts)
 
     def score(boards: Boards, chosen: Flags, others: Chances) -> Chances:
-        """Deal the `chosen` samples onto their games' `boards`. The rest keep the chances in `others`."""
+        """Score the `chosen` samples on their games' `boards`. The rest keep their values in `others`."""
         chances = others.copy()
         if chosen.any():
-            chances[chosen] = estimator.after_dealing(boards[owners[chosen]], stocks[chosen])
+            chances[chosen] = estimator.after_dealing(boards[game_of_sample[chosen]], stocks[chosen])
         return chances
 
     found, rows = estimator.choose(starts)
     best = found.boards[rows]
     played_out = estimator.uses_play_outs(starts)
     compared = counts if played_out else np.ceil(_LOSS_SHARE * counts).astype(np.int64)
+    is_compared = places_in_groups(counts) < compared[game_of_sample]
     differs = (best != ends).any(axis=1) | ~dealt
-    played = score(ends, dealt[owners], np.zeros(len(owners)))
-    planned = score(best, differs[owners] & (places_in_groups(counts) < compared[owners]), played)
+    played = score(ends, dealt[game_of_sample], np.zeros(len(game_of_sample)))
+    planned = score(best, differs[game_of_sample] & is_compared, played)
     if played_out:
-        before = estimator.blend(starts, np.bincount(owners, planned) / counts)
-    return before, np.bincount(owners, played) / counts, np.bincount(owners, planned - played) / compared
+        before = estimator.blend(starts, np.bincount(game_of_sample, planned) / counts)
+    after = np.bincount(game_of_sample, played) / counts
+    loss = np.bincount(game_of_sample, planned - played) / compared
+    return before, after, loss
 
 
 def _measure_endgame(
     estimator: WinEstimator, starts: Boards, won: Chances
 ) -> tuple[Chances, Chances, Chances]:
-    """The loss is 1 if the game was not won and the full endgame search wins it."""
+    """Like `_measure_round`. The loss is 1 if the game was not won and the full endgame search wins it."""
     before = estimator.in_endgame(starts)
-    loss = (before > 0) * (1 - won)
+    loss = np.where(before > 0, 1 - won, 0.0)
+    # `in_endgame` may use a shorter search, so repeat its failures with the full one.
     for row in np.flatnonzero((before == 0) & (won == 0)):
         loss[row] = estimator.planner.search_endgame(starts[row : row + 1]).won[0]
     return before, won, loss

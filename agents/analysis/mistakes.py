@@ -1,4 +1,4 @@
-"""A closer look at one round: a better plan from a deeper search, and a precise measure of the loss."""
+"""Analysing one round in depth: a better plan from a deeper search, and a precise estimate of the loss."""
 
 from math import sqrt
 from typing import NamedTuple
@@ -20,16 +20,19 @@ _NODES = 12_000
 _SAMPLES = 64
 _OPENINGS = 256
 _STANDARD_ERRORS = 2
-_OTHER_STREAM = 0x9E3779B9  # Changes a game's seed, so that these samples are not those of the first pass.
+# A game's seed is XORed with this, so that these samples are independent of those in `luck.measure_games`.
+_SEED_MASK = 0x9E3779B9
 
 
 class Verdict(NamedTuple):
+    """How an agent's play in one round compares with the search's."""
+
     plan: list[Move]
     """The search's moves from the start of the round."""
     planned: float
     """The mean win probability after those moves."""
     played: float
-    """The same after the agent's moves."""
+    """The mean win probability after the agent's moves."""
     is_mistake: bool
     """Whether the loss is at least `SMALLEST_MISTAKE`, and at least twice its standard error."""
 
@@ -39,16 +42,19 @@ class Verdict(NamedTuple):
 
 
 class Judge:
-    """Judges rounds under one set of rules."""
+    """Compares an agent's rounds with the search's plans, under one set of rules."""
 
     def __init__(self, rules: Rules) -> None:
         self._estimator = WinEstimator(rules)
         self._planner = Planner(rules, self._estimator.value, _NODES, STRATEGIES["pruned"])
 
     def judge(self, start: Boards, end: Boards | None, seed: int) -> Verdict:
-        """Compare the search's plan from the board `start` with dealing from `end`, or with giving up."""
+        """Compare the search's plan from the board `start` with the agent's play.
+
+        `end` is the board on which the agent made the deal move, or None if the game ended before that.
+        """
         found, rows, _ = self._planner.rank(start[None], None, seed)
-        stocks = sample_stocks(start[None], np.array([_SAMPLES]), np.array([seed ^ _OTHER_STREAM]))
+        stocks = sample_stocks(start[None], np.array([_SAMPLES]), np.array([seed ^ _SEED_MASK]))
         planned = self._estimator.after_dealing(np.tile(found.boards[rows[0]], (_SAMPLES, 1)), stocks)
         played = np.zeros(_SAMPLES)
         if end is not None:
@@ -60,19 +66,23 @@ class Judge:
         return Verdict(plan, float(planned.mean()), float(played.mean()), is_mistake)
 
     def judge_unfinished(self, start: Boards, last: Boards, seed: int) -> Verdict:
-        """Judge a round that a player left at the board `last`, as if `search` completed it."""
+        """Judge a round that a player abandoned at the board `last`, as if `search` had completed it."""
         if not rows_left(start):
             return self.judge_endgame(start, won=self._winning_line(last) is not None)
         found, rows, _ = self._planner.rank(last[None], None, seed)
         return self.judge(start, found.boards[rows[0]], seed)
 
     def judge_endgame(self, start: Boards, *, won: bool) -> Verdict:
-        if won or (line := self._winning_line(start)) is None:
-            return Verdict([], float(won), float(won), is_mistake=False)
-        return Verdict(line, 1.0, 0.0, is_mistake=True)
+        """Judge the round after the last deal move. It is a mistake if it was winnable and not won."""
+        if won:
+            return Verdict([], planned=1.0, played=1.0, is_mistake=False)
+        line = self._winning_line(start)
+        if line is None:
+            return Verdict([], planned=0.0, played=0.0, is_mistake=False)
+        return Verdict(line, planned=1.0, played=0.0, is_mistake=True)
 
     def mean_opening(self, seed: int) -> float:
-        """The win probability before the opening is dealt."""
+        """Return the mean win probability over random opening positions."""
         return float(mean_over_openings(self._estimator, np.array([seed]), _OPENINGS)[0])
 
     def _winning_line(self, board: Boards) -> list[Move] | None:

@@ -1,5 +1,6 @@
-"""`Analysis`: a result file's win rate with the luck taken out, and where its agent loses."""
+"""`Analysis`: a result file's luck-adjusted win rate, and the rounds in which its agent loses most."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,42 +8,47 @@ import numpy as np
 from solitaire_env.engine.rules import describe_rules
 from solitaire_env.features.measures import Floats
 
-from ..evaluation.statistics import Interval
+from ..evaluation.statistics import Interval, format_interval
 from ..evaluation.summary import Evaluation
 from ..storage.deal_list import Deal
 from ..terminal import format_table, printable
 from .adjustment import Numbers, adjust, is_far_from_zero, luck_interval, mean_interval
 
-_GAMES_NAMED = 10
+_GAMES_LISTED = 10
 
 
 class Mistake(NamedTuple):
     """A round in which the search's plan was clearly better than the agent's."""
 
-    place: int
-    """The game's place in the file, from 0."""
+    game_index: int
+    """The game's zero-based index in the file."""
     round: int
     loss: float
 
 
 class Analysis:
-    """The luck and the losses in a set of games. `print` gives the report.
+    """The luck and the losses in a set of games, from `analyse_results`. Printing it gives a report.
 
-    Luck and loss are differences in win probability.
+    A round is the play between two deal moves, and the endgame is the round after the last one. Luck is the
+    change in win probability that is caused by the cards that were dealt. The loss of a round is the win
+    probability after the search's plan minus that after the agent's moves.
 
     Attributes:
-        evaluation: The plain figures.
-        luck: The mean luck of a game, before any coefficient.
-        luck_ci95: Its 95% interval, or None for a single game.
+        evaluation: The results without any adjustment.
+        luck: The mean luck of a game, before it is multiplied by the coefficient.
+        luck_ci95: The 95% interval of `luck`, or None for a single game.
         too_lucky: Whether the luck is further above zero than chance explains, as it is for an agent that
             knows the stock.
-        withheld: Why there is no adjusted rate, or None if there is one.
-        adjusted_win_rate: The win rate with the luck taken out, or None if it is withheld.
-        adjusted_ci95: Its 95% interval, or None likewise.
-        coefficient: The share of a game's luck that is subtracted from its result, or None likewise.
-        variance_ratio: How many plain games an adjusted game is worth, or None likewise.
+        withheld: The reason why there is no adjusted win rate, or None if there is one. With a reason, the
+            next four attributes are None.
+        adjusted_win_rate: The win rate after the luck is subtracted.
+        adjusted_ci95: The 95% interval of `adjusted_win_rate`.
+        coefficient: The control variate's coefficient: the multiple of a game's luck that is subtracted from
+            its result, averaged over the games.
+        variance_ratio: The variance of the plain results divided by that of the adjusted results. One
+            adjusted game gives as much precision as this many plain games.
         round_losses: The mean loss of each round before the endgame, over all games.
-        endgame_loss: The share of all games whose endgame was winnable and not won.
+        endgame_loss: The fraction of all games whose endgame was winnable and not won.
     """
 
     def __init__(
@@ -58,69 +64,95 @@ class Analysis:
         is_far = is_far_from_zero(luck)
         self.too_lucky = is_far and self.luck > 0
         self.withheld = _reason_to_withhold(evaluation, self.luck if is_far else 0)
-        self._adjustment = adjustment = None if self.withheld else adjust(evaluation.won, luck)
+        adjustment = None if self.withheld else adjust(evaluation.won, luck)
+        self._adjustment = adjustment
         self.adjusted_win_rate = adjustment.win_rate if adjustment else None
         self.adjusted_ci95 = adjustment.ci95 if adjustment else None
         self.coefficient = adjustment.coefficient if adjustment else None
         self.variance_ratio = adjustment.variance_ratio if adjustment else None
         means: list[float] = losses.mean(axis=0, dtype=np.float64).tolist()
-        *self.round_losses, self.endgame_loss = means
+        self.round_losses = means[:-1]
+        self.endgame_loss = means[-1]
 
     @property
     def deals(self) -> int:
+        """The number of games that were analysed."""
         return self.evaluation.deals
 
     @property
     def win_rate(self) -> float:
-        """The plain win rate."""
+        """The win rate without any adjustment."""
         return self.evaluation.win_rate
 
     @property
     def ci95(self) -> Interval:
-        """The plain win rate's 95% interval."""
+        """The 95% Wilson score interval of `win_rate`."""
         return self.evaluation.ci95
 
     @property
     def mistakes(self) -> list[dict[str, Any]]:
-        """The largest mistakes before the endgame, the largest first: `deal`, `index`, `round` and `loss`."""
-        deals = self._deals_at([mistake.place for mistake in self._mistakes])
+        """Up to ten of the largest mistakes before the endgame, in descending order of loss.
+
+        Each is a dict of `deal` (a deal number or a deck), `index` (the game's zero-based index in the file),
+        `round` (counted from 1) and `loss`.
+        """
+        deals = self._deals_at([mistake.game_index for mistake in self._mistakes])
         return [
-            {"deal": deal, "index": mistake.place, "round": mistake.round, "loss": mistake.loss}
+            {"deal": deal, "index": mistake.game_index, "round": mistake.round, "loss": mistake.loss}
             for deal, mistake in zip(deals, self._mistakes, strict=True)
         ]
 
     @property
     def missed_endgames(self) -> list[Deal]:
-        """The deals whose endgame was winnable and not won."""
-        return self._deals_at(self._missed_places())
+        """The deal numbers or decks of the games whose endgame was winnable and not won."""
+        return self._deals_at(self._missed_indices())
 
     @property
     def notes(self) -> list[str]:
-        """What a reader of the figures must know."""
+        """Caveats to report with the results, such as why there is no adjusted win rate."""
         notes = list(self.evaluation.notes)
         if self.withheld:
             notes.append(f"there is no adjusted rate, because {self.withheld}")
         elif not self.coefficient:
-            notes.append("the games are too few or too alike to fit the luck to, so nothing is subtracted")
+            notes.append(
+                "the games are too few or too similar to fit a coefficient, so no luck is subtracted"
+            )
         return notes
 
     def records(self) -> list[dict[str, Any]]:
-        """A dict for each game: `deal`, `won`, `luck`, `adjusted` (None if it is withheld) and `loss`."""
-        adjusted = self._adjustment.results.tolist() if self._adjustment else [None] * self.deals
-        losses = self._losses.sum(axis=1).tolist()
-        columns = self.evaluation._deals, self.evaluation.won.tolist(), self._luck.tolist(), adjusted, losses
-        keys = "deal", "won", "luck", "adjusted", "loss"
-        return [dict(zip(keys, game, strict=True)) for game in zip(*columns, strict=True)]
+        """Return one dict for each game, in the order of the file.
+
+        Returns:
+            Dicts with the keys `deal`, `won`, `luck`, `adjusted` (the luck-adjusted result, or None if it is
+                withheld) and `loss` (the sum over all rounds).
+        """
+        columns: dict[str, Iterable[Any]] = {
+            "deal": self.evaluation._deals,
+            "won": self.evaluation.won.tolist(),
+            "luck": self._luck.tolist(),
+            "adjusted": self._adjustment.results.tolist() if self._adjustment else [None] * self.deals,
+            "loss": self._losses.sum(axis=1).tolist(),
+        }
+        return [dict(zip(columns, game, strict=True)) for game in zip(*columns.values(), strict=True)]
 
     def to_dict(self) -> dict[str, Any]:
-        """The plain figures and these, as `--json` prints them."""
-        names = (
-            *("adjusted_win_rate", "adjusted_ci95", "luck", "luck_ci95", "too_lucky", "withheld"),
-            *("coefficient", "variance_ratio", "round_losses", "endgame_loss", "mistakes", "missed_endgames"),
-            "notes",
-        )
-        figures = {name: getattr(self, name) for name in names}
-        return self.evaluation.to_dict() | figures | {"samples": self._samples}
+        """Return the evaluation and its analysis, as `solitaire analyse --json` prints them."""
+        return self.evaluation.to_dict() | {
+            "adjusted_win_rate": self.adjusted_win_rate,
+            "adjusted_ci95": self.adjusted_ci95,
+            "luck": self.luck,
+            "luck_ci95": self.luck_ci95,
+            "too_lucky": self.too_lucky,
+            "withheld": self.withheld,
+            "coefficient": self.coefficient,
+            "variance_ratio": self.variance_ratio,
+            "round_losses": self.round_losses,
+            "endgame_loss": self.endgame_loss,
+            "mistakes": self.mistakes,
+            "missed_endgames": self.missed_endgames,
+            "notes": self.notes,
+            "samples": self._samples,
+        }
 
     def __str__(self) -> str:
         evaluation = self.evaluation
@@ -153,36 +185,38 @@ class Analysis:
         rows = []
         for name, losses in zip(names, [*self._losses.T, self._losses.sum(axis=1)], strict=True):
             interval = mean_interval(losses.astype(np.float64))
-            span = "" if interval is None else f"{interval[0]:.1%} to {interval[1]:.1%}"
-            rows.append([name, f"{losses.mean():.1%}", span])
+            rows.append([name, f"{losses.mean():.1%}", format_interval(interval) if interval else ""])
         return rows
 
     def _mistakes_text(self) -> str:
-        lines = [
-            f"\n  {_name_game(one['deal'], one['index'])}, round {one['round']}: {one['loss']:.1%}"
-            for one in self.mistakes
-        ]
+        lines = []
+        for mistake in self.mistakes:
+            game = _name_game(mistake["deal"], mistake["index"])
+            lines.append(f"\n  {game}, round {mistake['round']}: {mistake['loss']:.1%}")
         return "".join(lines) or " none found"
 
     def _missed_text(self) -> str:
-        places = self._missed_places()
-        first = places[:_GAMES_NAMED]
+        indices = self._missed_indices()
+        first = indices[:_GAMES_LISTED]
         names = ", ".join(map(_name_game, self._deals_at(first), first))
-        more = ", ..." if len(places) > len(first) else ""
-        return f"{len(places):,}\n  {names}{more}" if places else "none"
+        more = ", ..." if len(indices) > len(first) else ""
+        return f"{len(indices):,}\n  {names}{more}" if indices else "none"
 
-    def _missed_places(self) -> list[int]:
-        places: list[int] = np.flatnonzero(self._losses[:, -1]).tolist()
-        return places
+    def _missed_indices(self) -> list[int]:
+        indices: list[int] = np.flatnonzero(self._losses[:, -1]).tolist()
+        return indices
 
-    def _deals_at(self, places: list[int]) -> list[Deal]:
-        wanted = set(places)
-        deals = {place: deal for place, deal in enumerate(self.evaluation._deals) if place in wanted}
-        return [deals[place] for place in places]
+    def _deals_at(self, indices: list[int]) -> list[Deal]:
+        wanted = set(indices)
+        deals = {index: deal for index, deal in enumerate(self.evaluation._deals) if index in wanted}
+        return [deals[index] for index in indices]
 
 
 def _reason_to_withhold(evaluation: Evaluation, unexplained_luck: float) -> str | None:
-    """Luck has mean zero only for an agent that cannot see the stock, on deals that nobody chose."""
+    """Return why the adjusted win rate would be biased, or None.
+
+    Luck has mean zero only if the agent cannot see the stock and the user did not select the deals.
+    """
     header = evaluation._header
     reasons = []
     if unexplained_luck:
@@ -191,13 +225,13 @@ def _reason_to_withhold(evaluation: Evaluation, unexplained_luck: float) -> str 
     if header.env.options.perfect_information:
         reasons.append("the player was shown the stock (perfect_information)")
     if header.first_deal is None:
-        reasons.append("the deals were chosen, and were not asked for as a range")
+        reasons.append("the deals were chosen, and were not requested as a range")
     return "; and ".join(reasons) or None
 
 
 def _in_brackets(interval: Interval | None, sign: str = "") -> str:
-    return "" if interval is None else f"(95% interval {interval[0]:{sign}.1%} to {interval[1]:{sign}.1%})"
+    return "" if interval is None else f"(95% interval {format_interval(interval, sign)})"
 
 
-def _name_game(deal: Deal, place: int) -> str:
-    return f"deal {deal}" if isinstance(deal, int) else f"the game at index {place}"
+def _name_game(deal: Deal, index: int) -> str:
+    return f"deal {deal}" if isinstance(deal, int) else f"the game at index {index}"

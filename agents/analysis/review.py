@@ -1,4 +1,4 @@
-"""`review_game`: one game, round by round."""
+"""`review_game`: the analysis of one game, round by round."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ from ..storage.files import StrPath, write_atomically
 from ..storage.results import read_results
 from ..terminal import format_table, printable
 from .mistakes import Judge, Verdict
-from .page.render import claiming, render_frame, render_page
+from .page.render import locked_page, render_frame, render_page
 from .rounds import DEAL, Rounds, split_into_rounds
 
 _HEADINGS = ["round", "moves", "luck", "win probability", "loss", ""]
@@ -25,20 +25,25 @@ _HEADINGS = ["round", "moves", "luck", "win probability", "loss", ""]
 
 @dataclass(frozen=True)
 class Round:
-    """One round of a reviewed game. Luck and loss are differences in win probability.
+    """One round of a reviewed game: the play between two deal moves.
+
+    Luck and loss are differences in win probability.
 
     Attributes:
-        number: The round's number, from 1.
-        is_endgame: Whether it follows the last deal.
-        first_move: How many moves of the game came before it.
-        moves: The moves played in it, ending in the deal if there was one.
-        luck: The luck of the deal that began it. For the first round, that of the opening.
-        win_probability: The mean win probability after the search's plan for it.
-        win_probability_after: The same after the moves that were played. For the last round of a game it is
-            the result, and an unfinished round is completed by the search.
-        loss: The difference between the two. It is negative if the agent's moves were better.
+        number: The round's number, counted from 1.
+        is_endgame: Whether the round follows the last deal move.
+        first_move: The number of moves in the game before this round.
+        moves: The moves that were played in the round, ending with the deal move if there was one.
+        luck: The luck of the deal move that began the round. For the first round, the luck of the opening
+            position.
+        win_probability: The mean win probability after the search's plan for the round.
+        win_probability_after: The mean win probability after the moves that were played. For the last round
+            of a finished game it is the result, 0 or 1. An unfinished round is first completed by the search.
+        loss: `win_probability` minus `win_probability_after`. It is negative if the agent's moves were
+            better.
         is_mistake: Whether the loss is at least 0.05, and at least twice its standard error.
-        better_plan: The search's moves from the start of the round, if the loss is positive. Otherwise empty.
+        better_plan: The search's moves from the start of the round if the loss is positive, and otherwise an
+            empty list.
     """
 
     number: int
@@ -54,18 +59,22 @@ class Round:
 
     @property
     def name(self) -> str:
+        """The round's name in reports, such as `"round 3"` or `"endgame"`."""
         return "endgame" if self.is_endgame else f"round {self.number}"
 
 
 @dataclass(frozen=True, repr=False)
 class Review:
-    """A game with the luck and the loss of each round. `print` gives the report, and a notebook the page.
+    """One game with the luck and the loss of each round, as returned by `review_game`.
+
+    Printing it gives a text report, and a notebook displays it as an interactive page.
 
     Attributes:
         agent: The player's name.
         opening: The game before its first move.
-        outcome: As in result files, or `"unfinished"`.
-        rounds: The rounds that were played.
+        outcome: The outcome as result files name it, or `"unfinished"`.
+        rounds: The rounds that were played. Each has `number`, `is_endgame`, `first_move`, `moves`, `luck`,
+            `win_probability`, `win_probability_after`, `loss`, `is_mistake` and `better_plan`.
     """
 
     agent: str
@@ -75,19 +84,22 @@ class Review:
 
     @property
     def luck(self) -> float:
-        return sum(one.luck for one in self.rounds)
+        """The sum of the rounds' luck: the change in win probability that the dealt cards caused."""
+        return sum(round_.luck for round_ in self.rounds)
 
     @property
     def loss(self) -> float:
-        return sum(one.loss for one in self.rounds)
+        """The sum of the rounds' losses: the win probability that was lost relative to the search's plans."""
+        return sum(round_.loss for round_ in self.rounds)
 
     @property
     def title(self) -> str:
+        """One line that names the agent, the rules, the deal and the outcome."""
         deal = "a deck" if self.opening.deal is None else f"deal {self.opening.deal}"
         return f"{self.agent} on {describe_rules(self.opening.rules)}, {deal}: {self.outcome}"
 
     def to_dict(self) -> dict[str, Any]:
-        """All of it, as `--json` prints it."""
+        """Return the review as `solitaire analyse --deal N --json` prints it, with the moves as text."""
         return {
             "agent": self.agent,
             "rules": dataclasses.asdict(self.opening.rules),
@@ -95,20 +107,25 @@ class Review:
             "outcome": self.outcome,
             "luck": self.luck,
             "loss": self.loss,
-            "rounds": [
-                vars(one)
-                | {"moves": list(map(str, one.moves)), "better_plan": list(map(str, one.better_plan))}
-                for one in self.rounds
-            ],
+            "rounds": [_round_to_dict(round_) for round_ in self.rounds],
         }
 
     def to_html(self) -> str:
-        """The review as one self-contained page, which steps through the game and its better plans."""
+        """Return a self-contained HTML page that steps through the game and the better plans."""
         return render_page(self)
 
     def save_html(self, path: StrPath, overwrite: bool = False) -> None:
-        """Write `to_html()` to a file. An existing file is replaced only with `overwrite`."""
-        with claiming(Path(path), overwrite):
+        """Write the page of `to_html` to a file.
+
+        Args:
+            path: The file to write. Its folder must exist.
+            overwrite: Replace the file if it exists.
+
+        Raises:
+            FileExistsError: The file exists, and `overwrite` is not set.
+            ValueError: The folder does not exist, or `path` is not a regular file.
+        """
+        with locked_page(Path(path), overwrite):
             write_atomically(Path(path), self.to_html().encode())
 
     def _repr_html_(self) -> str:
@@ -117,23 +134,23 @@ class Review:
     def __str__(self) -> str:
         rows = [
             [
-                one.name.removeprefix("round "),
-                str(len(one.moves)),
-                f"{one.luck:+.1%}",
-                f"{one.win_probability:.1%}",
-                f"{one.loss:.1%}",
-                "mistake" if one.is_mistake else "",
+                round_.name.removeprefix("round "),
+                str(len(round_.moves)),
+                f"{round_.luck:+.1%}",
+                f"{round_.win_probability:.1%}",
+                f"{round_.loss:.1%}",
+                "mistake" if round_.is_mistake else "",
             ]
-            for one in self.rounds
+            for round_ in self.rounds
         ]
         rows.append(["total", "", f"{self.luck:+.1%}", "", f"{self.loss:.1%}", ""])
         lines = [printable(self.title), format_table(_HEADINGS, rows)]
-        for one in self.rounds:
-            if one.is_mistake:
-                lines += ["", f"{one.name}, from move {one.first_move + 1}, lost {one.loss:.1%}"]
-                if not one.is_endgame:
-                    lines.append(f"  played: {_listed(one.moves)}")
-                lines.append(f"  better plan: {_listed(one.better_plan)}")
+        for round_ in self.rounds:
+            if round_.is_mistake:
+                lines += ["", f"{round_.name}, from move {round_.first_move + 1}, lost {round_.loss:.1%}"]
+                if not round_.is_endgame:
+                    lines.append(f"  played: {_format_moves(round_.moves)}")
+                lines.append(f"  better plan: {_format_moves(round_.better_plan)}")
         return "\n".join(lines)
 
     def __repr__(self) -> str:
@@ -144,9 +161,16 @@ def review_game(path: StrPath, deal: int | None = None, *, index: int | None = N
     """Review one game of a result file: the win probability, luck and loss of each round, and better plans.
 
     Args:
-        path: A result file, which must pass the audit.
+        path: A result file, which must pass `check_results`.
         deal: The game's deal number.
-        index: In place of `deal`, the game's place in the file, from 0.
+        index: The game's zero-based index in the file, to use instead of `deal`.
+
+    Returns:
+        The review, which can be printed or saved as an HTML page.
+
+    Raises:
+        ValueError: The file does not pass `check_results` or has no such game, or not exactly one of `deal`
+            and `index` is given.
     """
     if deal is None and index is None:
         raise InputError("choose the game to review by its deal or by its index")
@@ -164,10 +188,11 @@ def audit_error(path: StrPath, fault: str) -> InputError:
 
 
 def review_moves(agent: str, opening: Game, moves: Sequence[Move], outcome: str) -> Review:
-    """Review legal moves from an opening."""
+    """Review a game that is given as an opening position and a sequence of legal moves."""
     rules = opening.rules
     game = split_into_rounds(Simulator(rules), opening, moves)
-    starts = [0, *(place + 1 for place, move in enumerate(moves) if move == DEAL), len(moves)]
+    after_deals = [index + 1 for index, move in enumerate(moves) if move == DEAL]
+    starts = [0, *after_deals, len(moves)]
     judge = Judge(rules)
     expected = judge.mean_opening(game.seed)
     rounds = []
@@ -197,10 +222,16 @@ def _judge_round(judge: Judge, game: Rounds, number: int, outcome: str) -> Verdi
         return judge.judge(start, game.ends[number], game.seed)
     if outcome == UNFINISHED:
         return judge.judge_unfinished(start, game.ends[number], game.seed)
-    return (
-        judge.judge(start, None, game.seed) if rows_left(start) else judge.judge_endgame(start, won=game.won)
-    )
+    if rows_left(start):
+        return judge.judge(start, None, game.seed)
+    return judge.judge_endgame(start, won=game.won)
 
 
-def _listed(moves: Sequence[Move]) -> str:
+def _round_to_dict(round_: Round) -> dict[str, Any]:
+    moves = [str(move) for move in round_.moves]
+    better_plan = [str(move) for move in round_.better_plan]
+    return vars(round_) | {"moves": moves, "better_plan": better_plan}
+
+
+def _format_moves(moves: Sequence[Move]) -> str:
     return " ".join(map(str, moves)) or "no move"

@@ -1,4 +1,4 @@
-"""A recorded game as a series of rounds. A round is the play between two deals."""
+"""A recorded game as a series of rounds. A round is the play between two deal moves."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -12,11 +12,11 @@ DEAL = Move.parse("deal")
 
 
 class Rounds(NamedTuple):
-    """The boards that matter in a game's analysis, one a round."""
+    """The boards at the start and at the end of each round of a game."""
 
     starts: Boards
     ends: Boards
-    """The board that each round dealt from. For the last round, the board where the game ended."""
+    """The board just before each round's deal move. For the last round, the final board of the game."""
     won: bool
 
     @property
@@ -35,5 +35,7 @@ def split_into_rounds(simulator: Simulator, opening: Game, moves: Iterable[Move 
         game.play(move)
         if move == DEAL:
             positions.append(game.copy())
-    boards = simulator.observe(simulator.from_games([*positions, game])).observations
+    positions.append(game)
+    # The positions alternate between the start and the end of a round.
+    boards = simulator.observe(simulator.from_games(positions)).observations
     return Rounds(boards[::2].copy(), boards[1::2].copy(), game.won)

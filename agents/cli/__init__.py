@@ -32,16 +32,16 @@ def _start(
     context: typer.Context,
     version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
 ) -> None:
-    """Train, evaluate and watch agents for Titan, Imperial Guards and their relatives."""
+    """Train, evaluate and analyse agents for Titan, Imperial Guards and related solitaire games."""
     if version or context.invoked_subcommand is None:
         print(f"solitaire-env {__version__}" if version else context.get_help())
         raise typer.Exit
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
-    """Run a command. A user's mistake ends it with one line and exit status 2."""
+    """Run a command. A usage or input error prints one line and exits with status 2."""
     if reconfigure := getattr(sys.stdout, "reconfigure", None):
-        reconfigure(errors="backslashreplace")  # names that the terminal's encoding cannot show
+        reconfigure(errors="backslashreplace")  # Escape characters that the terminal cannot encode.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         sys.exit(app(arguments, prog_name="solitaire", standalone_mode=False) or 0)
@@ -52,7 +52,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     except (InputError, MissingExtraError, MemoryError) as error:
         _fail(str(error) or "out of memory")
     except Exception as error:
-        if not hasattr(error, "format_message"):  # Typer exports no base class of its usage errors
+        if not hasattr(error, "format_message"):  # Typer exports no base class for its usage errors.
             raise
         _fail(error.format_message())
 

@@ -10,17 +10,19 @@ from solitaire_env.engine.checks import InputError
 
 from ..analysis.analyse import analyse_results
 from ..analysis.luck import DEFAULT_SAMPLES
-from ..analysis.page.render import claiming
+from ..analysis.page.render import locked_page
 from ..analysis.review import review_game
 from ..storage.files import write_atomically
 from . import options as o
 from .counts import COUNT
 from .recordings import ResultFile
 
-_SAMPLES_HELP = f"The most rows of cards to sample for each deal; {DEFAULT_SAMPLES} by default."
+_SAMPLES_HELP = (
+    f"The maximum number of rows of cards to sample for each deal move; {DEFAULT_SAMPLES} by default."
+)
 
 
-def _one_game(text: str) -> Any:
+def _review_option(text: str) -> Any:
     return Option(help=text, rich_help_panel="One game")
 
 
@@ -28,18 +30,18 @@ def _one_game(text: str) -> Any:
 def analyse(
     file: ResultFile,
     samples: Annotated[int | None, Option(help=_SAMPLES_HELP, **COUNT)] = None,
-    deal: Annotated[int | None, _one_game("Review the game with this deal number.")] = None,
-    index: Annotated[int | None, _one_game("Review the game at this place in the file, from 0.")] = None,
-    html: Annotated[Path | None, _one_game("Also write the review to this HTML page.")] = None,
+    deal: Annotated[int | None, _review_option("Review the game with this deal number.")] = None,
+    index: Annotated[int | None, _review_option("Review the game at this zero-based index.")] = None,
+    html: Annotated[Path | None, _review_option("Also write the review to this HTML page.")] = None,
     overwrite: o.Overwrite = False,
     as_json: o.Json = False,
     **flags: Any,
 ) -> None:
-    """Take the luck out of a result file's win rate and show where its agent loses, or review one game."""
+    """Adjust a result file's win rate for luck and show where its agent loses, or review one game."""
     if flags["ray"] is not None and flags["workers"] != 1:
         raise InputError("give either --workers or --ray")
     if overwrite and not html:
-        raise InputError("--overwrite goes with --html")
+        raise InputError("--overwrite requires --html")
     if deal is None and index is None:
         if html:
             raise InputError("--html shows one game; choose it with --deal or --index")
@@ -48,7 +50,7 @@ def analyse(
         return
     if samples is not None or o.WorkerFlags(**flags) != o.WorkerFlags():
         raise InputError("--samples, --workers and --ray apply to a whole file, not to --deal or --index")
-    with claiming(html, overwrite, source=file) if html else nullcontext():
+    with locked_page(html, overwrite, source=file) if html else nullcontext():
         review = review_game(file, deal, index=index)
         if html:
             write_atomically(html, review.to_html().encode())

@@ -1,4 +1,4 @@
-"""Large counts on the command line."""
+"""Parsing large counts on the command line."""
 
 import re
 from decimal import Decimal
@@ -10,7 +10,7 @@ _SCIENTIFIC = re.compile(r"\d+(\.\d*)?e\+?\d{1,2}", re.IGNORECASE)
 
 
 def parse_count(text: str) -> int:
-    """Read `2000000`, `2_000_000` or `2e6`. `2.000` is refused, because it may mean 2 or 2,000."""
+    """Parse `2000000`, `2_000_000` or `2e6`. `2.000` is rejected, because it may mean 2 or 2,000."""
     text = str(text)  # Typer passes an option's default through the parser too.
     if _SCIENTIFIC.fullmatch(text) and Decimal(text) == int(Decimal(text)):
         return int(Decimal(text))
@@ -21,4 +21,4 @@ def parse_count(text: str) -> int:
 
 
 COUNT: dict[str, Any] = {"parser": parse_count, "metavar": "COUNT"}
-"""The keywords that make an option take a count."""
+"""The keywords that make a Typer option accept a count."""

@@ -1,4 +1,4 @@
-"""The play command: a person at the table."""
+"""The play command, in which a person plays a game in the terminal."""
 
 import random
 from contextlib import suppress
@@ -11,7 +11,7 @@ from solitaire_env import TEST_DEALS, Card, Game, IllegalMoveError, Move, Solita
 from solitaire_env.engine.checks import InputError
 from solitaire_env.render.screen import terminal_frame
 
-from ..analysis.page.render import claiming
+from ..analysis.page.render import locked_page
 from ..analysis.review import Review, review_moves
 from ..evaluation.games import UNFINISHED, outcome_of
 from ..players.lookup import make_agent
@@ -36,32 +36,32 @@ def play(
 ) -> None:
     """Play a deal yourself, with undo and hints."""
     if overwrite and not review:
-        raise InputError("--overwrite goes with --review")
+        raise InputError("--overwrite requires --review")
     deal = random.choice(TEST_DEALS) if deal is None else deal
-    table = _Table(Game(o.choose_rules(variant, rules, deal_when), deal=deal))
+    session = _Session(Game(o.choose_rules(variant, rules, deal_when), deal=deal))
     title = f"{variant}, deal {deal}\n"
     if not review:
-        _take_turns(table, title)
+        _read_commands(session, title)
         return
-    with claiming(review, overwrite, source=rules):
+    with locked_page(review, overwrite, source=rules):
         try:
-            _take_turns(table, title)
-        finally:  # Ctrl-C also ends the game with a review.
+            _read_commands(session, title)
+        finally:  # The review is also written after Ctrl-C.
             o.say("Reviewing the game...")
-            write_atomically(review, table.review().to_html().encode())
+            write_atomically(review, session.review().to_html().encode())
             o.say(f"The review is in {review}.")
 
 
-def _take_turns(table: "_Table", title: str) -> None:
+def _read_commands(session: "_Session", title: str) -> None:
     with suppress(ImportError):
         import readline  # noqa: F401 (gives `input` line editing)
 
     message = _HELP
     while True:
-        game, last_move = table.history[-1]
+        game, last_move = session.history[-1]
         print(terminal_frame(game, last_move, title), end="\n\n")
         if game.won:
-            print(f"You won in {len(table.history) - 1} moves.")
+            print(f"You won in {len(session.history) - 1} moves.")
             return
         try:
             line = input(f"{message}\n> ").strip().lower()
@@ -69,10 +69,12 @@ def _take_turns(table: "_Table", title: str) -> None:
             return
         if line in ("q", "quit", "exit"):
             return
-        message = table.answer(line)
+        message = session.answer(line)
 
 
-class _Table:
+class _Session:
+    """The positions of the game so far, and the rest of the plan that the hints come from."""
+
     def __init__(self, game: Game) -> None:
         self.history: list[tuple[Game, Move | None]] = [(game, None)]
         self._plan: list[Move] = []
@@ -83,20 +85,22 @@ class _Table:
         if line in ("", "?", "help"):
             return _HELP
         if line in ("m", "moves"):
-            return "   ".join(map(_short, game.legal_moves())) or "No move is left."
+            return "   ".join(map(_short_notation, game.legal_moves())) or "No move is left."
         if line in ("h", "hint"):
             self._plan = self._plan or _plan_for(game)
-            return f"Hint: {_short(self._plan[0])}" if self._plan else "No move helps. u undoes one."
+            return f"Hint: {_short_notation(self._plan[0])}" if self._plan else "No move helps. u undoes one."
         if line in ("u", "undo"):
             if len(self.history) == 1:
                 return "There is nothing to undo."
             self._plan = []
             return f"Undid {self.history.pop()[1]}."
         try:
-            game.play(move := read_move(game, line))
+            move = read_move(game, line)
+            game.play(move)
         except InputError as error:
             return f"No: {error}. ? shows the help."
-        self._plan = self._plan[1:] if self._plan[:1] == [move] else []
+        followed_hint = self._plan[:1] == [move]
+        self._plan = self._plan[1:] if followed_hint else []
         self.history.append((game, move))
         return "? shows the help." if game.legal_moves() else "No move is left. u undoes one, q quits."
 
@@ -109,7 +113,10 @@ class _Table:
 
 
 def read_move(game: Game, line: str) -> Move:
-    """Read a short move such as `2 5`, or a whole one. Without a count, as many cards move as can."""
+    """Parse a move in short form, such as `2 5`, or in full notation.
+
+    A short move without a count moves as many cards as the rules allow.
+    """
     if line in ("d", "deal") or ">" in line:
         return Move.parse("deal" if line == "d" else line)
     words = line.replace(",", " ").split()
@@ -120,28 +127,35 @@ def read_move(game: Game, line: str) -> Move:
         raise IllegalMoveError(
             f"{line!r} is not a move; give a source and a target, with columns from 0 to 7"
         )
-    text = f"{_PLACES.get(source) or f'f{Card.parse(source)}'}>{_PLACES[target]}"
-    move = Move.parse(f"{text}:{count or 1}")
-    alike = [
-        m for m in game.legal_moves() if (m.source, m.target, m.card) == (move.source, move.target, move.card)
+    source = _PLACES.get(source) or f"f{Card.parse(source)}"  # A card names the top of a foundation.
+    move = Move.parse(f"{source}>{_PLACES[target]}:{count or 1}")
+    if count:
+        return move
+    matching = [
+        legal
+        for legal in game.legal_moves()
+        if (legal.source, legal.target, legal.card) == (move.source, move.target, move.card)
     ]
-    return move if count else max(alike, key=lambda m: m.count, default=move)
+    return max(matching, key=lambda legal: legal.count, default=move)
 
 
-def _short(move: Move) -> str:
+def _short_notation(move: Move) -> str:
     if move.source == "stock":
         return "d"
-    counted = not move.card and move.target != "foundation"
-    return f"{move.card or str(move.source)[0]} {str(move.target)[0]}" + f" {move.count}" * counted
+    source = move.card or str(move.source)[0]
+    target = str(move.target)[0]
+    if move.card or move.target == "foundation":
+        return f"{source} {target}"
+    return f"{source} {target} {move.count}"
 
 
 def _plan_for(game: Game) -> list[Move]:
-    """What `search` would do, up to the next deal. It is shown only what the player sees."""
-    print("Thinking...", flush=True)  # the very first hint also waits for the compiler
+    """Return the moves of `search` up to the next deal move. The search sees only what the player sees."""
+    print("Thinking...", flush=True)  # The first hint may also have to wait for Numba to compile.
     env = SolitaireEnv(game.rules)
     try:
         observation, _ = env.reset(options={"game": game})
-    except InputError:  # no move changes anything
+    except InputError:  # The env rejects a position in which no move changes anything.
         return []
     agent = make_agent("search", game.rules)
     assert isinstance(agent, SearchAgent)

@@ -20,24 +20,24 @@ from ..storage.files import locked, replacing
 from ..terminal import printable
 from . import options as o
 
-_KEYS = "Enter: next, b: back, d: next deal, 12: move 12, q: quit"
+_KEYS_HELP = "Enter: next, b: back, d: next deal, 12: move 12, q: quit"
 
 ResultFile = Annotated[Path, Argument(help="A file written by evaluate or solve with --out.")]
 
 
-def _minari(text: str) -> Any:
+def _minari_option(text: str) -> Any:
     return Option(help=text, rich_help_panel="Minari")
 
 
-def _chat(flag: str, text: str) -> Any:
+def _chat_option(flag: str, text: str) -> Any:
     return Option(flag, help=text, rich_help_panel="Chat")
 
 
 def replay(
     file: ResultFile,
     check: Annotated[bool, Option("--check", help="Replay every game, and confirm its outcome.")] = False,
-    deal: Annotated[int | None, Option(help="The game to show; the first win by default.")] = None,
-    index: Annotated[int | None, Option(help="The game to show, by its place in the file, from 0.")] = None,
+    deal: Annotated[int | None, Option(help="The deal number to show; the first win by default.")] = None,
+    index: Annotated[int | None, Option(help="The zero-based index of the game to show.")] = None,
     gif: Annotated[Path | None, Option(help="Write the game to this GIF.")] = None,
     overwrite: o.Overwrite = False,
     as_json: o.Json = False,
@@ -46,7 +46,7 @@ def replay(
     if check and (gif or deal is not None or index is not None):
         raise InputError("--check replays the whole file; leave out --deal, --index and --gif")
     if as_json and not check:
-        raise InputError("--json goes with --check")
+        raise InputError("--json requires --check")
     if check:
         _audit(file, as_json)
         return
@@ -68,24 +68,26 @@ def export(
         str, Argument(help="A new Minari id, such as solitaire/titan-search-v0. For chat, the file to write.")
     ],
     format: Annotated[str, Option(help="'minari', or 'chat' for language models.")] = "minari",
-    wins_only: Annotated[bool, Option("--wins-only", help="Leave out the games that were not won.")] = False,
-    observation: Annotated[str | None, _minari(f"{o.OBSERVATIONS}; as played by default.")] = None,
-    menu_size: Annotated[int | None, _minari("The menu's rows; as played by default.")] = None,
-    reward: Annotated[str | None, _minari("'progress', 'shaped' or 'win'; the file's by default.")] = None,
+    wins_only: Annotated[bool, Option("--wins-only", help="Export only the games that were won.")] = False,
+    observation: Annotated[str | None, _minari_option(f"{o.OBSERVATIONS}; as played by default.")] = None,
+    menu_size: Annotated[int | None, _minari_option("The number of menu rows; as played by default.")] = None,
+    reward: Annotated[
+        str | None, _minari_option("'progress', 'shaped' or 'win'; the file's by default.")
+    ] = None,
     rules_once: Annotated[
-        bool, _chat("--rules-once", "State the rules in a game's first prompt only.")
+        bool, _chat_option("--rules-once", "State the rules in a game's first prompt only.")
     ] = False,
-    hide_moves: Annotated[bool, _chat("--hide-moves", "Leave out the lists of legal moves.")] = False,
-    overwrite: Annotated[bool, _chat("--overwrite", "Replace an existing file.")] = False,
+    hide_moves: Annotated[bool, _chat_option("--hide-moves", "Leave out the lists of legal moves.")] = False,
+    overwrite: Annotated[bool, _chat_option("--overwrite", "Replace an existing file.")] = False,
 ) -> None:
-    """Turn a result file into a local Minari dataset with masks, or into conversations."""
+    """Export a result file as a local Minari dataset with action masks, or as chat conversations."""
     text_options: dict[str, str | bool] = {}
     if rules_once:
         text_options["show_rules"] = "first"
     if hide_moves:
         text_options["show_moves"] = False
-    with warnings.catch_warnings(record=True) as cautions:
-        made = export_results(
+    with warnings.catch_warnings(record=True) as caught:
+        exported = export_results(
             file,
             dataset,
             format=format,
@@ -96,13 +98,13 @@ def export(
             text_options=text_options,
             overwrite=overwrite,
         )
-    for caution in cautions:
-        o.say(f"solitaire: warning: {caution.message}")
+    for warning in caught:
+        o.say(f"solitaire: warning: {warning.message}")
     if format == "chat":
-        print(printable(f"{dataset}: {made.games:,} games, {made.replies:,} replies"))
+        print(printable(f"{dataset}: {exported.games:,} games, {exported.replies:,} replies"))
     else:
-        size = f"{made.total_episodes:,} episodes, {made.total_steps:,} steps"
-        print(f"{dataset}: {size}, in {made.storage.data_path}")
+        size = f"{exported.total_episodes:,} episodes, {exported.total_steps:,} steps"
+        print(f"{dataset}: {size}, in {exported.storage.data_path}")
 
 
 def _audit(file: Path, as_json: bool) -> None:
@@ -115,28 +117,30 @@ def _audit(file: Path, as_json: bool) -> None:
     elif audit.fault_count:
         print(f"NOT confirmed: {audit.evaluation.deals:,} games, with faults: {audit.fault_count:,}")
     else:
-        more = [f"note: {note}" for note in audit.notes if note not in audit.evaluation.notes]
+        extra_notes = [f"note: {note}" for note in audit.notes if note not in audit.evaluation.notes]
         verdict = f"confirmed: all {audit.evaluation.deals:,} games replay as recorded"
-        print(audit.evaluation, *more, verdict, sep="\n")
+        print(audit.evaluation, *extra_notes, verdict, sep="\n")
     raise typer.Exit(1 if audit.fault_count else 0)
 
 
 def _step_through(positions: Sequence[tuple[Game, Move | None]]) -> None:
-    at, last = 0, len(positions) - 1
+    current = 0
+    last = len(positions) - 1
     while True:
-        print(terminal_frame(*positions[at]))
+        print(terminal_frame(*positions[current]))
         try:
-            answer = input(f"\nmove {at} of {last}. {_KEYS} > ")
+            answer = input(f"\nmove {current} of {last}. {_KEYS_HELP} > ")
         except EOFError:
             return
         match answer.strip().lower():
             case "q":
                 return
             case "":
-                at = min(at + 1, last)
+                current = min(current + 1, last)
             case "b":
-                at = max(at - 1, 0)
+                current = max(current - 1, 0)
             case "d":
-                at = next((n for n in range(at + 1, last) if str(positions[n][1]) == "deal"), last)
+                later = range(current + 1, last)
+                current = next((n for n in later if str(positions[n][1]) == "deal"), last)
             case number if number.isdecimal():
-                at = min(int(number), last)
+                current = min(int(number), last)

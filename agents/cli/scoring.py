@@ -30,23 +30,32 @@ def evaluate(
     deal_when: o.DealWhen = None,
     rules: o.RulesFile = None,
     batch_size: Annotated[
-        int | None, Option(help="Games played at once.", rich_help_panel="Agent", **COUNT)
+        int | None, Option(help="The number of games played at once.", rich_help_panel="Agent", **COUNT)
     ] = None,
-    name: Annotated[str | None, Option(help="What to call the agent.", rich_help_panel="Agent")] = None,
+    name: Annotated[str | None, Option(help="The agent's name in reports.", rich_help_panel="Agent")] = None,
     detail: Annotated[
         list[str] | None,
-        Option(metavar="KEY=TEXT", help="Record this about the agent; may repeat.", rich_help_panel="Agent"),
+        Option(
+            metavar="KEY=TEXT",
+            help="Metadata to record about the agent; can be repeated.",
+            rich_help_panel="Agent",
+        ),
     ] = None,
     check_agent: Annotated[
-        bool, Option(help="On resuming, replay some stored moves with the agent.", rich_help_panel="Output")
+        bool,
+        Option(
+            help="When resuming, check that the agent repeats some stored moves.", rich_help_panel="Output"
+        ),
     ] = True,
     as_json: o.Json = False,
     **flags: Any,
 ) -> None:
     """Play deals with an agent, and report its win rate."""
     chosen = o.choose_rules(variant, rules, deal_when)
-    keywords = o.agent_keywords(**flags, name=name, details=_unique(map(_detail, detail or [])))
-    with o.resumable(), redirect_stdout(sys.stderr):  # what an agent prints is no part of the result
+    details = _dict_without_duplicates(map(_parse_detail, detail or []))
+    keywords = o.agent_keywords(**flags, name=name, details=details)
+    # Anything that the agent prints goes to stderr, so that stdout has only the result.
+    with o.resumable(), redirect_stdout(sys.stderr):
         result = evaluate_agent(
             chosen, agent, batch_size=batch_size, check_agent=check_agent, progress=True, **keywords
         )
@@ -56,16 +65,17 @@ def evaluate(
 @o.sharing(o.DealFlags, o.WorkerFlags, o.ResultFlags)
 def solve(
     variant: o.Variant,
-    seconds: Annotated[float | None, Option(help="Time for each deal; the default is 5.")] = None,
+    seconds: Annotated[float | None, Option(help="The time limit for each deal; 5 by default.")] = None,
     nodes: Annotated[
-        int | None, Option(help="Positions for each deal, for results that repeat.", **COUNT)
+        int | None,
+        Option(help="A limit on the positions searched for each deal, for reproducible results.", **COUNT),
     ] = None,
     deal_when: o.DealWhen = None,
     rules: o.RulesFile = None,
     as_json: o.Json = False,
     **flags: Any,
 ) -> None:
-    """Find out which deals can be won by one who knows the stock."""
+    """Determine which deals can be won if the order of the stock is known."""
     chosen = o.choose_rules(variant, rules, deal_when)
     with o.resumable():
         result = solve_deals(chosen, seconds=seconds, nodes=nodes, progress=True, **o.deal_keywords(**flags))
@@ -78,7 +88,7 @@ def compare(
         list[str],
         Argument(
             metavar="[VARIANT] AGENT...",
-            help=f"Result files, folders of seeds, or agents: {_AGENTS}. NAME=AGENT names one, and "
+            help=f"Result files, folders of seeds, or agents: {_AGENTS}. NAME=AGENT names an agent, and "
             "NAME=A,B,C or NAME='results/*.jsonl' makes a seed group.",
         ),
     ],
@@ -86,13 +96,13 @@ def compare(
     rules: o.RulesFile = None,
     adjust_for_luck: Annotated[
         bool,
-        Option(
-            "--adjust-for-luck", help="Also give rates with the luck taken out.", rich_help_panel="Output"
-        ),
+        Option("--adjust-for-luck", help="Also report luck-adjusted win rates.", rich_help_panel="Output"),
     ] = False,
     markdown: Annotated[bool, Option("--markdown", help="Print Markdown.", rich_help_panel="Output")] = False,
     as_json: o.Json = False,
-    plot: Annotated[Path | None, Option(help="Draw it to this picture.", rich_help_panel="Output")] = None,
+    plot: Annotated[
+        Path | None, Option(help="Save a plot to this image file.", rich_help_panel="Output")
+    ] = None,
     overwrite: o.Overwrite = False,
     **flags: Any,
 ) -> None:
@@ -105,8 +115,9 @@ def compare(
         o.check_new_file(plot, overwrite)
     chosen = None
     if rules or deal_when or _is_meant_as_variant(agents[0]):
-        chosen, agents = o.choose_rules(agents[0], rules, deal_when), agents[1:]
-    named = _unique(map(_named_agents, agents)) if any(map(_has_name, agents)) else agents
+        chosen = o.choose_rules(agents[0], rules, deal_when)
+        agents = agents[1:]
+    named = _dict_without_duplicates(map(_named_agents, agents)) if any(map(_has_name, agents)) else agents
     with redirect_stdout(sys.stderr):
         result = compare_agents(
             chosen, named, adjust_for_luck=adjust_for_luck, progress=True, **o.agent_keywords(**flags)
@@ -117,11 +128,11 @@ def compare(
 
 
 def _is_meant_as_variant(word: str) -> bool:
-    """Also true of a misspelt one, which then gets the right name suggested."""
+    """Whether the argument names a variant. A misspelt name counts, so that the error can suggest a fix."""
     return word in VARIANTS or (source_of(word) is Source.UNKNOWN and not set(word) & set("./:="))
 
 
-def _detail(word: str) -> tuple[str, str]:
+def _parse_detail(word: str) -> tuple[str, str]:
     key, equals, text = word.partition("=")
     if not (key and equals):
         raise InputError(f"--detail takes KEY=TEXT, as in checkpoint=3, not {word!r}")
@@ -129,7 +140,7 @@ def _detail(word: str) -> tuple[str, str]:
 
 
 def _has_name(word: str) -> bool:
-    """A path such as `runs/lr=0.1` stays a path."""
+    """Whether the argument has the form NAME=AGENT. An existing path such as `runs/lr=0.1` does not."""
     return "=" in word and not os.path.lexists(word)
 
 
@@ -140,21 +151,22 @@ def _named_agents(word: str) -> tuple[str, str | list[str]]:
     parts = [listed] if os.path.lexists(listed) else listed.split(",")
     if not (name and all(parts)):
         raise InputError(f"{word!r} is neither a path nor NAME=AGENT or NAME=A,B,C")
-    agents = [agent for part in parts for agent in _matching(part)]
-    return name, agents if agents[1:] else agents[0]
+    agents = [agent for part in parts for agent in _expand_pattern(part)]
+    return name, agents if len(agents) > 1 else agents[0]
 
 
-def _matching(part: str) -> list[str]:
-    """The shell expands neither `~` nor a pattern that follows a name or a comma."""
-    path = os.path.expanduser(part)  # noqa: PTH111 (the rest stays as it was typed)
+def _expand_pattern(part: str) -> list[str]:
+    """Expand `~` and glob patterns, which the shell leaves unexpanded after `NAME=` or a comma."""
+    path = os.path.expanduser(part)  # noqa: PTH111 (`Path` would normalise the rest of the text)
     if os.path.lexists(path) or not set(path) & set("*?["):
         return [path]
-    if not (found := sorted(glob(path))):  # noqa: PTH207 (the pattern may be absolute)
+    found = sorted(glob(path))  # noqa: PTH207 (the pattern may be absolute)
+    if not found:
         raise InputError(f"no file matches {part}")
     return found
 
 
-def _unique(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+def _dict_without_duplicates(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
     found = {}
     for key, value in pairs:
         if key in found:

@@ -1,1 +1,1 @@
-"""Playing agents on deals, and checking and comparing the results."""
+"""Evaluating agents, and checking, comparing and exporting the results."""

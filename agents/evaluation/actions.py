@@ -1,4 +1,4 @@
-"""Reading what an agent returns as one action for each game."""
+"""Converting an agent's return value to one action for each game."""
 
 import reprlib
 from collections.abc import Iterator
@@ -13,21 +13,23 @@ from solitaire_env import Game
 from ..players.agent import AgentError
 from ..players.batches import unstack, without_empty_state
 
-_ONE_GAME = "if it plays one game at a time, pass batched=False (--one-game)"
+_UNBATCHED_ADVICE = "if it plays one game at a time, pass batched=False (--one-game)"
 
 
 def integer_actions(returned: Any, count: int) -> NDArray[np.int64]:
-    """The actions for `count` games without wrappers. A column of integers is accepted too."""
+    """Return the actions for `count` unwrapped games. Shapes `(count,)` and `(count, 1)` are accepted."""
     returned = _without_state(returned)
     try:
         actions = np.asarray(returned)
     except (TypeError, ValueError, RuntimeError) as error:
-        raise _refusal(count, reprlib.repr(returned), f"it is not an array of integers: {error}") from None
+        raise _invalid_actions(
+            count, reprlib.repr(returned), f"it is not an array of integers: {error}"
+        ) from None
     if actions.dtype.kind in "iu" and actions.shape in ((count,), (count, 1)):
         return actions.astype(np.int64).reshape(count)
 
     found = f"{actions.dtype} of shape {actions.shape}"
-    advice = "it must return one integer for each"
+    advice = "it must return one integer for each game"
     if actions.dtype.kind in "US":
         found = f"text, {reprlib.repr(returned)}"
         advice = (
@@ -38,30 +40,31 @@ def integer_actions(returned: Any, count: int) -> NDArray[np.int64]:
     elif actions.dtype.kind == "f" and np.isnan(actions).any():
         found += " with NaN"
     elif actions.ndim == 0:
-        advice += f"; {_ONE_GAME}"
-    raise _refusal(count, found, advice)
+        advice += f"; {_UNBATCHED_ADVICE}"
+    raise _invalid_actions(count, found, advice)
 
 
 def wrapper_actions(returned: Any, count: int, space: gym.Space[Any]) -> list[Any]:
-    """The actions for `count` wrapped games with this action space. Only their number is checked."""
+    """Return the actions for `count` wrapped games. Only the number of actions is checked."""
     returned = _without_state(returned)
     if isinstance(returned, str | bytes):
-        raise _refusal(count, "one text", f"it must return a list with one action for each; {_ONE_GAME}")
+        advice = f"it must return a list with one action for each game; {_UNBATCHED_ADVICE}"
+        raise _invalid_actions(count, "a single string", advice)
     try:
         actions = unstack(np.asarray(returned) if hasattr(returned, "__array__") else returned)
     except (TypeError, ValueError, RuntimeError):
-        raise _refusal(
-            count, reprlib.repr(returned), f"it must return one action for each; {_ONE_GAME}"
+        raise _invalid_actions(
+            count, reprlib.repr(returned), f"it must return one action for each game; {_UNBATCHED_ADVICE}"
         ) from None
     if len(actions) != count:
-        raise _refusal(count, f"{len(actions)} actions", "it must return one action for each")
-    if isinstance(space, gym.spaces.Discrete):  # The rows of a column become scalars.
+        raise _invalid_actions(count, f"{len(actions)} actions", "it must return one action for each game")
+    if isinstance(space, gym.spaces.Discrete):  # An action of shape (1,) becomes a scalar.
         return [action[0] if getattr(action, "shape", None) == (1,) else action for action in actions]
     return actions
 
 
 def illegal_action(action: Any, deal: str, reason: str, game: Game) -> AgentError:
-    """The error for an action that the mask does not allow."""
+    """Return the error for an action that the mask does not allow."""
     position = "; ".join(str(game).splitlines()[1:-1])
     return AgentError(
         f"the agent chose the illegal action {action} in {deal} ({reason}). "
@@ -70,7 +73,10 @@ def illegal_action(action: Any, deal: str, reason: str, game: Game) -> AgentErro
 
 
 def _without_state(returned: Any) -> Any:
-    """Take the actions from the pair that `predict` returns. A recurrent state cannot be ignored."""
+    """Take the actions from the `(actions, state)` pair that SB3's `predict` returns.
+
+    A recurrent state raises an error, because ignoring it would change how the model plays.
+    """
     if isinstance(returned, np.ndarray):  # This runs at every step, and most agents return an array.
         return returned
     returned = without_empty_state(returned)
@@ -84,5 +90,5 @@ def _without_state(returned: Any) -> Any:
     return list(returned) if isinstance(returned, Iterator) else returned
 
 
-def _refusal(count: int, found: str, advice: str) -> AgentError:
+def _invalid_actions(count: int, found: str, advice: str) -> AgentError:
     return AgentError(f"for {count} games the agent returned {found}; {advice}")

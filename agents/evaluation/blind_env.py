@@ -1,4 +1,4 @@
-"""The env that an agent's wrappers receive. It records one game, and hides its deal number and stock."""
+"""The env that an agent's wrappers receive. It records one game and hides the deal number and stock."""
 
 import copy
 import dataclasses
@@ -24,6 +24,8 @@ _MAX_RESETS = 1000
 
 
 class Phase(Enum):
+    """The stages that a wrapped game goes through, in order."""
+
     SETUP = auto()
     """The wrappers are being built. The env plays training deals, and records nothing."""
     RESET = auto()
@@ -45,7 +47,7 @@ class RefusedActionError(IllegalMoveError):
 
 @dataclass
 class Recording:
-    """The evaluated game. The env writes it, and the evaluation reads it."""
+    """The record of the evaluated game. `BlindEnv` writes it, and `WrappedGame` reads it."""
 
     opening: Game
     step_limit: int | None
@@ -68,10 +70,9 @@ class BlindEnv(SolitaireEnv):
 
     def __init__(self, config: EnvConfig, recording: Recording, seed: int) -> None:
         options = option_keywords(config.options)
-        ignoring: dict[str, Any] = options | {
-            "on_illegal": "ignore"
-        }  # `step` refuses illegal actions itself.
-        super().__init__(config.rules, render_mode="rgb_array", **ignoring)
+        # `step` raises its own error for an illegal action.
+        keywords: dict[str, Any] = options | {"on_illegal": "ignore"}
+        super().__init__(config.rules, render_mode="rgb_array", **keywords)
         variant, changes = nearest_variant(config.rules)
         self.spec = dataclasses.replace(
             gym.spec(env_id(variant, menu=config.options.observation == "menu")),
@@ -82,7 +83,8 @@ class BlindEnv(SolitaireEnv):
         recording.opening = game_from_arrays(Game, config.rules, *game_arrays(recording.opening), deal=None)
         observation, _ = super().reset(options={"game": recording.opening})
         recording.agent_seed = agent_seed(seed, observation)
-        # The wrappers' random numbers are independent of the agent's, and NumPy's legacy seeds have 32 bits.
+        # Derive a second seed, so that the wrappers' random numbers are independent of the agent's. It is
+        # reduced to 32 bits, the limit of NumPy's legacy seeding.
         recording.wrapper_seed = agent_seed(recording.agent_seed, observation) % 2**32
         super().reset(seed=recording.wrapper_seed)
 
@@ -101,12 +103,12 @@ class BlindEnv(SolitaireEnv):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[NDArray[Any], dict[str, Any]]:
-        """The evaluation chooses the deal, so `options` are ignored."""
+        """Reset the env. `options` are ignored, because the evaluation chooses the deal."""
         recording = self._recording
         recording.resets += 1
         if recording.resets > _MAX_RESETS:
             raise InputError(f"the env was reset {_MAX_RESETS:,} times, but an evaluation's deal is fixed")
-        # To start again after cards were dealt would be to play with a known stock.
+        # After a deal move the wrappers know part of the stock, so the game must not be restarted.
         if recording.phase is Phase.PLAY or "deal" in recording.moves:
             recording.phase = Phase.OVER
         if recording.phase is not Phase.RESET:
@@ -135,7 +137,7 @@ class BlindEnv(SolitaireEnv):
         return observation, reward, terminated, truncated, info
 
     def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
-        """A copy, which a wrapper may make to look ahead, is an ordinary env with a reshuffled stock."""
+        """Copy and pickle as a plain `SolitaireEnv` with a reshuffled stock, so lookahead cannot see it."""
         batch = copy.deepcopy(self._batch)
         batch.start(np.arange(1), self.states)
         state = vars(self) | {"_batch": batch}

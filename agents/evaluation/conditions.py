@@ -1,4 +1,4 @@
-"""Choosing the env options and the wrapping that an agent plays under."""
+"""Choosing the env options and the wrappers that an agent is evaluated with."""
 
 import dataclasses
 from collections.abc import Callable, Mapping
@@ -36,12 +36,13 @@ def conditions_for(
     max_episode_steps: int,
     wrap: Callable[[Env], Env] | None,
 ) -> Conditions:
-    """Combine what the agent needs with what the user asked for, and check that the wrappers fit."""
+    """Combine the agent's required options with the user's, and check that the wrappers suit the agent."""
     for key, needed in spec.needs.items():
         if env_options.get(key, needed) != needed:
             raise InputError(f"{spec.name} needs {key}={needed!r}, not {env_options[key]!r}")
     limit = check_integer("max_episode_steps", max_episode_steps, 1, MAX_STEP_LIMIT)
-    env = EnvConfig(rules, resolve_options(rules, {**env_options, **spec.needs})[1], limit)
+    _, options = resolve_options(rules, {**env_options, **spec.needs})
+    env = EnvConfig(rules, options, limit)
     if wrap is None:
         return Conditions(spec, env)
 
@@ -54,7 +55,8 @@ def conditions_for(
         if text := trial.text_interface():
             details |= {name: getattr(text, name) for name in TEXT_OPTIONS}
         spaces = (trial.env.observation_space, trial.env.action_space)
-        if not spec.is_users and "observation" in spec.needs and spaces != spaces_for(rules, env.options):
+        needs_own_spaces = not spec.is_users and "observation" in spec.needs
+        if needs_own_spaces and spaces != spaces_for(rules, env.options):
             raise InputError(f"{spec.name} needs the env's own observations and actions, which wrap changes")
         if spec.model and spec.model.takes_masks:
             if any(hasattr(wrapper, "action_masks") for wrapper in trial.wrappers()):
@@ -67,13 +69,14 @@ def conditions_for(
 
 
 def _trial_game(env: EnvConfig, wrapping: Wrapping) -> WrappedGame:
+    """Build a wrapped game on a training deal, in order to inspect the wrappers and their spaces."""
     return WrappedGame(env, wrapping, TRAINING_DEALS[0], seed=0)
 
 
 def _env_for_model(
     model: ModelInterface, env: EnvConfig, given: Mapping[str, Any], wrapping: Wrapping
 ) -> EnvConfig:
-    """The first env that agrees with the `given` options, and has the model's spaces once it is wrapped."""
+    """Return the first env that has the `given` options and, once it is wrapped, the model's spaces."""
     failures: list[InputError] = []
     for choice in [{}, *option_choices(model.action_space)]:
         try:
@@ -89,9 +92,13 @@ def _env_for_model(
 
 
 def _refuses_masked_actions(trial: WrappedGame) -> bool:
-    """Whether a masked action reaches the game. If the wrappers handle it, the model plays as it chooses."""
+    """Whether a masked action passes through the wrappers and is rejected by the game.
+
+    If the wrappers handle masked actions themselves, the model's actions need not be restricted.
+    """
     trial.reset()
-    space, mask = trial.env.action_space, np.asarray(trial.mask())
+    space = trial.env.action_space
+    mask = np.asarray(trial.mask())
     if trial.is_over or not isinstance(space, Discrete) or mask.shape != (space.n,) or mask.all():
         return False
     try:

@@ -20,7 +20,7 @@ SPLITS = {"test": TEST_DEALS, "validation": VALIDATION_DEALS}
 
 Deals = range | list[int] | DealList
 DealChoice = int | Iterable[int]
-"""How many deals, or their numbers."""
+"""A count of deals, or the deal numbers."""
 
 
 def choose_deals(
@@ -30,35 +30,39 @@ def choose_deals(
     split: str | None,
     decks: DeckSource | None,
 ) -> Deals:
+    """Check the arguments of `evaluate_agent` that select deals, and return the deals."""
     if np.iterable(deals) and not isinstance(deals, str | bytes | Mapping):
         if first_deal is not None or decks is not None:
             raise InputError("a list of deal numbers cannot be combined with a first deal or with decks")
-        if not (isinstance(deals, range) and deals.step == 1 and deals):
+        if not isinstance(deals, range) or deals.step != 1 or not deals:
             return _check_listed(deals, split)
-        first_deal, deals = deals.start, deals.stop - deals.start
+        # Consecutive numbers are treated as a first deal and a count.
+        first_deal = deals.start
+        deals = deals.stop - deals.start
     count = None if deals is None else check_integer("deals", deals, 1, MAX_DEALS)
     if decks is not None:
         if first_deal is not None or split is not None:
             raise InputError("decks cannot be combined with a first deal or a split")
         return read_decks(rules, decks, count)
     count = count or DEFAULT_DEALS
-    pool, limits = _pool(split)
-    first = pool.start if first_deal is None else check_deal(first_deal)
-    if first < pool.start or first + count > pool.stop:
-        raise InputError(f"{count:,} deals from number {first:,} on do not fit in {limits}")
+    allowed, description = _numbers_in_split(split)
+    first = allowed.start if first_deal is None else check_deal(first_deal)
+    if first < allowed.start or first + count > allowed.stop:
+        raise InputError(f"{count:,} deals from number {first:,} on do not fit in {description}")
     return range(first, first + count)
 
 
 def fingerprint(deals: Iterable[Deal]) -> str:
+    """Return a hash of the deals, which depends on their order."""
     return digest_of(f"{deal}\n".encode() for deal in deals)
 
 
-def _pool(split: str | None) -> tuple[range, str]:
-    """The deal numbers to choose from, and their name."""
+def _numbers_in_split(split: str | None) -> tuple[range, str]:
+    """Return the deal numbers of a split, or all deal numbers, and a description for error messages."""
     if split is not None:
         check_choice("split", split, SPLITS)
-    pool = range(LAST_DEAL + 1) if split is None else SPLITS[split]
-    return pool, f"{split or 'the'} deals, {pool.start:,} to {pool.stop - 1:,}"
+    allowed = range(LAST_DEAL + 1) if split is None else SPLITS[split]
+    return allowed, f"{split or 'the'} deals, {allowed.start:,} to {allowed.stop - 1:,}"
 
 
 def _check_listed(numbers: Iterable[object], split: str | None) -> list[int]:
@@ -66,10 +70,11 @@ def _check_listed(numbers: Iterable[object], split: str | None) -> list[int]:
     if not 0 < len(given) <= MAX_LISTED_DEALS:
         found = "more" if given else "none"
         raise InputError(f"a list of deals must have from 1 to {MAX_LISTED_DEALS:,} numbers, and has {found}")
-    deals, (pool, limits) = list(map(check_deal, given)), _pool(split)
+    deals = list(map(check_deal, given))
+    allowed, description = _numbers_in_split(split)
     for deal, copies in Counter(deals).items():
         if copies > 1:
             raise InputError(f"deal {deal} is listed {copies:,} times, and a deal may count only once")
-        if deal not in pool:
-            raise InputError(f"deal {deal} is not among the {limits}")
+        if deal not in allowed:
+            raise InputError(f"deal {deal} is not among the {description}")
     return sorted(deals) if isinstance(numbers, Set) else deals

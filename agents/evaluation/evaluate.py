@@ -55,40 +55,50 @@ def evaluate_agent(
     overwrite: bool = False,
     progress: bool = False,
 ) -> Evaluation:
-    """Play deals to their ends with an agent, and count its wins.
+    """Play a set of deals to the end with an agent, and measure its win rate.
 
     Args:
         rules: A variant's name or a `Rules`.
-        agent: `"random"`, `"greedy"`, `"ppo"` or `"search"`; the path of a run's folder, safetensors file or
-            SB3 `.zip` (which can run code); `"module:name"`; an SB3 model; an `Agent`, of which copies
-            play, or a subclass of it; or a function from observations and masks to actions.
-        deals: How many: 1,000 by default, or all of `decks`. Or their numbers, as a list, range or array.
+        agent: One of the following: the name `"random"`, `"greedy"`, `"ppo"` or `"search"`; the path of a
+            training run's folder, a safetensors file or an SB3 `.zip` (loading a `.zip` can run code);
+            `"module:name"`; an SB3 model; an `Agent` subclass; an `Agent` instance, which is copied before it
+            plays; or a function that takes a batch of observations and action masks and returns the actions.
+        deals: The number of deals to play, or the deal numbers as a list, range or array. The default is
+            1,000 deals, or all of `decks`.
         first_deal: The first deal number. The default is the first of the split.
-        split: `"test"` or `"validation"`. With neither this nor `first_deal`, test deals are played.
-        decks: In place of numbered deals, a file with one deck a line, or the decks themselves.
-        name: What reports and the result file call the agent.
-        details: Anything else to record of the agent, such as `{"checkpoint": 3}`, that JSON can hold.
-        seed: Varies the agent's own randomness.
-        nodes: A search agent's budget for each plan.
-        value: For `"search"`, a function from a batch of boards to their logits, or its `"module:name"`.
-        batched: False if the function takes one game's observation and mask.
-        wrap: A function from one Gymnasium env to the wrapped env that the agent plays in, or its
-            `"module:name"`. It is called for each game.
-        env_options: Keywords for the environment, as in `{"observation": "onehot"}`.
-        max_episode_steps: Steps before a game is truncated, which is not a win.
-        batch_size: Games that the agent plays at once.
-        workers: Processes to play in; −1 is one for each core.
-        ray: In place of `workers`, the address of a Ray cluster.
-        out: A result file to stream the games to, gzipped if its name ends in `.gz`.
-        resume: Go on after the games that `out` already holds.
-        check_agent: False resumes without checking that the agent repeats the first moves in `out`. The file
-            records that.
-        overwrite: Replace `out`.
+        split: `"test"` or `"validation"`. Without `split` or `first_deal`, test deals are played.
+        decks: Decks to play instead of numbered deals: a file with one deck on each line, or the decks
+            themselves.
+        name: The agent's name in reports and in the result file.
+        details: Metadata to record about the agent, such as `{"checkpoint": 3}`. It must be
+            JSON-serializable.
+        seed: The seed of the agent's own random choices. It does not affect the deals.
+        nodes: For a search agent, the number of positions that it may search for each plan.
+        value: For `"search"`, a function that maps a batch of boards to the logits of their win
+            probabilities, or the `"module:name"` of such a function.
+        batched: False if the agent is a function that takes the observation and mask of a single game.
+        wrap: A function that takes one Gymnasium env and returns the wrapped env that the agent plays in, or
+            the `"module:name"` of such a function. It is called for each game.
+        env_options: Keyword arguments for the environment, such as `{"observation": "onehot"}`.
+        max_episode_steps: The number of steps after which a game is truncated. A truncated game is not a win.
+        batch_size: The number of games that the agent plays at once. The default depends on the agent.
+        workers: The number of worker processes, or −1 for one on each core.
+        ray: The address of a Ray cluster to use instead of `workers`.
+        out: A result file to write the games to as they finish. It is gzipped if its name ends in `.gz`.
+        resume: Keep the games that are already in `out`, and play only the missing ones.
+        check_agent: When resuming, check that the agent repeats the first moves stored in `out`. If games are
+            added without this check, the file records that.
+        overwrite: Replace `out` if it exists.
         progress: Show progress on stderr.
 
+    Returns:
+        The win rate with its confidence interval, and the result of each game.
+
     Raises:
-        AgentError: The agent or a wrapper raised, or chose an action that the mask does not offer. The games
-            that had finished are in `out`.
+        AgentError: The agent or a wrapper raised an exception, or chose an action that the mask does not
+            allow. The games that had finished are saved in `out`.
+        FileExistsError: `out` exists, and neither `resume` nor `overwrite` is set.
+        ValueError: An argument is invalid, or `out` cannot be resumed with this agent and these settings.
     """
     rules, _ = resolve_options(rules, env_options or {})
     wrapper = None if wrap is None else find_callable(wrap, "wrapper")
@@ -122,13 +132,30 @@ def solve_deals(
     overwrite: bool = False,
     progress: bool = False,
 ) -> Evaluation:
-    """Decide which deals can be won by a player who knows the stock.
+    """Determine which deals can be won with perfect information, that is, with the stock's order known.
 
     Args:
-        seconds: The time for each deal. The default is 5.
-        nodes: In place of `seconds`, positions for each deal, which makes the results repeat exactly.
+        rules: A variant's name or a `Rules`.
+        seconds: The time limit for each deal. The default is 5.
+        nodes: A limit on the positions searched for each deal, to use instead of `seconds`. It makes the
+            results exactly reproducible.
+        deals: The number of deals to solve, or the deal numbers, as in `evaluate_agent`.
+        first_deal: The first deal number. The default is the first of the split.
+        split: `"test"` or `"validation"`. Without `split` or `first_deal`, test deals are solved.
+        decks: Decks to solve instead of numbered deals, as in `evaluate_agent`.
+        workers: The number of worker processes, or −1 for one on each core.
+        ray: The address of a Ray cluster to use instead of `workers`.
+        out: A result file to write the outcomes and the winning moves to.
+        resume: Keep the games that are already in `out`, and solve only the missing ones.
+        overwrite: Replace `out` if it exists.
+        progress: Show progress on stderr.
 
-    The other arguments are those of `evaluate_agent`.
+    Returns:
+        An evaluation whose outcomes are `"won"`, `"unwinnable"` and `"undecided"` (the limit was reached).
+
+    Raises:
+        FileExistsError: `out` exists, and neither `resume` nor `overwrite` is set.
+        ValueError: An argument is invalid, or `out` cannot be resumed with these settings.
     """
     rules = Rules.of(rules)
     nodes, seconds = check_limits(nodes, seconds)
@@ -140,6 +167,7 @@ def solve_deals(
 
 
 def run_agent(conditions: Conditions, deals: Deals, seed: int, run: RunOptions) -> Evaluation:
+    """Evaluate an agent whose conditions and deals have already been checked."""
     seed = check_integer("seed", seed, 0)
     spec = conditions.spec
     header = _header(conditions.env, spec.name, spec.details | {"seed": seed}, deals)
@@ -164,8 +192,9 @@ def _play(
 def _solve(
     rules: Rules, nodes: int | None, seconds: float | None, deals: Sequence[Deal], stop: int | None
 ) -> Iterator[tuple[int, GameRecord]]:
-    """The solver does not play move by move, so it ignores `stop`."""
+    """Solve each deal. `stop` is ignored, because the solver does not play move by move."""
     solver = Solver(rules, nodes, seconds)
     for slot, deal in enumerate(deals):
         outcome, moves, _ = solver.solve(new_game(rules, deal))
-        yield slot, GameRecord(deal, outcome, rules.deck_size if moves else 0, [str(move) for move in moves])
+        foundation_cards = rules.deck_size if moves else 0
+        yield slot, GameRecord(deal, outcome, foundation_cards, [str(move) for move in moves])

@@ -1,4 +1,4 @@
-"""Result files as conversations, for the supervised training of language models."""
+"""Exporting result files as conversations, for the supervised training of language models."""
 
 import dataclasses
 import gzip
@@ -17,12 +17,13 @@ from ..storage.files import locked, replacing
 from ..storage.results import EnvConfig, GameRecord, Header
 from .games import name_deal
 
-_TEXT_ENV = "solitaire_env:solitaire/TitanText-v0"  # with all the rules given, any Text id plays any variant
-_MOST_MOVES_IN_A_REPLY = 50_000  # which fit the length limit of a reply
+# The variant in this id does not matter, because every rule is passed as a keyword.
+_TEXT_ENV = "solitaire_env:solitaire/TitanText-v0"
+_MOST_MOVES_IN_A_REPLY = 50_000  # This many moves always fit within the length limit of a reply.
 
 
 class ChatExport(NamedTuple):
-    """What a chat export wrote."""
+    """The file that a chat export wrote, and its numbers of games and replies."""
 
     path: Path
     games: int
@@ -32,12 +33,13 @@ class ChatExport(NamedTuple):
 def export_chat(
     header: Header, records: Iterator[GameRecord], out: Path, text_options: Mapping[str, Any], overwrite: bool
 ) -> ChatExport:
-    """Write a line of JSON for each game, whose `messages` are its prompts and a reply for each round."""
+    """Write one line of JSON for each game. Its `messages` are a prompt and a reply for each round."""
     for name in text_options:
         check_choice("text option", name, ("show_rules", "show_moves"))
     env_options = _env_options(header.env) | dict(text_options)
     env = gym.make(_TEXT_ENV, **env_options)
-    games = replies = 0
+    games = 0
+    replies = 0
     if out.is_dir():
         raise InputError(f"{out} is a folder; name the file to write")
     with locked(out):
@@ -60,17 +62,18 @@ def export_chat(
 
 
 def _env_options(played: EnvConfig) -> dict[str, Any]:
-    """The keywords of `gym.make` for a text env that allows every move of these games."""
+    """Return the keywords of `gym.make` for a text env that allows every move of these games."""
     return {
         "rules": dataclasses.asdict(played.rules),
-        # With perfect information, a position with its columns reordered is not a repeat. Without, it is.
+        # A position with its columns reordered counts as a repeat in the text env, but not under perfect
+        # information. So games that were played with perfect information need `allow_repeats`.
         "allow_repeats": played.options.allow_repeats or played.options.perfect_information,
         "max_episode_steps": played.max_episode_steps or -1,
     }
 
 
 def _messages(env: gym.Env[str, str], record: GameRecord) -> list[dict[str, str]]:
-    """Play the game's replies through the env, which gives the prompts and confirms every move."""
+    """Play the game's replies through the env, which produces the prompts and checks every move."""
     prompt, _ = env.reset(options=record.reset_options)
     messages: list[dict[str, str]] = []
     played = 0
@@ -89,7 +92,7 @@ def _messages(env: gym.Env[str, str], record: GameRecord) -> list[dict[str, str]
 
 
 def _rounds(moves: Sequence[Move]) -> Iterator[Sequence[Move]]:
-    """The moves up to and including each deal, and those after the last deal."""
+    """Split the moves after each deal move. A round that is too long for one reply is split further."""
     start = 0
     for end, move in enumerate(moves, start=1):
         if move.source == "stock" or end == len(moves) or end - start == _MOST_MOVES_IN_A_REPLY:

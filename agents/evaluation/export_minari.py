@@ -1,4 +1,4 @@
-"""Result files as Minari datasets."""
+"""Exporting result files as Minari datasets."""
 
 import dataclasses
 import re
@@ -26,7 +26,7 @@ _DATASET_ID = re.compile(r"([\w-]{2,}/)*[\w-]+-v\d+")
 
 
 def check_dataset_id(dataset_id: str) -> str:
-    """Raise unless Minari is installed and takes this id."""
+    """Return the id, or raise if it is not a valid dataset id or Minari is not installed."""
     if not _DATASET_ID.fullmatch(dataset_id):
         raise InputError(
             f"{dataset_id!r} is not a Minari dataset id, such as solitaire/titan-greedy-v0; "
@@ -48,13 +48,15 @@ def export_minari(
     import minari
     from minari.storage import get_dataset_path
 
-    rules, options = header.env.rules, _changed(header.env.options, observation, menu_size, reward)
+    rules = header.env.rules
+    options = _export_options(header.env.options, observation, menu_size, reward)
     variant, changes = nearest_variant(rules)
     limit = header.env.max_episode_steps or -1
     name = env_id(variant, menu=options.observation == "menu")
     env = gym.make(f"solitaire_env:{name}", limit, rules=changes, **option_keywords(options))
     with _new_dataset(get_dataset_path(dataset_id)), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "`.*` is set to None")  # about an author and a link
+        # Minari warns that the dataset has no author and no link.
+        warnings.filterwarnings("ignore", "`.*` is set to None")
         return minari.create_dataset_from_buffers(
             dataset_id,
             _episodes(Replayer(dataclasses.replace(header.env, options=options)), records),
@@ -65,13 +67,15 @@ def export_minari(
         )
 
 
-def _changed(
+def _export_options(
     played: EnvOptions, observation: str | None, menu_size: int | None, reward: str | None
 ) -> EnvOptions:
+    """Return the options that the games were played with, changed as the user asked."""
     keywords = option_keywords(played)
     keywords.update(observation=observation or played.observation, reward=reward or played.reward)
     if keywords["observation"] == "menu":
-        keywords["perfect_information"] = False  # which the solver's games have, and no menu shows
+        # The solver's games have perfect information, which the menu observation does not support.
+        keywords["perfect_information"] = False
     if menu_size is not None or keywords["observation"] != "menu":
         keywords["menu_size"] = menu_size
     return EnvOptions(**keywords)
@@ -79,7 +83,7 @@ def _changed(
 
 @contextmanager
 def _new_dataset(folder: Path) -> Iterator[None]:
-    """Own a dataset's folder while it is made, and remove what a failure leaves."""
+    """Lock a dataset's folder while the dataset is written, and remove the folder if that fails."""
     if folder.exists():
         raise FileExistsError(f"the dataset exists, in {folder}; choose another id")
     with locked(folder), naming_in_errors(folder):
@@ -98,8 +102,9 @@ def _episodes(replayer: Replayer, records: Iterator[GameRecord]) -> Iterator[Any
             actions, observations, rewards, terminations, infos = zip(*replayer.steps(record), strict=True)
         except OffMenuError as error:
             raise InputError(
-                f"{error}, so no action stands for it. Export these games as 'board' or 'onehot', or play "
-                "them on the menu. A larger menu helps only if the move was cut for want of rows"
+                f"{error}, so it has no action. Export these games as 'board' or 'onehot', or play them "
+                "with the menu observation. A larger menu helps only if the move was left out because the "
+                "menu was full"
             ) from None
         truncations = np.zeros(len(record.moves), np.bool_)
         truncations[-1] = not terminations[-1]

@@ -1,4 +1,4 @@
-"""Playing a batch of deals to their ends."""
+"""Playing a batch of deals to the end, without wrappers."""
 
 import dataclasses
 import hashlib
@@ -23,7 +23,7 @@ UNFINISHED = "unfinished"
 """The outcome of a game that was stopped before its end. It is never stored."""
 
 Play = Callable[[Sequence[Deal], int | None], Iterator[tuple[int, GameRecord]]]
-"""Plays deals as `finish_games` does, given its `deals` and `stop`."""
+"""A function that takes the `deals` and `stop` arguments of `finish_games`, and yields what it yields."""
 
 
 def new_game(rules: Rules, deal: Deal) -> Game:
@@ -35,33 +35,37 @@ def name_deal(deal: Deal) -> str:
 
 
 def agent_seed(seed: int, observation: NDArray[Any]) -> int:
-    """A game's seed comes from its opening observation, so it tells an agent nothing that it cannot see."""
-    return int.from_bytes(
-        hashlib.blake2b(f"{seed}:".encode() + observation.tobytes(), digest_size=8).digest()
-    )
+    """Derive a game's seed from its first observation, so that the seed reveals no hidden information."""
+    data = f"{seed}:".encode() + observation.tobytes()
+    return int.from_bytes(hashlib.blake2b(data, digest_size=8).digest())
 
 
 def outcome_of(game: Game, terminated: bool) -> str:
+    """Return the outcome of a game whose episode has ended, as result files name it."""
     if not terminated:
         return "truncated"
-    return "won" if game.won else "stalled" if game.legal_moves() else "lost"
+    if game.won:
+        return "won"
+    return "stalled" if game.legal_moves() else "lost"
 
 
 def play_games(env: EnvConfig, agent: Agent, deals: Sequence[Deal], seed: int = 0) -> list[GameRecord]:
-    """Play every deal to its end, all at once, with one of our own agents."""
+    """Play all the deals as one batch with a built-in agent, and return the games in the order of `deals`."""
     return [record for _, record in sorted(finish_games(env, agent, deals, seed, None, is_users=False))]
 
 
 def finish_games(
     env: EnvConfig, agent: Agent, deals: Sequence[Deal], seed: int, stop: int | None, *, is_users: bool
 ) -> Iterator[tuple[int, GameRecord]]:
-    """Play all the deals at once, and yield each game with its place in `deals` as soon as it ends.
+    """Play all the deals as one batch, and yield each game with its index in `deals` as soon as it ends.
 
-    With `stop`, the games that have not ended after so many moves are yielded as `UNFINISHED`.
+    If `stop` is given, games that have not ended after that many moves are yielded as `UNFINISHED`.
+    `is_users` says whether the agent is the user's code, whose exceptions are reported as `AgentError`.
     """
-    options = dataclasses.replace(env.options, on_illegal="ignore")  # they are refused first
+    # `_check_allowed` raises for an illegal action before the batch sees it.
+    options = dataclasses.replace(env.options, on_illegal="ignore")
     batch = Batch(env.rules, options, len(deals), env.max_episode_steps)
-    games = np.arange(len(deals))
+    games = np.arange(len(deals))  # For each slot of the batch, the index of its game in `deals`.
     batch.start(games, [deal if isinstance(deal, int) else new_game(env.rules, deal) for deal in deals])
     buffers = batch.observe()
     with reporting_agent_errors(is_users):
@@ -79,7 +83,7 @@ def finish_games(
                 returned = agent.act(buffers.observations, buffers.masks, games.copy())
             actions = integer_actions(returned, len(games))
         _check_allowed(actions, batch, games, deals)
-        if step == played.shape[1]:
+        if step == played.shape[1]:  # The array is full, so double its capacity.
             played = np.hstack([played, np.zeros_like(played)])
         played[games, step] = batch.table_actions(actions)
         step += 1
@@ -100,10 +104,11 @@ def finish_games(
 def _check_allowed(
     actions: NDArray[np.int64], batch: Batch, games: NDArray[np.int64], deals: Sequence[Deal]
 ) -> None:
-    outside = np.flatnonzero((actions < 0) | (actions >= batch.action_space.n))
-    slot = outside[0] if len(outside) else batch.first_masked(actions)
+    """Raise `AgentError` if an action is out of range or masked."""
+    out_of_range = np.flatnonzero((actions < 0) | (actions >= batch.action_space.n))
+    slot = out_of_range[0] if len(out_of_range) else batch.first_masked(actions)
     if slot >= 0:
-        reason = "there is no such action" if len(outside) else batch.refusal(slot, actions[slot])
+        reason = "there is no such action" if len(out_of_range) else batch.refusal(slot, actions[slot])
         raise illegal_action(actions[slot], name_deal(deals[games[slot]]), reason, batch.game(slot))
 
 

@@ -1,6 +1,6 @@
-"""Seed groups: the agents of a comparison that are one method, trained several times.
+"""Seed groups: agents in a comparison that come from one method, trained with several seeds.
 
-A group is either a list that the user gave, or the runs that have one `method_digest`.
+A group is either a list that the user gave, or the training runs that have the same `method_digest`.
 """
 
 import os
@@ -20,20 +20,21 @@ from ..storage.runs import runs_in
 from .summary import Evaluation, load_results
 
 Group = tuple[str | None, list[str]]
-"""The name that the user gave it, if any, and the names of its agents."""
+"""The name that the user gave to a group, if any, and the names of its agents."""
 ListedGroup = tuple[str | None, slice]
-"""A group that the user gave as a list: its name, if any, and its agents' places in the comparison."""
+"""A group that the user gave as a list: its name, if any, and its agents' indices in the comparison."""
 _Named = tuple[str | None, Any]
 
 
 def unique_name(name: str, taken: Container[str]) -> str:
+    """Append primes (') to `name` until it is not in `taken`."""
     while name in taken:
         name += "'"
     return name
 
 
 def gather_agents(given: Iterable[_Named]) -> tuple[list[_Named], list[ListedGroup]]:
-    """Every agent and result by itself, and where each seed group lies among them."""
+    """Flatten the agents and results into one list. Also return each seed group's slice of it."""
     named: list[_Named] = []
     groups = []
     for name, agent in given:
@@ -49,7 +50,10 @@ def gather_agents(given: Iterable[_Named]) -> tuple[list[_Named], list[ListedGro
 
 
 def _name_seeds(group: str, seeds: Sequence[_Named]) -> list[_Named]:
-    """`group/` and then each one's path or name, or its place in the list if those do not tell them apart."""
+    """Name each member `group/label`.
+
+    The label is the member's path or name. If any of those is missing or repeated, the labels are indices.
+    """
     labels = [name or _own_name(agent) for name, agent in seeds]
     if not all(labels) or len(set(labels)) < len(labels):
         labels = list(map(str, range(len(labels))))
@@ -64,32 +68,34 @@ def _own_name(agent: Any) -> str:
 
 
 def _expand(name: str | None, agent: Any) -> list[_Named]:
-    """Load a result file, and open up a folder of seeds."""
+    """Load a result file, or list the runs in a folder of seeds. Any other agent is returned unchanged."""
     source = source_of(agent)
     if source is Source.OTHER_FILE:
         return [(name or str(agent), load_results(agent))]
     if source is Source.SEEDS:
-        return [(name and f"{name}/{run.name}", run) for run in runs_in(Path(agent))]
+        return [(f"{name}/{run.name}" if name else None, run) for run in runs_in(Path(agent))]
     return [(name, agent)]
 
 
 def find_methods(results: Mapping[str, Evaluation], given: Sequence[Group]) -> dict[str, list[str]]:
-    """Each method's agents, in the order of `results`. An agent in no group is a method by itself."""
+    """Return each method's agents, in the order of `results`. An agent in no group is a method by itself."""
     grouped = {name for _, names in given for name in names}
     rest = {name: result for name, result in results.items() if name not in grouped}
-    groups = {name: group for group in [*given, *_same_method(rest)] for name in group[1]}
+    groups = [*given, *_groups_by_method_digest(rest)]
+    group_of = {name: (title, names) for title, names in groups for name in names}
     methods: dict[str, list[str]] = {}
     for name in results:
-        title, names = groups.get(name, (None, [name]))
+        title, names = group_of.get(name, (None, [name]))
         if len(names) == 1:
             methods[name] = names
         elif name == names[0]:
-            methods[unique_name(title or _common_name(names), [*results, *methods])] = names
+            title = unique_name(title or _common_name(names), [*results, *methods])
+            methods[title] = names
     return methods
 
 
 def notes_on_seeds(results: Mapping[str, Evaluation], groups: Mapping[str, list[str]]) -> list[str]:
-    """What a reader must know of unfinished runs, and of seeds that may be counted twice."""
+    """Return notes on unfinished training runs, and on seeds that may have been counted twice."""
     group_of = {name: group for group, names in groups.items() for name in names}
     notes = []
     for name, result in results.items():
@@ -99,23 +105,25 @@ def notes_on_seeds(results: Mapping[str, Evaluation], groups: Mapping[str, list[
             notes.append(
                 f"{name} is unfinished: it had trained for {floor(100 * progress)}% of its run{counted}."
             )
-    return notes + [
-        f"{second} has the results of {first} on every deal, and still counts as a seed of its own."
-        for names in groups.values()
-        for first, second in _twins(results, names)
-    ]
+    for names in groups.values():
+        for first, second in _identical_pairs(results, names):
+            notes.append(
+                f"{second} has the results of {first} on every deal, and still counts as a separate seed."
+            )
+    return notes
 
 
-def _twins(results: Mapping[str, Evaluation], names: Sequence[str]) -> list[tuple[str, str]]:
-    """The pairs of agents that no game's outcome, foundation cards or length tells apart."""
+def _identical_pairs(results: Mapping[str, Evaluation], names: Sequence[str]) -> list[tuple[str, str]]:
+    """Return the pairs of agents that have the same outcome, foundation cards and length in every game."""
     games = {name: results[name]._games for name in names}
     return [(a, b) for a, b in combinations(names, 2) if games[a] and games[a] == games[b]]
 
 
-def _same_method(results: Mapping[str, Evaluation]) -> list[Group]:
-    """Runs of one method with different training seeds, which were evaluated alike."""
+def _groups_by_method_digest(results: Mapping[str, Evaluation]) -> list[Group]:
+    """Group runs that have the same method and evaluation conditions, and different training seeds."""
     runs = {name: result._header for name, result in results.items() if "config" in result._header.details}
-    # Result files of 1.0.0 and 1.1.0 have no `method`. They take that of a newer result with their `config`.
+    # Result files of releases 1.0.0 and 1.1.0 have no `method`. They use the `method` of a newer result that
+    # has the same `config`.
     method_of = {
         str(header.details["config"]): header.details["method"]
         for header in runs.values()
@@ -125,13 +133,15 @@ def _same_method(results: Mapping[str, Evaluation]) -> list[Group]:
     for name, header in runs.items():
         config = str(header.details["config"])
         conditions = (header.env, header.details.get("nodes"), header.details.get(WRAPPERS))
-        alike = f"{method_of.get(config, config)} {conditions}"
-        groups[alike].setdefault(str(header.details.get("training_seed")), name)
+        key = f"{method_of.get(config, config)} {conditions}"
+        groups[key].setdefault(str(header.details.get("training_seed")), name)
     return [(None, list(group.values())) for group in groups.values()]
 
 
 def _common_name(names: Sequence[str]) -> str:
-    """The folder of `runs/a/seed-0` and `runs/a/seed-1`; for other names, how they begin."""
+    """Name a group: `runs/a` for `runs/a/seed-0` and `runs/a/seed-1`, and otherwise the common prefix."""
     folders = {re.sub(r"[/\\]seed-\d+$", "", name) for name in names}
-    start = os.path.commonprefix(names)  # noqa: RUF071 (these are names, not paths)
-    return folders.pop() if len(folders) == 1 else f"{start}*" if start else "group"
+    if len(folders) == 1:
+        return folders.pop()
+    prefix = os.path.commonprefix(names)  # noqa: RUF071 (these are names, not paths)
+    return f"{prefix}*" if prefix else "group"

@@ -1,4 +1,4 @@
-"""Playing one batch of games so that those that finish survive a failure."""
+"""Playing one batch of games in such a way that finished games are not lost if the batch fails."""
 
 import json
 import shutil
@@ -13,36 +13,36 @@ from ..storage.writer import Finished
 from .games import Play
 
 Job = list[tuple[int, Deal]]
-"""Deals, each with its place in the evaluation."""
+"""A batch of deals, each with its index in the evaluation."""
 
-_FINISHED = "_finished_games"
+_FINISHED_ATTRIBUTE = "_finished_games"
 
 
 class Journal:
-    """A folder in which workers record each game as it ends, since they may be stopped at any time.
+    """A folder in which workers record each game as it ends, because a worker may be stopped at any time.
 
-    It has a file for each job whose games the result file lacks.
+    It has one file for each job whose games are not yet in the result file.
     """
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
-    def file_for(self, first_place: int) -> Path:
-        return self.folder / f"{first_place}.jsonl"
+    def file_for(self, first_index: int) -> Path:
+        return self.folder / f"{first_index}.jsonl"
 
     def games(self) -> Finished:
         found = {}
         for path in self.folder.iterdir():
             for line in path.read_text().splitlines():
                 with suppress(ValueError):  # The worker was stopped in the middle of this line.
-                    place, fields = json.loads(line)
-                    found[place] = GameRecord(**fields)
+                    index, fields = json.loads(line)
+                    found[index] = GameRecord(**fields)
         return found
 
 
 @contextmanager
 def journal_beside(out: Path) -> Iterator[Journal]:
-    """An empty journal, which is removed afterwards. The caller must hold the lock on `out`."""
+    """Create an empty journal next to `out`, and remove it afterwards. The caller must have locked `out`."""
     real = real_path(out)
     folder = real.with_name(f".{real.name}.journal")
     shutil.rmtree(folder, ignore_errors=True)
@@ -54,23 +54,24 @@ def journal_beside(out: Path) -> Iterator[Journal]:
 
 
 def play_job(play: Play, journal: Journal | None, job: Job) -> Finished:
-    """Play a job's deals. An exception carries the games that had finished, for `take_finished_games`."""
-    places, deals = zip(*job, strict=True)
+    """Play a job's deals. If that raises, the finished games are attached to the exception."""
+    indices, deals = zip(*job, strict=True)
     finished: Finished = {}
     # A machine in a Ray cluster may not see the journal's folder.
-    path = journal.file_for(places[0]) if journal and journal.folder.is_dir() else None
+    path = journal.file_for(indices[0]) if journal and journal.folder.is_dir() else None
     try:
         with path.open("w", buffering=1) if path else nullcontext() as file:
             for slot, record in play(deals, None):
-                finished[places[slot]] = record
+                finished[indices[slot]] = record
                 if file:
-                    file.write(json.dumps([places[slot], vars(record)]) + "\n")
+                    file.write(json.dumps([indices[slot], vars(record)]) + "\n")
     except BaseException as error:
-        vars(error)[_FINISHED] = finished
+        vars(error)[_FINISHED_ATTRIBUTE] = finished
         raise
     return finished
 
 
 def take_finished_games(error: BaseException) -> Finished:
-    finished: Finished = vars(error).pop(_FINISHED, {})
+    """Remove and return the games that `play_job` attached to an exception."""
+    finished: Finished = vars(error).pop(_FINISHED_ATTRIBUTE, {})
     return finished

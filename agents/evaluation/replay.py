@@ -1,9 +1,8 @@
-"""Playing recorded games again, through the ordinary environment."""
+"""Replaying recorded games through `SolitaireEnv`, to check them or to show them."""
 
 import dataclasses
 from collections import deque
 from collections.abc import Iterator, Sequence
-from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,88 +22,120 @@ Step = tuple[int, Any, float, bool, dict[str, Any]]
 
 
 class Audit(NamedTuple):
-    """What replaying a result file found."""
+    """The result of `check_results`.
+
+    Attributes:
+        evaluation: The results as the file states them.
+        fault_count: The number of faults. It is 0 if the file passes the audit.
+        faults: Descriptions of the first 20 faults.
+        notes: Caveats that are not faults, such as that the user selected the deals.
+    """
 
     evaluation: Evaluation
-    """The figures that the file claims."""
     fault_count: int
     faults: list[str]
-    """The first 20 faults, in words."""
     notes: list[str]
-    """What a reader should know that is not a fault."""
 
 
 class OffMenuError(IllegalMoveError):
-    """A move that the rules allow and the menu leaves out."""
+    """A move is legal, but the menu does not list it."""
 
 
 class Replayer:
+    """Replays games in one env that has the options that they were played with."""
+
     def __init__(self, config: EnvConfig) -> None:
         options: dict[str, Any] = dataclasses.asdict(config.options) | {"on_illegal": "raise"}
         self.env = SolitaireEnv(config.rules, **options)
         self._menu_size = config.options.menu_size
-        self._actions = {} if self._menu_size else _by_text(self.env.moves)
+        # A menu's actions change at every step, so they cannot be looked up in advance.
+        self._actions = {} if self._menu_size else _actions_by_notation(self.env.moves)
 
     def steps(self, record: GameRecord) -> Iterator[Step]:
-        """Replay a game. A move that the mask does not offer raises `IllegalMoveError`."""
+        """Replay a game. A move that the mask does not allow raises `IllegalMoveError`."""
         observation, info = self.env.reset(options=record.reset_options)
-        yield -1, observation, 0.0, (terminated := False), info
+        terminated = False
+        yield -1, observation, 0.0, terminated, info
         for number, text in enumerate(record.moves, start=1):
             try:
                 if terminated:
                     raise IllegalMoveError("the game is already over")
                 action = self._actions.get(str(text))
-                action = self._action_of(text) if action is None else action
+                if action is None:
+                    action = self._action_of(text)
                 observation, reward, terminated, _, info = self.env.step(action)
             except IllegalMoveError as error:
                 raise type(error)(f"{name_deal(record.deal)}, move {number}: {error}") from None
             yield action, observation, reward, terminated, info
 
     def _action_of(self, text: str) -> int:
-        move, actions = Move.parse(text), self._actions or _by_text(self.env.moves)
+        move = Move.parse(text)
+        actions = self._actions or _actions_by_notation(self.env.moves)
         if str(move) not in actions:
-            self.env.game.play(move)  # raises, with the reason, if the rules forbid it
+            self.env.game.play(move)  # If the move is illegal, this raises an error with the reason.
             raise OffMenuError(f"{move} is not on the menu of {self._menu_size} rows")
         return actions[str(move)]
 
 
-def _by_text(moves: Sequence[Move]) -> dict[str, int]:
-    """Each move's first action: a short menu repeats its rows."""
+def _actions_by_notation(moves: Sequence[Move]) -> dict[str, int]:
+    """Map each move to its first action. A menu with fewer moves than rows repeats some moves."""
     return {str(move): action for action, move in reversed(list(enumerate(moves)))}
 
 
 def check_results(path: StrPath) -> Audit:
-    """Replay every game of a result file through the rules, and confirm each outcome and the set of deals."""
+    """Audit a result file: replay every game under the rules, and check each outcome and the set of deals.
+
+    Args:
+        path: A result file.
+
+    Returns:
+        A named tuple of `evaluation` (the results as the file states them), `fault_count` (0 if the file
+            passes), `faults` (descriptions of the first 20 faults) and `notes` (caveats that are not faults).
+
+    Raises:
+        ValueError: The file is not a valid result file, or contains no games.
+    """
     header, records = read_results(Path(path))
-    replayer, count = Replayer(header.env), 0
+    replayer = Replayer(header.env)
+    fault_count = 0
     faults: list[str] = []
 
     def replayed() -> Iterator[GameRecord]:
-        nonlocal count
+        nonlocal fault_count
         for record in records:
             if fault := fault_in(header, replayer, record):
-                count += 1
-                faults.extend([fault] * (count <= _FAULTS_SHOWN))
+                fault_count += 1
+                if fault_count <= _FAULTS_SHOWN:
+                    faults.append(fault)
             yield record
 
     evaluation = summarise(path, header, replayed())
-    _, _, unfair, notes = evaluation._selection
-    if unfair:
-        count, faults = count + 1, [unfair, *faults][:_FAULTS_SHOWN]
+    selection = evaluation._selection
+    if selection.fault:
+        fault_count += 1
+        faults = [selection.fault, *faults][:_FAULTS_SHOWN]
+    notes = list(selection.notes)
     if evaluation.outcomes.get("unwinnable"):
-        notes = [*notes, "a replay cannot confirm 'unwinnable'; solve those deals again to repeat the proof"]
-    return Audit(evaluation, count, faults, notes)
+        notes.append("a replay cannot confirm 'unwinnable'; solve those deals again to repeat the proof")
+    return Audit(evaluation, fault_count, faults, notes)
 
 
 def replay_game(
     path: StrPath, deal: int | None = None, *, index: int | None = None
 ) -> list[tuple[Game, Move | None]]:
-    """Each position of one recorded game, with the move that led to it.
+    """Return every position of one recorded game.
 
     Args:
         path: A result file.
-        deal: The game's deal number. The default is the first game that was won, or else the first.
-        index: In place of `deal`, the game's place in the file, from 0.
+        deal: The game's deal number. The default is the first game that was won, or the first game if none
+            was.
+        index: The game's zero-based index in the file, to use instead of `deal`.
+
+    Returns:
+        Pairs of a position and the move that led to it. The first pair is the opening position and None.
+
+    Raises:
+        ValueError: The file is invalid or has no such game, or both `deal` and `index` are given.
     """
     header, records = read_results(Path(path))
     record = find_game(path, records, deal, index)
@@ -119,32 +150,47 @@ def replay_game(
 def find_game(
     path: StrPath, records: Iterator[GameRecord], deal: int | None, index: int | None
 ) -> GameRecord:
-    """The game that `replay_game` describes, among the `records` of the file at `path`."""
+    """Select a game from the `records` of the file at `path`, as `replay_game` documents it."""
     if deal is not None and index is not None:
         raise InputError("choose the game by its deal or by its index, not both")
-    if deal is not None or index is not None:
+    if deal is None and index is None:
+        found = _first_win_or_first_game(records)
+    else:
         found = next((record for n, record in enumerate(records) if n == index or record.deal == deal), None)
-    elif found := next(records, None):
-        found = next((record for record in chain([found], records) if record.outcome == "won"), found)
     if found is None:
         missing = f"deal {deal!r} is not in it" if deal is not None else f"none has the index {index or 0!r}"
         raise InputError(f"{path} has no such game: {missing}")
     return found
 
 
+def _first_win_or_first_game(records: Iterator[GameRecord]) -> GameRecord | None:
+    first = None
+    for record in records:
+        if record.outcome == "won":
+            return record
+        if first is None:
+            first = record
+    return first
+
+
 def fault_in(header: Header, replayer: Replayer, record: GameRecord) -> str | None:
-    name, limit = name_deal(record.deal), header.env.max_episode_steps
+    """Replay a game, and describe the first way in which it contradicts its record, if there is one."""
+    name = name_deal(record.deal)
+    limit = header.env.max_episode_steps
     if len(record.moves) > step_limit(limit):
         return f"{name} has {len(record.moves):,} moves, past the limit of {limit:,}"
     try:
-        [(*_, terminated, info)] = deque(replayer.steps(record), maxlen=1)
+        last_step = deque(replayer.steps(record), maxlen=1).pop()
     except IllegalMoveError as error:
         return str(error)
-    ended = terminated or len(record.moves) == limit
-    early_end = RESIGNED if header.is_wrapped else UNFINISHED
-    outcome = outcome_of(replayer.env.game, terminated) if ended else early_end
-    unproved = header.agent is None and "won" not in (outcome, record.outcome)
-    if outcome != record.outcome and not unproved:
+    _, _, _, terminated, info = last_step
+    if terminated or len(record.moves) == limit:
+        outcome = outcome_of(replayer.env.game, terminated)
+    else:
+        outcome = RESIGNED if header.is_wrapped else UNFINISHED
+    # Of the solver's outcomes, a replay can check only a win.
+    is_checkable = header.agent is not None or "won" in (outcome, record.outcome)
+    if is_checkable and outcome != record.outcome:
         return f"{name} is recorded as {record.outcome}, and replays as {outcome}"
     if record.foundation_cards not in (None, info["foundation_cards"]):
         return f"{name} claims {record.foundation_cards} foundation cards, not {info['foundation_cards']}"

@@ -1,4 +1,4 @@
-"""Resuming a result file: checking that the same agent began it, and reading the games that it has."""
+"""Resuming a result file: checking that the same agent started it, and reading its games."""
 
 import dataclasses
 import warnings
@@ -31,40 +31,49 @@ _NO_WEIGHTS = digest_of([])  # Release 1.1.0 recorded this digest for every mode
 def resume(
     out: Path, header: Header, deals: Deals, play: Play, check_agent: bool
 ) -> tuple[Evaluation, StoredGames]:
-    """The evaluation of the games in `out` before its first gap, and all the games that it stores."""
+    """Check that `out` can be resumed.
+
+    Returns:
+        The evaluation of the games before the first missing one, and all the stored games.
+    """
     old, _ = read_results(out)
     _check_same_settings(out, old, header)
-    count = sum(1 for _ in _whole_games(out))
+    count = sum(1 for _ in _complete_games(out))
     is_finished = count == old.deals
     is_extension = is_finished and len(deals) > count
-    source = extension_path(out) if is_extension and _has_extension(out, header) else out
-    if source != out:
+    source = out
+    if is_extension and _has_extension(out, header):
+        source = extension_path(out)
         old, _ = read_results(source)
 
     evaluation = Evaluation(header, deals)
     after_gap: Finished = {}
-    asked = enumerate(deals)
-    for number, record in enumerate(_whole_games(source)):
-        place = next((place for place, deal in asked if deal == record.deal), None)
-        if place == number:
+    requested = enumerate(deals)  # Each search below continues where the previous one stopped.
+    for number, record in enumerate(_complete_games(source)):
+        index = next((index for index, deal in requested if deal == record.deal), None)
+        if index == number:
             evaluation._add(record)
-        elif place is None or (is_finished and number < count):
+        elif index is None or (is_finished and number < count):
             raise InputError(
-                f"cannot resume {source}: it has {name_deal(record.deal)}, which is not asked for there"
+                f"cannot resume {source}: it has {name_deal(record.deal)}, which is not requested "
+                "at that position"
             )
         else:
-            after_gap[place] = record
+            after_gap[index] = record
 
     stored = evaluation.deals + len(after_gap)
-    is_checked = header.agent is None or not stored or (check_agent and _plays_alike(out, play))
+    needs_check = header.agent is not None and stored > 0
+    is_checked = not needs_check or (check_agent and _repeats_stored_moves(out, play))
     adds_games = stored < len(deals)
-    marks = {UNCHECKED: True} if old.details.get(UNCHECKED) or (adds_games and not is_checked) else {}
-    evaluation._header = dataclasses.replace(header, details=header.details | marks, versions=old.versions)
+    details = dict(header.details)
+    if old.details.get(UNCHECKED) or (adds_games and not is_checked):
+        details[UNCHECKED] = True
+    evaluation._header = dataclasses.replace(header, details=details, versions=old.versions)
     return evaluation, StoredGames(source, evaluation.deals, after_gap, is_extension)
 
 
-def _whole_games(path: Path) -> Iterator[GameRecord]:
-    """A file's games, without any last one that was only partly written."""
+def _complete_games(path: Path) -> Iterator[GameRecord]:
+    """Yield a file's games, except a last game that was only partly written."""
     with suppress(TornFileError):
         yield from read_results(path)[1]
 
@@ -78,47 +87,53 @@ def _check_same_settings(out: Path, old: Header, new: Header) -> None:
         details = {key: item for key, item in header.details.items() if key not in (*ignored, *_NOT_COMPARED)}
         return header.to_dict() | {"details": details, "deals": None}
 
-    theirs, ours = settings(old), settings(new)
-    for key in ours:
-        if ours[key] != theirs[key]:
-            raise InputError(f"cannot resume {out}: its {key} is {theirs[key]}, not {ours[key]}")
+    stored = settings(old)
+    for key, requested in settings(new).items():
+        if requested != stored[key]:
+            raise InputError(f"cannot resume {out}: its {key} is {stored[key]}, not {requested}")
 
 
 def _has_extension(out: Path, header: Header) -> bool:
-    """Whether there is an unfinished extension of `out`, rather than one of a file that `out` replaced."""
+    """Whether an unfinished extension of `out` exists. An extension of an earlier file there is ignored."""
     extension = extension_path(out)
     try:
         _check_same_settings(extension, read_results(extension)[0], header)
-        extended = _whole_games(extension)
-        return all(record == next(extended, None) for record in _whole_games(out))
+        extended = _complete_games(extension)
+        return all(record == next(extended, None) for record in _complete_games(out))
     except (FileNotFoundError, InputError):
         return False
 
 
-def _plays_alike(out: Path, play: Play) -> bool:
-    """Whether the agent repeats the first moves of the first games. Raises if it is another agent.
+def _repeats_stored_moves(out: Path, play: Play) -> bool:
+    """Check that the agent repeats the first moves of the first stored games.
 
-    The result is False for an agent that does not repeat even its own moves, since it cannot be recognised.
+    Returns:
+        True if it does. False, with a warning, if the agent is not reproducible, so that the check is
+            impossible.
+
+    Raises:
+        InputError: The agent is reproducible and plays other moves.
     """
-    stored = list(islice(_whole_games(out), _CHECKED_GAMES))
+    stored = list(islice(_complete_games(out), _CHECKED_GAMES))
     deals = [record.deal for record in stored]
     stop = _CHECKED_REPLIES if any(record.replies for record in stored) else _CHECKED_MOVES
     together = [record for _, record in sorted(play(deals, stop))]
-    if all(map(_begins, together, stored)):
+    if all(map(_matches_stored, together, stored)):
         return True
     alone = (record for deal in deals for _, record in play([deal], stop))
     if all(first == second for first, second in zip(together, alone, strict=True)):
         raise InputError(
-            f"cannot resume {out}: this agent plays its first games differently, so it is another. "
-            "To resume in spite of that, pass check_agent=False (--no-check-agent)"
+            f"cannot resume {out}: this agent plays its first games differently, so it is not the agent "
+            "that started the file. To resume anyway, pass check_agent=False (--no-check-agent)"
         )
     warnings.warn(
-        f"the agent does not repeat its own games, so nothing shows that it began {out}", stacklevel=2
+        f"the agent does not repeat its own games, so it cannot be confirmed that it started {out}",
+        stacklevel=2,
     )
     return False
 
 
-def _begins(played: GameRecord, stored: GameRecord) -> bool:
+def _matches_stored(played: GameRecord, stored: GameRecord) -> bool:
     """Whether `played`, which may have been stopped early, agrees with `stored`."""
     length = len(played.moves) if played.outcome == UNFINISHED else None
     return _parsed(played.moves) == _parsed(stored.moves[:length])

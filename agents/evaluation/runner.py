@@ -1,4 +1,4 @@
-"""Spreading deals over workers, and streaming their games to a file. Agents and the solver share this."""
+"""Distributing deals over workers and writing their games to a file, for agents and for the solver."""
 
 import time
 from collections.abc import Iterator
@@ -23,7 +23,7 @@ from .summary import Evaluation
 
 
 class RunOptions(NamedTuple):
-    """Where games are played, and where they go. `evaluate_agent` explains each."""
+    """Where the games are played and stored. `evaluate_agent` documents each field."""
 
     workers: int
     ray: str | None
@@ -41,7 +41,9 @@ def run_games(header: Header, deals: Deals, play: Play, size: int, run: RunOptio
     unopened_pool = open_pool(run.workers, run.ray)
     has_workers = run.workers != 1 or run.ray is not None
     evaluation = Evaluation(header, deals)
-    stored = writer = journal = None
+    stored = None
+    writer = None
+    journal = None
     with ExitStack() as stack:
         if out:
             stack.enter_context(locked_resumable(out))
@@ -50,7 +52,9 @@ def run_games(header: Header, deals: Deals, play: Play, size: int, run: RunOptio
             if run.resume and out.exists() and out.stat().st_size:
                 evaluation, stored = resume(out, header, deals, play, run.check_agent)
             writer = ResultWriter(out, evaluation._header, stored)
-            journal = stack.enter_context(journal_beside(out)) if has_workers else None
+            if has_workers:
+                journal = stack.enter_context(journal_beside(out))
+        # The evaluation counts games in order, so a game waits here until all earlier games have finished.
         uncounted = dict(stored.after_gap) if stored else {}
         games: Finished = {}
         try:
@@ -70,19 +74,21 @@ def run_games(header: Header, deals: Deals, play: Play, size: int, run: RunOptio
         except BaseException as error:
             games |= take_finished_games(error)
             if writer:
-                with suppress(OSError):  # The first error is the one to report.
-                    writer.abort(games | (journal.games() if journal else {}))
+                with suppress(OSError):  # A write error must not hide the original error.
+                    if journal:
+                        games |= journal.games()
+                    writer.abort(games)
             raise
         if writer:
             writer.finish()
-    evaluation._path = out and out.absolute()
+    evaluation._path = out.absolute() if out else None
     evaluation.seconds = time.monotonic() - start
     return evaluation
 
 
 def _jobs(deals: Deals, first: int, stored: set[int], size: int) -> Iterator[Job]:
-    """The deals from place `first` on, except those at the `stored` places."""
-    missing = ((place, deal) for place, deal in islice(enumerate(deals), first, None) if place not in stored)
+    """Split the deals from index `first` on into jobs, skipping the indices in `stored`."""
+    missing = ((index, deal) for index, deal in islice(enumerate(deals), first, None) if index not in stored)
     while job := list(islice(missing, size)):
         yield job
 
@@ -92,5 +98,5 @@ def _check_out(run: RunOptions) -> Path | None:
     if run.resume and (out is None or run.overwrite):
         raise InputError("to resume, give the result file as --out, and not --overwrite")
     if out and out.exists() and not out.is_file():
-        raise InputError(f"{out} is not a plain file")
+        raise InputError(f"{out} is not a regular file")
     return out

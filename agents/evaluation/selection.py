@@ -1,4 +1,4 @@
-"""The conditions behind a win rate: unusual options, and deals that are missing, doubled or chosen."""
+"""The conditions of an evaluation: non-default options, and missing, duplicated or user-selected deals."""
 
 import dataclasses
 from hashlib import blake2b
@@ -15,8 +15,8 @@ from ..storage.results import HELD_TO_MASK, TEXT_OPTIONS, UNCHECKED, VEC_WRAPPER
 from .deals import SPLITS, Deals
 from .games import name_deal
 
-_POOLS = SPLITS | {"training": TRAINING_DEALS}
-_USUAL = dataclasses.asdict(EnvOptions()) | {
+_ALL_SPLITS = SPLITS | {"training": TRAINING_DEALS}
+_DEFAULTS = dataclasses.asdict(EnvOptions()) | {
     "menu_size": EnvOptions(observation="menu").menu_size,
     "max_episode_steps": MAX_EPISODE_STEPS,
     "seed": 0,
@@ -26,75 +26,96 @@ _USUAL = dataclasses.asdict(EnvOptions()) | {
     VEC_WRAPPERS: None,
     **TEXT_OPTIONS,
 }
-_USUAL_FOR_SOLVER = {"allow_repeats": True, "max_episode_steps": None, "nodes": None, "seconds": None}
+_SOLVER_DEFAULTS = {"allow_repeats": True, "max_episode_steps": None, "nodes": None, "seconds": None}
 
 
 class Selection(NamedTuple):
+    """Which deals a set of games covers, and whether it gives a valid win rate."""
+
     split: str | None
-    """`test`, `validation` or `training`, if all the deals are of one."""
+    """`test`, `validation` or `training`, if all the deals belong to that split."""
     description: str
     fault: str | None
-    """Why no rate should be taken from these games."""
+    """Why these games do not give a valid win rate, or None if they do."""
     notes: list[str]
-    """What a reader of the rate should know."""
+    """Caveats to report with the win rate."""
 
 
 def examine(header: Header, deals: Deals) -> Selection:
-    count = len(deals)
-    fault = None if isinstance(deals, range) else _misplaced(header, deals)
-    notes = [] if header.deals is not None else ["the header does not say how many deals were asked for"]
+    """Describe the deals that were played, and check them against the header."""
     if isinstance(deals, range):
-        split, description = _describe(deals[0], deals[-1])
+        split, description = _describe_range(deals[0], deals[-1])
+        fault = None
+        notes: list[str] = []
     else:
-        keys, copies = np.unique(np.fromiter(map(_key, deals), np.int64, count), return_counts=True)
-        low, high, repeats = int(keys[0]), int(keys[-1]), count - len(keys)
-        split, description = _describe(low, high) if low >= 0 else (None, "decks")
-        if low < 0 <= high:
-            fault = fault or "the file mixes numbered deals and decks"
-        elif low < 0:
-            notes.append("the decks were chosen by whoever ran this, and are not a range of numbered deals")
-            notes += [f"repeated decks count each time, in {repeats:,} of the games"] * bool(repeats)
-        elif repeats:
-            fault = fault or f"deal {keys[copies.argmax()]} is doubled"
-        elif header.first_deal is None:
-            notes.append("the deals were chosen by whoever ran this, and were not asked for as a range")
-            description = f"chosen from {description}"
-    if header.deals not in (None, count):
-        fault = fault or f"the file holds {count:,} games, and its header announces {header.deals:,}"
+        split, description, fault, notes = _examine_list(header, deals)
+    if header.deals is None:
+        notes.insert(0, "the header does not say how many deals were requested")
+    elif header.deals != len(deals) and not fault:
+        fault = f"the file holds {len(deals):,} games, but its header says {header.deals:,}"
     if header.details.get(HELD_TO_MASK):
-        notes.append(f"{header.agent} takes no masks, so it was held to its best allowed action")
+        notes.append(f"{header.agent} takes no masks, so it was restricted to its best allowed action")
     if header.details.get(UNCHECKED):
         notes.append(f"the games of {header.agent} were resumed without a check that the agent was the same")
     return Selection(split, description, fault, notes)
 
 
+def _examine_list(header: Header, deals: Deals) -> Selection:
+    """Examine deals that are listed one by one, as they are in a result file."""
+    keys, copies = np.unique(np.fromiter(map(_integer_key, deals), np.int64, len(deals)), return_counts=True)
+    repeats = len(deals) - len(keys)
+    has_decks = keys[0] < 0
+    has_numbers = keys[-1] >= 0
+    fault = _find_misplaced_deal(header, deals)
+    if has_decks and has_numbers:
+        return Selection(None, "decks", fault or "the file mixes numbered deals and decks", [])
+    if has_decks:
+        notes = ["the decks were chosen by the user, and are not a range of numbered deals"]
+        if repeats:
+            notes.append(f"repeated decks count each time, in {repeats:,} of the games")
+        return Selection(None, "decks", fault, notes)
+
+    split, description = _describe_range(int(keys[0]), int(keys[-1]))
+    if repeats:
+        return Selection(split, description, fault or f"deal {keys[copies.argmax()]} is duplicated", [])
+    if header.first_deal is None:
+        note = "the deals were chosen by the user, and were not requested as a range"
+        return Selection(split, f"chosen from {description}", fault, [note])
+    return Selection(split, description, fault, [])
+
+
 def unusual_options(header: Header) -> dict[str, Any]:
-    """The env options, step limit, wrappers and agent's settings that are not the defaults."""
-    usual = _USUAL | (_USUAL_FOR_SOLVER if header.agent is None else {})
-    return {
-        key: value
-        for key, value in (header.details | header.env.keywords).items()
-        if value != usual.get(key, value)
-    }
+    """Return the env options, step limit, wrappers and agent settings that differ from the defaults."""
+    defaults = _DEFAULTS | _SOLVER_DEFAULTS if header.agent is None else _DEFAULTS
+    settings = header.details | header.env.keywords
+    return {key: value for key, value in settings.items() if key in defaults and value != defaults[key]}
 
 
 def list_options(options: dict[str, Any]) -> str:
     return ", ".join(f"{key}={value!r}" for key, value in options.items())
 
 
-def _key(deal: Deal) -> int:
-    """A deal's number, or for a deck a negative hash."""
-    return deal if isinstance(deal, int) else ~(int.from_bytes(blake2b(deal.encode()).digest()[:8]) >> 1)
+def _integer_key(deal: Deal) -> int:
+    """Return a deal's number, or for a deck a negative 64-bit hash."""
+    if isinstance(deal, int):
+        return deal
+    digest = int.from_bytes(blake2b(deal.encode()).digest()[:8])
+    return -1 - digest // 2
 
 
-def _describe(low: int, high: int) -> tuple[str | None, str]:
-    split = next((name for name, pool in _POOLS.items() if low in pool and high in pool), None)
-    return split, f"{split} deals {low} to {high}" if split else f"deals {low} to {high}, of no one split"
+def _describe_range(low: int, high: int) -> tuple[str | None, str]:
+    """Return the split that contains both deal numbers, if there is one, and a description."""
+    for split, numbers in _ALL_SPLITS.items():
+        if low in numbers and high in numbers:
+            return split, f"{split} deals {low} to {high}"
+    return None, f"deals {low} to {high}, not within one split"
 
 
-def _misplaced(header: Header, deals: Deals) -> str | None:
+def _find_misplaced_deal(header: Header, deals: Deals) -> str | None:
     if header.first_deal is not None:
         for expected, deal in enumerate(deals, start=header.first_deal):
             if deal != expected:
-                return f"{name_deal(deal)} stands where deal {expected} should: a game is missing or doubled"
+                return (
+                    f"{name_deal(deal)} is where deal {expected} should be: a game is missing or duplicated"
+                )
     return None

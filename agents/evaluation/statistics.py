@@ -1,4 +1,7 @@
-"""Intervals and tests for win rates. SciPy is imported late, because it takes most of a second."""
+"""Confidence intervals and tests for win rates.
+
+SciPy is imported inside the functions, because the import takes most of a second.
+"""
 
 from math import sqrt
 from typing import NamedTuple
@@ -15,7 +18,15 @@ _WEIGHTS_AT_ONCE = 2**20  # 8 MB
 
 
 class Difference(NamedTuple):
-    """One agent's win rate less another's, on the same deals."""
+    """An agent's win rate minus a baseline's, on the same deals.
+
+    Attributes:
+        difference: The difference in win rate, from −1 to 1.
+        ci95: Newcombe's 95% confidence interval for paired proportions.
+        only_agent_won: The number of deals that the agent won and the baseline did not.
+        only_baseline_won: The number of deals that the baseline won and the agent did not.
+        mcnemar_p: The two-sided p-value of McNemar's exact test.
+    """
 
     difference: float
     ci95: Interval
@@ -25,13 +36,24 @@ class Difference(NamedTuple):
 
 
 class GroupDifference(NamedTuple):
-    """One method's mean win rate less another's, where either has several seeds."""
+    """A method's mean win rate minus a baseline's, for seed groups or for luck-adjusted results.
+
+    Attributes:
+        difference: The difference in mean win rate, from −1 to 1.
+        ci95: Its 95% confidence interval.
+    """
 
     difference: float
     ci95: Interval
 
 
+def format_interval(interval: Interval, sign: str = "") -> str:
+    """Format an interval as percentages. With `sign="+"`, positive limits show their sign too."""
+    return " to ".join(f"{limit:{sign}.1%}" for limit in interval)
+
+
 def wilson(wins: int, deals: int) -> Interval:
+    """Return the 95% Wilson score interval of a win rate."""
     from scipy.stats import binomtest
 
     low, high = binomtest(wins, deals).proportion_ci(0.95, method="wilson")
@@ -39,48 +61,68 @@ def wilson(wins: int, deals: int) -> Interval:
 
 
 def paired_difference(agent: NDArray[np.bool_], baseline: NDArray[np.bool_]) -> Difference:
-    """Newcombe's interval for paired proportions, made of two Wilson intervals, and McNemar's exact test."""
+    """Compare two agents' wins on the same deals, with Newcombe's interval and McNemar's exact test."""
     from scipy.stats import binomtest
 
-    deals, both = len(agent), int((agent & baseline).sum())
-    ours, theirs = int(agent.sum()), int(baseline.sum())
-    only_ours, only_theirs = ours - both, theirs - both
-    margins = ours * (deals - ours) * theirs * (deals - theirs)
-    excess = both * (deals - ours - only_theirs) - only_ours * only_theirs
-    correlation = (max(excess - deals / 2, 0) if excess > 0 else excess) / sqrt(margins) if margins else 0.0
+    deals = len(agent)
+    agent_wins = int(agent.sum())
+    baseline_wins = int(baseline.sum())
+    both = int((agent & baseline).sum())
+    only_agent = agent_wins - both
+    only_baseline = baseline_wins - both
+    correlation = _corrected_phi(both, only_agent, only_baseline, deals)
 
-    def reach(first: float, second: float) -> float:
+    def margin(first: float, second: float) -> float:
+        """Combine one margin of each Wilson interval into a margin of the difference."""
         return sqrt(max(first**2 - 2 * correlation * first * second + second**2, 0))
 
-    our_rate, their_rate = ours / deals, theirs / deals
-    (our_low, our_high), (their_low, their_high) = wilson(ours, deals), wilson(theirs, deals)
-    difference = (ours - theirs) / deals
+    agent_rate = agent_wins / deals
+    baseline_rate = baseline_wins / deals
+    agent_low, agent_high = wilson(agent_wins, deals)
+    baseline_low, baseline_high = wilson(baseline_wins, deals)
+    difference = (agent_wins - baseline_wins) / deals
     interval = (
-        difference - reach(our_rate - our_low, their_high - their_rate),
-        difference + reach(our_high - our_rate, their_rate - their_low),
+        difference - margin(agent_rate - agent_low, baseline_high - baseline_rate),
+        difference + margin(agent_high - agent_rate, baseline_rate - baseline_low),
     )
-    discordant = only_ours + only_theirs
-    p_value = float(binomtest(only_ours, discordant).pvalue) if discordant else 1.0
-    return Difference(difference, interval, only_ours, only_theirs, p_value)
+    discordant = only_agent + only_baseline
+    p_value = float(binomtest(only_agent, discordant).pvalue) if discordant else 1.0
+    return Difference(difference, interval, only_agent, only_baseline, p_value)
+
+
+def _corrected_phi(both: int, only_agent: int, only_baseline: int, deals: int) -> float:
+    """Return the phi coefficient of the 2×2 table of wins, with Newcombe's continuity correction."""
+    neither = deals - both - only_agent - only_baseline
+    totals = (both + only_agent) * (neither + only_baseline) * (both + only_baseline) * (neither + only_agent)
+    if totals == 0:
+        return 0.0
+    determinant: float = both * neither - only_agent * only_baseline
+    if determinant > 0:
+        determinant = max(determinant - deals / 2, 0)
+    return determinant / sqrt(totals)
 
 
 def group_interval(wins: Wins, draws: int = BOOTSTRAP_DRAWS) -> Interval:
-    """The 95% interval of a method's mean win rate, over all its seeds and all deals."""
+    """Return the 95% interval of a method's mean win rate, allowing for variation over seeds and deals."""
     return _bootstrap(wins.mean(axis=0), [wins], (0, 1), draws)
 
 
 def group_difference(agent: Wins, baseline: Wins, draws: int = BOOTSTRAP_DRAWS) -> GroupDifference:
-    """The deals are paired, and the two methods' seeds are independent."""
-    gaps = agent.mean(axis=0) - baseline.mean(axis=0)
-    return GroupDifference(float(gaps.mean()), _bootstrap(gaps, [agent, baseline], (-1, 1), draws))
+    """Compare two methods' mean win rates. The deals are paired, and the seeds are independent."""
+    differences = agent.mean(axis=0) - baseline.mean(axis=0)
+    return GroupDifference(
+        float(differences.mean()), _bootstrap(differences, [agent, baseline], (-1, 1), draws)
+    )
 
 
 def _bootstrap(by_deal: NDArray[np.float64], methods: list[Wins], bounds: Interval, draws: int) -> Interval:
-    """A bootstrap of the mean of `by_deal`, over the deals and over each method's seeds.
+    """Return a 95% bootstrap interval for the mean of `by_deal`, over deals and each method's seeds.
 
-    The deals get Rubin's Bayesian bootstrap. Half a deal at each bound joins them, as in Jeffreys' interval,
-    so that an interval with no wins is not a point. The seeds get a parametric one, from Student's t:
-    resampling three seeds never leaves their range, which misses the true mean one time in four.
+    The deals are resampled with Rubin's Bayesian bootstrap. As in Jeffreys' interval, a pseudo-count of 0.5
+    is added at each bound, so that the interval has a positive width even without any wins.
+
+    The seeds are resampled with a parametric bootstrap from Student's t distribution. A nonparametric
+    resample of three seeds always lies within their range, which misses the true mean one time in four.
     """
     rng = np.random.default_rng(0)
     values, counts = np.unique(by_deal, return_counts=True)
@@ -90,10 +132,16 @@ def _bootstrap(by_deal: NDArray[np.float64], methods: list[Wins], bounds: Interv
     means = np.concatenate(
         [rng.dirichlet(concentrations, min(step, draws - done)) @ values for done in range(0, draws, step)]
     )
-    rates = [wins.mean(axis=1) for wins in methods if len(wins) > 1]
-    variances = np.array([seeds.var(ddof=1) / len(seeds) for seeds in rates])
-    if total := variances.sum():
-        freedom = 1 / ((variances / total) ** 2 / [len(seeds) - 1 for seeds in rates]).sum()  # Welch's
-        means += rng.standard_t(freedom, draws) * sqrt(total)
-    (low, high), mean = np.quantile(means, [0.025, 0.975]).clip(*bounds), by_deal.mean()
+
+    seed_rates = [wins.mean(axis=1) for wins in methods if len(wins) > 1]
+    variances = np.array([rates.var(ddof=1) / len(rates) for rates in seed_rates])
+    total_variance = variances.sum()
+    if total_variance:
+        # This is the Welch-Satterthwaite equation.
+        shares = variances / total_variance
+        degrees_of_freedom = 1 / (shares**2 / [len(rates) - 1 for rates in seed_rates]).sum()
+        means += rng.standard_t(degrees_of_freedom, draws) * sqrt(total_variance)
+
+    low, high = np.quantile(means, [0.025, 0.975]).clip(*bounds)
+    mean = by_deal.mean()
     return float(min(low, mean)), float(max(high, mean))

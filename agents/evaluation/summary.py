@@ -1,4 +1,4 @@
-"""`Evaluation`: the figures of a set of games."""
+"""`Evaluation`: the summary statistics of a set of games."""
 
 import struct
 from collections import Counter
@@ -20,30 +20,36 @@ from ..storage.results import USER_DETAILS, GameRecord, Header, read_results
 from ..terminal import printable
 from .deals import Deals
 from .selection import Selection, examine, list_options, unusual_options
-from .statistics import Interval, wilson
+from .statistics import Interval, format_interval, wilson
 
 _GAME = struct.Struct("<BbI")
-"""What is kept of a game: its outcome's place among the outcomes, foundation cards or −1, and length."""
+"""One packed game: the index of its outcome, its foundation cards (−1 if unknown), and its length."""
 
 
 class Evaluation:
-    """What an agent or the solver did on a set of deals. `print` gives the report.
+    """The results of an agent or the solver on a set of deals. Printing it gives a report.
+
+    `evaluate_agent`, `solve_deals` and `load_results` return one. It does not keep the moves, which are
+    stored only in a result file.
 
     Attributes:
         name: The agent's name, or `"solver"`.
-        seconds: How long this call played, or None if the games were read from a file.
+        seconds: The wall-clock time of the call that played the games, or None if they were loaded from a
+            file.
     """
 
-    _games: bytes | bytearray = b""  # for one that release 1.0.0 pickled
+    _games: bytes | bytearray = b""  # Pickles from release 1.0.0 lack this attribute.
     _path: Path | None = None
     """The result file that holds the moves, if there is one."""
     _replies: int | None = None
     _illegal_replies = 0
 
     def __init__(self, header: Header, deals: Deals) -> None:
-        self._header, self._deals = header, deals
+        self._header = header
+        self._deals = deals
         self._outcomes: Counter[str] = Counter(dict.fromkeys(header.outcomes, 0))
-        self._won, self._games = bytearray(), bytearray()
+        self._won = bytearray()
+        self._games = bytearray()
         self._moves = 0
         self._cards: int | None = 0
         self.name = "solver" if header.agent is None else header.agent
@@ -51,41 +57,52 @@ class Evaluation:
 
     @property
     def rules(self) -> Rules:
+        """The rules that the games were played under."""
         return self._header.env.rules
 
     @property
     def deals(self) -> int:
+        """The number of deals that were played."""
         return len(self._won)
 
     @property
     def wins(self) -> int:
+        """The number of games that were won."""
         return self._outcomes["won"]
 
     @property
     def won(self) -> NDArray[np.bool_]:
-        """For each deal in order, whether it was won."""
+        """Whether each game was won, in the order of the deals. The shape is `(deals,)`."""
         return np.array(self._won, np.bool_)
 
     @property
     def win_rate(self) -> float:
+        """The fraction of the games that were won."""
         return self.wins / self.deals
 
     @property
     def ci95(self) -> Interval:
-        """The win rate's 95% Wilson interval."""
+        """The 95% Wilson score interval of the win rate, as `(low, high)`."""
         return wilson(self.wins, self.deals)
 
     @property
     def outcomes(self) -> dict[str, int]:
+        """The number of games with each outcome.
+
+        An agent's outcomes are `"won"`, `"lost"`, `"stalled"` (every legal move would repeat a position) and
+        `"truncated"`, and with wrappers also `"resigned"` (a wrapper ended the episode). The solver's are
+        `"won"`, `"unwinnable"` and `"undecided"`.
+        """
         return dict(self._outcomes)
 
     @property
     def mean_foundation_cards(self) -> float | None:
-        """None if a file does not say."""
+        """The mean number of foundation cards at the end of a game, or None if the result file omits it."""
         return None if self._cards is None else self._cards / self.deals
 
     @property
     def mean_moves(self) -> float:
+        """The mean number of moves in a game."""
         return self._moves / self.deals
 
     @property
@@ -95,17 +112,27 @@ class Evaluation:
 
     @property
     def illegal_reply_rate(self) -> float | None:
-        """The share of the replies that had no legal move, or None if there were no replies."""
+        """The fraction of the replies that contained no legal move, or None if there were no replies."""
         return self._illegal_replies / self._replies if self._replies else None
 
     @property
     def notes(self) -> list[str]:
-        """What a reader of the win rate must know, such as that the deals were chosen."""
-        fault = self._selection.fault
-        return [*([fault] if fault else []), *self._selection.notes]
+        """Caveats to report with the win rate, such as that the user selected the deals."""
+        notes = list(self._selection.notes)
+        if self._selection.fault:
+            notes.insert(0, self._selection.fault)
+        return notes
 
     def records(self) -> list[dict[str, Any]]:
-        """A dict for each game: `deal` (a number or a deck), `outcome`, `foundation_cards` and `length`."""
+        """Return one dict for each game, in the order of the deals.
+
+        Returns:
+            Dicts with the keys `deal` (a deal number or a deck), `outcome`, `foundation_cards` (None if it is
+                unknown) and `length` (the number of moves).
+
+        Raises:
+            ValueError: This object was pickled by release 1.0.0, which did not keep these data.
+        """
         if not self._games:
             raise InputError("release 1.0.0 pickled this Evaluation without its games; load its result file")
         return [
@@ -121,8 +148,8 @@ class Evaluation:
         ]
 
     def to_dict(self) -> dict[str, Any]:
-        """All of it, as `--json` prints it."""
-        figures: dict[str, Any] = {
+        """Return the settings and the statistics, as `solitaire evaluate --json` prints them."""
+        statistics: dict[str, Any] = {
             "deals": self.deals,
             "wins": self.wins,
             "win_rate": self.win_rate,
@@ -135,26 +162,28 @@ class Evaluation:
             "notes": self.notes,
         }
         if self.replies is not None:
-            figures["replies"] = self.replies
-            figures["illegal_replies"] = self._illegal_replies
-            figures["illegal_reply_rate"] = self.illegal_reply_rate
+            statistics["replies"] = self.replies
+            statistics["illegal_replies"] = self._illegal_replies
+            statistics["illegal_reply_rate"] = self.illegal_reply_rate
         if self._header.agent is None:
-            most = self.deals - self._outcomes["unwinnable"]
-            figures["winnable"] = (self.win_rate, most / self.deals)
-            figures["winnable_ci95"] = (self.ci95[0], wilson(most, self.deals)[1])
-        return self._header.to_dict() | figures
+            not_unwinnable = self.deals - self._outcomes["unwinnable"]
+            statistics["winnable"] = (self.win_rate, not_unwinnable / self.deals)
+            statistics["winnable_ci95"] = (self.ci95[0], wilson(not_unwinnable, self.deals)[1])
+        return self._header.to_dict() | statistics
 
     def __str__(self) -> str:
-        figures, (low, high) = self.to_dict(), self.ci95
+        statistics = self.to_dict()
         lines = [
             f"{self.name} on {describe_rules(self.rules)}: won {self.wins:,} of {self.deals:,} deals, "
-            f"{self.win_rate:.1%} (95% interval {low:.1%} to {high:.1%})",
+            f"{self.win_rate:.1%} (95% interval {format_interval(self.ci95)})",
             self._conditions(),
             ", ".join(f"{outcome} {count:,}" for outcome, count in self._outcomes.items()),
         ]
-        if "winnable" in figures:
-            span = "winnable: {:.1%} to {:.1%}, counting the undecided both ways (95%: {:.1%} to {:.1%})"
-            lines.append(span.format(*figures["winnable"], *figures["winnable_ci95"]))
+        if "winnable" in statistics:
+            lines.append(
+                f"winnable: {format_interval(statistics['winnable'])}, counting the undecided both ways "
+                f"(95%: {format_interval(statistics['winnable_ci95'])})"
+            )
         elif self._cards is not None:
             cards = self.mean_foundation_cards
             lines.append(f"a game on average: {cards:.1f} foundation cards, {self.mean_moves:.1f} moves")
@@ -163,7 +192,8 @@ class Evaluation:
         if USER_DETAILS in self._header.details:
             lines.append(f"details: {self._header.details[USER_DETAILS]}")
         lines += [f"note: {note}" for note in self.notes]
-        lines += [] if self.seconds is None else [f"took {self.seconds:.1f} s"]
+        if self.seconds is not None:
+            lines.append(f"took {self.seconds:.1f} s")
         return "\n".join(map(printable, lines))
 
     def __repr__(self) -> str:
@@ -174,7 +204,7 @@ class Evaluation:
         return examine(self._header, self._deals)
 
     def _conditions(self) -> str:
-        """The deals, and every option that is not the default."""
+        """Describe the deals, and every option that differs from its default."""
         options = list_options(unusual_options(self._header))
         return self._selection.description + (f", with {options}" if options else "")
 
@@ -194,12 +224,24 @@ class Evaluation:
 
 
 def load_results(path: StrPath) -> Evaluation:
-    """The figures that a result file claims. `check_results` replays them."""
+    """Load the results that a result file states, without replaying the games as `check_results` does.
+
+    Args:
+        path: A result file, as `evaluate_agent` or `solve_deals` writes it with `out`.
+
+    Returns:
+        The evaluation of the file's games.
+
+    Raises:
+        ValueError: The file is not a valid result file, or contains no games.
+    """
     return summarise(path, *read_results(Path(path)))
 
 
 def summarise(path: StrPath, header: Header, records: Iterable[GameRecord]) -> Evaluation:
-    evaluation = Evaluation(header, deals := DealList())
+    """Build the evaluation of the `records` of the file at `path`."""
+    deals = DealList()
+    evaluation = Evaluation(header, deals)
     evaluation._path = Path(path).absolute()
     for record in records:
         deals.append(record.deal)

@@ -1,4 +1,4 @@
-"""Playing a batch of deals under an agent's wrappers, each in an env of its own."""
+"""Playing a batch of deals with an agent's wrappers. Each game has its own env."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
@@ -26,7 +26,7 @@ class Wrapping(NamedTuple):
 
     wrap: Callable[[Env], Env]
     masks: Literal["info", "method", "none"] = "info"
-    """Whether the agent gets the info's mask, the mask of a wrapper's `action_masks` method, or none."""
+    """The source of the agent's mask: the info dict, a wrapper's `action_masks` method, or none at all."""
 
 
 class WrappedGame:
@@ -34,8 +34,8 @@ class WrappedGame:
 
     Attributes:
         env: The outermost wrapper.
-        observation: What `env` last returned.
-        info: Likewise.
+        observation: The observation that `env` last returned.
+        info: The info dict that `env` last returned.
     """
 
     def __init__(self, config: EnvConfig, wrapping: Wrapping, deal: Deal, seed: int) -> None:
@@ -43,13 +43,13 @@ class WrappedGame:
         self._masks = wrapping.masks
         self._recording = Recording(new_game(config.rules, deal), config.max_episode_steps)
         self._blind = BlindEnv(config, self._recording, seed)
-        self._idle_actions = 0
+        self._actions_without_move = 0
         self._seed_spaces(self._blind)
-        self._given: Env = self._blind
-        if config.max_episode_steps:  # As in `gym.make`, since some wrappers look for it.
-            self._given = gym.wrappers.TimeLimit(self._blind, config.max_episode_steps)
+        self._inner_env: Env = self._blind
+        if config.max_episode_steps:  # Add a `TimeLimit` as `gym.make` does, since some wrappers expect one.
+            self._inner_env = gym.wrappers.TimeLimit(self._blind, config.max_episode_steps)
         with self._reporting_errors():
-            self.env = wrapping.wrap(self._given)
+            self.env = wrapping.wrap(self._inner_env)
         if not isinstance(self.env, gym.Env):
             raise AgentError(f"wrap must return a Gymnasium env, not a {type(self.env).__name__}")
         for wrapper in self.wrappers():
@@ -78,7 +78,7 @@ class WrappedGame:
         """The agent's wrappers, from the innermost to the outermost."""
         found: list[Env] = []
         env: Any = self.env
-        while isinstance(env, gym.Env) and env is not self._given and env is not self._blind:
+        while isinstance(env, gym.Env) and env is not self._inner_env and env is not self._blind:
             found.insert(0, env)
             env = getattr(env, "env", None)
         return found
@@ -93,21 +93,29 @@ class WrappedGame:
             self.observation, self.info = self.env.reset(seed=recording.wrapper_seed)
         if not recording.started:
             raise AgentError("wrap must wrap the env that it is given, and its reset must reset that env")
-        self._refuse_restart()
+        self._check_not_restarted()
         if not self.is_over:
             recording.phase = Phase.PLAY
 
     def step(self, action: Any) -> None:
-        """The game is resigned if the wrappers end the episode, or take many actions without a move."""
+        """Take an action.
+
+        The game counts as resigned if the wrappers end the episode early, or if more consecutive actions than
+        the step limit make no move.
+        """
         recording = self._recording
         length = self.length
         with self._reporting_errors():
             self.observation, _, terminated, truncated, self.info = self.env.step(action)
-        self._idle_actions = self._idle_actions + 1 if self.length == length else 0
-        if terminated or truncated or self._idle_actions > (recording.step_limit or np.inf):
+        if self.length == length:
+            self._actions_without_move += 1
+        else:
+            self._actions_without_move = 0
+        is_stuck = self._actions_without_move > (recording.step_limit or np.inf)
+        if terminated or truncated or is_stuck:
             recording.phase = Phase.OVER
         else:
-            self._refuse_restart()
+            self._check_not_restarted()
 
     def mask(self) -> Any:
         """The action mask. If the wrappers dropped it from the info, `action_masks` provides it."""
@@ -129,11 +137,11 @@ class WrappedGame:
             self.env.close()
 
     def _seed_spaces(self, env: Env) -> None:
-        """Make `action_space.sample()` repeat, with other numbers than the env's `np_random` draws."""
+        """Make `action_space.sample()` reproducible, with a different seed from the env's `np_random`."""
         with self._reporting_errors():
             env.action_space.seed(self._recording.wrapper_seed + 1)
 
-    def _refuse_restart(self) -> None:
+    def _check_not_restarted(self) -> None:
         if self.is_over and self._recording.outcome == RESIGNED:
             raise AgentError(
                 f"a wrapper reset the env during {name_deal(self._deal)} without ending the episode, but "
@@ -153,7 +161,7 @@ class WrappedGame:
 def finish_wrapped_games(
     config: EnvConfig, wrapping: Wrapping, agent: Agent, deals: Sequence[Deal], seed: int, stop: int | None
 ) -> Iterator[tuple[int, GameRecord]]:
-    """`finish_games` under wrappers. With `stop`, a game stops after so many actions or moves."""
+    """Like `finish_games`, with wrappers. `stop` limits both the actions and the moves of a game."""
     with ExitStack() as opened:
         playing: dict[int, WrappedGame] = {}
         for slot, deal in enumerate(deals):
@@ -168,7 +176,8 @@ def finish_wrapped_games(
 
         calls = 0
         while playing:
-            slots, games = list(playing), list(playing.values())
+            slots = list(playing)
+            games = list(playing.values())
             observations = stack([game.observation for game in games])
             masks: Any = None if wrapping.masks == "none" else stack([game.mask() for game in games])
             with reporting_agent_errors():

@@ -1,4 +1,4 @@
-"""The review page in Chromium. Every table that it draws is compared with the engine's position."""
+"""The review page in Chromium. Every card layout that it draws is compared with the engine's position."""
 
 import pytest
 from reviews import AWKWARD_NAME, DEAL, after, longest_review, random_moves, review_of
@@ -93,15 +93,15 @@ def test_a_click_in_the_plot_goes_there_and_moves_the_cursor(visit):
     page = visit(REVIEW.to_html())
     plot = page.locator("#plot").bounding_box()
     width = plot["width"] / len(REVIEW.rounds)
-    for index, one in enumerate(REVIEW.rounds):
+    for index, round_ in enumerate(REVIEW.rounds):
         page.mouse.click(plot["x"] + (index + 0.2) * width, plot["y"] + 20)
-        assert shows(page, OPENING, MOVES[: one.first_move])
+        assert shows(page, OPENING, MOVES[: round_.first_move])
         assert (page.locator("#cursor").bounding_box()["x"] - plot["x"]) // width == index
     page.mouse.click(plot["x"] + 0.95 * width, plot["y"] + 20)
     assert shows(page, OPENING, MOVES[:1])
 
 
-def test_a_better_plan_is_stepped_through_and_left(visit):
+def test_a_better_plan_can_be_stepped_through_and_closed(visit):
     assert DEAL not in PLAN
     page = visit(REVIEW.to_html())
     press(page, "m", "b", "ArrowRight", "ArrowRight")
@@ -118,16 +118,16 @@ def test_a_better_plan_is_stepped_through_and_left(visit):
 def test_a_real_review_shows_each_plans_position_and_its_figures(visit):
     evaluate_agent(Rules.of("titan", ranks=6), "random", deals=1, max_episode_steps=60, out="games.jsonl")
     review = review_game("games.jsonl", index=0)
-    moves = [move for one in review.rounds for move in one.moves]
-    mistakes = [one for one in review.rounds if one.is_mistake]
+    moves = [move for round_ in review.rounds for move in round_.moves]
+    mistakes = [round_ for round_ in review.rounds if round_.is_mistake]
     page = visit(review.to_html())
     assert page.locator(".badge").count() == len(mistakes) > 0
-    for one in mistakes:
-        section = page.locator(".round").nth(one.number - 1)
+    for round_ in mistakes:
+        section = page.locator(".round").nth(round_.number - 1)
         section.get_by_text("Show its position").click()
-        plan = [move for move in one.better_plan if move != DEAL]
-        assert shows(page, review.opening, moves[: one.first_move] + plan)
-        assert f"{one.win_probability:.0%}" in section.locator("h2").inner_text()
+        plan = [move for move in round_.better_plan if move != DEAL]
+        assert shows(page, review.opening, moves[: round_.first_move] + plan)
+        assert f"{round_.win_probability:.0%}" in section.locator("h2").inner_text()
 
 
 def test_a_game_without_moves_shows_its_opening(visit):
@@ -165,13 +165,13 @@ def test_long_columns_and_names_fit_a_narrow_screen(visit, width, scheme):
     assert (red < 128) == (scheme == "dark")
 
 
-def test_a_name_is_text(visit):
+def test_an_agents_name_is_escaped(visit):
     page = visit(review_of(OPENING, [], agent=AWKWARD_NAME).to_html())
     assert page.inner_text("#agent") == AWKWARD_NAME
     assert page.title().startswith(AWKWARD_NAME)
 
 
-def test_reviews_in_a_notebook_keep_apart_from_it_and_from_each_other(visit):
+def test_reviews_in_a_notebook_are_isolated_from_it_and_from_each_other(visit):
     output = review_of(OPENING, MOVES, agent=AWKWARD_NAME)._repr_html_()
     notebook = """<!DOCTYPE html><meta charset="utf-8"><style>.card { display: none }</style>
         <script>keys = []; onkeydown = (event) => keys.push(event.key)</script><p class="loss">text</p>"""

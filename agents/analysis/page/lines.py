@@ -1,8 +1,9 @@
 """The cards and moves of a review, as data for the page's script.
 
-The script knows no rules. It gets the piles at the start of each round, and each move as a number of cards
-that go from the top of one pile to the top of another. Piles 0 to 7 are the columns, 8 is the reserve, and
-9 to 16 are the foundations.
+The script does not implement the rules. It receives the piles at the start of each round, and each move as a
+transfer: a number of cards that go from the top of one pile to the top of another. A line is one round's
+sequence of moves, either as played or as in the better plan. Piles 0 to 7 are the columns, 8 is the reserve,
+and 9 to 16 are the foundations.
 """
 
 from collections.abc import Sequence
@@ -26,18 +27,19 @@ class _Transfer(NamedTuple):
 
 
 def script_data(review: "Review") -> dict[str, Any]:
-    """The rounds, and the table of distinct transfers that their lines refer to by number.
+    """Return the rounds, and a table of the distinct transfers, which the rounds' lines refer to by index.
 
-    With the table a move takes at most five characters, so a game of 100,000 moves fits in half a megabyte.
+    With this table a move takes at most five characters, so a game of 100,000 moves fits in half a megabyte.
     """
     game = review.opening.copy()
     numbers: dict[_Transfer, int] = {}
     rounds = []
-    for one in review.rounds:
+    for round_ in review.rounds:
         piles = [*game.tableau, game.reserve, *game.foundations]
         start = {"piles": [list(map(str, pile)) for pile in piles], "stock": game.stock_size}
-        plan = _play_line(game.copy(), one.better_plan, numbers) if one.better_plan else None
-        rounds.append(start | {"plan": plan, "played": _play_line(game, one.moves, numbers)})
+        plan = _play_line(game.copy(), round_.better_plan, numbers) if round_.better_plan else None
+        played = _play_line(game, round_.moves, numbers)
+        rounds.append(start | {"plan": plan, "played": played})
     return {"rounds": rounds, "transfers": list(numbers)}
 
 
@@ -48,14 +50,15 @@ def _play_line(game: Game, moves: Sequence[Move], numbers: dict[_Transfer, int])
         before = _foundation_heights(game)
         game.play(move)
         if move != DEAL:
-            source, target = (_pile(place, before, game) for place in (move.source, move.target))
+            source = _pile(move.source, before, game)
+            target = _pile(move.target, before, game)
             transfer = _Transfer(source, target, move.count, str(move))
             transfers.append(numbers.setdefault(transfer, len(numbers)))
     return {"moves": transfers, "deals": DEAL in moves[-1:]}
 
 
 def _pile(place: Place, heights_before: list[int], game: Game) -> int:
-    """The pile that a move's source or target names. For a foundation, it is the one whose height changed."""
+    """Return the pile number of a move's source or target. A foundation is found by its change in height."""
     if place == "foundation":
         pairs = enumerate(zip(heights_before, _foundation_heights(game), strict=True))
         return FOUNDATION + next(number for number, (old, new) in pairs if old != new)
@@ -63,6 +66,6 @@ def _pile(place: Place, heights_before: list[int], game: Game) -> int:
 
 
 def _foundation_heights(game: Game) -> list[int]:
-    """The lengths of `game.foundations`, without the cost of making their cards."""
+    """Return the lengths of `game.foundations`, without the cost of building their `Card` objects."""
     heights: list[int] = game_arrays(game)[0]["foundations"].ravel().tolist()
     return heights

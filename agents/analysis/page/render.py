@@ -1,4 +1,4 @@
-"""Filling the page's template, and claiming the file that the page goes to."""
+"""Rendering the page's template, and checking and locking the file that the page is written to."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -27,14 +27,18 @@ def render_page(review: "Review") -> str:
 
 
 def render_frame(review: "Review") -> str:
-    """The page in a sandboxed frame, which shares no styles, keys or variables with the page around it."""
+    """Return the page in a sandboxed iframe, which isolates its styles, key events and variables."""
     return _templates().get_template("frame.html").render(page=render_page(review))
 
 
 @contextmanager
-def claiming(path: Path, overwrite: bool, *, source: Path | None = None) -> Iterator[None]:
-    """Be the only writer of a page, or fail before any work is done. `source` is the work's input file."""
-    if not (folder := real_path(path).parent).is_dir():
+def locked_page(path: Path, overwrite: bool, *, source: Path | None = None) -> Iterator[None]:
+    """Check that a page can be written to `path`, and lock the file, before any slow work starts.
+
+    `source` is the command's input file, which the page must not replace.
+    """
+    folder = real_path(path).parent
+    if not folder.is_dir():
         raise InputError(f"there is no folder {folder}")
     if path.exists() and not path.is_file():
         raise InputError(f"{path} is not a file; give a name for the page, such as game.html")
@@ -61,5 +65,5 @@ def _templates() -> Environment:
 
 
 def _percent(fraction: float, sign: str = "") -> str:
-    """A whole percentage. With `sign="+"`, a positive one has its sign too."""
+    """Format a whole percentage. With `sign="+"`, a positive number shows its sign too."""
     return f"{fraction:{sign}z.0%}".replace("-", "−")

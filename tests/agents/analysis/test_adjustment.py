@@ -20,10 +20,10 @@ def test_the_estimate_is_unbiased_and_its_interval_covers_the_true_rate(strength
     won, luck = population(strength)
     studies = np.random.default_rng(1).integers(len(won), size=(1000, size))
     found = [adjust(won[games], luck[games]) for games in studies]
-    rates = np.array([one.results.mean() for one in found])
+    rates = np.array([adjustment.results.mean() for adjustment in found])
     assert abs(rates.mean() - won.mean()) < 3.5 * rates.std() / np.sqrt(len(rates))
     assert rates.std() < won[studies].mean(axis=1).std()
-    assert np.mean([one.ci95[0] <= won.mean() <= one.ci95[1] for one in found]) > 0.93
+    assert np.mean([adjustment.ci95[0] <= won.mean() <= adjustment.ci95[1] for adjustment in found]) > 0.93
     assert np.mean([is_far_from_zero(luck[games]) for games in studies]) < 0.01
 
 
@@ -45,11 +45,11 @@ def test_an_estimate_beyond_one_is_clipped_and_keeps_an_interval():
     assert found.results.mean() > 1 == found.win_rate == found.ci95[1] > found.ci95[0] > 0.9
 
 
-def test_equal_results_give_a_difference_with_a_width():
+def test_equal_results_give_an_interval_of_positive_width():
     difference, (low, high) = adjusted_difference(np.ones(50), np.ones(50))
     assert -0.1 < low < difference == 0 < high < 0.1
 
 
-def test_a_strong_luck_shift_is_noticed_but_not_in_a_handful_of_games():
+def test_a_large_shift_in_luck_is_detected_but_not_in_two_games():
     assert is_far_from_zero(population(0)[1][:30] + 0.5)
     assert not is_far_from_zero(np.array([0.5, 0.5001]))

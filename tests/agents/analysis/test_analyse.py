@@ -1,4 +1,4 @@
-"""`analyse_results`, and comparisons with the luck taken out."""
+"""`analyse_results`, and comparisons that are adjusted for luck."""
 
 import json
 from pathlib import Path
@@ -39,7 +39,7 @@ def ppo(tmp_path_factory):
     return path, analyse_results(path, samples=8)
 
 
-def test_the_adjusted_rate_is_more_precise_and_stands_beside_the_plain_one(ppo):
+def test_the_adjusted_rate_is_more_precise_and_is_reported_with_the_plain_one(ppo):
     _, analysis = ppo
     assert analysis.variance_ratio > 1.4
     assert np.ptp(analysis.adjusted_ci95) < np.ptp(analysis.ci95)
@@ -50,13 +50,12 @@ def test_the_adjusted_rate_is_more_precise_and_stands_beside_the_plain_one(ppo):
         assert np.mean([game[key] for game in records]) == pytest.approx(getattr(analysis, mean))
     total = sum(analysis.round_losses) + analysis.endgame_loss
     assert np.mean([game["loss"] for game in records]) == pytest.approx(total, abs=1e-6)
-    assert (len(analysis.round_losses), total > 0.05) == (10, True)
+    assert len(analysis.round_losses) == 10
+    assert total > 0.05
     assert all(f"{rate:.1%}" in str(analysis) for rate in (analysis.win_rate, analysis.adjusted_win_rate))
     figures = json.loads(json.dumps(analysis.to_dict(), allow_nan=False))
-    assert (figures["adjusted_ci95"], figures["wins"]) == (
-        list(analysis.adjusted_ci95),
-        analysis.evaluation.wins,
-    )
+    assert figures["adjusted_ci95"] == list(analysis.adjusted_ci95)
+    assert figures["wins"] == analysis.evaluation.wins
 
 
 def test_a_listed_mistake_is_the_one_that_the_review_shows(ppo):
@@ -86,15 +85,16 @@ def test_the_reference_search_loses_nothing():
 
 @pytest.mark.parametrize("rules", [VARIANTS["titan"], Rules.of(QUICK, ranks=8)])
 def test_the_luck_of_each_deal_has_mean_zero(rules):
-    opening, sim = Game(rules, deal=1_000_004), Simulator(rules)
+    opening = Game(rules, deal=1_000_004)
+    sim = Simulator(rules)
     deals = ["deal"] * (rules.ranks - rules.opening_rows)
     games = [split_into_rounds(sim, Game(rules, deal=1_000_000 + deal), deals[:2]) for deal in range(150)]
     luck = measure_games(rules, games, 4).luck[:, :3]
     assert (luck.std(axis=0) > 0.01).all()
     assert (abs(luck.mean(axis=0)) < 3.5 * luck.std(axis=0) / np.sqrt(150)).all()
-    twins = [split_into_rounds(sim, opening.redealt(seed), deals[:1]) for seed in range(2)]
-    first, second = measure_games(rules, twins, 4).after
-    assert first[0] == second[0]  # The expected chance does not depend on the row that came.
+    redealt_games = [split_into_rounds(sim, opening.redealt(seed), deals[:1]) for seed in range(2)]
+    first, second = measure_games(rules, redealt_games, 4).after
+    assert first[0] == second[0]  # The expected win probability does not depend on the row that was dealt.
 
 
 def test_workers_and_ray_give_the_same_analysis(ray_address):
@@ -185,7 +185,7 @@ def test_a_comparison_adjusts_agents_files_and_seed_groups():
     assert low < np.mean(seeds) - greedy < high
 
 
-def test_a_comparison_says_what_it_cannot_adjust(solitaire):
+def test_a_comparison_reports_what_it_cannot_adjust(solitaire):
     with pytest.raises(ValueError, match="needs the moves of greedy"):
         compare_agents(QUICK, [play(None), "random"], adjust_for_luck=True)
     replaced = play("games")

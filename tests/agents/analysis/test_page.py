@@ -22,11 +22,11 @@ def test_the_transfers_lead_to_the_engines_positions(variant):
     game = Game(variant, deal=1)
     review = review_of(game.copy(), random_moves(game, 300))
     data = data_of(review.to_html())
-    for one, sent in zip(review.rounds, data["rounds"], strict=True):
+    for round_, sent in zip(review.rounds, data["rounds"], strict=True):
         piles = sent["piles"]
         assert sent["stock"] == game.stock_size
-        assert len(sent["played"]["moves"]) + sent["played"]["deals"] == len(one.moves)
-        for move, number in zip(one.moves, sent["played"]["moves"], strict=False):
+        assert len(sent["played"]["moves"]) + sent["played"]["deals"] == len(round_.moves)
+        for move, number in zip(round_.moves, sent["played"]["moves"], strict=False):
             source, target, count, notation = data["transfers"][number]
             piles[target] += piles[source][-count:]
             del piles[source][-count:]
@@ -35,7 +35,7 @@ def test_the_transfers_lead_to_the_engines_positions(variant):
             assert piles == [
                 list(map(str, pile)) for pile in (*game.tableau, game.reserve, *game.foundations)
             ]
-        game = after(game, [move for move in one.moves if move == DEAL])
+        game = after(game, [move for move in round_.moves if move == DEAL])
 
 
 def test_the_page_does_not_reveal_cards_that_were_not_dealt():
@@ -58,7 +58,7 @@ def test_the_longest_game_stays_under_a_megabyte():
     ],
     ids=["markup", "unprintable", "long"],
 )
-def test_a_name_is_text(name, shown):
+def test_an_agents_name_is_escaped(name, shown):
     review_of(OPENING, [], agent=name).save_html("game.html")
     page = Path("game.html").read_text(encoding="utf-8")
     assert html.unescape(re.search(r'id="agent">([^<]*)</bdi>', page)[1]) == shown
@@ -73,7 +73,7 @@ def test_a_notebook_gets_the_page_in_a_sandbox():
     assert html.unescape(frame[1]) == review.to_html()
 
 
-def test_saving_replaces_a_file_only_when_told_to():
+def test_saving_replaces_a_file_only_with_overwrite():
     review = review_of(OPENING, [])
     Path("game.html").write_text("mine")
     with pytest.raises(FileExistsError):

@@ -13,7 +13,7 @@ from solitaire_agents.cli.play import read_move
 from solitaire_env import Game
 
 
-def test_json_is_all_that_reaches_stdout(solitaire):
+def test_only_the_json_is_printed_on_stdout(solitaire):
     Path("chatty.py").write_text(
         "def act(observation, mask):\n    print('thinking')\n    return mask.argmax()"
     )
@@ -25,7 +25,7 @@ def test_json_is_all_that_reaches_stdout(solitaire):
 
 
 @pytest.mark.parametrize("command", ["train", "evaluate"])
-def test_the_scripts_are_the_commands(command):
+def test_the_module_scripts_run_the_commands(command):
     result = subprocess.run(
         [sys.executable, "-m", f"solitaire_agents.{command}", "--help"], capture_output=True, text=True
     )
@@ -35,9 +35,8 @@ def test_the_scripts_are_the_commands(command):
 def test_rules_can_be_changed_for_any_command(solitaire):
     Path("short.toml").write_text("ranks = 5\n")
     for command in ("evaluate titan --agent greedy", "solve titan --nodes 99"):
-        rules = json.loads(solitaire(f"{command} --deals 1 --rules short.toml --deal-when stuck --json").out)[
-            "rules"
-        ]
+        result = solitaire(f"{command} --deals 1 --rules short.toml --deal-when stuck --json")
+        rules = json.loads(result.out)["rules"]
         assert (rules["ranks"], rules["deal_when"]) == (5, "stuck")
     assert solitaire("compare titan random --deals 1 --rules short.toml --markdown").out.startswith(
         "titan ranks=5"
@@ -96,7 +95,7 @@ def test_rules_can_be_changed_for_any_command(solitaire):
         ("play titan --deal -1", "deal number"),
     ],
 )
-def test_a_mistake_gets_one_line_and_status_2(solitaire, line, cause):
+def test_a_usage_error_prints_one_line_and_exits_with_status_2(solitaire, line, cause):
     Path("decks.txt").write_text(" ".join(deck_of(0)) + "\n\nZZ\n")
     Path("rules.toml").write_text("rank = 5")
     Path("empty.toml").touch()
@@ -125,7 +124,7 @@ def test_a_missing_extra_names_the_install_command(solitaire, monkeypatch, line,
     assert f'pip install "solitaire-env[{extra}]"' in result.err
 
 
-def test_replay_audits_shows_and_films_a_game(solitaire):
+def test_replay_audits_a_file_prints_a_game_and_writes_a_gif(solitaire):
     solitaire("evaluate titan --agent greedy --deals 2 --max-steps 6 --out games.jsonl")
     assert solitaire("replay games.jsonl --check").status == 0
     header, first, second = read_lines("games.jsonl")
@@ -155,15 +154,21 @@ def test_replay_audits_shows_and_films_a_game(solitaire):
         ("t0>t2", "t0>t2:1"),
     ],
 )
-def test_short_input_finds_the_move(line, move):
+def test_short_notation_is_parsed(line, move):
     game = Game.parse("foundations: KC KC KD KD KH TH KS TS\nt0: QH JS\nt1: QS JH KH KS", "titan")
     assert str(read_move(game, line)) == move
 
 
-def test_play_gives_reasons_and_undoes(solitaire):
+def test_play_explains_illegal_moves_and_can_undo(solitaire):
     out = solitaire("play titan --deal 0", stdin="0 1\n9 9\nu\nd\nu\nq\n").out
-    for said in ("5D does not go on 9D", "columns from 0 to 7", "nothing to undo", "stock 72", "Undid deal"):
-        assert said in out
+    for expected in (
+        "5D does not go on 9D",
+        "columns from 0 to 7",
+        "nothing to undo",
+        "stock 72",
+        "Undid deal",
+    ):
+        assert expected in out
     assert out.rindex("stock 80") > out.rindex("stock 72")
 
 
@@ -175,7 +180,7 @@ def test_following_the_hints_wins_a_game(solitaire, monkeypatch):
     assert "You won" in solitaire("play imperial-guards --deal 1 --rules short.toml").out
 
 
-def test_a_bug_of_ours_keeps_its_traceback(solitaire, monkeypatch):
+def test_an_internal_error_keeps_its_traceback(solitaire, monkeypatch):
     monkeypatch.setattr("solitaire_env.Game.legal_moves", lambda _: int("a bug"))
     with pytest.raises(ValueError, match="a bug"):
         solitaire("evaluate titan --agent random --deals 1")
@@ -186,13 +191,14 @@ def test_suits_are_letters_where_the_terminal_has_no_symbols():
         "import solitaire_env as s; env = s.SolitaireEnv(render_mode='human'); env.reset(options={'deal': 0})"
     )
     for arguments in (["-c", code], ["-m", "solitaire_agents", "play", "titan", "--deal", "0"]):
-        narrow = os.environ | {"PYTHONIOENCODING": "cp1252"}
-        result = subprocess.run([sys.executable, *arguments], input=b"", capture_output=True, env=narrow)
+        environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
+        result = subprocess.run([sys.executable, *arguments], input=b"", capture_output=True, env=environment)
         assert b"3D    8S    JC" in result.stdout
 
 
-def test_without_the_compiler_one_line_says_so():
-    line, plain = "evaluate titan --agent random --deals 1", os.environ | {"NUMBA_DISABLE_JIT": "1"}
-    result = subprocess.run([*SOLITAIRE, *line.split()], capture_output=True, text=True, env=plain)
+def test_a_disabled_jit_is_reported_in_one_line():
+    line = "evaluate titan --agent random --deals 1"
+    environment = os.environ | {"NUMBA_DISABLE_JIT": "1"}
+    result = subprocess.run([*SOLITAIRE, *line.split()], capture_output=True, text=True, env=environment)
     assert (result.returncode, result.stderr.count("\n")) == (2, 1)
     assert "NUMBA_DISABLE_JIT" in result.stderr

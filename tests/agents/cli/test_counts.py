@@ -15,7 +15,7 @@ def test_training_takes_counts_in_scientific_notation(solitaire, tmp_path):
     assert open_run(tmp_path / "run")[1].validation.deals == 10
 
 
-def test_evaluation_and_the_solver_take_them_too(solitaire):
+def test_evaluate_and_solve_take_counts_in_scientific_notation(solitaire):
     flags = "--deals 2e0 --first-deal 1e6 --nodes 1e1 --json"
     played = solitaire(f"evaluate titan --agent search --max-steps 2e1 --batch-size 1e2 {flags}")
     solved = solitaire(f"solve titan {flags}")
@@ -25,7 +25,7 @@ def test_evaluation_and_the_solver_take_them_too(solitaire):
 
 
 @pytest.mark.parametrize("text", ["1.25e1", "1e-3", "2.000", "2,000", "inf", "nan", "1e999999999", "2M"])
-def test_what_is_not_plainly_a_whole_number_is_refused(solitaire, text):
+def test_a_fractional_or_ambiguous_count_is_rejected(solitaire, text):
     result = solitaire(f"train titan --steps {text}")
     assert result.status == 2
     assert f"'--steps': '{text}' is not a whole number" in result.err

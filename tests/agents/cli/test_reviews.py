@@ -25,8 +25,10 @@ def saved_game():
     page = Path("game.html").read_text(encoding="utf-8")
     data = json.loads(re.search(r'<script id="data".*?>(.*?)</script>', page)[1])
     moves = []
-    for line in (one["played"] for one in data["rounds"]):
-        moves += [data["transfers"][number][-1] for number in line["moves"]] + ["deal"] * line["deals"]
+    for round_ in data["rounds"]:
+        moves += [data["transfers"][number][-1] for number in round_["played"]["moves"]]
+        if round_["played"]["deals"]:
+            moves.append("deal")
     return re.search(r'id="outcome">(\w+)', page)[1], moves
 
 
@@ -61,7 +63,7 @@ def test_analyse_prints_and_writes_the_review_of_a_game(solitaire):
         ("analyse games.jsonl --deal 1 --html . --overwrite", "is not a file"),
         ("analyse games.jsonl --deal 1 --html nowhere/game.html", "no folder"),
         ("analyse games.jsonl --html game.html", "choose it with --deal"),
-        ("analyse games.jsonl --deal 1 --overwrite", "goes with --html"),
+        ("analyse games.jsonl --deal 1 --overwrite", "requires --html"),
         ("analyse games.jsonl --deal 1 --samples 4", "apply to a whole file"),
         ("analyse games.jsonl --index 1 --workers 2", "apply to a whole file"),
         ("analyse games.jsonl --samples 0", "samples must be"),
@@ -69,10 +71,10 @@ def test_analyse_prints_and_writes_the_review_of_a_game(solitaire):
         ("play titan --review nowhere/game.html", "no folder"),
         ("play titan --review . --overwrite", "is not a file"),
         ("play titan --rules short.toml --review short.toml --overwrite", "is the input"),
-        ("play titan --overwrite", "goes with --review"),
+        ("play titan --overwrite", "requires --review"),
     ],
 )
-def test_a_mistake_gets_one_line_and_changes_no_file(solitaire, line, cause):
+def test_a_usage_error_prints_one_line_and_changes_no_file(solitaire, line, cause):
     header, first, *others = read_lines("games.jsonl")
     write_lines("false.jsonl", [header, first | {"moves": [], "outcome": "won"}, *others])
     Path("link.html").symlink_to("games.jsonl")
@@ -83,7 +85,7 @@ def test_a_mistake_gets_one_line_and_changes_no_file(solitaire, line, cause):
     assert {path: path.read_bytes() for path in Path().iterdir()} == files
 
 
-def test_a_game_does_not_begin_while_another_holds_its_page(solitaire):
+def test_a_game_does_not_start_while_its_review_file_is_locked(solitaire):
     with locked(Path("game.html")):
         result = solitaire(PLAY)
     assert result.out == ""
@@ -91,12 +93,12 @@ def test_a_game_does_not_begin_while_another_holds_its_page(solitaire):
 
 
 @pytest.mark.parametrize(("typed", "moves"), [("q\n", []), ("d\nd\nu\nnonsense\n", ["deal"])])
-def test_a_game_that_was_left_is_reviewed_without_its_undone_moves(solitaire, typed, moves):
+def test_an_abandoned_game_is_reviewed_without_its_undone_moves(solitaire, typed, moves):
     assert solitaire(PLAY, stdin=typed).status == 0
     assert saved_game() == ("unfinished", moves)
 
 
-def test_ctrl_c_keeps_the_game(solitaire, monkeypatch):
+def test_ctrl_c_still_writes_the_review(solitaire, monkeypatch):
     lines = ["d", "d"]
 
     def type_line(prompt):

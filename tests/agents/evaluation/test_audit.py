@@ -1,4 +1,4 @@
-"""Whether a file's games are a fair set, and what reports say about them."""
+"""Auditing the set of deals in a result file, and the notes that reports give about it."""
 
 import json
 from pathlib import Path
@@ -19,14 +19,16 @@ def lines():
 @pytest.mark.parametrize(
     ("changes", "kept", "cause"),
     [
-        ({}, [0, 1, 2], "holds 3 games, and its header announces 20"),
-        ({"first_deal": None}, [1, 5], "holds 2 games, and its header announces 20"),
-        ({"first_deal": None, "deals": 3}, [0, 2, 2], "deal 2 is doubled"),
-        ({"first_deal": None, "deals": 3}, [2, 0, 2], "deal 2 is doubled"),
-        ({"deals": 2}, [0, 2], "deal 2 stands where deal 1 should"),
+        ({}, [0, 1, 2], "holds 3 games, but its header says 20"),
+        ({"first_deal": None}, [1, 5], "holds 2 games, but its header says 20"),
+        ({"first_deal": None, "deals": 3}, [0, 2, 2], "deal 2 is duplicated"),
+        ({"first_deal": None, "deals": 3}, [2, 0, 2], "deal 2 is duplicated"),
+        ({"deals": 2}, [0, 2], "deal 2 is where deal 1 should be"),
     ],
 )
-def test_an_unfair_set_of_games_fails_the_audit_and_is_not_compared(solitaire, lines, changes, kept, cause):
+def test_missing_or_duplicated_games_fail_the_audit_and_are_not_compared(
+    solitaire, lines, changes, kept, cause
+):
     header, *games = lines
     write_lines("games.jsonl", [header | changes, *(games[index] for index in kept)])
     result = solitaire("replay games.jsonl --check --json")
@@ -37,7 +39,7 @@ def test_an_unfair_set_of_games_fails_the_audit_and_is_not_compared(solitaire, l
         compare_agents(None, ["games.jsonl", "random"])
 
 
-def test_chosen_deals_are_called_so_in_every_report(solitaire, lines):
+def test_every_report_notes_that_the_user_chose_the_deals(solitaire, lines):
     header, *games = lines
     wins = [game for game in games if game["outcome"] == "won"]
     write_lines("games.jsonl", [header | {"first_deal": None, "deals": len(wins)}, *wins])
@@ -46,7 +48,7 @@ def test_chosen_deals_are_called_so_in_every_report(solitaire, lines):
         assert "were chosen" in json.loads(solitaire(f"{command} --json").out)["notes"][0]
 
 
-def test_a_deck_that_counts_twice_is_remarked():
+def test_a_repeated_deck_is_noted():
     result = evaluate_agent("titan", "random", decks=[deck_of(0), deck_of(1), deck_of(0)], out="games.jsonl")
     assert "repeated decks count each time, in 1 of the games" in str(result)
     assert check_results("games.jsonl").notes == result.to_dict()["notes"]
@@ -61,7 +63,7 @@ def test_a_report_names_the_split_and_every_unusual_option():
 
 
 @pytest.mark.parametrize("moves", [100_001, 2_000_000])
-def test_a_game_past_the_step_limit_is_refused_unread(lines, moves):
+def test_a_game_past_the_step_limit_is_rejected_on_loading(lines, moves):
     write_lines("games.jsonl", [lines[0], lines[1] | {"moves": ["deal"] * moves}])
     with pytest.raises(ValueError, match=r"line 2: .*step limit of 100,000"):
         load_results("games.jsonl")
@@ -75,7 +77,7 @@ def test_escape_codes_in_a_name_are_shown_as_text(solitaire, lines):
 
 
 @pytest.mark.parametrize(("version", "upgrade"), [(0, False), (99, True)])
-def test_only_a_newer_format_calls_for_an_upgrade(solitaire, version, upgrade):
+def test_only_a_newer_format_suggests_an_upgrade(solitaire, version, upgrade):
     Path("games.jsonl").write_text(json.dumps({"format": f"solitaire-results/{version}"}) + "\n")
     result = solitaire("replay games.jsonl")
     assert (result.status, "upgrade" in result.err) == (2, upgrade)

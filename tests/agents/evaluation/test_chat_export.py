@@ -16,7 +16,7 @@ SHORT = Rules.of("imperial-guards", ranks=6)
 
 
 def check_replays(results, chat):
-    """The replies give the recorded prompts and games, a round at a time."""
+    """Check that playing the replies, one round each, reproduces the recorded prompts and games."""
     lines = read_lines(chat)
     assert lines
     for index, line in enumerate(lines):
@@ -63,7 +63,8 @@ def test_games_that_used_hidden_cards_export_with_a_warning(solitaire, player):
     else:
         solve_deals(SHORT, nodes=20_000, deals=2, out="games.jsonl")
     run = solitaire("export games.jsonl chat.jsonl --format chat")
-    assert (run.status, run.out.startswith("chat.jsonl: 2 games")) == (0, True)
+    assert run.status == 0
+    assert run.out.startswith("chat.jsonl: 2 games")
     assert run.err.startswith(f"solitaire: warning: {player} saw the stock, so its moves use hidden cards")
     check_replays("games.jsonl", "chat.jsonl")
 
@@ -116,7 +117,8 @@ def test_a_refused_export_changes_no_file(solitaire, line, cause):
     Path("old.jsonl").write_text("mine")
     before = {path.name: path.read_bytes() for path in Path().iterdir()}
     run = solitaire(f"export {line}")
-    assert (run.status, cause in run.err) == (2, True), run.err
+    assert run.status == 2
+    assert cause in run.err
     assert {path.name: path.read_bytes() for path in Path().iterdir()} == before
 
 

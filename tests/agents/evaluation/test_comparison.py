@@ -22,19 +22,19 @@ def test_the_wilson_interval_solves_its_defining_equation():
 
 def test_mcnemars_test_is_the_exact_binomial_one():
     agent, baseline = np.repeat([[1, 1, 0, 0], [1, 0, 1, 0]], [36, 9, 1, 4], axis=1).astype(bool)
-    gap = paired_difference(agent, baseline)
-    assert (gap.difference, gap.only_agent_won, gap.only_baseline_won) == (8 / 50, 9, 1)
-    assert gap.mcnemar_p == pytest.approx(2 * (1 + 10) / 2**10)
+    paired = paired_difference(agent, baseline)
+    assert (paired.difference, paired.only_agent_won, paired.only_baseline_won) == (8 / 50, 9, 1)
+    assert paired.mcnemar_p == pytest.approx(2 * (1 + 10) / 2**10)
     assert paired_difference(agent, agent).mcnemar_p == 1
 
 
-def test_the_paired_interval_covers_the_truth_95_times_in_100():
+def test_the_paired_interval_has_95_percent_coverage():
     cells = np.random.default_rng(0).choice(4, size=(600, 200), p=[0.4, 0.15, 0.05, 0.4])
     intervals = [paired_difference(row < 2, row % 2 == 0).ci95 for row in cells]
     assert 0.93 <= np.mean([low <= 0.1 <= high for low, high in intervals]) <= 0.975
 
 
-def test_agents_play_the_deals_of_the_files_beside_them():
+def test_agents_play_the_deals_of_the_result_files_in_the_comparison():
     saved = evaluate_agent(
         SHORT, "random", deals=20, first_deal=50, env_options={"allow_repeats": True}, out="a.jsonl"
     )
@@ -58,7 +58,7 @@ def test_results_of_other_deals_or_rules_are_refused(rules, first_deal, cause):
         compare_agents(None, results)
 
 
-def test_names_stay_text_in_tables_and_plots():
+def test_names_are_escaped_in_tables_and_plots():
     comparison = compare_agents(SHORT, {"a|b*\n[red]": "random", r"$\bad$": "greedy"}, deals=5)
     assert r"| a\|b\*\\n\[red\] |" in comparison.to_markdown()
     assert r"a|b*\n[red]" in str(comparison)
@@ -75,10 +75,8 @@ def test_an_export_loads_with_minari_and_replays_in_its_env(solver):
         evaluate_agent(SHORT, "greedy", deals=4, max_episode_steps=90, out="games.jsonl")
     export_results("games.jsonl", "solitaire/games-v0")
     dataset = minari.load_dataset("solitaire/games-v0")
-    env, games = (
-        dataset.recover_environment(),
-        [game for game in read_lines("games.jsonl")[1:] if game["moves"]],
-    )
+    env = dataset.recover_environment()
+    games = [game for game in read_lines("games.jsonl")[1:] if game["moves"]]
     assert games
     for episode, game in zip(dataset, games, strict=True):
         assert [str(env.unwrapped.moves[action]) for action in episode.actions] == game["moves"]

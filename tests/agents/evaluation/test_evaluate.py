@@ -50,7 +50,7 @@ def test_the_report_agrees_with_the_games():
     assert load_results("games.jsonl").to_dict() == result.to_dict() | {"seconds": None}
 
 
-def test_splits_keep_apart():
+def test_the_splits_do_not_overlap():
     evaluate_agent("titan", "random", deals=1, split="validation", out="games.jsonl")
     assert read_lines("games.jsonl")[1]["deal"] == 1_000_000
     with pytest.raises(ValueError, match="do not fit in test deals"):
@@ -87,7 +87,7 @@ def test_a_function_may_be_batched_or_for_one_game_or_a_class():
         (lambda _, masks: masks.argmax(axis=1) * 1.0, "float64"),
         (lambda _, masks: masks.argmax(axis=1) * np.nan, "NaN"),
         (lambda _, masks: ["deal"] * 2, r"text, \['deal', 'deal'\]; an action is an integer"),
-        (lambda _, masks: masks, r"shape \(2, 1153\); it must return one integer for each$"),
+        (lambda _, masks: masks, r"shape \(2, 1153\); it must return one integer for each game$"),
         (lambda _, masks: None, "returned None"),
         (lambda _, masks: [1, [2, 3]], "not an array of integers"),
         (lambda _, masks: (masks.argmax(axis=1), (masks, masks)), "a tuple of actions and a recurrent state"),
@@ -95,7 +95,7 @@ def test_a_function_may_be_batched_or_for_one_game_or_a_class():
         (lambda _, masks: 1 / 0, r"ZeroDivisionError.*test_evaluate.py, line"),
     ],
 )
-def test_an_agents_fault_is_reported_and_never_mended(agent, cause):
+def test_an_invalid_action_is_reported_and_never_corrected(agent, cause):
     with pytest.raises(AgentError, match=cause):
         evaluate_agent("titan", agent, deals=2, out="games.jsonl")
     assert not Path("games.jsonl").exists()
@@ -117,7 +117,7 @@ def test_actions_may_have_any_usual_form(agent, batched):
     assert evaluate_agent(SHORT, agent, batched=batched, deals=2).records() == expected
 
 
-def test_text_is_a_built_in_name_and_a_path_is_a_path():
+def test_a_string_names_a_built_in_agent_and_a_path_object_names_a_file():
     with pytest.raises(ValueError, match="there is no file or folder greedy"):
         evaluate_agent("titan", Path("greedy"))
     shutil.copytree(DATA / "formats-1" / "run", "ppo")
@@ -126,7 +126,8 @@ def test_text_is_a_built_in_name_and_a_path_is_a_path():
     name, path, text = (result.to_dict()["details"] for result in results.values())
     assert path == text
     assert path["weights"] != name["weights"]
-    assert ("training_seed" in path, "training_seed" in name) == (True, False)
+    assert "training_seed" in path
+    assert "training_seed" not in name
 
 
 @pytest.mark.xdist_group("ray")
@@ -156,11 +157,16 @@ def test_workers_and_ray_give_the_same_file(ray_address):
 
 
 @pytest.mark.parametrize("name", ["games.jsonl", "games.jsonl.gz"])
-def test_a_file_cut_anywhere_resumes_to_the_same_games(name):
-    path, options = Path(name), {"deals": 40, "batch_size": 7, "out": name}
-    text = (lambda: gzip.decompress(path.read_bytes())) if name.endswith("gz") else path.read_bytes
+def test_a_file_truncated_anywhere_resumes_to_the_same_games(name):
+    path = Path(name)
+    options = {"deals": 40, "batch_size": 7, "out": name}
+
+    def text():
+        return gzip.decompress(path.read_bytes()) if name.endswith("gz") else path.read_bytes()
+
     whole = evaluate_agent("titan", "random", **options)
-    data, expected = path.read_bytes(), text()
+    data = path.read_bytes()
+    expected = text()
     for size in (0, *range(700, len(data), len(data) // 9), len(data) - 1, len(data)):
         path.write_bytes(data[:size])
         assert evaluate_agent("titan", "random", resume=True, **options).outcomes == whole.outcomes
@@ -188,10 +194,10 @@ def test_a_killed_run_resumes():
         ({}, "exists"),
         ({"resume": True, "seed": 1}, "its details"),
         ({"resume": True, "first_deal": 1}, "its first_deal"),
-        ({"resume": True, "deals": 3}, "has deal 3, which is not asked for"),
+        ({"resume": True, "deals": 3}, "has deal 3, which is not requested"),
     ],
 )
-def test_results_are_never_lost_unasked(change, cause):
+def test_a_result_file_is_not_changed_without_a_valid_resume_or_overwrite(change, cause):
     evaluate_agent("titan", "random", deals=5, out="games.jsonl")
     before = Path("games.jsonl").read_bytes()
     with pytest.raises((ValueError, FileExistsError), match=cause):
@@ -209,15 +215,16 @@ def test_results_are_never_lost_unasked(change, cause):
         (lambda lost, won, games: won["moves"].insert(0, "t0>r:1"), "no reserve"),
         (lambda lost, won, games: won["moves"].append("deal"), "already over"),
         (lambda lost, won, games: lost.update(foundation_cards=103), "103 foundation cards"),
-        (lambda lost, won, games: games.remove(lost), "missing or doubled"),
-        (lambda lost, won, games: games.append(won), "missing or doubled"),
+        (lambda lost, won, games: games.remove(lost), "missing or duplicated"),
+        (lambda lost, won, games: games.append(won), "missing or duplicated"),
     ],
 )
 def test_an_audit_finds_what_was_tampered_with(tamper, cause):
     evaluate_agent("titan", "greedy", deals=30, out="games.jsonl")
     assert check_results("games.jsonl").faults == []
     header, *games = read_lines("games.jsonl")
-    lost, won = (next(game for game in games if (game["outcome"] == "won") == flag) for flag in (False, True))
+    lost = next(game for game in games if game["outcome"] != "won")
+    won = next(game for game in games if game["outcome"] == "won")
     tamper(lost, won, games)
     write_lines("games.jsonl", [header, *games])
     [fault] = check_results("games.jsonl").faults
@@ -225,7 +232,7 @@ def test_an_audit_finds_what_was_tampered_with(tamper, cause):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_files_open_as_people_save_them(encoding):
+def test_files_load_in_common_encodings_and_notations(encoding):
     plain = evaluate_agent("titan", "greedy", deals=3, out="plain.jsonl")
     decks = [
         ", ".join(deck_of(0)).lower().replace("t", "10"),

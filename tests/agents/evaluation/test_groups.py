@@ -24,17 +24,20 @@ def seeds():
     return [evaluate("random", seed=seed, out=f"seed{seed}.jsonl") for seed in range(3)]
 
 
-def test_three_seeds_intervals_cover_the_truth_95_times_in_100():
-    rng, held = np.random.default_rng(0), []
+def test_intervals_for_three_seeds_have_95_percent_coverage():
+    rng = np.random.default_rng(0)
+    covered = []
     for _ in range(400):
         deals = rng.uniform(-0.15, 0.15, 500)
         ours, theirs = (rng.random((3, 500)) < rng.normal(rate, 0.06, (3, 1)) + deals for rate in (0.5, 0.4))
         intervals = [group_interval(ours, 1000), group_difference(ours, theirs, 1000).ci95]
-        held.append([low <= truth <= high for (low, high), truth in zip(intervals, (0.5, 0.1), strict=True)])
-    assert np.mean(held, axis=0) == pytest.approx([0.955, 0.955], abs=0.03)
+        covered.append(
+            [low <= truth <= high for (low, high), truth in zip(intervals, (0.5, 0.1), strict=True)]
+        )
+    assert np.mean(covered, axis=0) == pytest.approx([0.955, 0.955], abs=0.03)
 
 
-def test_with_countless_deals_the_interval_is_students_and_with_equal_seeds_wilsons():
+def test_the_interval_is_students_for_very_many_deals_and_wilsons_for_equal_seeds():
     rates = np.array([0.30, 0.33, 0.39])
     wins = np.random.default_rng(0).random((3, 200_000)) < rates[:, None]
     assert group_interval(wins) == pytest.approx(stats.ttest_1samp(rates, 0).confidence_interval(), abs=0.005)
@@ -50,15 +53,17 @@ def test_deals_that_are_easy_for_both_cancel_in_a_difference():
     assert group_difference(wins, wins[:1]).ci95 == pytest.approx((0, 0), abs=0.003)
 
 
-def test_no_wins_leave_room_for_a_few():
+def test_the_interval_for_no_wins_has_a_positive_upper_limit():
     low, high = group_interval(np.zeros((3, 1000), bool))
     assert (low, high) == (0, pytest.approx(0.0025, abs=0.0002))
 
 
 def test_a_list_is_a_group_in_the_table_the_json_and_the_plot(seeds):
     comparison = compare_agents(None, {"base": "greedy", "mi|ne": [seeds[0], "seed1.jsonl", seeds[2]]})
-    figures, wins = comparison.to_dict(), np.array([seed.won for seed in seeds])
-    [group], [pair] = figures["seed_groups"], figures["group_pairs"]
+    figures = comparison.to_dict()
+    wins = np.array([seed.won for seed in seeds])
+    [group] = figures["seed_groups"]
+    [pair] = figures["group_pairs"]
     assert group["agents"] == ["mi|ne/0", "mi|ne/1", "mi|ne/2"] == list(comparison.results)[1:]
     assert (group["name"], group["ci95"]) == ("mi|ne", group_interval(wins))
     assert 0.1 < group["mean"] == pytest.approx(wins.mean()) != 1
@@ -81,13 +86,13 @@ def test_a_group_of_one_is_a_plain_agent(seeds):
     assert (list(comparison.results), comparison.to_dict()["seed_groups"]) == (["mine", "other"], [])
 
 
-def test_groups_without_names_keep_apart(seeds):
+def test_unnamed_groups_get_distinct_names(seeds):
     groups = compare_agents(None, [seeds[:2], seeds[1:]]).to_dict()["seed_groups"]
     assert [group["agents"] for group in groups] == [["random", "random'"], ["random''", "random'''"]]
     assert groups[0]["name"] != groups[1]["name"]
 
 
-def test_a_seed_that_counts_twice_is_remarked(seeds):
+def test_a_duplicated_seed_is_noted(seeds):
     notes = compare_agents(None, {"mine": [*seeds, seeds[1]]}).to_dict()["notes"]
     assert [note[:33] for note in notes if "every deal" in note] == ["mine/3 has the results of mine/1 "]
 
@@ -115,9 +120,8 @@ def test_unequal_groups_are_bootstrapped_in_little_memory():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 20e6
-    assert interval == pytest.approx(
-        (-0.011189954622649372, 0.0037679622388034676), abs=1e-12
-    )  # as in 1.1.0, which drew all weights at once
+    # These values come from release 1.1.0, which drew all the weights at once.
+    assert interval == pytest.approx((-0.011189954622649372, 0.0037679622388034676), abs=1e-12)
 
 
 def train(out, seed, settings=None, **arguments):
@@ -144,7 +148,7 @@ def test_an_unfinished_seed_is_noted_until_it_is_finished():
     assert "unfinished" not in str(compare_agents(None, runs, deals=2, max_episode_steps=9))
 
 
-def test_only_what_changes_the_method_splits_a_group():
+def test_only_settings_that_change_the_method_split_a_group():
     train("a", 0)
     train("b", 1, callback=lambda _: False)
     train("b", 1, {"threads": 2, "device": "cpu:0", "checkpoint_seconds": 1}, resume=True)

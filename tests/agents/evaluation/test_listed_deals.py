@@ -28,7 +28,7 @@ def test_listed_deals_are_played_in_order_as_they_are_in_a_range(deals):
     assert audit.notes == result.notes
 
 
-def test_a_plain_range_is_not_called_chosen():
+def test_a_consecutive_range_is_not_reported_as_chosen():
     result = evaluate(deals=VALIDATION_DEALS[5:8], out="games.jsonl")
     assert (result.to_dict()["first_deal"], result.deals, result.notes) == (1_000_005, 3, [])
     assert "chosen" not in str(compare_agents(None, ["games.jsonl", "greedy"]))
@@ -37,7 +37,7 @@ def test_a_plain_range_is_not_called_chosen():
 def test_a_list_resumes_only_into_a_list_that_begins_with_it():
     evaluate(deals=[900, 17, 4], out="whole.jsonl")
     evaluate(deals=[900, 17], out="games.jsonl")
-    with pytest.raises(ValueError, match="has deal 17, which is not asked for"):
+    with pytest.raises(ValueError, match="has deal 17, which is not requested"):
         evaluate(deals=[900, 4, 17], out="games.jsonl", resume=True)
     evaluate(deals=[900, 17, 4], out="games.jsonl", resume=True)
     assert read_lines("games.jsonl") == read_lines("whole.jsonl")
@@ -81,7 +81,8 @@ def test_a_bad_list_is_refused_before_anything_is_written(choice, cause):
     "command", ["evaluate titan --agent random", "solve titan --nodes 9", "compare titan random"]
 )
 def test_the_commands_take_a_list(solitaire, command):
-    assert "2 deals" in (out := solitaire(f"{command} --deal-list 900,17").out)
+    out = solitaire(f"{command} --deal-list 900,17").out
+    assert "2 deals" in out
     assert "chosen from test deals 17 to 900" in out
 
 
@@ -93,17 +94,18 @@ def test_the_commands_take_a_list(solitaire, command):
         (json.dumps([900, 17, 0]), "utf-16"),
     ],
 )
-def test_a_file_of_numbers_reads_as_people_save_it(solitaire, text, encoding):
+def test_a_file_of_numbers_loads_in_common_encodings_and_formats(solitaire, text, encoding):
     Path("lost.txt").write_text(text, encoding, newline="")
     solitaire("evaluate titan --agent random --deal-list lost.txt --out games.jsonl")
     assert [game["deal"] for game in read_lines("games.jsonl")[1:]] == [900, 17, 0]
 
 
 @pytest.mark.parametrize("text", ["1,000,005", '"1,234"', "1.7e+01", ",deal\n0,17", "3-5"])
-def test_what_could_be_misread_as_other_numbers_is_refused(solitaire, text):
+def test_ambiguous_numbers_are_rejected(solitaire, text):
     Path("lost.txt").write_text(text)
     result = solitaire("evaluate titan --agent random --deal-list lost.txt")
-    assert (result.status, "lost.txt, line 1" in result.err) == (2, True)
+    assert result.status == 2
+    assert "lost.txt, line 1" in result.err
 
 
 SPREADSHEET_ERRORS = "#N/A #n/a #REF! #VALUE! #DIV/0! #NAME? #SPILL! #GETTING_DATA #NV #N/D #¡VALOR! #ЗНАЧ!"

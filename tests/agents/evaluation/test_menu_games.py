@@ -17,12 +17,13 @@ evaluate = partial(evaluate_agent, SHORT, deals=6, env_options=MENU, out="games.
 
 
 def last_row(observations, masks):
-    """Where the menu is short, this row repeats another, and the mask does not mark it."""
+    """If there are fewer than five moves, this row repeats another one, and its mask entry is 0."""
     return np.full(len(masks), 4)
 
 
-def test_a_file_holds_the_moves_that_the_rows_were():
-    result, env = evaluate(last_row), SolitaireEnv(SHORT, **MENU)
+def test_a_file_stores_the_moves_and_not_the_row_numbers():
+    result = evaluate(last_row)
+    env = SolitaireEnv(SHORT, **MENU)
     assert len({record["length"] for record in result.records()}) > 1
     for game in read_lines("games.jsonl")[1:]:
         env.reset(options={"deal": game["deal"]})
@@ -33,12 +34,12 @@ def test_a_file_holds_the_moves_that_the_rows_were():
     assert check_results("games.jsonl").faults == []
 
 
-def test_a_row_past_the_menu_is_the_agents_fault():
+def test_a_row_past_the_end_of_the_menu_raises_an_agent_error():
     with pytest.raises(AgentError, match="no such action"):
         evaluate(lambda _, masks: np.full(len(masks), 5))
 
 
-def test_the_audit_holds_games_to_the_menu_of_their_header():
+def test_the_audit_checks_moves_against_the_menu_size_in_the_header():
     evaluate(last_row)
     header, *games = read_lines("games.jsonl")
     write_lines("games.jsonl", [header | {"env_options": MENU | {"menu_size": 2}}, *games])
@@ -78,7 +79,7 @@ def test_an_export_has_the_observation_and_reward_asked_for(solitaire, flags, op
                 assert np.array_equal(observation, episode.observations[step + 1])
 
 
-def test_a_game_that_leaves_the_menu_is_not_exported_as_one():
+def test_a_game_with_moves_off_the_menu_cannot_be_exported_with_the_menu_observation():
     evaluate("random", env_options={})
     with pytest.raises(
         ValueError, match=r"deal \d, move \d+: .* is not on the menu .* as 'board' or 'onehot'"

@@ -18,8 +18,8 @@ SHORT = Rules.of("titan", ranks=6)
 evaluate = partial(evaluate_agent, SHORT, deals=4, max_episode_steps=40)
 
 
-def dice(rules=SHORT, **options):
-    class Dice(Agent):
+def random_agent(rules=SHORT, **options):
+    class RandomPlayer(Agent):
         def start(self, game, seed):
             assert game not in self.rngs, "an earlier batch left its state"
             self.rngs[game] = np.random.default_rng([seed, self.salt])
@@ -30,8 +30,9 @@ def dice(rules=SHORT, **options):
                 self.rngs[game].choice(mask.nonzero()[0]) for game, mask in zip(games, masks, strict=True)
             ]
 
-    agent = Dice(rules, EnvOptions(**options))
-    agent.rngs, agent.salt = {}, 0
+    agent = RandomPlayer(rules, EnvOptions(**options))
+    agent.rngs = {}
+    agent.salt = 0
     return agent
 
 
@@ -40,8 +41,8 @@ def games(agent, **options):
     return read_lines("games.jsonl")[1:]
 
 
-def test_an_instance_plays_alike_in_any_batches_and_workers_and_is_left_as_it_was():
-    agent = dice()
+def test_an_instance_plays_the_same_for_any_batch_size_or_workers_and_is_not_modified():
+    agent = random_agent()
     expected = games(agent)
     assert games(agent, batch_size=1) == games(agent, workers=2) == expected
     assert agent.rngs == {}
@@ -53,14 +54,12 @@ def test_a_built_in_agent_plays_as_its_name_does():
     assert games(make_agent("greedy", SHORT)) == games("greedy")
 
 
-def test_an_instance_brings_its_rules_and_options():
-    agent = dice(observation="onehot", allow_repeats=True)
-    figures = compare_agents(None, [agent], deals=2, max_episode_steps=5).results["Dice"].to_dict()
+def test_an_instance_supplies_its_rules_and_options():
+    agent = random_agent(observation="onehot", allow_repeats=True)
+    figures = compare_agents(None, [agent], deals=2, max_episode_steps=5).results["RandomPlayer"].to_dict()
     assert figures["rules"]["ranks"] == 6
-    assert (figures["env_options"]["observation"], figures["env_options"]["allow_repeats"]) == (
-        "onehot",
-        True,
-    )
+    assert figures["env_options"]["observation"] == "onehot"
+    assert figures["env_options"]["allow_repeats"] is True
     with pytest.raises(ValueError, match="built for titan ranks=6, not titan"):
         evaluate_agent("titan", agent)
     with pytest.raises(ValueError, match="needs allow_repeats=True"):
@@ -79,14 +78,14 @@ def test_an_instance_with_a_constructor_of_its_own_is_given_the_rules():
     assert evaluate(First(), env_options={"allow_repeats": True}).deals == 4
 
 
-def test_an_instance_that_cannot_be_copied_is_refused_with_the_way_out():
-    agent = dice()
+def test_an_instance_that_cannot_be_copied_is_rejected_with_advice():
+    agent = random_agent()
     agent.lock = threading.Lock()
     with pytest.raises(ValueError, match=r"cannot be copied .*pass its class"):
         evaluate(agent)
 
 
-def test_a_name_and_details_are_stored_and_bind_a_resumed_run():
+def test_a_name_and_details_are_stored_and_must_match_on_resuming():
     details = {"checkpoint": np.int64(3), "layers": (8, 4), "folder": Path("runs"), "note": "\x1b[2J\né"}
     label = {"name": "my | agent\x1b", "details": details, "out": "games.jsonl"}
     evaluate("random", **label)
@@ -100,7 +99,7 @@ def test_a_name_and_details_are_stored_and_bind_a_resumed_run():
         evaluate("random", **label | {"details": {"checkpoint": 4}}, deals=6, resume=True)
 
 
-def test_details_cannot_pass_for_the_evaluations_own():
+def test_user_details_cannot_override_the_evaluations_own():
     results = [
         evaluate(
             "random", name=f"run {n}", details={"seed": 9, "weights": "a", "config": "b", "training_seed": n}
@@ -125,7 +124,7 @@ def test_details_cannot_pass_for_the_evaluations_own():
         ({"details": {"notes": "x" * 100_000}}, "limit of 100,000"),
     ],
 )
-def test_a_label_that_a_file_could_not_hold_is_refused_first(label, cause):
+def test_an_invalid_name_or_details_are_rejected_before_playing(label, cause):
     with pytest.raises(ValueError, match=cause):
         evaluate("random", out="games.jsonl", **label)
     assert not Path("games.jsonl").exists()
@@ -153,7 +152,7 @@ def test_records_are_the_games_of_the_file(deals):
     assert pickle.loads(pickle.dumps(load_results("games.jsonl"))).records() == expected
 
 
-def test_a_record_lacks_the_cards_that_its_file_lacks():
+def test_foundation_cards_are_none_if_the_file_omits_them():
     first, second = games("random", deals=2)
     write_lines("games.jsonl", [read_lines("games.jsonl")[0], first | {"foundation_cards": None}, second])
     cards = [record["foundation_cards"] for record in load_results("games.jsonl").records()]

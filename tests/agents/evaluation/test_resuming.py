@@ -1,4 +1,4 @@
-"""A result file belongs to one agent, and to one writer at a time."""
+"""Resuming a result file. Only the same agent may resume it, and only one process may write it at a time."""
 
 import gzip
 import subprocess
@@ -27,15 +27,15 @@ def test_another_function_of_the_same_name_cannot_resume_a_file():
     assert evaluate(lambda _, masks: masks.argmax(axis=1), deals=6, resume=True).deals == 6
 
 
-def test_an_agent_that_does_not_repeat_itself_resumes_with_a_warning():
+def test_an_agent_that_is_not_reproducible_resumes_with_a_warning():
     rng = np.random.default_rng(0)
 
-    def dice(_, masks):
+    def unseeded(_, masks):
         return sample_actions(masks, rng)
 
-    evaluate(dice, deals=4)
+    evaluate(unseeded, deals=4)
     with pytest.warns(UserWarning, match="does not repeat its own games"):
-        assert "without a check" in str(evaluate(dice, deals=6, resume=True))
+        assert "without a check" in str(evaluate(unseeded, deals=6, resume=True))
 
 
 def test_a_model_with_other_weights_cannot_resume_a_file():
@@ -50,15 +50,17 @@ def test_a_model_with_other_weights_cannot_resume_a_file():
     assert evaluate(first, deals=3, resume=True).deals == 3
 
 
-def test_a_second_writer_is_refused_until_the_first_is_gone(solitaire):
-    path, line = Path("new/games.jsonl"), "evaluate titan --agent random --out new/games.jsonl"
+def test_a_second_writer_is_rejected_until_the_first_has_exited(solitaire):
+    path = Path("new/games.jsonl")
+    line = f"evaluate titan --agent random --out {path}"
     process = subprocess.Popen([*SOLITAIRE, *line.split(), "--deals", "1000000"])
     try:
         while process.poll() is None and not path.exists():
             time.sleep(0.01)
         for flag in ("--overwrite", "--resume"):
             result = solitaire(f"{line} --deals 2 {flag}")
-            assert (result.status, "another command is writing" in result.err) == (2, True)
+            assert result.status == 2
+            assert "another command is writing" in result.err
     finally:
         process.kill()
         process.wait()
@@ -122,7 +124,7 @@ def test_resuming_keeps_the_versions_that_began_the_file():
 
 
 def flaky(started, fails_with=None, fails_after=None):
-    """`greedy`, which lists the games that it starts, and raises after so many steps."""
+    """Return a `greedy` agent that lists its games' seeds in `started`, and raises at step `fails_after`."""
 
     class Flaky(Agent):
         steps = 0
@@ -203,7 +205,7 @@ def test_the_extension_of_a_replaced_file_is_not_used():
 @pytest.mark.parametrize("on_ray", [False, True])
 def test_the_finished_games_of_every_worker_survive_a_failure(on_ray, request, tmp_path):
     class Stalls(Agent):
-        """Once it and the second batch each have one game left of two, the first batch raises."""
+        """The first batch raises once both it and the second batch have finished one of their two games."""
 
         def act(self, observations, masks, games):
             vars(self).setdefault("is_first", observations[0, 0] == 10)  # Deal 0 begins with the 3D.

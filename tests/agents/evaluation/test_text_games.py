@@ -21,7 +21,7 @@ evaluate = partial(evaluate_agent, "titan", wrap=TextInterface, deals=6, split="
 
 
 class Model:
-    """Plays a card up or deals, makes a mistake at one point of each game, and gives up at the end."""
+    """Plays to a foundation or deals. Its reply is illegal when the stock has 40 cards, and at the end."""
 
     def __init__(self, budget=None):
         self.replies = []
@@ -42,8 +42,10 @@ class Model:
 
 @pytest.mark.parametrize("wrap", [TextInterface, lambda env: gym.Wrapper(TextInterface(env))])
 def test_the_replies_are_counted_in_the_report_the_file_and_the_json(solitaire, wrap):
-    result = evaluate(model := Model(), wrap=wrap, out="games.jsonl")
-    replies, illegal = len(model.replies), model.replies.count(None)
+    model = Model()
+    result = evaluate(model, wrap=wrap, out="games.jsonl")
+    replies = len(model.replies)
+    illegal = model.replies.count(None)
     assert 0 < illegal < replies
     for evaluation in (result, load_results("games.jsonl")):
         assert (evaluation.replies, evaluation.illegal_reply_rate) == (replies, illegal / replies)
@@ -58,18 +60,18 @@ def test_a_model_that_never_answers_legally_loses_every_game():
     assert check_results("games.jsonl").fault_count == 0
 
 
-def test_an_agent_s_exported_replies_play_its_games_and_compare_with_them():
+def test_exported_replies_reproduce_an_agents_games_and_can_be_compared_with_them():
     greedy = evaluate("greedy", wrap=None, out="greedy.jsonl")
-    assert (greedy.replies, "replies" in greedy.to_dict(), "replies" in str(greedy)) == (None, False, False)
+    assert greedy.replies is None
+    assert "replies" not in greedy.to_dict()
+    assert "replies" not in str(greedy)
     made = export_results("greedy.jsonl", "chat.jsonl", format="chat")
     texts = [message["content"] for line in read_lines("chat.jsonl") for message in line["messages"]]
     answers = dict(zip(texts[::2], texts[1::2], strict=True))
     result = evaluate(lambda prompt, _: answers[prompt], batched=False, name="model", out="model.jsonl")
-    assert (result.records(), result.replies, result.illegal_reply_rate) == (
-        greedy.records(),
-        made.replies,
-        0,
-    )
+    assert result.records() == greedy.records()
+    assert result.replies == made.replies
+    assert result.illegal_reply_rate == 0
     assert "TextInterface" in str(compare_agents("titan", ["greedy.jsonl", "model.jsonl"]))
 
 
@@ -79,12 +81,11 @@ def test_resuming_keeps_the_counts_and_does_not_play_finished_games_again(check_
     with pytest.raises(AgentError, match="no answer"):
         evaluate(Model(budget=whole.replies - 5), batch_size=1, out="games.jsonl")
     kept = load_results("games.jsonl")
-    resumed = evaluate(model := Model(), out="games.jsonl", resume=True, check_agent=check_agent)
-    assert (kept.deals, resumed.replies, resumed.illegal_reply_rate) == (
-        5,
-        whole.replies,
-        whole.illegal_reply_rate,
-    )
+    model = Model()
+    resumed = evaluate(model, out="games.jsonl", resume=True, check_agent=check_agent)
+    assert kept.deals == 5
+    assert resumed.replies == whole.replies
+    assert resumed.illegal_reply_rate == whole.illegal_reply_rate
     assert 0 <= len(model.replies) - (whole.replies - kept.replies) <= most_repeated
     assert read_lines("games.jsonl")[1:] == read_lines("whole.jsonl")[1:]
 

@@ -126,7 +126,7 @@ def noisy(env):
     return StickyAction(Explores(env), 0.3)
 
 
-def test_random_wrappers_repeat_for_any_batches_and_workers_and_after_resuming():
+def test_random_wrappers_are_reproducible_for_any_batch_size_or_workers_and_after_resuming():
     options = {"wrap": lambda env: noisy(env), "env_options": MENU}
     expected = games(first_allowed, **options)
     assert games(first_allowed, **options, seed=1) != expected
@@ -229,7 +229,7 @@ def test_actions_of_any_kind_reach_the_wrapper(space, decode, encode):
 
 
 def test_an_agent_class_keeps_state_for_each_wrapped_game():
-    class Dice(Agent):
+    class RandomPlayer(Agent):
         def start(self, game, seed):
             vars(self).setdefault("rngs", {})[game] = np.random.default_rng(seed)
 
@@ -238,7 +238,7 @@ def test_an_agent_class_keeps_state_for_each_wrapped_game():
                 self.rngs[game].choice(np.flatnonzero(mask)) for game, mask in zip(games, masks, strict=True)
             ]
 
-    assert games(Dice, wrap=MaskInObservation, batch_size=3) == games(Dice)
+    assert games(RandomPlayer, wrap=MaskInObservation, batch_size=3) == games(RandomPlayer)
 
 
 class Opens(gym.Wrapper):
@@ -302,14 +302,14 @@ class Broken(gym.ActionWrapper):
         ("absent:wrap", "cannot import the wrapper absent:wrap"),
     ],
 )
-def test_a_wrappers_fault_is_reported(wrap, cause):
+def test_a_wrappers_error_is_reported(wrap, cause):
     with pytest.raises(ValueError, match=cause):
         evaluate(first_allowed, wrap=wrap, deals=1, out="games.jsonl")
     assert list(Path().iterdir()) == []
 
 
 @pytest.mark.parametrize(
-    ("returned", "cause"), [("deal", "one text"), (["deal"], "1 actions"), (None, "returned None")]
+    ("returned", "cause"), [("deal", "a single string"), (["deal"], "1 actions"), (None, "returned None")]
 )
 def test_a_wrapped_agent_must_return_an_action_for_each_game(returned, cause):
     with pytest.raises(AgentError, match=cause):
@@ -321,14 +321,14 @@ def test_a_wrapper_learns_neither_the_deal_number_nor_the_stock():
         def reset(self, *, seed=None, options=None):
             observation, info = self.env.reset(seed=seed, options=options)
             env = self.unwrapped
-            twins = [copy.deepcopy(self.env), pickle.loads(pickle.dumps(env))]
+            copies = [copy.deepcopy(self.env), pickle.loads(pickle.dumps(env))]
             found = [
                 env.game,
                 *Simulator(env.rules).games(env.states),
-                *(twin.unwrapped.game for twin in twins),
+                *(copied.unwrapped.game for copied in copies),
             ]
             assert {game.tableau for game in found} == {Game(deal=5).tableau}
-            dealt = [twin.step(np.flatnonzero(info["action_mask"])[-1])[0].tolist() for twin in twins]
+            dealt = [copied.step(np.flatnonzero(info["action_mask"])[-1])[0].tolist() for copied in copies]
             shown = [(str(game), game.deal) for game in found]
             learnt.append([seed, options, str(info), str(self.spec), env.render().tobytes(), dealt, shown])
             return observation, info
@@ -393,4 +393,5 @@ def test_the_command_line_imports_the_wrapper(solitaire):
     assert (figures["outcomes"]["resigned"], figures["details"]["wrappers"]) == (2, ["TimeLimit"])
     assert "TimeLimit" in solitaire("compare titan random greedy --deals 2 --wrap my_limit:wrap").out
     result = solitaire("evaluate titan --agent random --wrap my_limit:warp")
-    assert (result.status, "did you mean 'wrap'" in result.err) == (2, True)
+    assert result.status == 2
+    assert "did you mean 'wrap'" in result.err

@@ -102,7 +102,7 @@ def test_a_model_without_masks_plays_its_best_allowed_action_and_the_report_says
 
     for agent in (model, "model.zip"):
         assert games(agent)[2]["moves"] == moves_in_a_plain_loop(env, 2, choose)
-        assert "held to its best allowed action" in str(load_results("a"))
+        assert "restricted to its best allowed action" in str(load_results("a"))
     assert scores(model.policy, torch.tensor(env.reset(seed=0)[0][None])).isfinite().all()
 
 
@@ -292,7 +292,7 @@ def test_a_wrapped_model_without_masks_plays_its_best_allowed_action():
     model = untrained(PPO, onehot_env())
     expected = games(model)
     assert games(model, wrap=FlattenObservation) == expected
-    assert "held to its best allowed action" in str(load_results("a"))
+    assert "restricted to its best allowed action" in str(load_results("a"))
     with pytest.raises(ValueError, match="but the wrapped env's are"):
         games(model, wrap=tripled)
 

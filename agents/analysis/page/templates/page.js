@@ -1,11 +1,11 @@
-// Shows the data that lines.py describes. A line is one round's moves, as played or as in the better plan.
+// This script displays the data that lines.py describes. A line is one round's moves, as played or as planned.
 // A place in the review is a round, one of its lines, and the number of that line's moves that have been made.
 
 const { rounds, transfers } = JSON.parse(document.getElementById("data").textContent);
 
 const RESERVE = 8;
-const LISTED_MOVES = 120; // A longer line is listed in pages, because it can have 100,000 moves.
-const SUITS = { C: "♣\uFE0E", D: "♦\uFE0E", H: "♥\uFE0E", S: "♠\uFE0E" }; // U+FE0E prevents emoji.
+const LISTED_MOVES = 120; // Longer lines are paginated, because a line can have 100,000 moves.
+const SUITS = { C: "♣\uFE0E", D: "♦\uFE0E", H: "♥\uFE0E", S: "♠\uFE0E" }; // U+FE0E prevents emoji rendering.
 const KEYS = {
   ArrowLeft: "previous",
   ArrowRight: "next",
@@ -33,24 +33,28 @@ const endOf = (round, line = "played") => ({ round, line, step: lengthOf(round, 
 
 let current = startOf(0);
 
-// Each action gives the place that it leads to, or nothing if it does not apply.
+// Each action returns the place that it leads to, or null if it does not apply.
 const actions = {
   first: () => startOf(0),
   last: () => endOf(lastRound),
   next({ round, line, step }) {
     if (step < lengthOf(round, line)) return { round, line, step: step + 1 };
-    return line === "played" && round < lastRound && startOf(round + 1);
+    return line === "played" && round < lastRound ? startOf(round + 1) : null;
   },
   previous({ round, line, step }) {
     if (step > 0) return { round, line, step: step - 1 };
-    return line === "plan" ? startOf(round) : round > 0 && endOf(round - 1);
+    if (line === "plan") return startOf(round);
+    return round > 0 ? endOf(round - 1) : null;
   },
   nextRound: ({ round }) => (round < lastRound ? startOf(round + 1) : endOf(round)),
   previousRound: ({ round, step }) => startOf(step > 0 ? round : Math.max(round - 1, 0)),
-  nextMistake: ({ round }) => mistakes.length > 0 && startOf(mistakes.find((one) => one > round) ?? mistakes[0]),
+  nextMistake({ round }) {
+    if (mistakes.length === 0) return null;
+    return startOf(mistakes.find((mistake) => mistake > round) ?? mistakes[0]);
+  },
   togglePlan({ round, line, step }) {
     if (!rounds[round].plan) return null;
-    // From the start of a round, the plan is entered at its start. Otherwise the two ends are compared.
+    // At the start of a round, switch to the start of the other line. Otherwise switch to its end.
     const other = line === "plan" ? "played" : "plan";
     return step === 0 && lengthOf(round, line) > 0 ? { round, line: other, step } : endOf(round, other);
   },
@@ -61,7 +65,7 @@ function destinationOf(action) {
   return place && Object.keys(place).some((key) => place[key] !== current[key]) ? place : null;
 }
 
-// Returns the piles at a place, and the moves that led there, each with the cards that it took.
+// Returns the piles at a place, and the moves that led there, each with the cards that it moved.
 function replay({ round, line, step }) {
   const piles = structuredClone(rounds[round].piles);
   const moves = rounds[round][line].moves.slice(0, step).map((number) => {
@@ -73,12 +77,12 @@ function replay({ round, line, step }) {
   return { piles, moves };
 }
 
-// Words and elements
+// Text and DOM elements
 
 const rankOf = (card) => card[0].replace("T", "10");
 const suitOf = (card) => SUITS[card[1]];
 const colourOf = (card) => ("DH".includes(card[1]) ? "red" : "black");
-const counted = (number) => number.toLocaleString("en");
+const formatCount = (number) => number.toLocaleString("en");
 
 function nameOfCards(cards) {
   return rankOf(cards[0]) + suitOf(cards[0]) + (cards.length > 1 ? `+${cards.length - 1}` : "");
@@ -99,7 +103,7 @@ function link(place, className, ...children) {
   return Object.assign(element("button", className, ...children), { onclick: () => show(place) });
 }
 
-// The table
+// The card table
 
 function drawCard(card, isMoved) {
   const corners = [element("span", "", rankOf(card)), element("span", "", suitOf(card))];
@@ -111,7 +115,7 @@ function drawCard(card, isMoved) {
 
 function countMoved(pile, move) {
   if (move) return pile === move.target ? move.cards.length : 0;
-  return current.round > 0 && pile < RESERVE ? 1 : 0; // The round's deal put a card on each column.
+  return current.round > 0 && pile < RESERVE ? 1 : 0; // The deal move put a card on each column.
 }
 
 function drawTable(piles, move) {
@@ -136,7 +140,7 @@ function describe(move) {
   byId("place").textContent =
     line === "plan"
       ? `${name}, better plan: move ${step} of ${lengthOf(round, line)}`
-      : `${name}: move ${counted(Number(firstMove) + step)} of ${counted(total)}`;
+      : `${name}: move ${formatCount(Number(firstMove) + step)} of ${formatCount(total)}`;
   if (move) {
     const { cards, source, target, notation } = move;
     byId("move").textContent = `${nameOfCards(cards)} from ${nameOfPile(source)} to ${nameOfPile(target)} (${notation})`;
@@ -166,9 +170,9 @@ function listMoves({ round, line, step }) {
   const end = Math.min(first + LISTED_MOVES, length);
   const { moves } = replay(at(end));
   const items = moves.slice(first).map((move, index) => listMove(move, at(first + index + 1)));
-  if (first > 0) items.unshift(link(at(first), "aside", `${counted(first)} earlier…`));
+  if (first > 0) items.unshift(link(at(first), "aside", `${formatCount(first)} earlier…`));
   if (end < length) {
-    items.push(link(at(end + 1), "aside", `${counted(length - end)} more…`));
+    items.push(link(at(end + 1), "aside", `${formatCount(length - end)} more…`));
   } else if (rounds[round][line].deals) {
     items.push(line === "plan" ? element("span", "aside", "deal") : link(startOf(round + 1), "aside", "deal"));
   } else if (length === 0) {
@@ -184,9 +188,10 @@ function markInList() {
   const move = listMoves(current).querySelector(`[data-step="${current.step}"]`);
   document.querySelector("[aria-current]")?.removeAttribute("aria-current");
   move?.setAttribute("aria-current", "step");
-  for (const one of sections) one.classList.toggle("current", one === section);
+  for (const other of sections) other.classList.toggle("current", other === section);
   const fits = section.offsetHeight <= byId("rounds").clientHeight;
-  scrollListTo(fits ? section : (move ?? section.querySelector(current.line === "plan" ? ".plan p" : "h2")));
+  const heading = section.querySelector(current.line === "plan" ? ".plan p" : "h2");
+  scrollListTo(fits ? section : (move ?? heading));
 }
 
 // `scrollIntoView` would also scroll the page, and a notebook around it.
