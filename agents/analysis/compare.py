@@ -23,7 +23,7 @@ from ..evaluation.runner import RunOptions
 from ..evaluation.summary import Evaluation, load_results
 from ..players.importing import find_callable
 from ..players.lookup import find_agent, is_built_in_search, rules_of
-from ..players.sources import USERS_SOURCES, Source, source_of
+from ..players.sources import USER_SOURCES, Source, source_of
 from ..storage.decks import DeckSource
 from ..storage.runs import open_run
 from .analyse import analyse_results
@@ -174,7 +174,7 @@ def _deals_of(result: Evaluation) -> Deals:
 
 
 def _is_user_agent(agent: Any) -> bool:
-    return source_of(agent) in USERS_SOURCES and not isinstance(agent, Evaluation)
+    return source_of(agent) in USER_SOURCES and not isinstance(agent, Evaluation)
 
 
 def _check_comparable(results: Sequence[tuple[str, Evaluation]], rules: Rules, deals: Deals) -> None:

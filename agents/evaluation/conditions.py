@@ -55,13 +55,13 @@ def conditions_for(
         if text := trial.text_interface():
             details |= {name: getattr(text, name) for name in TEXT_OPTIONS}
         spaces = (trial.env.observation_space, trial.env.action_space)
-        needs_own_spaces = not spec.is_users and "observation" in spec.needs
+        needs_own_spaces = not spec.is_user_code and "observation" in spec.needs
         if needs_own_spaces and spaces != spaces_for(rules, env.options):
             raise InputError(f"{spec.name} needs the env's own observations and actions, which wrap changes")
         if spec.model and spec.model.takes_masks:
             if any(hasattr(wrapper, "action_masks") for wrapper in trial.wrappers()):
                 wrapping = Wrapping(wrap, "method")  # MaskablePPO calls this method in training.
-        elif spec.model and spec.model.can_be_held and _refuses_masked_actions(trial):
+        elif spec.model and spec.model.has_maskable_scores and _refuses_masked_actions(trial):
             details[HELD_TO_MASK] = True
         elif spec.model:
             wrapping = Wrapping(wrap, "none")

@@ -182,11 +182,11 @@ def _play(
     conditions: Conditions, seed: int, deals: Sequence[Deal], stop: int | None
 ) -> Iterator[tuple[int, GameRecord]]:
     spec, env, wrapping = conditions
-    with reporting_agent_errors(spec.is_users):
+    with reporting_agent_errors(spec.is_user_code):
         agent = spec.build(env.rules, env.options)
     if wrapping:
         return finish_wrapped_games(env, wrapping, agent, deals, seed, stop)
-    return finish_games(env, agent, deals, seed, stop, is_users=spec.is_users)
+    return finish_games(env, agent, deals, seed, stop, is_user_code=spec.is_user_code)
 
 
 def _solve(

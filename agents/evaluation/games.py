@@ -51,16 +51,16 @@ def outcome_of(game: Game, terminated: bool) -> str:
 
 def play_games(env: EnvConfig, agent: Agent, deals: Sequence[Deal], seed: int = 0) -> list[GameRecord]:
     """Play all the deals as one batch with a built-in agent, and return the games in the order of `deals`."""
-    return [record for _, record in sorted(finish_games(env, agent, deals, seed, None, is_users=False))]
+    return [record for _, record in sorted(finish_games(env, agent, deals, seed, None, is_user_code=False))]
 
 
 def finish_games(
-    env: EnvConfig, agent: Agent, deals: Sequence[Deal], seed: int, stop: int | None, *, is_users: bool
+    env: EnvConfig, agent: Agent, deals: Sequence[Deal], seed: int, stop: int | None, *, is_user_code: bool
 ) -> Iterator[tuple[int, GameRecord]]:
     """Play all the deals as one batch, and yield each game with its index in `deals` as soon as it ends.
 
     If `stop` is given, games that have not ended after that many moves are yielded as `UNFINISHED`.
-    `is_users` says whether the agent is the user's code, whose exceptions are reported as `AgentError`.
+    `is_user_code` says whether the agent is the user's code, whose exceptions are reported as `AgentError`.
     """
     # `_check_allowed` raises for an illegal action before the batch sees it.
     options = dataclasses.replace(env.options, on_illegal="ignore")
@@ -68,7 +68,7 @@ def finish_games(
     games = np.arange(len(deals))  # For each slot of the batch, the index of its game in `deals`.
     batch.start(games, [deal if isinstance(deal, int) else new_game(env.rules, deal) for deal in deals])
     buffers = batch.observe()
-    with reporting_agent_errors(is_users):
+    with reporting_agent_errors(is_user_code):
         for game, observation in enumerate(buffers.observations):
             agent.start(game, agent_seed(seed, observation))
 
@@ -76,7 +76,7 @@ def finish_games(
     played = np.zeros((len(deals), 1), np.int16)
     step = 0
     while len(games):
-        with reporting_agent_errors(is_users):
+        with reporting_agent_errors(is_user_code):
             if isinstance(agent, PlanningAgent):
                 returned = agent.act_on_states(batch.states(), games.copy())
             else:

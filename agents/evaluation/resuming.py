@@ -12,7 +12,7 @@ from solitaire_env import Move
 from solitaire_env.engine.checks import InputError
 
 from ..storage.files import digest_of
-from ..storage.lines import TornFileError
+from ..storage.lines import IncompleteFileError
 from ..storage.results import UNCHECKED, VEC_WRAPPERS, GameRecord, Header, read_results
 from ..storage.runs import TRAINING_DETAILS
 from ..storage.writer import Finished, StoredGames, extension_path
@@ -74,7 +74,7 @@ def resume(
 
 def _complete_games(path: Path) -> Iterator[GameRecord]:
     """Yield a file's games, except a last game that was only partly written."""
-    with suppress(TornFileError):
+    with suppress(IncompleteFileError):
         yield from read_results(path)[1]
 
 

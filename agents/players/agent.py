@@ -71,18 +71,18 @@ class AgentError(InputError):
 
 
 @contextmanager
-def reporting_agent_errors(is_users: bool = True, role: str = "agent") -> Iterator[None]:
+def reporting_agent_errors(is_user_code: bool = True, role: str = "agent") -> Iterator[None]:
     """Turn an exception in a user's code into a one-line `AgentError` that names the file and line.
 
     Args:
-        is_users: Whether the code is a user's. An exception in a built-in agent is a bug in this package,
+        is_user_code: Whether the code is a user's. An exception in a built-in agent is a bug in the package,
             so it is raised unchanged, with its traceback.
         role: What the message calls the code.
     """
     try:
         yield
     except Exception as error:
-        if not is_users or isinstance(error, AgentError):
+        if not is_user_code or isinstance(error, AgentError):
             raise
         frames = traceback.extract_tb(error.__traceback__)
         user_frames = [frame for frame in frames if _is_user_file(frame.filename)]

@@ -45,7 +45,7 @@ class AgentSpec:
     details: dict[str, Any] = field(default_factory=dict)
     """What a result file records, besides the name, to identify the agent."""
     batch_size: int = 250
-    is_users: bool = False
+    is_user_code: bool = False
     """Whether the agent runs a user's code."""
     model: ModelInterface | None = None
     """The spaces that the agent needs, if it is an SB3 model."""
@@ -178,13 +178,13 @@ def _from_object(agent: Any, rules: Rules, batched: bool, wrapped: bool) -> Agen
     if isinstance(agent, Agent):
         return _from_instance(type(agent).__name__, agent, rules)
     if _is_agent_class(agent):
-        return AgentSpec(name, agent, is_users=True)
+        return AgentSpec(name, agent, is_user_code=True)
     if isinstance(agent, partial) and _is_agent_class(agent.func):
-        return AgentSpec(agent.func.__name__, agent, is_users=True)
+        return AgentSpec(agent.func.__name__, agent, is_user_code=True)
     if _is_model(agent):
         return _from_model(name, agent, rules, wrapped)
     if callable(agent) and not isinstance(agent, type):
-        return AgentSpec(name, partial(FunctionAgent, function=agent, batched=batched), is_users=True)
+        return AgentSpec(name, partial(FunctionAgent, function=agent, batched=batched), is_user_code=True)
     raise InputError(f"{name} is not an agent: give a function, an SB3 model, an Agent or a subclass of it")
 
 
@@ -199,8 +199,10 @@ def _is_model(agent: Any) -> bool:
 def _from_model(name: str, model: Any, rules: Rules, wrapped: bool) -> AgentSpec:
     policy = getattr(model, "policy", model)
     vec_wrappers, observation_space = vec_wrappers_of(model, policy.observation_space)
-    can_be_held = not takes_masks(policy) and scoring_layer(policy) is not None
-    interface = ModelInterface(observation_space, policy.action_space, takes_masks(policy), can_be_held)
+    has_maskable_scores = not takes_masks(policy) and scoring_layer(policy) is not None
+    interface = ModelInterface(
+        observation_space, policy.action_space, takes_masks(policy), has_maskable_scores
+    )
     details: dict[str, Any] = {}
     if digest := weights_digest(policy, vec_wrappers):
         details["weights"] = digest
@@ -212,10 +214,10 @@ def _from_model(name: str, model: Any, rules: Rules, wrapped: bool) -> AgentSpec
     else:
         needs = interface.options(rules)
         check_trained_unwrapped(model, interface, needs["observation"])
-        if can_be_held and needs["observation"] != "menu":
+        if has_maskable_scores and needs["observation"] != "menu":
             details[HELD_TO_MASK] = True
     build = partial(ModelAgent, policy=policy, vec_wrappers=vec_wrappers)
-    return AgentSpec(name, build, needs, details, is_users=True, model=interface)
+    return AgentSpec(name, build, needs, details, is_user_code=True, model=interface)
 
 
 def _from_instance(name: str, agent: Agent, rules: Rules) -> AgentSpec:
@@ -237,7 +239,7 @@ def _from_instance(name: str, agent: Agent, rules: Rules) -> AgentSpec:
             "pass its class, or a functools.partial of the class, so that each batch can build a new one"
         ) from error
     needs = option_keywords(options) if options else {}
-    return AgentSpec(name, partial(_copy_of, agent), needs, is_users=True)
+    return AgentSpec(name, partial(_copy_of, agent), needs, is_user_code=True)
 
 
 def _copy_of(agent: Agent, rules: Rules, options: EnvOptions) -> Agent:

@@ -31,7 +31,7 @@ class ModelInterface:
     observation_space: gym.Space[Any]
     action_space: gym.Space[Any]
     takes_masks: bool
-    can_be_held: bool
+    has_maskable_scores: bool
     """Whether the model takes no masks, but has action scores to which a mask can be applied."""
 
     def check_spaces(self, observations: gym.Space[Any], actions: gym.Space[Any]) -> None:

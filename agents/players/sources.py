@@ -29,7 +29,7 @@ class Source(Enum):
     UNKNOWN = auto()
 
 
-USERS_SOURCES = (Source.OBJECT, Source.IMPORT_NAME, Source.MODEL_ZIP)
+USER_SOURCES = (Source.OBJECT, Source.IMPORT_NAME, Source.MODEL_ZIP)
 """The agents that are a user's own code or model, rather than built in or trained by this package."""
 
 

@@ -16,7 +16,7 @@ _GZIP_MAGIC = b"\x1f\x8b"
 _BYTE_ORDER_MARK = "\ufeff"
 
 
-class TornFileError(InputError):
+class IncompleteFileError(InputError):
     """A file ends in the middle of a record, for example because the process that wrote it was killed."""
 
 
@@ -42,6 +42,6 @@ def read_lines(path: Path, *, keep_comments: bool = False) -> Iterator[tuple[int
                 if line.strip() and (keep_comments or not is_comment):
                     yield number, line
         except EOFError:
-            raise TornFileError(f"{path} is incomplete; --resume finishes an interrupted run") from None
+            raise IncompleteFileError(f"{path} is incomplete; --resume finishes an interrupted run") from None
         except (zlib.error, gzip.BadGzipFile) as error:
             raise InputError(f"{path} is damaged: {error}") from None

@@ -20,7 +20,7 @@ from ..extras import versions
 from .deal_list import Deal
 from .decks import normalise_deck
 from .files import check_format, checking, real_path
-from .lines import MAX_STEP_LIMIT, TornFileError, read_lines
+from .lines import MAX_STEP_LIMIT, IncompleteFileError, read_lines
 
 FORMAT = "solitaire-results/1"
 WRAPPED_FORMAT = "solitaire-results/2"
@@ -196,7 +196,7 @@ def _read_objects(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
             item = json.loads(line)
         except (ValueError, RecursionError):
             if line.startswith("{") and not line.endswith("\n"):
-                raise TornFileError(
+                raise IncompleteFileError(
                     f"{path} is incomplete: it ends in the middle of line {number}; --resume finishes the run"
                 ) from None
             item = None
