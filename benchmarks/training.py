@@ -1,69 +1,115 @@
-"""Training steps a second, as a ratio to an earlier commit's on the same core. Run it in a clone:
+"""PPO's training speed on one and on two threads, as ratios to an earlier commit's. Run it in a clone:
 
-    python benchmarks/training.py [--against f7b7c70]
+    python benchmarks/training.py [--variant titan] [--against f7603a6] [--turns 12]
 
-"same" gives both trees the earlier one's default settings and shipped weights. "default" gives this tree
-its own. The learning rate is 0, so games stay as they are. The trees take turns, and medians count.
+It needs two idle cores for about a minute, and for another minute if the kernels are not compiled yet. Each
+trainer has its own process, and the processes take short turns, so that a change in the machine's load
+affects all of them. All start from the shipped weights with a learning rate of 0, so they play similar games.
+A ratio is the median over the turns. "Same settings" gives this tree the earlier commit's default config.
 """
 
 import argparse
-import json
 import os
 import resource
 import subprocess
 import sys
+import time
+from contextlib import ExitStack
 from pathlib import Path
-from statistics import median
+from statistics import median, quantiles
 from tempfile import TemporaryDirectory
 
 from peers import peer_folder
 
-VARIANTS = ("titan", "imperial-guards")
-WARM_UP, STEPS = 2**17, 2**18  # the first steps only bring the games to all stages
+TURN_STEPS = 2**14
 
 
-def measure(variant, config, weights):
-    """In a process of its own, on whichever tree it imports: print steps a second, and megabytes at most."""
+def train_in_turns(variant, config, threads):
+    """Train with whichever tree this process imports.
+
+    After each turn, print its steps a second and the peak memory in megabytes, and wait for a line of input.
+    """
     from solitaire_agents import train_agent
 
-    settings = {"start_from": weights, "ppo.learning_rate": 0, "validation.deals": 1, "validation.times": 1}
-    run = train_agent(variant, config=config or None, steps=STEPS, overrides=settings)
-    points = json.loads((run / "curve.json").read_text())["points"]
-    first, last = next(point for point in points if point["steps"] >= WARM_UP), points[-1]
-    speed = (last["steps"] - first["steps"]) / (last["seconds"] - first["seconds"])
-    print(speed, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000)
+    started = time.perf_counter()
+
+    def take_turns(point):
+        nonlocal started
+        if point["steps"] % TURN_STEPS:
+            return True
+        speed = TURN_STEPS / (time.perf_counter() - started)
+        print(speed, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000, flush=True)
+        keep_training = bool(sys.stdin.readline())
+        started = time.perf_counter()
+        return keep_training
+
+    settings = {
+        "threads": int(threads),
+        "start_from": "ppo",
+        "ppo.learning_rate": 0,
+        "checkpoint_seconds": 1e6,  # The clock also runs between a process's turns.
+    }
+    train_agent(variant, config=config or None, steps=10**9, overrides=settings, callback=take_turns)
 
 
-def run(tree, scratch, *arguments):
-    command = [sys.executable, Path(__file__).resolve(), "--measure", *arguments]
-    environment = os.environ | {"PYTHONPATH": str(tree), "OMP_NUM_THREADS": "1"}
-    output = subprocess.run(command, cwd=scratch, env=environment, stdout=subprocess.PIPE, check=True).stdout
-    return tuple(map(float, output.split()))
+def start_trainer(folder, tree, variant, config, threads):
+    command = [sys.executable, Path(__file__).resolve(), "--train", variant, config, str(threads)]
+    environment = os.environ | {"PYTHONPATH": str(tree)}
+    pipe = subprocess.PIPE
+    return subprocess.Popen(command, cwd=folder, env=environment, stdin=pipe, stdout=pipe, text=True)
 
 
-def compare(commit, rounds):
-    with TemporaryDirectory() as scratch:
-        peer = peer_folder(commit)
-        for variant in VARIANTS:
-            same = (
-                variant,
-                peer / f"configs/{variant}.toml",
-                peer / f"agents/weights/ppo-{variant}.safetensors",
-            )
-            entries = {commit: (peer, *same), "same": ("", *same), "default": ("", variant, "", "ppo")}
-            turns = [[run(tree, scratch, *rest) for tree, *rest in entries.values()] for _ in range(rounds)]
-            results = [list(zip(*column, strict=True)) for column in zip(*turns, strict=True)]
-            for name, (speeds, memory) in zip(entries, results, strict=True):
-                ratio = median(speeds) / median(results[0][0])
-                print(
-                    f"{variant:16}{name:9}{median(speeds):8,.0f} steps/s {ratio:5.2f}× {max(memory):6,.0f} MB"
-                )
+def read_turn(trainer):
+    line = trainer.stdout.readline()
+    if not line:
+        raise SystemExit("a training process has failed")
+    speed, megabytes = map(float, line.split())
+    return speed, megabytes
+
+
+def ratio(speeds, baseline):
+    ratios = [speed / other for speed, other in zip(speeds, baseline, strict=True)]
+    low, middle, high = quantiles(ratios)
+    return f"{middle:.2f}× (quartiles {low:.2f} and {high:.2f})"
+
+
+def compare(variant, commit, turns):
+    peer = peer_folder(commit)
+    earlier = f"{commit}, 1 thread"
+    entries = {
+        earlier: (peer, variant, "", 1),
+        "same settings, 1 thread": ("", variant, peer / f"configs/{variant}.toml", 1),
+        "default, 1 thread": ("", variant, "", 1),
+        "default, 2 threads": ("", variant, "", 2),
+    }
+    speeds = {name: [] for name in entries}
+    memory = {}
+    with TemporaryDirectory() as folder, ExitStack() as stack:
+        trainers = {
+            name: stack.enter_context(start_trainer(folder, *entry)) for name, entry in entries.items()
+        }
+        for trainer in trainers.values():
+            read_turn(trainer)  # The first turn includes the start of the process, so it does not count.
+        for _ in range(turns):
+            for name, trainer in trainers.items():
+                print(file=trainer.stdin, flush=True)
+                speed, memory[name] = read_turn(trainer)
+                speeds[name].append(speed)
+        for trainer in trainers.values():
+            trainer.communicate()
+    for name, own in speeds.items():
+        print(f"{name:25}{median(own):8,.0f} steps/s {memory[name]:6,.0f} MB  {ratio(own, speeds[earlier])}")
+    print("2 threads against 1:", ratio(speeds["default, 2 threads"], speeds["default, 1 thread"]))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--against", default="f7b7c70", help="the commit to compare with")
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--measure", nargs=3, help=argparse.SUPPRESS)
+    parser.add_argument("--variant", default="titan", choices=["titan", "imperial-guards"])
+    parser.add_argument("--against", default="f7603a6", help="the commit to compare with, 1.1.0 or later")
+    parser.add_argument("--turns", type=int, default=12, help="at least 2")
+    parser.add_argument("--train", nargs=3, help=argparse.SUPPRESS)
     options = parser.parse_args()
-    measure(*options.measure) if options.measure else compare(options.against, options.rounds)
+    if options.train:
+        train_in_turns(*options.train)
+    else:
+        compare(options.variant, options.against, options.turns)

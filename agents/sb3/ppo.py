@@ -1,54 +1,57 @@
-"""MaskablePPO made fast for the move-scoring policy. Its losses and gradients are the stock ones."""
+"""A faster MaskablePPO for the move-scoring policy, which can use several threads."""
 
-from math import exp, log
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
+from itertools import pairwise
 from statistics import fmean
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.buffers import RolloutBuffer
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.utils import explained_variance
 from stable_baselines3.common.vec_env import VecEnv
-from torch import Tensor, nn
 
-from solitaire_env.engine.compiler import kernel
-from solitaire_env.engine.moves import DEAL
-from solitaire_env.features.candidates import Candidates
-from solitaire_env.features.dense import columns_of
-from solitaire_env.features.measures import Floats
+from solitaire_env.envs.threads import in_threads
 
-from .buffer import FeatureBuffer, Minibatch
+from .buffer import AdvantageBuffer
+from .feature_buffer import FeatureBuffer
+from .gradients import Loss
 from .policy import MoveScoringPolicy
-from .tally import Endings, Tally
+from .shard import Rollout, Shard
+from .softmax import Floats, Integers, standardise
 from .vec_env import SolitaireVecEnv
 
-_LOSSES = ("policy_gradient_loss", "entropy_loss", "value_loss", "approx_kl", "clip_fraction")
-_AT_ONCE = 1024  # positions for the critic: more would outgrow the processor's cache
+Result = TypeVar("Result")
 
 
 class MoveScoringPPO(MaskablePPO):
-    """Trains a `MoveScoringPolicy` on a bare `SolitaireVecEnv`. What it saves, `MaskablePPO` loads.
+    """Trains a `MoveScoringPolicy` on an unwrapped `SolitaireVecEnv`. `MaskablePPO` loads what it saves.
 
-    It computes each position's features once, and works on lists of moves in place of rows of all actions.
-    It takes neither `clip_range_vf` nor `target_kl`, and calls callbacks once a rollout.
+    It computes each position's features once, and works on lists of moves instead of masks over all actions.
+    With the defaults of the arguments below, its losses and gradients equal those of `MaskablePPO`. It
+    ignores `clip_range_vf` and `target_kl`, and calls callbacks once for each rollout.
 
     Args:
-        patience: Steps without progress after which a game is given up as lost, or 0 for never.
+        patience: The number of steps without progress after which an episode ends as lost, or 0 for no limit.
+        min_probability: The update ignores a move that was not played and had a lower probability than this.
+        threads: In a rollout, each thread plays a shard of the games. In the update, half of the threads
+            compute the scorer's gradient and half the critic's. Their number changes only the rounding.
+            If it is above 1, call `torch.set_num_threads(1)` first.
     """
 
     policy: MoveScoringPolicy
-    rollout_buffer: FeatureBuffer  # type: ignore[assignment]
+    rollout_buffer: AdvantageBuffer  # type: ignore[assignment]
 
-    def __init__(self, *args: Any, patience: int = 0, **kwargs: Any) -> None:
-        self._patience = patience
+    def __init__(
+        self, *args: Any, patience: int = 0, min_probability: float = 0.0, threads: int = 1, **kwargs: Any
+    ) -> None:
         super().__init__(*args, **kwargs)
-
-    def _setup_model(self) -> None:
-        super()._setup_model()
-        self.rollout_buffer = FeatureBuffer(
+        assert isinstance(self.env, SolitaireVecEnv)
+        self.rollout_buffer = AdvantageBuffer(
             self.n_steps,
             self.observation_space,
             self.action_space,
@@ -56,15 +59,16 @@ class MoveScoringPPO(MaskablePPO):
             self.gae_lambda,
             self.gamma,
             self.n_envs,
-            widths=self.policy.widths,
         )
         self._rng = np.random.default_rng(self.seed)
-        self._tally = Tally(self.n_envs, self._patience)
+        self._threads = threads
+        shards = _split(self.n_envs, threads)
+        self._features = FeatureBuffer(shards, self.n_steps, self.policy.widths, min_probability)
+        self._shards = [Shard(self.env._batch, self._features, index, patience) for index in range(threads)]
 
     def _excluded_save_params(self) -> list[str]:
-        return [*super()._excluded_save_params(), "_patience", "_rng", "_tally"]
+        return [*super()._excluded_save_params(), "_rng", "_threads", "_features", "_shards"]
 
-    @torch.no_grad()
     def collect_rollouts(
         self,
         env: VecEnv,
@@ -73,148 +77,130 @@ class MoveScoringPPO(MaskablePPO):
         n_rollout_steps: int,
         use_masking: bool = True,
     ) -> bool:
-        assert isinstance(env, SolitaireVecEnv)
-        batch = env._batch
+        assert env is self.env
         buffer = self.rollout_buffer
-        seen, cut_short = batch.new_buffers(masks=False), []
         buffer.reset()
         callback.on_rollout_start()
-        for step in range(n_rollout_steps):
-            found = batch.candidates()
-            owners = np.arange(self.n_envs).repeat(np.diff(found.offsets))
-            inputs = (
-                torch.as_tensor(array, device=self.device)
-                for array in (*buffer.describe(batch.rules, found), owners)
-            )
-            played, log_probs = _sample(found, self._score(*inputs).cpu().numpy(), self._rng)
-            batch.step(found.actions[played], seen)
-            buffer.note(played, log_probs, seen.rewards, self._last_episode_starts)
-            endings = self._tally.add(seen, dealt=found.moves[played] == DEAL)
-            self._note_endings(endings)
-            if len(slots := endings.slots[endings.cut_short]):
-                cut_short.append((step * self.n_envs + slots, seen.observations[slots]))
-            batch.start(endings.slots)
-            batch.observe(seen, endings.slots)
-        self._last_obs = seen.observations
-        self.num_timesteps += buffer.played.size
-        self._estimate_advantages(cut_short)
-        going_on = callback.on_step()
-        callback.on_rollout_end()
-        return going_on
-
-    def _note_endings(self, endings: Endings) -> None:
-        assert self.ep_info_buffer is not None
-        assert self.ep_success_buffer is not None
-        games = zip(endings.returns.tolist(), endings.lengths.tolist(), endings.slots.tolist(), strict=True)
-        self.ep_info_buffer.extend({"r": total, "l": length, "slot": slot} for total, length, slot in games)
-        self.ep_success_buffer.extend(endings.wins.tolist())
-        self._last_episode_starts = np.zeros(self.n_envs, np.bool_)
-        self._last_episode_starts[endings.slots] = True
-
-    def _estimate_advantages(self, cut_short: list[tuple[NDArray[Any], NDArray[Any]]]) -> None:
-        """Run the critic over the rollout. A game that was cut short is paid its last board's value."""
-        buffer, policy = self.rollout_buffer, self.policy
-        positions, values = buffer.positions.reshape(buffer.values.size, -1), buffer.values.reshape(-1)
-        for start in range(0, len(values), _AT_ONCE):
-            some = torch.as_tensor(positions[start : start + _AT_ONCE], device=self.device)
-            values[start : start + _AT_ONCE] = policy.critic(some).cpu().numpy()[:, 0]
-        if cut_short:
-            steps, boards = map(np.concatenate, zip(*cut_short, strict=True))
-            last_values = policy.predict_values(torch.as_tensor(boards))[:, 0].cpu().numpy()
-            buffer.rewards.reshape(-1)[steps] += self.gamma * last_values
+        uniforms = self._rng.random((self.n_steps, self.n_envs))
+        rollouts = self._run([partial(shard.play, self.policy, uniforms, buffer) for shard in self._shards])
+        self._record_episodes(rollouts)
+        self._last_obs = np.concatenate([rollout.last_boards for rollout in rollouts])
+        last_values = np.concatenate([rollout.last_values for rollout in rollouts])
         assert self._last_episode_starts is not None
-        buffer.compute_returns_and_advantage(
-            policy.predict_values(torch.as_tensor(self._last_obs)), self._last_episode_starts
-        )
-
-    def _score(self, moves: Tensor, positions: Tensor, owners: Tensor) -> Tensor:
-        """The policy's scorer. Its first layer takes what a position's moves share once, not for each."""
-        first, *rest = self.policy.scorer
-        assert isinstance(first, nn.Linear)
-        own, shared, in_position = (
-            torch.as_tensor(columns, device=self.device) for columns in columns_of(self.policy.widths)
-        )
-        weights = first.weight.T
-        common = first.bias.addmm(positions.index_select(1, in_position), weights.index_select(0, shared))
-        outputs = common.index_select(0, owners).addmm_(moves, weights.index_select(0, own))
-        for layer in rest:
-            outputs = layer(outputs)
-        return outputs.view(-1)
+        buffer.compute_returns_and_advantage(torch.from_numpy(last_values), self._last_episode_starts)
+        self.num_timesteps += uniforms.size
+        keep_training = callback.on_step()
+        callback.on_rollout_end()
+        return keep_training
 
     def train(self) -> None:
-        policy, buffer, records = self.policy, self.rollout_buffer, []
-        self._update_learning_rate(policy.optimizer)
+        self._update_learning_rate(self.policy.optimizer)
         clip_range = self.clip_range(self._current_progress_remaining)  # type: ignore[operator]
-        parameters = list(policy.parameters())
+        loss = Loss(self.policy, self._features, clip_range, self.ent_coef, self.vf_coef)
+        gradient = self._share_gradients()
+        advantages = self.rollout_buffer.advantages.T.ravel()
+        returns = self.rollout_buffer.returns.T.ravel()
+        size = self.batch_size or len(returns)
+        epochs = []
         for _ in range(self.n_epochs):
-            for minibatch in buffer.minibatches(self.batch_size or buffer.played.size):
-                loss, record = self._loss(minibatch, clip_range)
-                records.append(record)
-                policy.optimizer.zero_grad()
-                loss.backward()
-                nn.utils.clip_grad_norm_(parameters, self.max_grad_norm)
-                policy.optimizer.step()
-            self._n_updates += 1
-        by_epoch = torch.stack(records).reshape(self.n_epochs, -1, len(_LOSSES)).mean(dim=1)
-        for name, means in zip(_LOSSES, by_epoch.T.tolist(), strict=True):
-            # SB3 logs the last epoch's approx_kl, and the mean over all epochs of the others.
-            self.logger.record(f"train/{name}", means[-1] if name == "approx_kl" else fmean(means))
-        self.logger.record("train/loss", loss.item())
-        self.logger.record(
-            "train/explained_variance", explained_variance(buffer.values.ravel(), buffer.returns.ravel())
-        )
-        self.logger.record("train/n_updates", self._n_updates, exclude="tensorboard")
-        self.logger.record("train/clip_range", clip_range)
+            order = np.random.permutation(len(returns))  # `RolloutBuffer.get` draws the same order.
+            minibatches = [order[start : start + size] for start in range(0, len(order), size)]
+            epochs.append(
+                [
+                    self._step(loss, steps, advantages[steps], returns[steps], gradient)
+                    for steps in minibatches
+                ]
+            )
+        self._n_updates += self.n_epochs
+        self._log_update(epochs, clip_range)
 
-    def _loss(self, minibatch: Minibatch, clip_range: float) -> tuple[Tensor, Tensor]:
-        """PPO's loss, and the `_LOSSES` to log."""
-        moves, owners, played, positions, old_log_probs, advantages, returns = minibatch
-        log_probs = _log_softmax(self._score(moves, positions, owners), owners, len(played))
+    def _step(
+        self, loss: Loss, steps: Integers, advantages: Floats, returns: Floats, gradient: torch.Tensor
+    ) -> dict[str, float]:
+        """Take one gradient step on a minibatch, and return its mean losses."""
         if self.normalize_advantage:
-            advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
-        log_ratios = log_probs.index_select(0, played) - old_log_probs
-        ratios = log_ratios.exp()
-        clipped = ratios.clamp(1 - clip_range, 1 + clip_range)
-        policy_loss = -torch.min(advantages * ratios, advantages * clipped).mean()
-        entropy_loss = log_probs.exp().dot(log_probs) / len(played)
-        value_loss = nn.functional.mse_loss(self.policy.critic(positions).view(-1), returns)
-        loss = policy_loss + self.ent_coef * entropy_loss + self.vf_coef * value_loss
-        with torch.no_grad():
-            divergence, clip_fraction = (ratios - 1 - log_ratios).mean(), (clipped != ratios).float().mean()
-            return loss, torch.stack([policy_loss, entropy_loss, value_loss, divergence, clip_fraction])
+            standardise(advantages)
+        scorer_parts = _split(len(steps), (self._threads + 1) // 2)
+        critic_parts = _split(len(steps), max(self._threads // 2, 1))
+        results = self._run(
+            [partial(loss.scorer_gradient, steps[part], advantages[part]) for part in scorer_parts]
+            + [partial(loss.critic_gradient, steps[part], returns[part]) for part in critic_parts]
+        )
+
+        # The parts are summed in a fixed order, so that a seed repeats a run.
+        vectors = [result.vector for result in results]
+        of_scorer = reduce(torch.add, vectors[: len(scorer_parts)])
+        of_critic = reduce(torch.add, vectors[len(scorer_parts) :])
+        torch.cat([of_scorer, of_critic], out=gradient)
+        norm = float(torch.linalg.vector_norm(gradient)) / len(steps)
+        clipping = min(self.max_grad_norm / (norm + 1e-6), 1.0)  # `clip_grad_norm_` uses the same factor.
+        gradient.mul_(clipping / len(steps))
+        self.policy.optimizer.step()
+
+        means: dict[str, float] = defaultdict(float)
+        for result in results:
+            for name, total in result.losses.items():
+                means[name] += total / len(steps)
+        return means
+
+    def _run(self, tasks: Sequence[Callable[[], Result]]) -> list[Result]:
+        """Run the tasks on the threads, and return the results in the order of the tasks."""
+        if self._threads == 1:
+            return [task() for task in tasks]
+        results: dict[int, Result] = {}
+        torch_threads = torch.get_num_threads()
+
+        def run_range(start: int, end: int) -> None:
+            if torch.get_num_threads() != torch_threads:  # Each thread has its own copy of this setting.
+                torch.set_num_threads(torch_threads)
+            for index in range(start, end):
+                results[index] = tasks[index]()
+
+        in_threads(run_range, len(tasks), self._threads)
+        return [results[index] for index in range(len(tasks))]
+
+    def _share_gradients(self) -> torch.Tensor:
+        """Return one vector of which every parameter's `grad` is a view, so that one operation sets all."""
+        parameters = [*self.policy.scorer.parameters(), *self.policy.critic.parameters()]
+        sizes = [parameter.numel() for parameter in parameters]
+        gradient = torch.empty(sum(sizes), device=self.device)
+        for parameter, part in zip(parameters, gradient.split_with_sizes(sizes), strict=True):
+            parameter.grad = part.view_as(parameter)
+        return gradient
+
+    def _record_episodes(self, rollouts: list[Rollout]) -> None:
+        """Mark where episodes start in the rollout buffer, and add the finished ones to SB3's statistics."""
+        assert self.ep_info_buffer is not None
+        assert self.ep_success_buffer is not None
+        for time in range(self.n_steps):
+            self.rollout_buffer.episode_starts[time] = self._last_episode_starts
+            self._last_episode_starts = np.zeros(self.n_envs, np.bool_)
+            for shard, rollout in zip(self._shards, rollouts, strict=True):
+                finished = rollout.finished[time]
+                slots = shard.games.start + finished.slots
+                self._last_episode_starts[slots] = True
+                self.ep_success_buffer.extend(finished.wins.tolist())
+                for total, length, slot in zip(finished.returns, finished.lengths, slots, strict=True):
+                    self.ep_info_buffer.append({"r": float(total), "l": int(length), "slot": int(slot)})
+
+    def _log_update(self, epochs: list[list[dict[str, float]]], clip_range: float) -> None:
+        """Log what SB3 logs: means over all epochs, but the last epoch's `approx_kl` and the last `loss`."""
+        buffer = self.rollout_buffer
+        last = epochs[-1][-1]
+        metrics = {name: fmean(losses[name] for epoch in epochs for losses in epoch) for name in last}
+        metrics["approx_kl"] = fmean(losses["approx_kl"] for losses in epochs[-1])
+        metrics["loss"] = (
+            last["policy_gradient_loss"]
+            + self.ent_coef * last["entropy_loss"]
+            + self.vf_coef * last["value_loss"]
+        )
+        metrics["explained_variance"] = explained_variance(buffer.values.ravel(), buffer.returns.ravel())
+        metrics["clip_range"] = clip_range
+        for name, value in metrics.items():
+            self.logger.record(f"train/{name}", value)
+        self.logger.record("train/n_updates", self._n_updates, exclude="tensorboard")
 
 
-def _sample(found: Candidates, scores: Floats, rng: np.random.Generator) -> tuple[NDArray[np.int64], Floats]:
-    """Draw a row of `scores` for each position from their softmax, and give its log-probability."""
-    played, log_probs = np.empty(len(found.positions), np.int64), np.empty(len(found.positions), np.float32)
-    _draw(found.offsets, scores, rng.random(len(played)), played, log_probs)
-    return played, log_probs
-
-
-@kernel
-def _draw(
-    offsets: NDArray[np.int64],
-    scores: Floats,
-    draws: NDArray[np.float64],
-    played: NDArray[np.int64],
-    log_probs: Floats,
-) -> None:
-    for row in range(len(played)):
-        first, end, highest, total = offsets[row], offsets[row + 1], np.float32(-np.inf), 0.0
-        for move in range(first, end):
-            highest = max(highest, scores[move])
-        for move in range(first, end):
-            total += exp(scores[move] - highest)
-        move, left = first, draws[row] * total - exp(scores[first] - highest)
-        while left >= 0 and move + 1 < end:
-            move += 1
-            left -= exp(scores[move] - highest)
-        played[row], log_probs[row] = move, scores[move] - highest - log(total)
-
-
-def _log_softmax(scores: Tensor, owners: Tensor, count: int) -> Tensor:
-    """A softmax over the scores of each of `count` owners."""
-    zeros = scores.new_zeros(count)
-    highest = zeros.scatter_reduce(0, owners, scores.detach(), "amax", include_self=False)
-    shifted = scores - highest.index_select(0, owners)
-    return shifted - zeros.scatter_add(0, owners, shifted.exp()).log().gather(0, owners)
+def _split(size: int, parts: int) -> list[slice]:
+    """Divide the indices below `size` into ranges of nearly equal length."""
+    return [slice(*bounds) for bounds in pairwise(size * part // parts for part in range(parts + 1))]

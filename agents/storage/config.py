@@ -26,6 +26,7 @@ _EARLIER_FORMATS = {FIRST_FORMAT: "format-1", "solitaire-config/2": "format-2"}
 _IMPLIED_BY_FIRST_FORMAT = [
     ("features", "basic"),
     ("patience", 0),
+    ("min_probability", 0),
     ("strategy", "unpruned"),
     ("last_rows", []),
 ]
@@ -78,6 +79,7 @@ class Ppo(_Section, frozen=True):
     rollout_steps: Annotated[int, Field(ge=2)]
     batch_size: Annotated[int, Field(ge=2)]
     epochs: PositiveInt
+    min_probability: Fraction = 0.0
     learning_rate: Schedule
     entropy: Schedule
     gamma: Fraction

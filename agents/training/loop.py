@@ -24,7 +24,7 @@ from ..terminal import progress_bar
 from ..workers import Pool
 from .learner import Learner
 from .log import Point, RunLog
-from .ppo import PpoLearner
+from .ppo import PpoLearner, uses_own_threads
 from .value import ValueLearner
 from .win_rate import RecentWins
 
@@ -42,7 +42,7 @@ def build_learner(rules: Rules, config: Config, resumes: int = 0, pool: Pool | N
     # Games are seeded seed + i, so neighbouring seeds are spread apart. A resumed run gets fresh deals.
     seed = int(np.random.SeedSequence([config.seed, resumes]).generate_state(1, np.uint64)[0]) // 2
     if config.ppo:
-        learner: Learner = PpoLearner(rules, config.ppo, seed, config.device)
+        learner: Learner = PpoLearner(rules, config.ppo, seed, config.device, config.threads)
     else:
         assert config.value
         learner = ValueLearner(rules, config.value, seed, config.device, pool or Pool())
@@ -161,7 +161,8 @@ def _torch_settings(config: Config) -> Iterator[None]:
     """Set torch's thread count, and on CUDA ask for deterministic kernels. Both are restored afterwards."""
     with ExitStack() as stack:
         stack.callback(torch.set_num_threads, torch.get_num_threads())
-        torch.set_num_threads(config.threads)
+        # Torch's idle threads spin, so they would take the cores from a trainer that has its own threads.
+        torch.set_num_threads(1 if config.ppo and uses_own_threads(config.ppo) else config.threads)
         if config.device.startswith("cuda") and not torch.are_deterministic_algorithms_enabled():
             os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # cuBLAS needs this to repeat.
             stack.callback(torch.use_deterministic_algorithms, False)

@@ -10,9 +10,15 @@ from support import TINY
 
 from solitaire_agents import train_agent
 from solitaire_agents.sb3 import MoveScoringPolicy, SolitaireVecEnv
-from solitaire_agents.sb3.ppo import MoveScoringPPO, _sample
-from solitaire_agents.sb3.tally import Tally
+from solitaire_agents.sb3.episode_stats import EpisodeStats
+from solitaire_agents.sb3.feature_buffer import FeatureBuffer, Features
+from solitaire_agents.sb3.ppo import MoveScoringPPO
+from solitaire_agents.sb3.softmax import sample_moves
+from solitaire_agents.storage.config import load_config
+from solitaire_agents.storage.weights import load_weights
+from solitaire_agents.training.loop import _torch_settings, build_learner
 from solitaire_env import Rules
+from solitaire_env.features.dense import BASIC, columns_of
 
 GAMES, STEPS = 8, 48
 
@@ -52,21 +58,35 @@ def learn_twice(model):
     return gradients
 
 
-@pytest.mark.parametrize(("variant", "features"), [("titan", "basic"), ("imperial-guards", "extended")])
-def test_losses_and_gradients_are_the_stock_ones_on_the_same_rollouts(variant, features, monkeypatch):
-    monkeypatch.setattr("solitaire_agents.sb3.buffer._USUAL_MOVES", 1)  # so that the buffer has to grow
-    fast, stock = (model_of(algorithm, variant, features, 70) for algorithm in (MoveScoringPPO, MaskablePPO))
-    played, step = [], fast.env._batch.step
+def record_actions(shard):
+    """Returns a list that receives the actions of each step that the shard plays."""
+    played = []
+    step = shard._batch.step
 
     def record(actions, buffers):
         played.append(torch.tensor(actions))
         step(actions, buffers)
 
+    shard._batch.step = record
+    return played
+
+
+@pytest.mark.parametrize(
+    ("variant", "features", "threads"), [("titan", "basic", 1), ("imperial-guards", "extended", 3)]
+)
+def test_losses_and_gradients_are_the_stock_ones_on_the_same_rollouts(
+    variant, features, threads, monkeypatch
+):
+    monkeypatch.setattr("solitaire_agents.sb3.feature_buffer._USUAL_MOVES", 1)  # The buffer has to grow.
+    fast = model_of(MoveScoringPPO, variant, features, 70, threads=threads)
+    stock = model_of(MaskablePPO, variant, features, 70)
+    records = [record_actions(shard) for shard in fast._shards]
+
     def replay(boards, action_masks):
-        actions = played.pop(0)
+        actions = torch.cat([played.pop(0) for played in records])
         return actions, *stock.policy.evaluate_actions(boards, actions, action_masks)[:2]
 
-    fast.env._batch.step, stock.policy.forward = record, replay
+    stock.policy.forward = replay
     torch.testing.assert_close(learn_twice(fast), learn_twice(stock), atol=2e-5, rtol=1e-3)
     ours, theirs = fast.logger.name_to_value, stock.logger.name_to_value
     assert ours["train/clip_fraction"] > 0
@@ -78,23 +98,74 @@ def test_losses_and_gradients_are_the_stock_ones_on_the_same_rollouts(variant, f
     assert fast.ep_success_buffer == stock.ep_success_buffer
 
 
+def test_a_seed_repeats_a_run_on_threads():
+    settings = TINY | {"threads": 2, "ppo.games": 256, "ppo.rollout_steps": 4, "ppo.batch_size": 256}
+    runs = [train_agent(Rules(ranks=4), steps=4096, seed=seed, overrides=settings) for seed in (1, 1, 2)]
+    first, again, other = (load_weights(run).digest() for run in runs)
+    assert first == again != other
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "shards", "torch_threads"),
+    [
+        ("titan", {"threads": 2}, 2, 1),
+        ("titan", {"threads": 64, "ppo.games": 512, "ppo.batch_size": 512}, 4, 1),
+        ("titan", {"threads": 2, "ppo.games": 16}, 1, 1),
+        ("mlp", {"threads": 2}, 0, 2),
+    ],
+)
+def test_threads_go_to_large_enough_shards_or_else_to_torch(name, settings, shards, torch_threads):
+    config = load_config(name, "titan", settings)
+    with _torch_settings(config):
+        assert len(getattr(build_learner(Rules(), config)._model, "_shards", [])) == shards
+        assert torch.get_num_threads() == torch_threads
+
+
+def test_a_minibatch_with_fewer_steps_than_threads_has_the_same_gradient():
+    gradients = []
+    for threads in (1, 6):
+        model = model_of(MoveScoringPPO, "titan", "basic", threads=threads)
+        model.batch_size = GAMES * STEPS - 2  # The last minibatch has two steps.
+        gradients.append(learn_twice(model)[:2])
+    torch.testing.assert_close(*gradients, atol=2e-5, rtol=1e-3)
+
+
+def test_unlikely_moves_are_stored_only_if_they_were_played():
+    probabilities = np.array([0.6, 0.05, 0.35, 0.9, 0.06, 0.04, 0.95, 0.05], np.float32)
+    moves = np.arange(8, dtype=np.float32)[:, None].repeat(len(columns_of(BASIC).own), axis=1)
+    positions = np.arange(3, dtype=np.float32)[:, None].repeat(BASIC.positions, axis=1)
+    buffer = FeatureBuffer([slice(0, 3)], 1, BASIC, min_probability=0.1)
+    buffer.add(0, 0, Features(positions, moves, np.array([0, 3, 6, 8])), probabilities, np.array([2, 5, 6]))
+    features, choices = buffer.select(np.array([1, 2, 0]))
+    assert features.positions[:, -1].tolist() == [1, 2, 0]
+    assert features.moves[:, -1].tolist() == [3, 5, 0, 2]
+    assert features.offsets.tolist() == [0, 2, 2, 4]
+    assert choices.played.tolist() == [1, 0, 1]
+    np.testing.assert_allclose(np.exp(choices.log_probs), [0.04 / 0.94, 1, 0.35 / 0.95], rtol=1e-5)
+
+
 def test_moves_are_drawn_from_their_softmax():
-    chances, positions = np.array([0.1, 0.6, 0.3]), 20_000
-    found = SimpleNamespace(positions=range(positions), offsets=3 * np.arange(positions + 1))
-    scores = np.tile(np.log(chances) + 500, positions).astype(np.float32)
-    played, log_probs = _sample(found, scores, np.random.default_rng(0))
-    np.testing.assert_allclose(np.bincount(played % 3) / positions, chances, atol=0.01)
-    np.testing.assert_allclose(np.exp(log_probs), chances[played % 3], atol=1e-4)
+    expected = np.array([0.1, 0.6, 0.3])
+    positions = 20_000
+    scores = np.tile(np.log(expected) + 500, positions).astype(np.float32)
+    played = np.empty(positions, np.int64)
+    probabilities = np.empty_like(scores)
+    uniforms = np.random.default_rng(0).random(positions)
+    sample_moves(scores, 3 * np.arange(positions + 1), uniforms, played, probabilities)
+    np.testing.assert_allclose(np.bincount(played % 3) / positions, expected, atol=0.01)
+    np.testing.assert_allclose(probabilities, np.tile(expected, positions), atol=1e-4)
 
 
 def test_a_game_is_given_up_after_idle_steps_but_not_while_it_deals_or_gains():
-    tally, no, endings = Tally(3, patience=4), np.zeros(3, bool), []
+    stats = EpisodeStats(3, patience=4)
+    no = np.zeros(3, bool)
+    endings = []
     for step in range(8):
         rewards = np.array([0.1 if step % 2 else -0.1, 0.1 * (step % 3 == 0), -0.1])
         seen = SimpleNamespace(rewards=rewards, terminated=no, truncated=no, is_success=no)
-        endings.append(tally.add(seen, dealt=np.array([False, False, step % 3 == 0])))
+        endings.append(stats.add(seen, dealt=np.array([False, False, step % 3 == 0])))
     assert [ending.slots.tolist() for ending in endings] == [[], [], [], [0]] * 2
-    assert (endings[-1].lengths, endings[-1].cut_short) == ([4], [False])
+    assert (endings[-1].lengths, endings[-1].truncated) == ([4], [False])
 
 
 def test_patience_shortens_a_runs_games():
