@@ -7,8 +7,9 @@ DEMO := runs/demo-$(shell date +%Y%m%d-%H%M%S)
 
 .PHONY: demo docs test test-bounds test-browser test-clients test-lowest lint
 
-demo: .venv/.installed-train  ## train Titan for half a minute, then compare with the baselines
-	$(BIN)/solitaire train titan --minutes 0.5 --set validation.deals=20 --out $(DEMO)
+demo: .venv/.installed-train  ## train Titan for half a minute on the cores it finds, then compare with the baselines
+	$(BIN)/solitaire train titan --minutes 0.5 --set validation.deals=20 --out $(DEMO) \
+		--set threads=$$($(BIN)/python -c "import joblib; print(joblib.cpu_count())")
 	$(BIN)/solitaire compare titan random greedy $(DEMO) --deals 500
 
 test: $(INSTALLED)

@@ -1,4 +1,4 @@
-"""Laying out an earlier commit of this project, to run it side by side with the working tree."""
+"""Extracting an earlier commit of this project, so that a benchmark can compare it with the working tree."""
 
 import io
 import subprocess
@@ -9,7 +9,7 @@ ROOT = Path(__file__).resolve().parent.parent
 
 
 def peer_folder(commit):
-    """A folder for `PYTHONPATH` with a commit's packages. It is kept, and so are its compiled kernels."""
+    """A folder for `PYTHONPATH` with a commit's packages. Later calls reuse it and its compiled kernels."""
     folder = ROOT / "build" / f"peer-{commit}"
     if not folder.exists():
         archive = subprocess.run(["git", "archive", commit], cwd=ROOT, capture_output=True, check=True).stdout

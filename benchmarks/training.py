@@ -6,6 +6,7 @@ It needs two idle cores for about a minute, and for another minute if the kernel
 trainer has its own process, and the processes take short turns, so that a change in the machine's load
 affects all of them. All start from the shipped weights with a learning rate of 0, so they play similar games.
 A ratio is the median over the turns. "Same settings" gives this tree the earlier commit's default config.
+Two separate processes that train at the same time show the most that two threads could gain on this machine.
 """
 
 import argparse
@@ -47,6 +48,7 @@ def train_in_turns(variant, config, threads):
         "threads": int(threads),
         "start_from": "ppo",
         "ppo.learning_rate": 0,
+        "validation.deals": 1,
         "checkpoint_seconds": 1e6,  # The clock also runs between a process's turns.
     }
     train_agent(variant, config=config or None, steps=10**9, overrides=settings, callback=take_turns)
@@ -67,6 +69,14 @@ def read_turn(trainer):
     return speed, megabytes
 
 
+def take_turn(*trainers):
+    """Let the trainers run at the same time. Return their total speed, and the largest one's memory."""
+    for trainer in trainers:
+        print(file=trainer.stdin, flush=True)
+    speeds, megabytes = zip(*map(read_turn, trainers), strict=True)
+    return len(trainers) * min(speeds), max(megabytes)
+
+
 def ratio(speeds, baseline):
     ratios = [speed / other for speed, other in zip(speeds, baseline, strict=True)]
     low, middle, high = quantiles(ratios)
@@ -76,30 +86,34 @@ def ratio(speeds, baseline):
 def compare(variant, commit, turns):
     peer = peer_folder(commit)
     earlier = f"{commit}, 1 thread"
-    entries = {
-        earlier: (peer, variant, "", 1),
-        "same settings, 1 thread": ("", variant, peer / f"configs/{variant}.toml", 1),
-        "default, 1 thread": ("", variant, "", 1),
-        "default, 2 threads": ("", variant, "", 2),
-    }
-    speeds = {name: [] for name in entries}
-    memory = {}
     with TemporaryDirectory() as folder, ExitStack() as stack:
-        trainers = {
-            name: stack.enter_context(start_trainer(folder, *entry)) for name, entry in entries.items()
+        processes = []
+
+        def start(tree="", config="", threads=1):
+            processes.append(stack.enter_context(start_trainer(folder, tree, variant, config, threads)))
+            return processes[-1]
+
+        groups = {
+            earlier: [start(tree=peer)],
+            "same settings, 1 thread": [start(config=peer / f"configs/{variant}.toml")],
+            "default, 1 thread": [start()],
+            "default, 2 threads": [start(threads=2)],
+            "default, 2 processes": [start(), start()],
         }
-        for trainer in trainers.values():
-            read_turn(trainer)  # The first turn includes the start of the process, so it does not count.
+        for process in processes:
+            read_turn(process)  # The first turn includes the start of the process, so it does not count.
+        speeds = {name: [] for name in groups}
+        memory = {}
         for _ in range(turns):
-            for name, trainer in trainers.items():
-                print(file=trainer.stdin, flush=True)
-                speed, memory[name] = read_turn(trainer)
+            for name, trainers in groups.items():
+                speed, memory[name] = take_turn(*trainers)
                 speeds[name].append(speed)
-        for trainer in trainers.values():
-            trainer.communicate()
+        for process in processes:
+            process.communicate()
     for name, own in speeds.items():
         print(f"{name:25}{median(own):8,.0f} steps/s {memory[name]:6,.0f} MB  {ratio(own, speeds[earlier])}")
-    print("2 threads against 1:", ratio(speeds["default, 2 threads"], speeds["default, 1 thread"]))
+    for two in ("2 threads", "2 processes"):
+        print(f"{two} against 1 thread: {ratio(speeds[f'default, {two}'], speeds['default, 1 thread'])}")
 
 
 if __name__ == "__main__":

@@ -1,14 +1,20 @@
-"""Win rate against training time: the default configs for one and five minutes, with three seeds each.
+"""Win rate against training time, for the default configs with three seeds each.
 
     python benchmarks/training_time.py [--out runs] [--plot docs/images/training.png]
+    python benchmarks/training_time.py --seconds 10 --threads 2
 
-It prints the table of docs/results.md and draws its plot, in about 45 minutes of one core. Runs and result
-files that `--out` already holds are used again.
+The first command trains both variants for one and for five minutes, prints the table of docs/results.md and
+draws its plot. It takes about 45 minutes of one core. It reuses the runs and result files in `--out`.
+
+The second command trains only Titan, for the given time, and keeps nothing. It takes under two minutes of
+two idle cores.
 """
 
 import argparse
 import json
 from pathlib import Path
+from statistics import fmean
+from tempfile import TemporaryDirectory
 
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
@@ -16,20 +22,41 @@ from matplotlib.ticker import PercentFormatter
 from solitaire_agents import evaluate_agent, train_agent
 
 VARIANTS = {"titan": "Titan", "imperial-guards": "Imperial Guards"}
-MINUTES, SEEDS, DEALS = (1, 5), (0, 1, 2), 2000
+MINUTES = (1, 5)
+SEEDS = (0, 1, 2)
+DEALS = 2000
 
 
-def measure(out, variant, minutes):
-    """For each seed, its learning curve and its result on test deals."""
-    root = train_agent(variant, minutes=minutes, seeds=SEEDS, out=out / f"{variant}-{minutes}", resume=True)
+def measure(out, variant, minutes, threads, split):
+    """For each seed, yield its learning curve and its evaluation."""
+    root = train_agent(
+        variant,
+        minutes=minutes,
+        seeds=SEEDS,
+        overrides={"threads": threads, "validation.deals": 1},  # The only validation is of the last weights.
+        out=out / f"{variant}-{minutes:g}-minutes-{threads}-threads",
+        resume=True,
+    )
     for seed in SEEDS:
         run = root / f"seed-{seed}"
         curve = json.loads((run / "curve.json").read_text())["points"]
-        result = evaluate_agent(variant, run, deals=DEALS, out=run / "test.jsonl.gz", resume=True)
+        file = run / f"{split}.jsonl.gz"
+        result = evaluate_agent(
+            variant, run, deals=DEALS, split=split, workers=threads, out=file, resume=True
+        )
         low, high = (100 * end for end in result.ci95)
         rate = f"{result.win_rate:.1%} ({low:.1f} to {high:.1f})"
-        print(f"{variant}, {minutes} min, seed {seed}: {rate} after {curve[-1]['steps']:,} steps", flush=True)
+        print(
+            f"{variant}, {60 * minutes:g} s, seed {seed}: {rate} after {curve[-1]['steps']:,} steps",
+            flush=True,
+        )
         yield [point for point in curve if "win_rate" in point], result
+
+
+def measure_short_runs(seconds, threads, split):
+    with TemporaryDirectory() as folder:
+        runs = list(measure(Path(folder), "titan", seconds / 60, threads, split))
+    print(f"mean of the seeds: {fmean(result.win_rate for _, result in runs):.1%} of {DEALS:,} {split} deals")
 
 
 def draw(axes, runs, minutes, colour):
@@ -39,24 +66,25 @@ def draw(axes, runs, minutes, colour):
         axes.plot(times, rates, color=colour, linewidth=0.8, alpha=0.7, label=label)
         low, high = result.ci95
         axes.errorbar(
-            minutes + 0.07 * (seed + 1),  # side by side, to be told apart
+            minutes + 0.07 * (seed + 1),  # The offset keeps the seeds apart.
             result.win_rate,
             [[result.win_rate - low], [high - result.win_rate]],
             fmt="o",
             color=colour,
             markersize=3.5,
-            label=None if seed else f"at their end: {DEALS:,} test deals, 95% interval",
+            label=None if seed else f"at their end: {DEALS:,} deals, 95% interval",
         )
 
 
-def main(out, plot):
+def plot_minutes(out, plot, threads, split):
+    cores = "one core" if threads == 1 else f"{threads} cores"
     figure = Figure(figsize=(10, 4.2), layout="constrained")
     for axes, (variant, title) in zip(figure.subplots(1, 2), VARIANTS.items(), strict=True):
         for index, minutes in enumerate(MINUTES):
-            draw(axes, list(measure(out, variant, minutes)), minutes, f"C{index}")
-        greedy = evaluate_agent(variant, "greedy", deals=DEALS).win_rate
+            draw(axes, list(measure(out, variant, minutes, threads, split)), minutes, f"C{index}")
+        greedy = evaluate_agent(variant, "greedy", deals=DEALS, split=split).win_rate
         axes.axhline(greedy, color="grey", linestyle="--", linewidth=1, label="greedy, on the same deals")
-        axes.set(title=title, xlabel="minutes of training on one core", ylabel="win rate", xlim=0, ylim=0)
+        axes.set(title=title, xlabel=f"minutes of training on {cores}", ylabel="win rate", xlim=0, ylim=0)
         axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
         axes.grid(alpha=0.3)
     axes.legend(loc="center right", fontsize="small")
@@ -67,4 +95,11 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--out", type=Path, default=Path("runs"))
     parser.add_argument("--plot", type=Path, default=Path("training.png"))
-    main(**vars(parser.parse_args()))
+    parser.add_argument("--seconds", type=float, help="train only Titan, for this time")
+    parser.add_argument("--threads", type=int, default=1, help="for training; also the evaluation's workers")
+    parser.add_argument("--split", default="test", choices=["test", "validation"], help="tune on validation")
+    options = parser.parse_args()
+    if options.seconds:
+        measure_short_runs(options.seconds, options.threads, options.split)
+    else:
+        plot_minutes(options.out, options.plot, options.threads, options.split)
