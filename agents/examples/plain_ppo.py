@@ -1,4 +1,4 @@
-"""All of PPO in plain torch, with one small network that scores every move from its features.
+"""A complete PPO in plain torch, with one small network that scores every move from its features.
 
 python -m solitaire_agents.examples.plain_ppo titan --minutes 5
 """
@@ -19,40 +19,52 @@ from solitaire_env import VARIANTS, Rules, SolitaireVectorEnv, move_features, po
 @dataclass(frozen=True)
 class Settings:
     games: int = 512
-    """Played side by side. One step of all of them is also one minibatch."""
+    """The number of games played at the same time. One step of all of them is also one minibatch."""
     rollout_steps: int = 16
     max_episode_steps: int = 600
-    """Most games that last longer are only wandering."""
+    """Most games that last longer make no more progress."""
     learning_rate: float = 3e-3
-    """At the start. It falls to 0, as does the entropy bonus."""
+    """The value at the start. It falls linearly to 0, as does the entropy bonus."""
     entropy_bonus: float = 0.01
     gamma: float = 0.995
     gae_lambda: float = 0.8
     clip_range: float = 0.2
     reward_scale: float = 5.0
-    """A card is worth about 0.01, which the critic's noise would drown."""
+    """A card's reward is about 0.01. Without scaling, the critic's errors would be larger than that."""
 
 
 class Inputs(NamedTuple):
-    """What the network sees of a batch of games. Games have different numbers of moves."""
+    """The network's inputs for a batch of games. Games have different numbers of moves."""
 
     moves: Tensor
-    """(all moves, features), game after game."""
+    """Shape (all moves, features): the moves of all games, concatenated."""
     filled: Tensor
-    """(games, most moves): which places of this table hold a move."""
+    """Shape (games, most moves): True for a move, and False for padding."""
     actions: Tensor
-    """(games, most moves): each move's action."""
+    """Shape (games, most moves): each move's action."""
     positions: Tensor
-    """(games, features)"""
+    """Shape (games, features)."""
+
+
+class Step(NamedTuple):
+    """One step of all the games. Each tensor has one row for each game."""
+
+    inputs: Inputs
+    chosen: Tensor
+    """Shape (games, 1): the column of the played move in `inputs.actions`."""
+    log_probs: Tensor
+    values: Tensor
+    rewards: Tensor
+    continues: Tensor
+    """False if the step ended the episode."""
 
 
 def describe(rules: Rules, boards: Any, masks: Any) -> Inputs:
     moves = move_features(rules, boards, masks)
     counts = torch.from_numpy(np.diff(moves.offsets))
     filled = torch.arange(int(counts.max())) < counts[:, None]
-    actions = torch.zeros(filled.shape, dtype=torch.int64).masked_scatter(
-        filled, torch.from_numpy(moves.actions)
-    )
+    actions = torch.zeros(filled.shape, dtype=torch.int64)
+    actions[filled] = torch.from_numpy(moves.actions)
     positions = position_features(rules, boards).features
     return Inputs(torch.from_numpy(moves.features), filled, actions, torch.from_numpy(positions))
 
@@ -70,11 +82,63 @@ class Network(nn.Module):
         self.critic = mlp(example.positions.shape[1], 96, 48)
 
     def forward(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
-        """The log-probability of each place in the table of moves, and each game's value."""
-        logits = torch.full(inputs.filled.shape, -1e8).masked_scatter(
-            inputs.filled, self.scorer(inputs.moves)
-        )
+        """The moves' log-probabilities, of shape (games, most moves), and the values, of shape (games,)."""
+        padding = torch.full(inputs.filled.shape, -1e8)
+        logits = padding.masked_scatter(inputs.filled, self.scorer(inputs.moves))
         return logits.log_softmax(dim=1), self.critic(inputs.positions)[:, 0]
+
+
+@torch.no_grad()
+def play_rollout(
+    rules: Rules, envs: SolitaireVectorEnv, network: Network, inputs: Inputs, settings: Settings
+) -> tuple[list[Step], Inputs, list[bool]]:
+    """Return the steps of one rollout, the inputs after it, and whether each finished game was won."""
+    rollout = []
+    wins = []
+    for _ in range(settings.rollout_steps):
+        log_probs, values = network(inputs)
+        chosen = torch.multinomial(log_probs.exp(), 1)
+        actions = inputs.actions.gather(1, chosen)[:, 0].numpy()
+        boards, env_rewards, terminated, truncated, info = envs.step(actions)
+        rewards = settings.reward_scale * torch.from_numpy(env_rewards).float()
+        unfinished = truncated & ~terminated
+        if unfinished.any():  # Bootstrap truncated episodes.
+            last_positions = position_features(rules, np.stack(info["final_obs"][unfinished])).features
+            last_values = network.critic(torch.from_numpy(last_positions))[:, 0]
+            rewards[torch.from_numpy(unfinished)] += settings.gamma * last_values
+        ended = terminated | truncated
+        if ended.any():
+            wins += info["final_info"]["is_success"][ended].tolist()
+        chosen_log_probs = log_probs.gather(1, chosen)[:, 0]
+        rollout.append(Step(inputs, chosen, chosen_log_probs, values, rewards, torch.from_numpy(~ended)))
+        inputs = describe(rules, boards, info["action_mask"])
+    return rollout, inputs, wins
+
+
+def estimate_advantages(rollout: list[Step], next_values: Tensor, settings: Settings) -> list[Tensor]:
+    """Generalised advantage estimation. `next_values` are the values after the last step."""
+    advantages = []
+    advantage = torch.zeros(settings.games)
+    for step in reversed(rollout):
+        future = step.continues * (next_values + settings.gae_lambda * advantage)
+        advantage = step.rewards + settings.gamma * future - step.values
+        advantages.append(advantage)
+        next_values = step.values
+    return advantages[::-1]
+
+
+def ppo_loss(
+    network: Network, step: Step, advantages: Tensor, clip_range: float, entropy_bonus: float
+) -> Tensor:
+    log_probs, values = network(step.inputs)
+    returns = advantages + step.values
+    advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
+    ratio = (log_probs.gather(1, step.chosen)[:, 0] - step.log_probs).exp()
+    clipped = ratio.clamp(1 - clip_range, 1 + clip_range)
+    objective = torch.min(ratio * advantages, clipped * advantages)
+    entropy = -(log_probs.exp() * log_probs).sum(dim=1)
+    losses: Tensor = 0.5 * (values - returns) ** 2 - objective - entropy_bonus * entropy
+    return losses.mean()
 
 
 def train(rules: Rules, minutes: float, seed: int, settings: Settings) -> Network:
@@ -86,65 +150,28 @@ def train(rules: Rules, minutes: float, seed: int, settings: Settings) -> Networ
         autoreset_mode="SameStep",
         max_episode_steps=settings.max_episode_steps,
     )
-    boards, info = envs.reset(seed=seed * settings.games)  # game i gets the seed `seed + i`
+    boards, info = envs.reset(seed=seed * settings.games)  # Game i gets this seed plus i.
     inputs = describe(rules, boards, info["action_mask"])
     network = Network(inputs)
     optimiser = torch.optim.Adam(network.parameters(), eps=1e-5, fused=True)
 
-    start, steps, wins = time.process_time(), 0, list[bool]()
+    start = time.process_time()
+    steps = 0
+    wins: list[bool] = []
     while (remaining := 1 - (time.process_time() - start) / (60 * minutes)) > 0:
-        # Play. Each position's features are kept for the update.
-        rollout = []
+        rollout, inputs, new_wins = play_rollout(rules, envs, network, inputs, settings)
+        wins += new_wins
         with torch.no_grad():
-            for _ in range(settings.rollout_steps):
-                log_probs, values = network(inputs)
-                chosen = torch.multinomial(log_probs.exp(), 1)
-                boards, earned, terminated, truncated, info = envs.step(
-                    inputs.actions.gather(1, chosen)[:, 0].numpy()
-                )
-                rewards, over = (
-                    settings.reward_scale * torch.from_numpy(earned).float(),
-                    terminated | truncated,
-                )
-                if (cut_short := truncated & ~terminated).any():  # such a game would have earned more
-                    last = position_features(rules, np.stack(info["final_obs"][cut_short])).features
-                    futures = network.critic(torch.from_numpy(last))[:, 0]
-                    rewards[torch.from_numpy(cut_short)] += settings.gamma * futures
-                if over.any():
-                    wins += info["final_info"]["is_success"][over].tolist()
-                rollout.append(
-                    (
-                        inputs,
-                        chosen,
-                        log_probs.gather(1, chosen)[:, 0],
-                        values,
-                        rewards,
-                        torch.from_numpy(~over),
-                    )
-                )
-                inputs = describe(rules, boards, info["action_mask"])
-            next_values = network(inputs)[1]
+            _, next_values = network(inputs)
+        advantages = estimate_advantages(rollout, next_values, settings)
 
-        # Generalised advantage estimation, from the last step back.
-        minibatches, advantages = [], torch.zeros(settings.games)
-        for seen, chosen, old_log_prob, values, rewards, goes_on in reversed(rollout):
-            future = goes_on * (next_values + settings.gae_lambda * advantages)
-            advantages, next_values = rewards + settings.gamma * future - values, values
-            minibatches.append((seen, chosen, old_log_prob, advantages, advantages + values))
-
-        # Learn, in one pass.
+        # The update is one pass over the steps, in random order.
         optimiser.param_groups[0]["lr"] = settings.learning_rate * remaining
-        for index in torch.randperm(len(minibatches)).tolist():
-            seen, chosen, old_log_prob, advantages, returns = minibatches[index]
-            log_probs, values = network(seen)
-            ratio = (log_probs.gather(1, chosen)[:, 0] - old_log_prob).exp()
-            advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
-            clipped = ratio.clamp(1 - settings.clip_range, 1 + settings.clip_range)
-            gain = torch.min(ratio * advantages, clipped * advantages)
-            entropy = -(log_probs.exp() * log_probs).sum(dim=1)
-            loss = 0.5 * (values - returns) ** 2 - gain - settings.entropy_bonus * remaining * entropy
+        entropy_bonus = settings.entropy_bonus * remaining
+        for index in torch.randperm(len(rollout)).tolist():
+            loss = ppo_loss(network, rollout[index], advantages[index], settings.clip_range, entropy_bonus)
             optimiser.zero_grad()
-            loss.mean().backward()
+            loss.backward()
             nn.utils.clip_grad_norm_(network.parameters(), 0.5)
             optimiser.step()
 
@@ -165,7 +192,7 @@ def main() -> None:
     parser.add_argument("--out", help="a result file, for `solitaire compare`")
     flags = parser.parse_args()
 
-    torch.set_num_threads(1)  # more only slow so small a network down
+    torch.set_num_threads(1)  # More threads only slow down a network this small.
     rules = VARIANTS[flags.variant]
     network = train(rules, flags.minutes, flags.seed, Settings())
 

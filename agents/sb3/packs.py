@@ -1,4 +1,4 @@
-"""Dividing a batch of boards by pack length, which the spaces do not show but the features depend on."""
+"""Grouping a batch of boards by pack length. The features depend on it, but the spaces do not show it."""
 
 from functools import cache
 from typing import Any, NamedTuple
@@ -22,7 +22,8 @@ class Pack(NamedTuple):
 
 
 def split_by_pack(rules: Rules, boards: Bytes) -> list[Pack]:
-    """Divide checked boards. The piles' heights, the foundations' ranks and the stock count every card."""
+    """Group boards that `check_boards` has accepted."""
+    # The heights of the piles, the top ranks of the foundations and the stock's size add up to all the cards.
     ranks = boards[:, HEIGHTS:UNSEEN].sum(axis=1) // FOUNDATIONS
     lengths = set(ranks.tolist())
     if len(lengths) == 1:
@@ -32,5 +33,8 @@ def split_by_pack(rules: Rules, boards: Bytes) -> list[Pack]:
 
 @cache
 def _with_ranks(rules: Rules, ranks: int) -> Rules:
-    """One opening row admits the boards of every variant and pack length, and no feature depends on it."""
+    """The rules for one pack length.
+
+    With one opening row, they accept the boards of every variant. No feature depends on the opening rows.
+    """
     return Rules.of(rules, ranks=ranks, opening_rows=1)

@@ -27,7 +27,7 @@ from ..storage.files import StrPath
 from ..storage.weights import architecture_of, find_weights
 from .packs import Pack, split_by_pack
 
-_NEVER = -1e8  # the logit of a move that is not considered
+_EXCLUDED_LOGIT = -1e8  # A move that the policy does not consider gets this logit.
 _BOARDS = [spaces_for(Rules(), EnvOptions(perfect_information=flag))[0] for flag in (False, True)]
 
 OptionalMasks = NDArray[Any] | Tensor | None
@@ -36,18 +36,29 @@ OptionalMasks = NDArray[Any] | Tensor | None
 class MoveScoringPolicy(MaskableActorCriticPolicy):
     """A MaskablePPO policy in which one small network scores each allowed move from its features.
 
-    It needs the `"board"` observation. It considers only the first of several empty columns, and takes a
-    card back from a foundation only if something can then be built on it, unless no other move is left.
+    It needs the `"board"` observation. Of several empty columns, it considers only the first. It takes a card
+    back from a foundation only if another card can then be built on it, or if no other move is left.
 
     Args:
-        net_arch: Hidden layers, as `{"pi": [...], "vf": [...]}` or one list for both. As in SB3, a key that
-            is left out means no hidden layer.
-        rules: Needed only for custom rules; the five variants are recognised. The pack length is always read
-            from each board, so one policy plays any `ranks`.
+        observation_space: The env's observation space. SB3 passes it.
+        action_space: The env's action space. SB3 passes it.
+        lr_schedule: The learning rate as a function of the remaining progress. SB3 passes it.
+        net_arch: The sizes of the hidden layers, as `{"pi": [...], "vf": [...]}` or as one list for both
+            networks. As in SB3, a missing key means no hidden layer. The default is
+            `{"pi": [64, 32], "vf": [128, 64]}`.
+        activation_fn: The class of the hidden layers' activation function.
+        rules: Needed only for custom rules, because the five variants are recognised by their actions. The
+            pack length is always read from each board, so one policy plays any `ranks`.
         features: `"basic"`, or `"extended"`, which take longer to compute and make a far stronger player.
+        **kwargs: Other arguments of `MaskableActorCriticPolicy`, except a features extractor.
+
+    Raises:
+        InputError: If the observation is not `"board"`, if the actions do not match the rules, or if an
+            argument has an unknown value.
     """
 
-    features: FeatureSet = "basic"  # for one that release 1.0.0 pickled
+    features: FeatureSet = "basic"  # The pickles of release 1.0.0 lack this attribute.
+    """The feature set, `"basic"` or `"extended"`."""
 
     def __init__(
         self,
@@ -65,22 +76,32 @@ class MoveScoringPolicy(MaskableActorCriticPolicy):
                 "MoveScoringPolicy needs the 'board' observation, with no wrapper that changes it"
             )
         check_choice("features", features, FEATURE_SETS)
-        self.rules, self.features = _rules_for(action_space, rules), features
-        net_arch = {"pi": [64, 32], "vf": [128, 64]} if net_arch is None else net_arch
-        for key in net_arch if isinstance(net_arch, dict) else ():
-            check_choice("net_arch key", key, ("pi", "vf"))
+        self.rules = _rules_for(action_space, rules)
+        self.features = features
+        if net_arch is None:
+            net_arch = {"pi": [64, 32], "vf": [128, 64]}
+        if isinstance(net_arch, dict):
+            for key in net_arch:
+                check_choice("net_arch key", key, ("pi", "vf"))
         if kwargs.get("features_extractor_class", FlattenExtractor) is not FlattenExtractor:
             raise InputError("MoveScoringPolicy computes its own features, and takes no features extractor")
         super().__init__(observation_space, action_space, lr_schedule, net_arch, activation_fn, **kwargs)
 
     @property
     def widths(self) -> Widths:
+        """The number of features of a move, and of a position."""
         return FEATURE_SETS[self.features]
 
     def load_weights(self, source: StrPath) -> None:
-        """Take the weights of a run's folder or safetensors file, or with `"ppo"`, those that ship.
+        """Load trained weights, together with their feature set and layer sizes.
 
-        They bring their own features and layer sizes. If those differ, the optimiser starts anew.
+        If those differ from this policy's, the networks are rebuilt and the optimiser loses its state.
+
+        Args:
+            source: A run's folder, a safetensors file, or `"ppo"` for the shipped weights.
+
+        Raises:
+            InputError: If the weights belong to another kind of network.
         """
         weights = find_weights(source, self.rules)
         if weights.network != "move-scoring":
@@ -90,20 +111,33 @@ class MoveScoringPolicy(MaskableActorCriticPolicy):
     def load_state_dict(
         self, state_dict: Mapping[str, Any], strict: bool = True, assign: bool = False
     ) -> Any:
-        """Follows the tensors' sizes, since a saved model's `policy_kwargs` predate `load_weights`."""
-        if strict and (theirs := architecture_of(state_dict)) != architecture_of(self.state_dict()):
-            device, rate = self.device, self.optimizer.param_groups[0]["lr"]
-            self.features, self.net_arch = (
-                theirs.features,
-                {"pi": theirs.policy_layers, "vf": theirs.value_layers},
-            )
-            self._build(lambda _: rate)
+        """Load tensors as torch does. With `strict`, first rebuild the networks if their sizes differ.
+
+        A saved model needs this after `load_weights`, because its `policy_kwargs` still hold the old sizes.
+        """
+        if strict and architecture_of(state_dict) != architecture_of(self.state_dict()):
+            loaded = architecture_of(state_dict)
+            device = self.device
+            learning_rate = self.optimizer.param_groups[0]["lr"]
+            self.features = loaded.features
+            self.net_arch = {"pi": loaded.policy_layers, "vf": loaded.value_layers}
+            self._build(lambda _: learning_rate)
             self.to(device)
         return super().load_state_dict(state_dict, strict, assign)
 
     def forward(
         self, obs: Tensor, deterministic: bool = False, action_masks: OptionalMasks = None
     ) -> tuple[Tensor, Tensor, Tensor]:
+        """Choose an action for each board.
+
+        Args:
+            obs: Boards, of shape (n, board size).
+            deterministic: Whether to choose the most likely action instead of sampling.
+            action_masks: Shape (n, actions), or None to allow all legal moves.
+
+        Returns:
+            The actions (n,), the values (n, 1) and the actions' log-probabilities (n,).
+        """
         actions, log_probs, positions = self._score(obs, action_masks)
         chosen = _choose(log_probs, deterministic)
         return actions.gather(1, chosen)[:, 0], self._value(positions), log_probs.gather(1, chosen)[:, 0]
@@ -111,19 +145,36 @@ class MoveScoringPolicy(MaskableActorCriticPolicy):
     def evaluate_actions(
         self, obs: Tensor, actions: Tensor, action_masks: OptionalMasks = None
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """An allowed action that the policy would skip is scored as one more of its position's moves."""
+        """Evaluate given actions. An allowed action that the policy would skip counts as one more move.
+
+        Args:
+            obs: Boards, of shape (n, board size).
+            actions: Shape (n,).
+            action_masks: Shape (n, actions), or None to allow all legal moves.
+
+        Returns:
+            The values (n, 1), the actions' log-probabilities (n,) and the entropies (n,).
+        """
         considered, log_probs, positions = self._score(obs, action_masks, also=_numpy(actions))
-        taken = torch.where(considered == actions.reshape(-1, 1), log_probs, _NEVER).amax(dim=1)
-        return self._value(positions), taken, -(log_probs.exp() * log_probs).sum(dim=1)
+        taken = torch.where(considered == actions.reshape(-1, 1), log_probs, _EXCLUDED_LOGIT).amax(dim=1)
+        entropy = -(log_probs.exp() * log_probs).sum(dim=1)
+        return self._value(positions), taken, entropy
 
     def predict_values(self, obs: PyTorchObs) -> Tensor:
+        """The critic's values, of shape (n, 1), for boards of shape (n, board size)."""
         boards = _boards(obs)
         packs = split_by_pack(self.rules, boards)
         return self._value([(pack, read_positions(pack.rules, boards[pack.rows])) for pack in packs])
 
     def get_distribution(self, obs: PyTorchObs, action_masks: OptionalMasks = None) -> MaskableDistribution:
+        """The distribution over all actions. A move that the policy skips has probability 0.
+
+        Args:
+            obs: Boards, of shape (n, board size).
+            action_masks: Shape (n, actions), or None to allow all legal moves.
+        """
         actions, log_probs, _ = self._score(obs, action_masks)
-        logits = log_probs.new_full((len(actions), len(action_moves(self.rules))), _NEVER)
+        logits = log_probs.new_full((len(actions), len(action_moves(self.rules))), _EXCLUDED_LOGIT)
         return self.action_dist.proba_distribution(logits.scatter_reduce(1, actions, log_probs, "amax"))
 
     def _predict(
@@ -135,7 +186,10 @@ class MoveScoringPolicy(MaskableActorCriticPolicy):
     def _score(
         self, obs: PyTorchObs, masks: OptionalMasks, also: NDArray[Any] | None = None
     ) -> tuple[Tensor, Tensor, list[tuple[Pack, Records]]]:
-        """Each position's actions and their log-probabilities, padded to one width; and the positions."""
+        """Return each position's actions and their log-probabilities, padded to one width, and the positions.
+
+        `also` holds an action for each position that is scored even if the policy would skip it.
+        """
         boards = _boards(obs)
         offered = None if masks is None else _numpy(masks).reshape(len(boards), -1)
         by_pack = [
@@ -145,7 +199,7 @@ class MoveScoringPolicy(MaskableActorCriticPolicy):
         width = max(np.diff(found.offsets).max() for _, found in by_pack)
         places = np.arange(len(boards) * width).reshape(-1, width)
         actions = np.zeros(places.size, np.int64)
-        logits = torch.full((places.size,), _NEVER, device=self.device)
+        logits = torch.full((places.size,), _EXCLUDED_LOGIT, device=self.device)
         for pack, found in by_pack:
             filled = places[pack.rows][np.arange(width) < np.diff(found.offsets)[:, None]]
             actions[filled] = found.actions
@@ -158,9 +212,8 @@ class MoveScoringPolicy(MaskableActorCriticPolicy):
         )
 
     def _value(self, by_pack: list[tuple[Pack, Records]]) -> Tensor:
-        features = np.empty(
-            (sum(len(positions) for _, positions in by_pack), self.widths.positions), np.float32
-        )
+        count = sum(len(positions) for _, positions in by_pack)
+        features = np.empty((count, self.widths.positions), np.float32)
         for pack, positions in by_pack:
             features[pack.rows] = describe_positions(pack.rules, positions, self.widths)
         values: Tensor = self.critic(self._tensor(features))
@@ -194,9 +247,11 @@ class MoveScoringPolicy(MaskableActorCriticPolicy):
 def _rules_for(action_space: spaces.Space[Any], given: str | Rules | None) -> Rules:
     """The given rules, or else the first variant with these actions.
 
-    Of variants that share their actions, the first allows all that the others do; the mask narrows it.
+    If variants have the same actions, the first allows every move that the others allow, and the env's mask
+    removes the rest.
     """
-    for rules in VARIANTS.values() if given is None else [Rules.of(given)]:
+    options = VARIANTS.values() if given is None else [Rules.of(given)]
+    for rules in options:
         if action_space == spaces.Discrete(len(action_moves(rules))):
             return rules
     raise InputError(
@@ -205,7 +260,9 @@ def _rules_for(action_space: spaces.Space[Any], given: str | Rules | None) -> Ru
 
 
 def _choose(log_probs: Tensor, deterministic: bool) -> Tensor:
-    return log_probs.argmax(dim=1, keepdim=True) if deterministic else torch.multinomial(log_probs.exp(), 1)
+    if deterministic:
+        return log_probs.argmax(dim=1, keepdim=True)
+    return torch.multinomial(log_probs.exp(), 1)
 
 
 def _boards(obs: PyTorchObs) -> Bytes:

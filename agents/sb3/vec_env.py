@@ -1,4 +1,4 @@
-"""The batched environment as SB3 wants it."""
+"""The batched environment with the interface of an SB3 `VecEnv`."""
 
 import time
 from collections.abc import Sequence
@@ -23,16 +23,20 @@ _RENDER_MODES = (None, "rgb_array")
 class SolitaireVecEnv(SubEnvOwner, VecEnv):
     """An SB3 `VecEnv` that steps all its games in one compiled call.
 
-    Its results, infos and per-game attributes are those of `make_vec_env` over single envs.
+    Its results, infos and per-game attributes equal those of `make_vec_env` over single envs. A game that
+    ends is reset in the same step.
 
     Args:
         variant: A variant's name or a `Rules`.
         num_envs: The number of games.
-        max_episode_steps: Steps before a game is truncated.
+        max_episode_steps: The number of steps after which a game is truncated, or None for no limit.
         deals: A range or list of the deal numbers that resets draw from. The default is `TRAINING_DEALS`.
         render_mode: None or `"rgb_array"`.
         step_infos: If False, a game's info is empty until its last step, which makes a step faster.
-        options: `rules`, `deal_when` and the fields of `EnvOptions`.
+        **options: `rules`, `deal_when` and the fields of `EnvOptions`.
+
+    Raises:
+        InputError: If an argument is unknown or has an invalid value.
     """
 
     _how_to_reset = "the VecEnv's seed(), set_options() and reset()"
@@ -52,18 +56,24 @@ class SolitaireVecEnv(SubEnvOwner, VecEnv):
         self._check_render_mode(render_mode)
         self._step_infos = check_flag("step_infos", step_infos)
         num_envs = check_integer("num_envs", num_envs, 1)
-        self._batch = Batch(
-            *resolve_options(variant, options, "deals", "step_infos"), num_envs, max_episode_steps, deals
-        )
-        self._returns, self._lengths = np.zeros(num_envs), np.zeros(num_envs, np.int64)
+        rules, env_options = resolve_options(variant, options, "deals", "step_infos")
+        self._batch = Batch(rules, env_options, num_envs, max_episode_steps, deals)
+        self._returns = np.zeros(num_envs)
+        self._lengths = np.zeros(num_envs, np.int64)
         self.render_mode = render_mode
         super().__init__(num_envs, self._batch.observation_space, self._batch.action_space)
         self.metadata["render_fps"] = METADATA["render_fps"]
 
     def seed(self, seed: int | None = None) -> Sequence[int | None]:
+        """Set the seeds for the next `reset`, and return them. Game i gets the seed `seed + i`."""
         return super().seed(None if seed is None else check_integer("seed", seed, 0))
 
     def reset(self) -> NDArray[Any]:
+        """Start all games, with the seeds and options that `seed` and `set_options` have set.
+
+        Returns:
+            The observations, of shape (num_envs, observation size). The infos are in `reset_infos`.
+        """
         starts = [check_start(self._batch, *start_option(options)) for options in self._options]
         for slot, seed in enumerate(self._seeds):
             if seed is not None:
@@ -71,27 +81,39 @@ class SolitaireVecEnv(SubEnvOwner, VecEnv):
         self._batch.start(np.arange(self.num_envs), starts)
         self._reset_seeds()
         self._reset_options()
-        self._returns[:], self._lengths[:], self._started = 0, 0, time.monotonic()
+        self._returns[:] = 0
+        self._lengths[:] = 0
+        self._started = time.monotonic()
         buffers = self._batch.observe()
         self.reset_infos = [_info(buffers, slot) for slot in range(self.num_envs)]
         return buffers.observations
 
     def step_async(self, actions: NDArray[Any]) -> None:
+        """Check the actions, of shape (num_envs,), and keep them for `step_wait`."""
         self._require_reset()
         self._actions = self._batch.check_actions(actions)
 
     def step_wait(self) -> VecEnvStepReturn:
-        buffers = self._batch.new_buffers()  # SB3 holds on to the last step's arrays
+        """Play the actions given to `step_async`, and reset the games that end.
+
+        Returns:
+            The observations (num_envs, observation size), the rewards (num_envs,), the flags of the games
+            that ended (num_envs,), and a list of infos. The info of a game that ended also has
+            `terminal_observation` and the `episode` statistics.
+        """
+        buffers = self._batch.new_buffers()  # SB3 still uses the arrays of the previous step.
         self._batch.step(self._actions, buffers)
         rewards = buffers.rewards.astype(np.float32)
         dones = buffers.terminated | buffers.truncated
         self._returns += buffers.rewards
         self._lengths += 1
         infos = _infos_in_play(buffers) if self._step_infos else [{} for _ in range(self.num_envs)]
-        if len(over := np.flatnonzero(dones)):
+        over = np.flatnonzero(dones)
+        if len(over):
             for slot in over.tolist():
                 infos[slot] = self._final_info(buffers, slot)
-            self._returns[over], self._lengths[over] = 0, 0
+            self._returns[over] = 0
+            self._lengths[over] = 0
             self._batch.start(over)
             self._batch.observe(buffers, over)
             for slot in over.tolist():
@@ -99,21 +121,30 @@ class SolitaireVecEnv(SubEnvOwner, VecEnv):
         return buffers.observations, rewards, dones, infos
 
     def get_images(self) -> list[Any]:
+        """An RGB image of each game, of shape (height, width, 3)."""
         self._require_reset()
         return [Screen().render("rgb_array", self._batch.game(slot), None) for slot in range(self.num_envs)]
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
+        """An attribute of each game in `indices`, such as `game` or `rules`. None selects all games."""
         return [getattr(SubEnv(self, slot), attr_name) for slot in self._slots(indices)]
 
     def has_attr(self, attr_name: str) -> bool:
+        """Whether the games have this attribute."""
         return hasattr(SubEnv, attr_name) or super().has_attr(attr_name)
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+        """Set an attribute of each game in `indices`. None selects all games.
+
+        Raises:
+            InputError: If the attribute cannot change, as the rules and the options cannot.
+        """
         self._set_for_games(attr_name, dict.fromkeys(self._slots(indices), value))
 
     def env_method(
         self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
     ) -> list[Any]:
+        """Call a method, such as `action_masks`, of each game in `indices`, and return the results."""
         if method_name == "action_masks":  # MaskablePPO asks at every step, so this takes one compiled call.
             masks = self.action_masks()
             return list(masks if indices is None else masks[self._slots(indices)])
@@ -122,11 +153,11 @@ class SolitaireVecEnv(SubEnvOwner, VecEnv):
     def env_is_wrapped(
         self, wrapper_class: type[gym.Wrapper[Any, Any, Any, Any]], indices: VecEnvIndices = None
     ) -> list[bool]:
-        """True for `Monitor`, whose episode statistics this env gives itself."""
+        """For each game, True only for `Monitor`, because this env reports the same episode statistics."""
         return [wrapper_class.__name__ == "Monitor" for _ in self._get_indices(indices)]
 
     def close(self) -> None:
-        """There is nothing to release."""
+        """Do nothing, because the env holds no resources."""
 
     def _slots(self, indices: VecEnvIndices) -> list[int]:
         """The slots that SB3's `indices` name. A negative index counts from the end."""
@@ -148,8 +179,8 @@ class SolitaireVecEnv(SubEnvOwner, VecEnv):
 
 
 def _infos_in_play(buffers: StepBuffers) -> list[dict[str, Any]]:
-    """Every game's info, as it is if the game goes on. The masks are views of `buffers`."""
-    scalars = (buffers.deal, buffers.foundation_cards, buffers.illegal_action)
+    """The info that each game has if its episode continues. The masks are views of `buffers`."""
+    scalars = (buffers.deal.tolist(), buffers.foundation_cards.tolist(), buffers.illegal_action.tolist())
     return [
         {
             "action_mask": mask,
@@ -159,9 +190,7 @@ def _infos_in_play(buffers: StepBuffers) -> list[dict[str, Any]]:
             "illegal_action": illegal,
             "TimeLimit.truncated": False,
         }
-        for mask, deal, cards, illegal in zip(
-            buffers.masks, *(array.tolist() for array in scalars), strict=True
-        )
+        for mask, deal, cards, illegal in zip(buffers.masks, *scalars, strict=True)
     ]
 
 
