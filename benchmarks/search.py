@@ -46,7 +46,7 @@ def time_afterstates(variant, threads):
     import solitaire_agents
     from solitaire_agents.search.tree import Tree
     from solitaire_env import Rules
-    from solitaire_env.features.candidates import read_positions
+    from solitaire_env.features.board import read_positions
 
     rules, boards = Rules.of(variant), boards_of_all_rounds(variant)
     tree, positions = Tree(rules), read_positions(rules, boards)

@@ -10,7 +10,7 @@ from solitaire_env.engine.legality import Moves
 from solitaire_env.engine.moves import DEAL
 from solitaire_env.engine.position import POSITION
 from solitaire_env.engine.random import GAMMA, below
-from solitaire_env.features.candidates import afterstate, find_candidates
+from solitaire_env.features.candidates import find_candidates
 from solitaire_env.features.masks import as_masks, pick_actions
 from solitaire_env.features.measures import (
     MEASURE_COUNT,
@@ -20,6 +20,7 @@ from solitaire_env.features.measures import (
     new_column_cache,
     weighted_sum,
 )
+from solitaire_env.features.moves import position_after
 from solitaire_env.unpickling import Restorable
 
 from ..search.scores import scores_for
@@ -95,7 +96,7 @@ def _score_moves(
     rules = compiled[0]
     for row in range(len(positions)):
         for index in range(offsets[row], offsets[row + 1]):
-            after = afterstate(rules, positions[row], moves[index], scratch)
+            after = position_after(rules, positions[row], moves[index], scratch)
             measure(rules, after, cache, measures)
             margin = _DEAL_MARGIN if moves[index] == DEAL else 0.0
             scores[index] = weighted_sum(measures, weights) + margin

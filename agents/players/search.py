@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from solitaire_env import EnvOptions, Move, Rules
 from solitaire_env.engine.checks import InputError, check_integer
 from solitaire_env.engine.compiled_rules import action_moves
-from solitaire_env.features.board import BOARD_SIZE
+from solitaire_env.features.board_layout import BOARD_SIZE
 
 from ..search.afterstates import check_masks
 from ..search.boards import Boards, as_boards, play_actions, rows_left

@@ -19,8 +19,10 @@ from solitaire_env.engine.checks import InputError, check_choice
 from solitaire_env.engine.compiled_rules import action_moves
 from solitaire_env.engine.compiler import Records
 from solitaire_env.envs.options import spaces_for
-from solitaire_env.features.board import Bytes, check_boards
-from solitaire_env.features.candidates import find_candidates, read_positions
+from solitaire_env.features.board import read_positions
+from solitaire_env.features.board_checks import check_boards
+from solitaire_env.features.board_layout import Bytes
+from solitaire_env.features.candidates import find_candidates
 from solitaire_env.features.dense import FEATURE_SETS, FeatureSet, Widths, describe_moves, describe_positions
 
 from ..storage.files import StrPath

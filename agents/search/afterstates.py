@@ -16,7 +16,7 @@ from solitaire_env.engine.play import move_cards
 from solitaire_env.engine.position import POSITION
 from solitaire_env.engine.rules import Rules
 from solitaire_env.envs.threads import in_threads
-from solitaire_env.features.board import BOARD_SIZE, read_board, write_position
+from solitaire_env.features.board_layout import BOARD_SIZE, read_board, write_position
 from solitaire_env.features.masks import as_masks
 from solitaire_env.features.measures import Floats
 

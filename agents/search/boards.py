@@ -15,8 +15,8 @@ from solitaire_env.engine.moves import COLUMNS, DEAL
 from solitaire_env.engine.play import deal_row, move_cards
 from solitaire_env.engine.position import POSITION
 from solitaire_env.engine.rules import Rules
-from solitaire_env.features.board import BOARD_SIZE, STOCK_SIZE, UNSEEN, read_board, write_position
-from solitaire_env.features.candidates import read_positions
+from solitaire_env.features.board import read_positions
+from solitaire_env.features.board_layout import BOARD_SIZE, STOCK_SIZE, UNSEEN, read_board, write_position
 
 Boards: TypeAlias = NDArray[np.uint8]
 """Valid `"board"` observations without the stock's order, in a contiguous array of shape (n, 174)."""

@@ -6,17 +6,22 @@ from solitaire_env.engine.compiler import inline
 from solitaire_env.engine.legality import Moves, build_key, ready_cards
 from solitaire_env.engine.moves import FOUNDATION, detail_of, source_of, target_of
 from solitaire_env.engine.position import Position, card_at
-from solitaire_env.features.choices import is_awaited, is_distinct, is_idle_take_back
+from solitaire_env.features.candidate_filter import is_awaited, is_candidate
 
 
 @inline
 def is_promising(rules: CompiledRules, position: Position, move: int, ordered: bool) -> bool:
-    """Cards come back from a foundation freely only in the endgame, and never to an empty column."""
+    """Whether a search tries a legal move. It tries the candidates, and two more kinds of move.
+
+    If column order matters (`ordered`), it tries every move that is not a take-back. In the endgame, it tries
+    every take-back onto a card.
+    """
     if source_of(move) != FOUNDATION:
-        return ordered or is_distinct(position, move)
-    if position.stock_size:
-        return not is_idle_take_back(rules, position, move)
-    return bool(position.runs[target_of(move)] > 0)
+        if ordered:
+            return True
+    elif position.stock_size == 0:
+        return bool(position.runs[target_of(move)] > 0)
+    return is_candidate(rules, position, move)
 
 
 @inline

@@ -12,7 +12,7 @@ from solitaire_env.engine.compiler.intrinsics import unsigned
 from solitaire_env.engine.moves import COLUMNS
 from solitaire_env.engine.position import Position
 from solitaire_env.engine.rules import Rules
-from solitaire_env.features.candidates import read_positions
+from solitaire_env.features.board import read_positions
 from solitaire_env.features.measures import (
     MEASURE_COUNT,
     ColumnCache,
@@ -88,6 +88,11 @@ class NetworkValue(Restorable):
             sums=np.zeros(width, np.float32),
             hidden=np.zeros(units, np.float32),
         )
+
+    def __setstate__(self, state: Any) -> None:
+        """Replace the scratch buffer for facts, which has other fields in the pickles of earlier releases."""
+        super().__setstate__(state)
+        self._network = self._network._replace(buffer=np.zeros(1, FACT_BUFFER))
 
     def __call__(self, boards: ArrayLike) -> Floats:
         """For each board, the logit of the result to expect after dealing from it."""

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from solitaire_env import Rules, Simulator
 from solitaire_env.engine.moves import COLUMNS
-from solitaire_env.features.board import BOARD_SIZE
+from solitaire_env.features.board_layout import BOARD_SIZE
 
 from ..search.boards import Boards, deal_rows
 from ..search.strategies import STRATEGIES, TrialConfig

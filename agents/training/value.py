@@ -20,8 +20,8 @@ from solitaire_env import EnvOptions, Rules
 from solitaire_env.engine.compiled_rules import compile_rules
 from solitaire_env.engine.compiler import Records, kernel
 from solitaire_env.engine.deals import FIRST_TRAINING_DEAL, LAST_DEAL
-from solitaire_env.features.board import BOARD_SIZE
-from solitaire_env.features.candidates import read_positions
+from solitaire_env.features.board import read_positions
+from solitaire_env.features.board_layout import BOARD_SIZE
 from solitaire_env.features.measures import MEASURE_COUNT, ColumnCache, Floats, measure, new_column_cache
 from solitaire_env.features.sparse import FACT_BUFFER, FACT_COUNT, STAGES, list_facts
 

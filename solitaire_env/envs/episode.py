@@ -13,7 +13,7 @@ from ..engine.legality import MAX_MOVES, Moves, is_forward, list_moves
 from ..engine.moves import COLUMNS, DEAL
 from ..engine.play import lay_out, play
 from ..engine.position import POSITION, Position, foundation_cards, is_won
-from ..features.menu import MenuScratch
+from ..features.menu_context import MenuScratch
 from ..features.settled import settled_by_deal, settled_by_move
 from .history import History, forget, remember, was_seen
 from .menu import Menu, fill_menu, menu_move

@@ -10,8 +10,10 @@ from ..engine.compiler.intrinsics import unsigned
 from ..engine.legality import Moves
 from ..engine.moves import DEAL, MOVE_CODES
 from ..engine.position import Position
-from ..features.choices import is_distinct, is_idle_take_back
-from ..features.menu import MAX_MENU_SIZE, kind_of, leading_card
+from ..features.candidate_filter import is_candidate
+from ..features.menu import MAX_MENU_SIZE
+from ..features.menu_order import kind_of
+from ..features.moves import leading_card
 
 
 class Menu:
@@ -49,7 +51,7 @@ def fill_menu(rules: CompiledRules, position: Position, allowed: Moves, size: in
     """List at most `size` of the `allowed` moves. If dealing a row is allowed, it must come last in them."""
     menu.count = 0
     for move in allowed:
-        if is_distinct(position, move) and not is_idle_take_back(rules, position, move):
+        if is_candidate(rules, position, move):
             _insert(menu, size, _entry(rules, position, move))
     if menu.count == 0:  # The game continues while any move is allowed, so list the filtered moves.
         for move in allowed:

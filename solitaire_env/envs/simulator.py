@@ -15,8 +15,8 @@ from ..engine.game import game_arrays
 from ..engine.moves import IllegalMoveError
 from ..engine.position import POSITION
 from ..engine.rules import Rules
-from ..features.board import check_boards
-from ..features.candidates import read_positions
+from ..features.board import read_positions
+from ..features.board_checks import check_boards
 from ..render.game import Game
 from ..unpickling import Restorable
 from .batch import Batch, check_actions, check_game

@@ -13,7 +13,7 @@ from ..engine.compiler.intrinsics import copy_bytes
 from ..engine.deals import NO_DEAL, Cards, shuffle
 from ..engine.keys import position_key
 from ..engine.random import mix
-from ..features.board import BOARD_SIZE, STOCK, STOCK_SIZE, UNSEEN, Bytes
+from ..features.board_layout import BOARD_SIZE, STOCK, STOCK_SIZE, UNSEEN, Bytes
 from .episode import Episode, Setup, begin, begin_deal, take_action, update_mask
 from .kernels import NO_ACTION, Integers, Masks, write_mask
 from .packing import Keys, pack, unpack

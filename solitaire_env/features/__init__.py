@@ -1,4 +1,15 @@
 """Numbers that describe positions and moves, for the observations, the policies and the searches.
 
-Stored weights depend on every number here. A new feature needs a new kind of network beside the old.
+To find a feature, search this package for the last part of its name. The module that declares its scale and
+meaning also computes it. `declarations` explains how features are declared.
+
+| Features of | Start at |
+|---|---|
+| a move, for the move-scoring policy | `move_rows` |
+| a position, for that policy's critic | `position_rows` |
+| the `"menu"` observation | `menu_rows` and `menu_context` |
+| the hand-written scores | `measures` |
+| the learned value | `sparse` |
+
+Stored weights depend on the exact value of every feature. To change one, add a new feature set.
 """

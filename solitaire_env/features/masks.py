@@ -1,4 +1,4 @@
-"""Drawing actions from masks. Nearly all of a mask is zero, so it is scanned 64 bytes at a time."""
+"""Sampling actions from masks. A mask is mostly zeros, so it is scanned 64 bytes at a time."""
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -9,7 +9,7 @@ from ..engine.compiler.intrinsics import BLOCK, count_bits, equal_bits, lowest_b
 
 
 def as_masks(masks: ArrayLike) -> NDArray[np.int8]:
-    """Masks of any numeric type as contiguous bytes."""
+    """Convert masks of any numeric type to contiguous bytes."""
     given = to_numpy(masks)
     if given.dtype.kind not in "biuf":
         raise InputError(f"a mask holds booleans or numbers, not {given.dtype}")
@@ -20,7 +20,7 @@ def as_masks(masks: ArrayLike) -> NDArray[np.int8]:
 def _block_bits(mask: NDArray[np.int8], start: int) -> int:
     """The allowed actions among the 64 from `start` on, as a set with bit n for action `start` + n."""
     if len(mask) >= BLOCK:
-        first = min(start, len(mask) - BLOCK)  # the last block overlaps the one before
+        first = min(start, len(mask) - BLOCK)  # The last block overlaps the previous one.
         return int(np.int64(unsigned(~equal_bits(mask, first, 0)) >> unsigned(start - first)))
     bits = 0
     for action in range(len(mask)):
@@ -29,7 +29,7 @@ def _block_bits(mask: NDArray[np.int8], start: int) -> int:
 
 
 def pick_actions(masks: NDArray[np.int8], draws: NDArray[np.float64], chosen: NDArray[np.int64]) -> None:
-    """For each mask, write into `chosen` the allowed action that a draw from [0, 1) falls on."""
+    """For each mask, write into `chosen` the allowed action that its uniform draw from [0, 1) selects."""
     if masks.ndim != 2 or not len(masks) == len(draws) == len(chosen):
         raise InputError(f"expected masks of shape ({len(chosen)}, actions), one a game, not {masks.shape}")
     _pick_actions(masks, draws, chosen)
@@ -38,29 +38,34 @@ def pick_actions(masks: NDArray[np.int8], draws: NDArray[np.float64], chosen: ND
 @kernel
 def _pick_actions(masks: NDArray[np.int8], draws: NDArray[np.float64], chosen: NDArray[np.int64]) -> None:
     for row in range(len(masks)):
-        mask, total = masks[row], 0
+        mask = masks[row]
+        total = 0
         for start in range(0, len(mask), BLOCK):
             total += count_bits(_block_bits(mask, start))
         skip = int(draws[row] * total)
-        start, bits = 0, _block_bits(mask, 0)
+        start = 0
+        bits = _block_bits(mask, 0)
         while total and count_bits(bits) <= skip:
             skip -= count_bits(bits)
             start += BLOCK
             bits = _block_bits(mask, start)
         for _ in range(skip):
-            bits &= bits - 1
+            bits &= bits - 1  # This clears the lowest set bit.
         chosen[row] = start + lowest_bit(bits) if total else 0
 
 
 def sample_actions(masks: ArrayLike, rng: np.random.Generator) -> NDArray[np.int64]:
-    """Draw one allowed action for each mask, uniformly, and 0 for an empty mask.
+    """Sample one allowed action for each mask, uniformly at random.
 
     Args:
         masks: Shape (..., actions), as in `info["action_mask"]`.
-        rng: The source of the draws.
+        rng: The random number generator, such as `np.random.default_rng(0)`.
 
     Returns:
-        Actions of shape (...).
+        Actions of shape (...). The action is 0 where a mask allows nothing.
+
+    Raises:
+        ValueError: If `masks` is not an array of booleans or numbers, or `rng` is not a NumPy `Generator`.
     """
     shape = np.shape(masks)
     if not shape or shape[-1] == 0:

@@ -1,179 +1,226 @@
-"""A position in a few numbers, and the weighted score made of them.
+"""The measures: a few numbers that describe a position, and the weighted score that is made of them.
 
-A column is a stack of runs. A break is a run that lies on a card it is not built on.
+A column is a stack of runs. A break is a run that lies on a card that it is not built on. The searches call
+`measure` for every node, so its loops add booleans in place of branching.
 """
 
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ..engine.cards import KING, MAX_CARDS, PACK_SIZE, SUITS, rank, suit
+from ..engine.cards import KING, PACK_SIZE, SUITS, rank
 from ..engine.compiled_rules import CompiledRules
 from ..engine.compiler import Records, dtype_of, inline, kernel, member
 from ..engine.compiler.intrinsics import count_bits, unsigned
-from ..engine.legality import build_key, columns_for, columns_taking, empty_columns, movable, ready_cards
+from ..engine.legality import columns_for, empty_columns, movable, ready_cards
 from ..engine.moves import COLUMNS, PILES, RESERVE
 from ..engine.position import Position, height
+from .arrays import Floats as Floats
+from .card_sets import contains, lower_in_suit
+from .declarations import FeatureGroup, feature, indices_of, names_of, scale_vector
+from .key_table import key_of
+from .moves import top_run_targets
+from .nearness import nearness, nearness_if
 
-Floats: TypeAlias = NDArray[np.float32]
 
-MEASURES = (
-    "cards_up",  # cards on the foundations
-    "breaks",
-    "break_ranks",  # the ranks of the cards that lead breaks, over 13
-    "breaks_over_lower",  # breaks that lie wholly above some lower card
-    "over_lower",  # cards that lie above a lower card
-    "over_own_suit",  # cards that lie above a lower card of their suit
-    "burial",  # runs on top of each card, which count for more the lower the card
-    "ready_nearness",  # 1 / (1 + depth) for each card that a foundation would take
-    "empty_columns",
-    "shallowness",  # 1 / runs for each column
-    "bottom_ranks",  # the ranks of the columns' bottom cards, over 13
-    "top_runs",  # cards in the top runs
-    "reserve",  # 1 if it is taken
-    "foundation_spread",  # how far the best suit is ahead of the worst
-    "moves_up",  # moves to a foundation
-    "moves_forward",  # whole runs that can move onto a card
-    "moves_sideways",  # piles with any part of a run that can move onto a card
-    "moves_emptying",  # columns that one move empties
-)
+class Measures(FeatureGroup):
+    """`measure` writes these unscaled. A scale is a typical value, by which a network's input is divided."""
+
+    cards_up: float = feature("The number of cards on the foundations.", scale=50)
+    breaks: float = feature("The number of breaks in the columns.", scale=25)
+    break_ranks: float = feature("The sum of rank / 13 over the cards that lead a break.", scale=12)
+    breaks_over_lower: float = feature(
+        "The number of breaks whose leading card lies above a card of lower rank.", scale=15
+    )
+    over_lower: float = feature("The number of cards that lie above a card of lower rank.", scale=30)
+    over_own_suit: float = feature(
+        "The number of cards that lie above a card of lower rank and of the same suit.", scale=15
+    )
+    burial: float = feature(
+        "The sum, over the cards in the columns, of the breaks above the card × (14 − its rank) / 52.",
+        scale=20,
+    )
+    ready_nearness: float = feature("The summed nearness of the ready cards in the columns.", scale=2)
+    empty_columns: float = feature("The number of empty columns.", scale=2)
+    shallowness: float = feature(
+        "The sum of 1 / (number of runs) over the columns that are not empty.", scale=4
+    )
+    bottom_ranks: float = feature("The sum of rank / 13 over the bottom cards of the columns.", scale=6)
+    top_runs: float = feature("The number of cards in the top runs.", scale=20)
+    reserve: float = feature("Whether the reserve holds a card.")
+    foundation_spread: float = feature(
+        "The most cards that a suit has on the foundations, minus the fewest.", scale=8
+    )
+    moves_up: float = feature("The number of moves to a foundation.", scale=2)
+    moves_forward: float = feature("The number of top runs that can move whole onto a card.", scale=3)
+    moves_sideways: float = feature(
+        "The number of top runs that can move onto a card, whole or in part.", scale=4
+    )
+    moves_emptying: float = feature(
+        "The number of piles that one move to a foundation or onto a card would empty."
+    )
+
+
+MEASURES = names_of(Measures)
 MEASURE_COUNT = len(MEASURES)
-(
-    CARDS_UP,
-    BREAKS,
-    BREAK_RANKS,
-    BREAKS_OVER_LOWER,
-    OVER_LOWER,
-    OVER_OWN_SUIT,
-    BURIAL,
-    READY_NEARNESS,
-    EMPTY_COLUMNS,
-    SHALLOWNESS,
-    BOTTOM_RANKS,
-    TOP_RUNS,
-    RESERVE_TAKEN,
-    FOUNDATION_SPREAD,
-    MOVES_UP,
-    MOVES_FORWARD,
-    MOVES_SIDEWAYS,
-    MOVES_EMPTYING,
-) = range(MEASURE_COUNT)
+MEASURE_SCALES = scale_vector(Measures)
+MEASURE = indices_of(Measures)
+"""The index of each measure in an array of measures, as in `measures[MEASURE.breaks]`."""
+CARDS_UP: int = MEASURE.cards_up
+BREAKS: int = MEASURE.breaks
 
-_BY_COLUMN = TOP_RUNS  # the measures before this one can be summed over the columns
+_COLUMN_MEASURE_COUNT = MEASURE.top_runs  # The measures before this one are cached for each column.
+_HALF_HASH_BITS = np.uint64(32)
 
 
-class _ColumnMeasures:
+class _CachedColumn:
+    """One column's part of the measures. Pickled envs and agents contain this record, so its fields stay."""
+
     hash: np.uint64 = member(np.uint64)
-    cards: int = member(np.int64)  # as a set
-    ready: int = member(np.int64)  # those of them that a foundation would have taken
-    measures: Floats = member(np.float32, _BY_COLUMN)
+    cards: int = member(np.int64)  # The set of the column's cards.
+    ready: int = member(np.int64)  # The set of those that were ready when the column was measured.
+    measures: Floats = member(np.float32, _COLUMN_MEASURE_COUNT)
 
 
 ColumnCache: TypeAlias = Records
-"""The columns measured lately, by their hashes. A move changes only two, so most are found here."""
-
-_HALF = np.uint64(32)  # of a hash's bits
-_SAME_SUIT = sum(1 << 4 * step for step in range(KING))  # as a set of cards, moved up by suit + 1
-_RECIPROCALS = (1 / np.arange(1, 2 * MAX_CARDS + 2)).astype(np.float32)
+"""Recently measured columns, indexed by hash. A move changes at most two columns, so most lookups succeed."""
 
 
 def new_column_cache(size: int = 1024) -> ColumnCache:
-    """An empty cache, for one set of rules. It only saves time, and never changes a measure."""
-    return np.zeros(size, dtype_of(_ColumnMeasures))
+    """An empty cache, for use with one set of rules. It saves time and never changes a measure."""
+    return np.zeros(size, dtype_of(_CachedColumn))
 
 
-@inline
-def nearness(depth: int) -> Any:
-    """1 / (1 + depth), where `depth` may be the sum of two depths."""
-    return _RECIPROCALS[unsigned(depth)]
-
-
-@inline
-def lower_in_suit(card: int) -> int:
-    """The cards of this suit below `card`, as a set."""
-    return (_SAME_SUIT << suit(card) + 1) & ((1 << card) - 1)
-
-
-@inline
-def _measure_column(
-    rules: CompiledRules, position: Position, column: int, ready: int, entry: _ColumnMeasures
-) -> None:
-    start, end = position.starts[column], position.starts[column + 1]
-    break_ranks = breaks_over_lower = over_lower = over_own_suit = burial = 0
-    beneath, lowest, parent_key, weight, runs, near = 0, KING + 1, 0, 0, 0, np.float32(0)
-    for index in range(start, end):
-        card = position.cards[unsigned(index)]
-        leads = build_key(rules, card) + 1 != parent_key
-        is_break = leads & (index > start)
-        runs += leads
-        break_ranks += is_break * rank(card)
-        breaks_over_lower += is_break & (rank(card) > lowest)
-        over_lower += rank(card) > lowest
-        over_own_suit += beneath & lower_in_suit(card) != 0
-        burial += is_break * weight
-        near += np.float32(ready >> card & 1) * nearness(end - 1 - index)
-        beneath, lowest = beneath | 1 << card, min(lowest, rank(card))
-        parent_key, weight = build_key(rules, card), weight + KING + 1 - rank(card)
-    entry.hash, entry.cards, entry.ready = position.hashes[column], beneath, beneath & ready
-    out = entry.measures
-    out[BREAKS], out[BREAK_RANKS], out[BREAKS_OVER_LOWER] = runs - 1, break_ranks, breaks_over_lower
-    out[OVER_LOWER], out[OVER_OWN_SUIT], out[BURIAL] = over_lower, over_own_suit, burial
-    out[READY_NEARNESS], out[SHALLOWNESS] = near, nearness(runs - 1)
-    out[BOTTOM_RANKS] = rank(position.cards[start])
+@kernel
+def measure(rules: CompiledRules, position: Position, cache: ColumnCache, out: Floats) -> None:
+    """Write the unscaled `Measures` of a position."""
+    ready = ready_cards(position)
+    _measure_columns(rules, position, ready, cache, out)
+    measure_moves(rules, position, ready, out)
+    cards_up = most = 0
+    fewest = 2 * KING
+    for suit in range(len(SUITS)):
+        cards = position.foundations[suit, 0] + position.foundations[suit, 1]
+        cards_up += cards
+        most = max(most, cards)
+        fewest = min(fewest, cards)
+    out[MEASURE.cards_up] = cards_up
+    out[MEASURE.foundation_spread] = most - fewest
+    out[MEASURE.empty_columns] = count_bits(empty_columns(position))
+    out[MEASURE.reserve] = position.runs[RESERVE] > 0
 
 
 @inline
 def _measure_columns(
     rules: CompiledRules, position: Position, ready: int, cache: ColumnCache, out: Floats
 ) -> None:
-    out[:_BY_COLUMN].fill(0)
+    """Sum the measures of the columns. Local variables are faster than adding to the elements of `out`."""
+    breaks = break_ranks = breaks_over_lower = over_lower = over_own_suit = np.float32(0)
+    burial = ready_nearness = shallowness = bottom_ranks = np.float32(0)
     for column in range(COLUMNS):
-        if position.runs[column]:
-            entry = cache[(position.hashes[column] >> _HALF) * unsigned(len(cache)) >> _HALF]
-            if (entry.hash != position.hashes[column]) | (entry.ready != entry.cards & ready):
-                _measure_column(rules, position, column, ready, entry)
-            for index in range(_BY_COLUMN):
-                out[index] += entry.measures[index]
-    out[BREAK_RANKS] /= KING
-    out[BURIAL] /= PACK_SIZE
-    out[BOTTOM_RANKS] /= KING
+        if position.runs[column] == 0:
+            continue
+        column_hash = position.hashes[column]
+        # This maps the hash to an index without a division.
+        entry = cache[((column_hash >> _HALF_HASH_BITS) * unsigned(len(cache))) >> _HALF_HASH_BITS]
+        if (entry.hash != column_hash) | (entry.ready != entry.cards & ready):
+            _measure_column(rules, position, column, ready, entry)
+        terms = entry.measures
+        breaks += terms[MEASURE.breaks]
+        break_ranks += terms[MEASURE.break_ranks]
+        breaks_over_lower += terms[MEASURE.breaks_over_lower]
+        over_lower += terms[MEASURE.over_lower]
+        over_own_suit += terms[MEASURE.over_own_suit]
+        burial += terms[MEASURE.burial]
+        ready_nearness += terms[MEASURE.ready_nearness]
+        shallowness += terms[MEASURE.shallowness]
+        bottom_ranks += terms[MEASURE.bottom_ranks]
+    out[MEASURE.breaks] = breaks
+    out[MEASURE.break_ranks] = break_ranks / KING
+    out[MEASURE.breaks_over_lower] = breaks_over_lower
+    out[MEASURE.over_lower] = over_lower
+    out[MEASURE.over_own_suit] = over_own_suit
+    out[MEASURE.burial] = burial / PACK_SIZE
+    out[MEASURE.ready_nearness] = ready_nearness
+    out[MEASURE.shallowness] = shallowness
+    out[MEASURE.bottom_ranks] = bottom_ranks / KING
+
+
+@inline
+def _measure_column(
+    rules: CompiledRules, position: Position, column: int, ready: int, entry: _CachedColumn
+) -> None:
+    """Measure a column that is not empty, from the bottom card upward, and store the result in `entry`."""
+    start, end = position.starts[column], position.starts[column + 1]
+    runs = break_ranks = breaks_over_lower = over_lower = over_own_suit = burial = 0
+    ready_nearness = np.float32(0)
+    cards_beneath = key_beneath = weight_beneath = 0
+    lowest_beneath = KING + 1
+    for index in range(start, end):
+        card = position.cards[unsigned(index)]
+        leads_run = key_of(rules, card) + 1 != key_beneath
+        leads_break = leads_run & (index > start)
+        is_over_lower = rank(card) > lowest_beneath
+
+        runs += leads_run
+        break_ranks += leads_break * rank(card)
+        breaks_over_lower += leads_break & is_over_lower
+        over_lower += is_over_lower
+        over_own_suit += cards_beneath & lower_in_suit(card) != 0
+        burial += leads_break * weight_beneath
+        ready_nearness += nearness_if(contains(ready, card), end - 1 - index)
+
+        cards_beneath |= 1 << card
+        key_beneath = key_of(rules, card)
+        weight_beneath += burial_weight(card)
+        lowest_beneath = min(lowest_beneath, rank(card))
+    entry.hash = position.hashes[column]
+    entry.cards = cards_beneath
+    entry.ready = cards_beneath & ready
+    out = entry.measures
+    out[MEASURE.breaks] = runs - 1
+    out[MEASURE.break_ranks] = break_ranks
+    out[MEASURE.breaks_over_lower] = breaks_over_lower
+    out[MEASURE.over_lower] = over_lower
+    out[MEASURE.over_own_suit] = over_own_suit
+    out[MEASURE.burial] = burial
+    out[MEASURE.ready_nearness] = ready_nearness
+    out[MEASURE.shallowness] = nearness(runs - 1)
+    out[MEASURE.bottom_ranks] = rank(position.cards[start])
+
+
+@inline
+def burial_weight(card: int) -> int:
+    """What each break above `card` adds to `burial`: 13 for an Ace, down to 1 for a King."""
+    return KING + 1 - rank(card)
 
 
 @inline
 def measure_moves(rules: CompiledRules, position: Position, ready: int, out: Floats) -> None:
-    up = forward = sideways = emptying = top_runs = 0
+    """Write the measures that depend only on the top runs."""
+    moves_up = moves_forward = moves_sideways = moves_emptying = top_runs = 0
     for pile in range(PILES):
         run = position.runs[pile]
-        goes_up = ready >> position.tops[pile] & 1
-        whole = (run > 0) & (movable(rules, position, pile) == run)
-        goes_forward = whole & (columns_taking(position, position.top_keys[pile] + run - 1, 1) != 0)
-        up += goes_up
-        forward += goes_forward
-        sideways += columns_for(rules, position, pile) != 0
-        emptying += (goes_forward | (goes_up & (run == 1))) & (run == height(position, pile))
+        goes_up = contains(ready, position.tops[pile])
+        moves_whole = (run > 0) & (movable(rules, position, pile) == run)
+        goes_forward = moves_whole & (top_run_targets(position, pile) != 0)
+        run_leaves = goes_forward | (goes_up & (run == 1))
+
+        moves_up += goes_up
+        moves_forward += goes_forward
+        moves_sideways += columns_for(rules, position, pile) != 0
+        moves_emptying += run_leaves & (run == height(position, pile))
         top_runs += run
-    out[MOVES_UP], out[MOVES_FORWARD], out[MOVES_SIDEWAYS] = up, forward, sideways
-    out[MOVES_EMPTYING], out[TOP_RUNS] = emptying, top_runs
-
-
-@kernel
-def measure(rules: CompiledRules, position: Position, cache: ColumnCache, out: Floats) -> None:
-    """Write the `MEASURES` of a position."""
-    ready = ready_cards(position)
-    _measure_columns(rules, position, ready, cache, out)
-    measure_moves(rules, position, ready, out)
-    cards_up, best, worst = 0, 0, 2 * KING
-    for foundation_suit in range(len(SUITS)):
-        cards = position.foundations[foundation_suit, 0] + position.foundations[foundation_suit, 1]
-        cards_up, best, worst = cards_up + cards, max(best, cards), min(worst, cards)
-    out[CARDS_UP], out[FOUNDATION_SPREAD] = cards_up, best - worst
-    out[EMPTY_COLUMNS] = count_bits(empty_columns(position))
-    out[RESERVE_TAKEN] = position.runs[RESERVE] > 0
+    out[MEASURE.moves_up] = moves_up
+    out[MEASURE.moves_forward] = moves_forward
+    out[MEASURE.moves_sideways] = moves_sideways
+    out[MEASURE.moves_emptying] = moves_emptying
+    out[MEASURE.top_runs] = top_runs
 
 
 @inline
 def weighted_sum(measures: Floats, weights: Floats) -> Any:
+    """The score of a position, as a float32."""
     score = np.float32(0)
     for index in range(MEASURE_COUNT):
         score += weights[index] * measures[index]
@@ -181,7 +228,7 @@ def weighted_sum(measures: Floats, weights: Floats) -> Any:
 
 
 def weights_for(**weights: float) -> Floats:
-    """Weights by name, in the order of `MEASURES`. Those not named are 0."""
+    """An array of weights in the order of `MEASURES`. A measure that is not named has the weight 0."""
     vector = np.zeros(MEASURE_COUNT, np.float32)
     vector[[MEASURES.index(name) for name in weights]] = list(weights.values())
     return vector

@@ -1,57 +1,76 @@
-"""The quiet position that follows when the forward moves at hand are played, in a fixed order.
+"""The quiet position: the result of playing forward moves in a fixed order until none is left.
 
-Nothing is tried and taken back, and nothing is dealt: it is one line of play, with no choice in it.
+This is a single line of play. It does not backtrack and does not deal from the stock.
 """
 
 from ..engine.compiled_rules import CompiledRules
 from ..engine.compiler import inline, kernel
-from ..engine.compiler.intrinsics import count_bits, lowest_bit
-from ..engine.legality import columns_taking, empty_columns, ready_cards, reserve_is_open
-from ..engine.moves import DEAL, FOUNDATION, PILES, move_of
+from ..engine.compiler.intrinsics import bytes_within, lowest_bit
+from ..engine.legality import BUILD_KEYS, ready_cards
+from ..engine.moves import DEAL, FOUNDATION, MAX_RUN, PILES, RESERVE, move_of
 from ..engine.play import move_cards
 from ..engine.position import Position
+from .card_sets import column_top_keys, contains
+from .moves import longest_movable, top_run_targets
 
 LONGEST_LINE = 16
 
 
-@inline
-def _homes(position: Position, pile: int) -> int:
-    """The columns whose top card takes the whole run on top of `pile`."""
-    return columns_taking(position, position.top_keys[pile] + position.runs[pile] - 1, 1)
-
-
-@inline
-def longest_movable(rules: CompiledRules, position: Position) -> int:
-    """The longest run that can change columns: at once, or card by card through the free places."""
-    carried = (1 + reserve_is_open(rules, position)) << count_bits(empty_columns(position))
-    return max(rules.longest_move, carried)
-
-
-@inline
-def _next_move(rules: CompiledRules, position: Position, last: int) -> int:
-    """A whole run onto a card, or else a card up, or else the deal. The pile `last` waits for the others.
-
-    Where only single cards move, a run counts as movable if the free places suffice to carry it over.
-    """
-    longest, ready, onto, up = longest_movable(rules, position), ready_cards(position), 0, 0
-    for pile in range(PILES):
-        run = position.runs[pile]
-        onto |= ((run > 0) & (run <= longest) & (_homes(position, pile) != 0)) << pile
-        up |= (ready >> position.tops[pile] & 1) << pile
-    others = (onto | up) & ~(1 << last)
-    sources = others or onto | up
-    if onto & sources:
-        source = lowest_bit(onto & sources)
-        return move_of(source, lowest_bit(_homes(position, source)), position.runs[source])
-    return move_of(lowest_bit(sources), FOUNDATION, 1) if sources else DEAL
-
-
 @kernel
-def play_until_quiet(rules: CompiledRules, position: Position, last: int) -> int:
-    """Play forward moves, from the pile `last` only when no other has one, and return how many they were."""
+def play_until_quiet(rules: CompiledRules, position: Position, last_pile: int) -> int:
+    """Play at most `LONGEST_LINE` forward moves in `position`, and return their number.
+
+    A move from `last_pile` is played only when no other pile has one.
+    """
     for played in range(LONGEST_LINE):
-        move = _next_move(rules, position, last)
+        move = _next_move(rules, position, last_pile)
         if move == DEAL:
             return played
         move_cards(rules, position, move)
     return LONGEST_LINE
+
+
+@inline
+def _next_move(rules: CompiledRules, position: Position, last_pile: int) -> int:
+    """The leftmost move of a whole run onto a card, or else to a foundation, or `DEAL` if none exists."""
+    other_piles = ~(1 << last_pile)
+    onto_card = _piles_with_move_onto_card(rules, position)
+    if onto_card & other_piles:
+        return _move_onto_card(position, lowest_bit(onto_card & other_piles))
+    to_foundation = _piles_with_move_to_foundation(position)
+    if to_foundation & other_piles:
+        return move_of(lowest_bit(to_foundation & other_piles), FOUNDATION, 1)
+    if onto_card:
+        return _move_onto_card(position, last_pile)
+    if to_foundation:
+        return move_of(last_pile, FOUNDATION, 1)
+    return DEAL
+
+
+@inline
+def _piles_with_move_onto_card(rules: CompiledRules, position: Position) -> int:
+    """The set of piles whose whole top run could move onto a card, at once or one card at a time."""
+    top_keys = column_top_keys(position, RESERVE)
+    piles = 0
+    for pile in range(PILES):
+        parent_key = (position.top_keys[pile] + position.runs[pile]) & (BUILD_KEYS - 1)
+        piles |= contains(top_keys, parent_key) << pile
+    longest = min(longest_movable(rules, position), MAX_RUN)
+    columns_with_longer_runs = bytes_within(position.runs, longest + 1, MAX_RUN)
+    return piles & ~columns_with_longer_runs
+
+
+@inline
+def _piles_with_move_to_foundation(position: Position) -> int:
+    """The set of piles whose top card is ready."""
+    ready = ready_cards(position)
+    piles = 0
+    for pile in range(PILES):
+        piles |= contains(ready, position.tops[pile]) << pile
+    return piles
+
+
+@inline
+def _move_onto_card(position: Position, source: int) -> int:
+    """The move of the whole top run of `source` onto the leftmost column that accepts it."""
+    return move_of(source, lowest_bit(top_run_targets(position, source)), position.runs[source])

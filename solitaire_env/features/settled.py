@@ -1,4 +1,4 @@
-"""Settled cards: those on a foundation, at the bottom of a column, or built on their parent."""
+"""Counting settled cards: those on a foundation, at the bottom of a column, or on a parent."""
 
 from ..engine.compiler import inline
 from ..engine.moves import COLUMNS, FOUNDATION, RESERVE, detail_of, source_of, target_of
@@ -7,20 +7,23 @@ from ..engine.position import Position, height
 
 @inline
 def settled_by_move(position: Position, move: int) -> int:
-    """−1, 0 or 1 for a move about to be played: only the card that leads it changes its neighbour."""
-    source, count = source_of(move), detail_of(move)
+    """The change that a move is about to make: −1, 0 or 1. Only its leading card can be affected."""
+    source = source_of(move)
+    count = detail_of(move)
     was_settled = (
         source == FOUNDATION
         or count < position.runs[source]
         or (source != RESERVE and count == height(position, source))
     )
-    return (target_of(move) != RESERVE) - was_settled
+    will_be_settled = target_of(move) != RESERVE
+    return int(will_be_settled) - int(was_settled)
 
 
 @inline
 def settled_by_deal(position: Position) -> int:
-    """How many cards of the row just dealt fell on a parent or into an empty column."""
+    """How many cards of the row that was just dealt fell on a parent or into an empty column."""
     settled = 0
     for column in range(COLUMNS):
-        settled += (position.runs[column] > 1) | (height(position, column) == 1)
+        if (position.runs[column] > 1) | (height(position, column) == 1):
+            settled += 1
     return settled

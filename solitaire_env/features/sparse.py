@@ -1,153 +1,214 @@
-"""The learned value's inputs: a position as a list of facts, each a row of an embedding table.
+"""The learned value's inputs: a position as a list of facts, each of which is a row of an embedding table.
 
-No fact names a suit or a column, so all that is learned holds for every suit and column order. A card's
-cover is the number of runs on top of its own.
+No fact names a suit or a column, so what the value learns holds for every order of suits and of columns.
+`runs` defines cover and home. In a fact, a cover counts as at most 6, and 7 means that the card is in no
+pile. The value adds the rows in float32, so the order of the facts is part of its definition.
 """
+
+import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..engine.cards import KING, MAX_CARDS, PACK_SIZE, card_of, rank
+from ..engine.cards import KING, MAX_CARDS, NO_CARD, SUITS, card_of, rank
 from ..engine.compiled_rules import CompiledRules
 from ..engine.compiler import dtype_of, inline, kernel, member
 from ..engine.compiler.intrinsics import count_bits, unsigned
-from ..engine.legality import BUILD_KEYS, build_key, empty_columns
+from ..engine.legality import BUILD_KEYS, empty_columns
 from ..engine.moves import COLUMNS, PILES, RESERVE
 from ..engine.position import Position, Small
-from .measures import lower_in_suit
+from .arrays import clear
+from .card_sets import lower_in_suit
+from .key_table import key_of
+from .runs import ABSENT, Runs, home_cover, run_count, scan_runs
 
-_DEEPEST = 6  # covers beyond this count as this
-_UNSEEN = _DEEPEST + 1  # the cover of a card that is not on the table
-_COVERS = _UNSEEN + 1
-_RANKS = KING + 1  # with 0 for no card
 STAGES = MAX_CARDS // COLUMNS
-"""Rows left in the stock: 0 to 12."""
+"""The number of stages. The stage of a position is the number of rows left in the stock, from 0 to 12."""
 
-# Each kind of fact has a block of rows, one for each combination of the things named. Row 0 is padding.
-_FIRST_COPY = 1  # a card's distance from the higher foundation, its cover, whether its twin is unseen
-_SECOND_COPY = _FIRST_COPY + KING * _COVERS * 2  # its distance from the lower foundation, its cover
-_RUN_ON_CARD = _SECOND_COPY + KING * _COVERS  # the rank that leads a run, the rank beneath
-_RUN_LENGTH = _RUN_ON_CARD + _RANKS * _RANKS  # the rank that leads a run, its length
-_RUN_HOME = _RUN_LENGTH + _RANKS * 8  # a run's cover, the least cover of a free parent, parents in the stock
-_RUN_BLOCKS = _RUN_HOME + _COVERS * _COVERS * 3  # the leading rank, cards and pairs that the run blocks
-_COLUMN_RUNS = _RUN_BLOCKS + _RANKS * 4 * 3  # the stage, a column's runs
-_COLUMN_TOP = _COLUMN_RUNS + STAGES * 10  # a column's top rank, its runs
-_FOUNDATION_PAIR = _COLUMN_TOP + _RANKS * 4  # a suit's two top ranks
-_STAGE = _FOUNDATION_PAIR + _RANKS * _RANKS  # the stage, the empty columns
-_RESERVED = _STAGE + STAGES * 5  # the reserve's top rank
-FACT_COUNT = _RESERVED + _RANKS
+_PADDING = 0  # The row of the table that stands for no fact.
+_RANKS = KING + 1  # Rank 0 stands for no card.
+_COVERS = 8
+_NO_COVER = _COVERS - 1
 
-MAX_FACTS = (1 + 4) * MAX_CARDS + 4 * COLUMNS  # one for a card, four for a run, and a few more
+
+class FactKind(NamedTuple):
+    """A kind of fact. It has one row of the table for each combination of its up to three quantities."""
+
+    name: str
+    sizes: tuple[int, ...]
+    """The number of values of each quantity."""
+    meaning: str
+
+
+class _Block(NamedTuple):
+    """Where the rows of one kind of fact are in the table."""
+
+    first_row: int
+    second_size: int
+    third_size: int
+
+
+FACT_KINDS: list[FactKind] = []
+
+
+def _rows_declared() -> int:
+    return _PADDING + 1 + sum(math.prod(kind.sizes) for kind in FACT_KINDS)
+
+
+def _declare(name: str, sizes: tuple[int, ...], meaning: str) -> _Block:
+    """Give the next rows of the table to a kind of fact."""
+    second_size, third_size = (*sizes, 1, 1)[1:3]
+    block = _Block(_rows_declared(), second_size, third_size)
+    FACT_KINDS.append(FactKind(name, sizes, meaning))
+    return block
+
+
+_FIRST_COPY = _declare(
+    "first_copy",
+    (KING, _COVERS, 2),
+    "For each card that the higher foundation of its suit still needs: the cards that must go up before it; "
+    "the cover of its nearer copy; whether its other copy is in no pile.",
+)
+_SECOND_COPY = _declare(
+    "second_copy",
+    (KING, _COVERS),
+    "For each card that the lower foundation of its suit still needs: the cards that must go up before it; "
+    "the cover of the copy that is left for that foundation.",
+)
+_RUN_ON_CARD = _declare(
+    "run_on_card", (_RANKS, _RANKS), "For each run: its leading rank; the rank of the card under it."
+)
+_RUN_LENGTH = _declare("run_length", (_RANKS, 8), "For each run: its leading rank; its length, at most 8.")
+_RUN_HOME = _declare(
+    "run_home",
+    (_COVERS, _COVERS, 3),
+    "For each run: its cover, or 7 at the bottom of a pile; the cover of its nearest home; its parents in "
+    "the stock, at most 2.",
+)
+_RUN_BLOCKS = _declare(
+    "run_blocks",
+    (_RANKS, 4, 3),
+    "For each run: its leading rank; the different cards under it that are lower than one of its cards of "
+    "the same suit, at most 3; how many of these have both copies under it, at most 2.",
+)
+_COLUMN_RUNS = _declare("column_runs", (STAGES, 10), "For each column: the stage; its runs, at most 9.")
+_COLUMN_TOP = _declare("column_top", (_RANKS, 4), "For each column: its top rank; its runs, at most 3.")
+_FOUNDATION_PAIR = _declare(
+    "foundation_pair", (_RANKS, _RANKS), "For each suit: the top ranks of its higher and lower foundation."
+)
+_STAGE = _declare("stage", (STAGES, 5), "The stage; the number of empty columns, at most 4.")
+_RESERVE_TOP = _declare("reserve_top", (_RANKS,), "The top rank of the reserve.")
+
+FACT_COUNT = _rows_declared()
+MAX_FACTS = (1 + 4) * MAX_CARDS + 4 * COLUMNS  # A card has one fact and a run has four. Few others exist.
 
 
 class FactBuffer:
-    """The facts, and room to work them out."""
+    """The facts of a position, and scratch buffers for computing them."""
 
     facts: NDArray[np.int16] = member(np.int16, MAX_FACTS)
-    covers: Small = member(np.int8, PACK_SIZE + 1, 2)  # of each card's two copies, the lesser first
-    homes: Small = member(np.int8, BUILD_KEYS, PILES)  # by build key and pile, the least cover of a run's top
-    on_table: Small = member(np.int8, BUILD_KEYS)  # cards of each build key that are not in the stock
-    runs: Small = member(np.int8, MAX_CARDS, 4)  # each run's pile, first index, length and cover
+    runs: Runs = member(dtype_of(Runs))
+    unseen: Small = member(np.int8, BUILD_KEYS)  # The number of cards in the stock, by build key.
 
 
 FACT_BUFFER = dtype_of(FactBuffer)
 
 
-@inline
-def _note(buffer: FactBuffer, found: int, fact: int) -> int:
-    buffer.facts[unsigned(found)] = fact
-    return found + 1
-
-
-@inline
-def _scan_piles(rules: CompiledRules, position: Position, buffer: FactBuffer) -> tuple[int, int]:
-    """Find the runs and covers, and note the facts about columns. Returns the counts of facts and runs."""
-    found = runs = 0
-    for pile in range(PILES):
-        start, end = position.starts[pile], position.starts[pile + 1]
-        above, length, first_run = -2, 0, runs
-        for depth in range(end - start):
-            card = position.cards[unsigned(end - 1 - depth)]
-            key = build_key(rules, card)
-            tops_run = key != above + 1
-            runs += tops_run
-            above, length = key, 1 if tops_run else length + 1
-            cover = min(runs - first_run - 1, _DEEPEST)
-            run = buffer.runs[unsigned(runs - 1)]
-            run[0], run[1], run[2], run[3] = pile, end - 1 - depth, length, cover
-            homes, covers = buffer.homes[unsigned(key)], buffer.covers[unsigned(card)]
-            homes[pile] = min(homes[pile], cover if tops_run else _UNSEEN)
-            covers[0], covers[1] = min(covers[0], cover), max(covers[0], cover)
-            buffer.on_table[unsigned(key)] += 1
-        if pile != RESERVE:
-            count = runs - first_run
-            found = _note(buffer, found, _COLUMN_RUNS + position.stock_size // COLUMNS * 10 + min(count, 9))
-            found = _note(buffer, found, _COLUMN_TOP + rank(position.tops[pile]) * 4 + min(count, 3))
-    return found, runs
-
-
-@inline
-def _note_cards(rules: CompiledRules, position: Position, buffer: FactBuffer, found: int) -> int:
-    """How soon the foundations need each card, and how deep it lies."""
-    for suit in range(4):
-        higher, lower = position.foundations[suit, 0], position.foundations[suit, 1]
-        found = _note(buffer, found, _FOUNDATION_PAIR + higher * _RANKS + lower)
-        for card_rank in range(1, rules.ranks + 1):
-            card = card_of(card_rank, suit)
-            near, far = buffer.covers[unsigned(card), 0], buffer.covers[unsigned(card), 1]
-            buffer.on_table[unsigned(build_key(rules, card))] += (card_rank <= higher) + (card_rank <= lower)
-            first = _FIRST_COPY + ((card_rank - higher - 1) * _COVERS + near) * 2 + (far == _UNSEEN)
-            second = _SECOND_COPY + (card_rank - lower - 1) * _COVERS + (far if card_rank > higher else near)
-            _note(buffer, found, first)
-            found += card_rank > higher
-            _note(buffer, found, second)
-            found += card_rank > lower
-    return found
-
-
-@inline
-def _note_runs(rules: CompiledRules, position: Position, buffer: FactBuffer, runs: int, found: int) -> int:
-    """What each run lies on, what it blocks, and how far off a card is that it could move to."""
-    beneath = twins = 0
-    for index in range(runs - 1, -1, -1):  # each pile from the bottom up
-        pile, first, length, cover = buffer.runs[unsigned(index)]
-        card, on_floor = position.cards[unsigned(first)], first == position.starts[unsigned(pile)]
-        parent = 0 if on_floor else position.cards[unsigned(first - 1)]
-        if on_floor:
-            beneath = twins = 0
-        home, parent_key = _UNSEEN, unsigned(build_key(rules, card) + 1)
-        for other in range(COLUMNS):
-            home = min(home, _UNSEEN if other == pile else buffer.homes[parent_key, other])
-        parents = 0 if rank(card) == rules.ranks else 4 if rules.alternate_colours else 8
-        to_come = min(parents - buffer.on_table[parent_key], 2)
-        blocked = 0
-        for offset in range(length):
-            blocked |= lower_in_suit(position.cards[unsigned(first + offset)])
-        blocks = min(count_bits(beneath & blocked), 3) * 3 + min(count_bits(twins & blocked), 2)
-        found = _note(buffer, found, _RUN_ON_CARD + rank(card) * _RANKS + rank(parent))
-        found = _note(buffer, found, _RUN_LENGTH + rank(card) * 8 + min(length, 8) - 1)
-        found = _note(
-            buffer, found, _RUN_HOME + ((_UNSEEN if on_floor else cover) * _COVERS + home) * 3 + to_come
-        )
-        found = _note(buffer, found, _RUN_BLOCKS + rank(card) * 12 + blocks)
-        for offset in range(length):
-            bit = 1 << position.cards[unsigned(first + offset)]
-            beneath, twins = beneath | bit, twins | beneath & bit
-    return found
-
-
 @kernel
 def list_facts(rules: CompiledRules, position: Position, buffer: FactBuffer) -> int:
-    """Write a position's facts into `buffer.facts`, padded to a multiple of four, and return how many."""
-    buffer.covers.fill(_UNSEEN)
-    buffer.homes.fill(_UNSEEN)
-    buffer.on_table.fill(0)
-    found, runs = _scan_piles(rules, position, buffer)
-    found = _note_cards(rules, position, buffer, found)
-    found = _note_runs(rules, position, buffer, runs, found)
-    spaces = min(count_bits(empty_columns(position)), 4)
-    found = _note(buffer, found, _STAGE + position.stock_size // COLUMNS * 5 + spaces)
-    found = _note(buffer, found, _RESERVED + rank(position.tops[RESERVE]))
+    """Write a position's facts into `buffer.facts`, padded to a multiple of four, and return their number."""
+    scan_runs(rules, position, buffer.runs)
+    stage = position.stock_size // COLUMNS
+    count = 0
+    for column in range(COLUMNS):
+        runs = run_count(buffer.runs, column)
+        count = _append(buffer, count, _row(_COLUMN_RUNS, stage, min(runs, 9)))
+        count = _append(buffer, count, _row(_COLUMN_TOP, rank(position.tops[column]), min(runs, 3)))
+    count = _append_card_facts(rules, position, buffer, count)
+    for pile in range(PILES - 1, -1, -1):
+        count = _append_run_facts(position, pile, buffer, count)
+    count = _append(buffer, count, _row(_STAGE, stage, min(count_bits(empty_columns(position)), 4)))
+    count = _append(buffer, count, _row(_RESERVE_TOP, rank(position.tops[RESERVE]), 0))
     for extra in range(3):
-        _note(buffer, found + extra, 0)
-    return (found + 3) // 4 * 4
+        _append(buffer, count + extra, _PADDING)
+    return (count + 3) // 4 * 4
+
+
+@inline
+def _append_card_facts(rules: CompiledRules, position: Position, buffer: FactBuffer, count: int) -> int:
+    """Append how soon the foundations need each card and how deep it lies, and fill `buffer.unseen`."""
+    clear(buffer.unseen)
+    for suit in range(len(SUITS)):
+        higher, lower = int(position.foundations[suit, 0]), int(position.foundations[suit, 1])
+        count = _append(buffer, count, _row(_FOUNDATION_PAIR, higher, lower))
+        for card_rank in range(lower + 1, rules.ranks + 1):
+            card = card_of(card_rank, suit)
+            near = _fact_cover(buffer.runs.card_covers[unsigned(card), 0])
+            far = _fact_cover(buffer.runs.card_covers[unsigned(card), 1])
+            needed_twice = card_rank > higher
+            first_copy = _row(_FIRST_COPY, card_rank - higher - 1, near, int(far == _NO_COVER))
+            second_copy = _row(_SECOND_COPY, card_rank - lower - 1, far if needed_twice else near)
+            count = _append_if(needed_twice, buffer, count, first_copy)
+            count = _append(buffer, count, second_copy)
+            in_piles = int(near != _NO_COVER) + int(far != _NO_COVER)
+            buffer.unseen[unsigned(key_of(rules, card))] += 1 + int(needed_twice) - in_piles
+    return count
+
+
+@inline
+def _append_run_facts(position: Position, pile: int, buffer: FactBuffer, count: int) -> int:
+    """Append what each run of a pile lies on, what it blocks and where it could go, from the bottom up."""
+    runs = buffer.runs
+    cards_beneath = pairs_beneath = 0
+    card_beneath = NO_CARD
+    for cover in range(run_count(runs, pile) - 1, -1, -1):
+        run = runs.starts[unsigned(pile)] + cover
+        start = runs.leader_indices[unsigned(run)]
+        end = runs.leader_indices[unsigned(run - 1)] if cover else position.starts[unsigned(pile + 1)]
+        leading_rank = rank(position.cards[unsigned(start)])
+        cards = lower_cards = 0
+        for index in range(start, end):
+            cards |= 1 << position.cards[unsigned(index)]
+            lower_cards |= lower_in_suit(position.cards[unsigned(index)])
+
+        own_cover = _NO_COVER if card_beneath == NO_CARD else min(cover, _NO_COVER - 1)
+        home = _fact_cover(home_cover(runs, pile, run))
+        unseen_parents = min(buffer.unseen[unsigned(runs.leader_keys[unsigned(run)] + 1)], 2)
+        blocked_cards = min(count_bits(cards_beneath & lower_cards), 3)
+        blocked_pairs = min(count_bits(pairs_beneath & lower_cards), 2)
+        count = _append(buffer, count, _row(_RUN_ON_CARD, leading_rank, rank(card_beneath)))
+        count = _append(buffer, count, _row(_RUN_LENGTH, leading_rank, min(end - start, 8) - 1))
+        count = _append(buffer, count, _row(_RUN_HOME, own_cover, home, unseen_parents))
+        count = _append(buffer, count, _row(_RUN_BLOCKS, leading_rank, blocked_cards, blocked_pairs))
+
+        pairs_beneath |= cards_beneath & cards
+        cards_beneath |= cards
+        card_beneath = position.cards[unsigned(end - 1)]
+    return count
+
+
+@inline
+def _fact_cover(cover: int) -> int:
+    """Convert a cover from `Runs` to the cover in a fact."""
+    return _NO_COVER if cover == ABSENT else min(cover, _NO_COVER - 1)
+
+
+@inline
+def _row(block: _Block, first: int, second: int, third: int = 0) -> int:
+    """The row of the table for the fact with these quantities."""
+    return block.first_row + (first * block.second_size + second) * block.third_size + third
+
+
+@inline
+def _append(buffer: FactBuffer, count: int, row: int) -> int:
+    """Append a fact to the first `count`, and return the new count."""
+    buffer.facts[unsigned(count)] = row
+    return count + 1
+
+
+@inline
+def _append_if(condition: bool, buffer: FactBuffer, count: int, row: int) -> int:
+    """Append a fact if `condition` holds, without a branch that the processor would mispredict."""
+    buffer.facts[unsigned(count)] = row
+    return count + condition

@@ -11,8 +11,9 @@ from ..engine.compiled_rules import action_moves, compile_rules
 from ..engine.compiler import Records, inline, kernel
 from ..engine.moves import COLUMNS, DEAL, FOUNDATION, PILES, detail_of, move_of, source_of, target_of
 from ..engine.rules import Rules
-from .board import BOARD_SIZE, HEIGHTS, STOCK, STOCK_SIZE, TOP_RANKS, UNSEEN, Bytes, check_boards
-from .candidates import read_positions
+from .board import read_positions
+from .board_checks import check_boards
+from .board_layout import BOARD_SIZE, HEIGHTS, STOCK, STOCK_SIZE, TOP_RANKS, UNSEEN, Bytes
 
 Integers: TypeAlias = NDArray[np.int64]
 
@@ -20,32 +21,45 @@ _IS_RED = np.array([is_red(card_of(ACE, number)) for number in range(len(SUITS))
 
 
 class Permuted(NamedTuple):
-    """Boards after a permutation, and what becomes of their actions."""
+    """Boards after a permutation, and the corresponding permutation of their actions.
+
+    Attributes:
+        boards: Shape (..., size). The permuted boards.
+        actions: Shape (..., actions), read-only. `actions[..., a]` is the action that action `a` becomes.
+    """
 
     boards: Bytes
-    """(..., board size)"""
     actions: Integers
-    """(..., actions), read-only: `actions[..., a]` is the action that `a` becomes."""
 
 
 def permute(
     rules: str | Rules, boards: ArrayLike, *, suits: ArrayLike | None = None, columns: ArrayLike | None = None
 ) -> Permuted:
-    """The same positions with their suits renamed and their columns reordered, for data augmentation.
+    """Rename the suits and reorder the columns of `"board"` observations, for data augmentation.
 
-    The leading dimensions of the three arrays broadcast together, so a permutation may serve all the boards
-    or one of them. In a visible stock, each card goes with the column that it will be dealt to.
+    The leading dimensions of the three arrays broadcast together, so one permutation can apply to all boards,
+    or each board can have its own. With perfect information, each row of the stock is reordered like the
+    columns.
 
     Args:
         rules: A variant's name or a `Rules`.
         boards: `"board"` observations, of shape (..., size).
         suits: Shape (..., 4). Suit `s` becomes `suits[s]`, with C, D, H and S as 0 to 3. Where columns are
-            built in alternate colours, two suits of one colour must stay of one colour.
-        columns: Shape (..., 8). Column `c` becomes column `columns[c]`.
+            built in alternate colours, two suits of one colour must become two suits of one colour. None
+            keeps the suits.
+        columns: Shape (..., 8). Column `c` becomes column `columns[c]`. None keeps the order.
+
+    Returns:
+        A named tuple of the permuted `boards` (..., size) and of `actions` (..., actions), in which
+            `actions[..., a]` is the action that action `a` becomes.
+
+    Raises:
+        ValueError: If a board is not a position of these rules, if `suits` or `columns` is not a permutation,
+            if `suits` changes which cards build on which, or if the shapes do not broadcast.
     """
     rules = Rules.of(rules)
     boards = check_boards(boards)
-    read_positions(rules, boards)  # This refuses boards of other rules.
+    read_positions(rules, boards)  # This raises for boards of other rules.
     suits = _check_permutations("suits", suits, len(SUITS))
     columns = _check_permutations("columns", columns, COLUMNS)
     if rules.build == "alternate-colour":
@@ -71,7 +85,7 @@ def permute(
 
 
 def _check_permutations(name: str, given: ArrayLike | None, size: int) -> Integers:
-    """Permutations of 0 to `size` − 1 along the last axis. None stands for the identity."""
+    """Return permutations of 0 to `size` − 1 along the last axis, or raise. None means the identity."""
     identity = np.arange(size)
     orders = identity if given is None else to_numpy(given)
     if orders.dtype.kind not in "iu" or orders.shape[-1:] != (size,):

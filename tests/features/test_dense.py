@@ -15,7 +15,8 @@ from solitaire_env import (
     sample_actions,
 )
 from solitaire_env.engine.compiled_rules import compile_rules
-from solitaire_env.features.candidates import find_candidates, read_positions
+from solitaire_env.features.board import read_positions
+from solitaire_env.features.candidates import find_candidates
 from solitaire_env.features.dense import (
     BASIC,
     EXTENDED,

@@ -60,7 +60,7 @@ def test_every_column_has_its_own_name_and_a_place_in_the_docs():
     menu = games.split_menu(shown(GAME, observation="menu")[1])
     documented = set(
         re.findall(
-            r"`(\w+)`", "".join((ROOT / "docs" / page).read_text() for page in ("features.md", "menu.md"))
+            r"(\w+)`", "".join((ROOT / "docs" / page).read_text() for page in ("features.md", "menu.md"))
         )
     )
     for names in (

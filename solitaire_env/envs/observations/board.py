@@ -6,7 +6,8 @@ from gymnasium.spaces import Box
 from ...engine.cards import NO_CARD, PACK_SIZE
 from ...engine.compiler import inline
 from ...engine.compiler.intrinsics import copy_bytes
-from ...features.board import BOARD_SIZE, HIGHEST, MAX_STOCK, STOCK, UNSEEN, Bytes, are_boards, write_position
+from ...features.board_checks import are_boards
+from ...features.board_layout import BOARD_SIZE, HIGHEST, MAX_STOCK, STOCK, UNSEEN, Bytes, write_position
 from ..episode import Episode, Setup
 from .kind import Observation
 

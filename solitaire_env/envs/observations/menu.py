@@ -14,10 +14,10 @@ from ...features.menu import (
     ROW_FLAGS,
     ROW_NAMES,
     ROW_SCALE,
-    describe_context,
-    describe_row,
     split_menu,
 )
+from ...features.menu_context import describe_context
+from ...features.menu_rows import describe_row
 from ..episode import Episode, Setup
 from ..menu import menu_move
 from .kind import Observation

@@ -8,7 +8,7 @@ from ...engine.cards import KING, MAX_CARDS, NO_CARD, PACK_SIZE, SUITS, rank, su
 from ...engine.compiler import inline
 from ...engine.moves import MAX_RUN, PILES
 from ...engine.position import card_at, height
-from ...features.board import MAX_STOCK
+from ...features.board_layout import MAX_STOCK
 from ..episode import Episode, Setup
 from .kind import Observation
 
