@@ -4,6 +4,8 @@ import json
 from pathlib import Path
 from typing import Any
 
+_NOT_SEARCHED = "---\nsearch: {exclude: true}\n---\n"
+"""Front matter for source files, which would otherwise come before the manual's pages in search results."""
 _LANGUAGES = {".py": "python", ".toml": "toml", ".cff": "yaml", ".yml": "yaml"}
 
 
@@ -21,7 +23,7 @@ def as_markdown(source: Path, root: Path) -> str:
         blocks = [block for cell in json.loads(text)["cells"] for block in _cell_blocks(cell)]
         return "\n\n".join([*blocks, f"To run this notebook, open `{name}` in the repository."])
     code = _fenced(text, _LANGUAGES.get(source.suffix, "text"))
-    return f"# `{source.name}`\n\nThis is the file `{name}` in the repository.\n\n{code}"
+    return f"{_NOT_SEARCHED}# `{source.name}`\n\nThis is the file `{name}` in the repository.\n\n{code}"
 
 
 def _cell_blocks(cell: dict[str, Any]) -> list[str]:
