@@ -25,7 +25,11 @@ _MODULES = {
     "solitaire_agents.players.adapters": "solitaire_agents.players.functions",
 }
 _CLASSES = {"Setting": "EnvConfig", "View": "StepBuffers"}
-_ATTRIBUTES = {"Header": ("setting", "env"), "SolitaireVectorEnv": ("_reused_view", "_reused_buffers")}
+_ATTRIBUTES = {
+    "Header": ("setting", "env"),
+    "SolitaireVectorEnv": ("_reused_view", "_reused_buffers"),
+    "BatchOwner": ("spec", "_spec"),
+}
 _FIELDS = {"rungs": "top_keys", "offers": "allowed", "offer_count": "allowed_count", "stream": "deal_rng"}
 _OLD_POSITION_FIELDS = {"cards", "starts", "foundations", "rungs", "hashes"}
 _PACKAGES = ("solitaire_env.", "solitaire_agents.")
@@ -46,7 +50,7 @@ class Restorable:
         for base in type(self).__mro__:
             if base.__module__.startswith(_PACKAGES) and base.__name__ in _ATTRIBUTES:
                 old, new = _ATTRIBUTES[base.__name__]
-                if new not in attributes:
+                if old in attributes and new not in attributes:
                     vars(self)[new] = vars(self).pop(old)
 
 

@@ -25,6 +25,7 @@ class BatchOwner(Restorable):
 
     _batch: Batch
     _started: float = False  # true after the first reset
+    _spec: EnvSpec | None = None
     _np_random: np.random.Generator | None
     _np_random_seed: int | None
 
@@ -54,11 +55,12 @@ class BatchOwner(Restorable):
     @property
     def spec(self) -> EnvSpec | None:
         """The spec that `gym.make` or `gym.make_vec` assigned, or None."""
-        return vars(self).get("spec")
+        return self._spec
 
     @spec.setter
     def spec(self, spec: EnvSpec | None) -> None:
-        vars(self)["spec"] = SerialisableSpec.of(spec) if type(spec) is EnvSpec else spec
+        # Storing it in `vars(self)` would make every attribute access of this env slower, in CPython 3.11.
+        self._spec = SerialisableSpec.of(spec) if type(spec) is EnvSpec else spec
 
     @property
     def np_random(self) -> np.random.Generator:
