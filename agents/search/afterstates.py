@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from solitaire_env.engine.checks import InputError, check_integer
 from solitaire_env.engine.compiled_rules import CompiledRules, action_moves, compile_rules
-from solitaire_env.engine.compiler import NO, Records, inline, kernel
+from solitaire_env.engine.compiler import Records, inline, kernel
 from solitaire_env.engine.compiler.intrinsics import copy_bytes
 from solitaire_env.engine.legality import MAX_MOVES, is_forward, list_moves
 from solitaire_env.engine.moves import DEAL
@@ -263,7 +263,7 @@ def _search_boards(
         mask = request.masks[index % len(request.masks)]
         read_board(rules, board, root[0])
         size, winner = best_first_search(
-            compiled, weights, nodes, root, mask, request.nodes, NO, request.pruned, (0.0, np.uint64(0))
+            compiled, weights, nodes, root, mask, request.nodes, False, request.pruned, (0.0, np.uint64(0))
         )
         if winner != NO_NODE:
             chosen[0] = winner

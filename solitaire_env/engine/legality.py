@@ -29,6 +29,12 @@ NO_KEY = -BUILD_KEYS
 
 
 @inline
+def move_at(moves: Moves, index: int) -> int:
+    """`moves[index]` as an int64. Numba would compile each function of a move again for an int16."""
+    return np.int64(moves[unsigned(index)])  # type: ignore[return-value]
+
+
+@inline
 def build_key(rules: CompiledRules, card: int) -> int:
     """A number such that a card builds on exactly those cards whose key is one higher.
 
@@ -118,7 +124,7 @@ def _may_deal(rules: CompiledRules, position: Position, moves: Moves, found: int
     """Whether a row may be dealt. The stock must not be empty, and the rules may require no forward move."""
     allowed = position.stock_size > 0
     for index in range(found if rules.deal_waits else 0):
-        allowed &= not is_forward(position, moves[index])
+        allowed &= not is_forward(position, move_at(moves, index))
     return allowed
 
 

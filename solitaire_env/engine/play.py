@@ -5,7 +5,7 @@ import numpy as np
 from .cards import NO_CARD, rank, suit
 from .compiled_rules import CompiledRules
 from .compiler import inline, kernel
-from .compiler.intrinsics import copy_bytes, unsigned
+from .compiler.intrinsics import copy_bytes, fill_bytes, unsigned
 from .deals import Cards
 from .keys import card_hash, hashes_after
 from .legality import NO_KEY, build_key
@@ -142,13 +142,13 @@ def play(rules: CompiledRules, position: Position, deck: Cards, move: int) -> No
 @kernel
 def lay_out(rules: CompiledRules, position: Position, deck: Cards) -> None:
     """Clear the position and deal the opening rows."""
-    position.cards.fill(NO_CARD)
-    position.starts.fill(0)
-    position.foundations.fill(0)
-    position.runs.fill(0)
-    position.tops.fill(NO_CARD)
-    position.top_keys.fill(NO_KEY)
-    position.hashes.fill(0)
+    fill_bytes(position.cards, NO_CARD)
+    fill_bytes(position.starts, 0)
+    fill_bytes(position.foundations, 0)
+    fill_bytes(position.runs, 0)
+    fill_bytes(position.tops, NO_CARD)
+    fill_bytes(position.top_keys, NO_KEY)
+    fill_bytes(position.hashes, 0)
     position.stock_size = rules.deck_size
     position.last_up = NO_CARD
     for _ in range(rules.opening_rows):

@@ -5,11 +5,11 @@ from numpy.typing import NDArray
 
 from ..engine.cards import MAX_CARDS, PACK_SIZE
 from ..engine.compiled_rules import CompiledRules
-from ..engine.compiler import YES, dtype_of, inline, kernel, member
-from ..engine.compiler.intrinsics import BLOCK, equal_bits, lowest_bit, unsigned
+from ..engine.compiler import dtype_of, inline, kernel, member
+from ..engine.compiler.intrinsics import BLOCK, equal_bits, fill_bytes, lowest_bit, unsigned
 from ..engine.deals import Cards, fill_deck
 from ..engine.keys import key_after, position_key
-from ..engine.legality import MAX_MOVES, Moves, is_forward, list_moves
+from ..engine.legality import MAX_MOVES, Moves, is_forward, list_moves, move_at
 from ..engine.moves import COLUMNS, DEAL
 from ..engine.play import lay_out, play
 from ..engine.position import POSITION, Position, foundation_cards, is_won
@@ -76,7 +76,8 @@ def _drop_repeats(setup: Setup, episode: Episode, count: int, is_new: bool) -> i
     if is_new:
         remember(episode.history, key)
     for index in range(count - may_deal):
-        move = allowed[unsigned(kept)] = allowed[index]
+        move = move_at(allowed, index)
+        allowed[unsigned(kept)] = move
         repeats = was_seen(episode.history, key_after(position, key, move, ordered))
         kept += (not repeats) | (waiting and is_forward(position, move))
     allowed[unsigned(kept)] = DEAL
@@ -97,7 +98,7 @@ def update_mask(setup: Setup, episode: Episode, is_new: bool) -> None:
 
 @inline
 def _count_unseen(setup: Setup, episode: Episode) -> None:
-    episode.unseen.fill(0)
+    fill_bytes(episode.unseen, 0)
     end = setup.rules.deck_size
     for index in range(end - episode.position.stock_size, end):
         episode.unseen[unsigned(episode.deck[unsigned(index)] - 1)] += 1
@@ -117,7 +118,7 @@ def resume(setup: Setup, episode: Episode, is_new: bool) -> None:
 def begin(setup: Setup, episode: Episode) -> None:
     """Start the episode from its current position and deck, with an empty history."""
     forget(episode.history)
-    resume(setup, episode, YES)
+    resume(setup, episode, True)
 
 
 @kernel

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ..engine.compiler import YES, Records, inline, kernel
-from ..engine.compiler.intrinsics import BLOCK, CACHE_LINE, prefetch, unsigned
+from ..engine.compiler import Records, inline, kernel
+from ..engine.compiler.intrinsics import BLOCK, CACHE_LINE, fill_bytes, prefetch, unsigned
 from ..engine.deals import NO_DEAL
 from ..engine.position import POSITION, foundation_cards, is_won
 from .episode import Episode, Setup, begin_deal, is_allowed, is_over, move_for, take_action, update_mask
@@ -53,9 +53,9 @@ class StepBuffers(NamedTuple):
 
 @inline
 def write_mask(setup: Setup, episode: Episode, mask: Masks) -> None:
-    mask.fill(0)
+    fill_bytes(mask, 0)
     if setup.menu_size:
-        mask[: episode.menu.count].fill(1)
+        fill_bytes(mask[: episode.menu.count], 1)
     else:
         for index in range(episode.allowed_count):
             mask[unsigned(setup.rules.action_of_move[unsigned(episode.allowed[index])])] = 1
@@ -118,7 +118,7 @@ def kernels_for(write: Callable[[Setup, Episode, NDArray[Any]], None]) -> Kernel
                 begin_deal(setup, episode, draw_deal(pool, episode))
             elif take_action(setup, episode, actions[slot]):
                 _prefetch_history(episodes[min(slot + 1, end - 1)])
-                update_mask(setup, episode, YES)
+                update_mask(setup, episode, True)
             prefetch(episodes[min(slot + 2, end - 1)], _EPISODE_HEAD)
             write(setup, episode, buffers.observations[unsigned(slot)])
             _write_rest(setup, episode, buffers, unsigned(slot))
@@ -132,7 +132,7 @@ def kernels_for(write: Callable[[Setup, Episode, NDArray[Any]], None]) -> Kernel
         episode = episodes[0]
         played = _table_action(setup, episode, action)
         if played != NO_ACTION and take_action(setup, episode, action):
-            update_mask(setup, episode, YES)
+            update_mask(setup, episode, True)
         write(setup, episode, observation)
         write_mask(setup, episode, mask)
         cards = foundation_cards(setup.rules, episode.position)

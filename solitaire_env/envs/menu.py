@@ -7,7 +7,7 @@ from ..engine.cards import KING, rank
 from ..engine.compiled_rules import CompiledRules
 from ..engine.compiler import inline, kernel, member
 from ..engine.compiler.intrinsics import unsigned
-from ..engine.legality import Moves
+from ..engine.legality import Moves, move_at
 from ..engine.moves import DEAL, MOVE_CODES
 from ..engine.position import Position
 from ..features.candidate_filter import is_candidate
@@ -50,11 +50,12 @@ def _insert(menu: Menu, size: int, entry: int) -> None:
 def fill_menu(rules: CompiledRules, position: Position, allowed: Moves, size: int, menu: Menu) -> None:
     """List at most `size` of the `allowed` moves. If dealing a row is allowed, it must come last in them."""
     menu.count = 0
-    for move in allowed:
+    for index in range(len(allowed)):
+        move = move_at(allowed, index)
         if is_candidate(rules, position, move):
             _insert(menu, size, _entry(rules, position, move))
     if menu.count == 0:  # The game continues while any move is allowed, so list the filtered moves.
-        for move in allowed:
-            _insert(menu, size, _entry(rules, position, move))
+        for index in range(len(allowed)):
+            _insert(menu, size, _entry(rules, position, move_at(allowed, index)))
     elif allowed[-1] == DEAL:  # Dealing a row is always listed. In a full menu, it replaces the last move.
         menu.entries[menu.count - 1] = max(menu.entries[menu.count - 1], _entry(rules, position, DEAL))

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..engine.cards import MAX_CARDS, SUITS
-from ..engine.compiler import NO, Records, dtype_of, inline, kernel, member
-from ..engine.compiler.intrinsics import copy_bytes, unsigned
+from ..engine.compiler import Records, dtype_of, inline, kernel, member
+from ..engine.compiler.intrinsics import copy_bytes, fill_bytes, unsigned
 from ..engine.deals import Cards
 from ..engine.moves import PILES
 from ..engine.play import refresh
@@ -71,7 +71,7 @@ def unpack(setup: Setup, state: State, keys: Keys, episode: Episode) -> None:
     episode.deal = state.deal
     history.count = state.history_count
     copy_bytes(state.cards, 0, episode.deck, 0, MAX_CARDS)
-    position.cards.fill(0)
+    fill_bytes(position.cards, 0)
     copy_bytes(state.cards, 0, position.cards, 0, state.starts[PILES])
     copy_bytes(state.starts, 0, position.starts, 0, PILES + 1)
     for suit in range(len(SUITS)):
@@ -83,7 +83,7 @@ def unpack(setup: Setup, state: State, keys: Keys, episode: Episode) -> None:
         key = history.keys[index] = keys[unsigned(first_key + index)]
         history.tags[index] = np.int16(key)
     refresh(setup.rules, position)
-    resume(setup, episode, NO)
+    resume(setup, episode, False)
 
 
 @kernel

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..engine.cards import FOUNDATIONS, MAX_CARDS, PACK_SIZE
-from ..engine.compiler import YES, Records, inline, kernel
+from ..engine.compiler import Records, inline, kernel
 from ..engine.compiler.intrinsics import copy_bytes
 from ..engine.deals import NO_DEAL, Cards, shuffle
 from ..engine.keys import position_key
@@ -47,7 +47,7 @@ def stepper_for(write: Callable[[Setup, Episode, NDArray[Any]], None]) -> Callab
             unpack(setup, states[row], keys, episode)
             if actions[row] != NO_ACTION and not episode.terminated:
                 if take_action(setup, episode, actions[row]):
-                    update_mask(setup, episode, YES)
+                    update_mask(setup, episode, True)
                 elif masked < 0:
                     masked = row
             used = pack(episode, new_states[row], new_keys, used)
@@ -123,4 +123,4 @@ def hash_states(setups: Records, scratch: Records, states: Records, keys: Keys, 
         tops = 0
         for index in range(FOUNDATIONS):
             tops = tops << 4 | position.foundations[index // 2, index % 2]
-        hashes[row] = position_key(position, YES) + mix(np.uint64(tops))
+        hashes[row] = position_key(position, True) + mix(np.uint64(tops))

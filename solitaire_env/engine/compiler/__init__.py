@@ -6,35 +6,34 @@ from typing import Any, NoReturn, TypeAlias, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.extending import register_jitable
 from numpy.typing import DTypeLike, NDArray
 
 from ..checks import InputError
 from .cache import attach_cache
+from .callees import Kernel, register_callee
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Records: TypeAlias = NDArray[np.void]
 """An array of records. Python passes an array of length one to a kernel much faster than a single record."""
 
-YES, NO = cast(bool, np.True_), cast(bool, np.False_)
-"""Boolean arguments for kernels. Numba compiles a kernel again for each literal `True` and `False`."""
-
 # Callers own all memory, so reference counting (_nrt) would only cost time.
-_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS = {"nopython": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def kernel(function: Function) -> Function:
-    """Compile `function` on first use. It runs without the GIL and may not allocate."""
+    """Compile `function` on first use. It runs without the GIL, and may neither allocate nor be recursive."""
     if numba.config.DISABLE_JIT:
         return cast(Function, _raise_jit_disabled)
-    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    register_callee(function, forceinline=False, **_OPTIONS)
+    compiled = Kernel(function, locals={}, targetoptions=_OPTIONS | {"nogil": True})
     attach_cache(compiled, function)
     return cast(Function, compiled)
 
 
 def inline(function: Function) -> Function:
     """Declare a small function that kernels inline. When Python calls it, it runs as plain Python."""
-    return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
+    register_callee(function, forceinline=True, **_OPTIONS)
+    return function
 
 
 def _raise_jit_disabled(*_: object) -> NoReturn:

@@ -101,6 +101,20 @@ def _memmove(_: Any, origin: Any, start: Any, target: Any, at: Any, count: Any) 
 
 
 @_instruction
+def fill_bytes(_: Any, array: Any, byte: Any) -> Any:
+    """Set every byte of a contiguous array. This compiles much faster than Numba's `array.fill`."""
+    if array.layout != "C":
+        return None  # Numba then reports a typing error.
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        fields = context.make_array(array)(context, builder, values[0])
+        cgutils.memset(builder, fields.data, builder.mul(fields.nitems, fields.itemsize), values[1])
+        return context.get_dummy_value()
+
+    return types.none(array, types.int8), generate
+
+
+@_instruction
 def prefetch(_: Any, record: Any, size: Any) -> Any:
     """Start loading a record's first `size` bytes, a constant, into the processor's cache."""
 
@@ -116,22 +130,22 @@ def prefetch(_: Any, record: Any, size: Any) -> Any:
 
 
 @inline
-def _check_range(array: NDArray[Any], start: int, count: int) -> None:
+def _check_range(size: int, start: int, count: int) -> None:
     """Check bounds if `NUMBA_BOUNDSCHECK` is set. Numba's own checks do not cover the instructions above."""
-    if _CHECK_BOUNDS and (start < 0 or count < 0 or start + count > len(array)):
+    if _CHECK_BOUNDS and (start < 0 or count < 0 or start + count > size):
         raise IndexError("a range is out of bounds")
 
 
 @inline
 def equal_bits(array: NDArray[Any], start: int, number: Any) -> int:
     """Bit n tells whether element `start` + n of a contiguous array of integers is `number`."""
-    _check_range(array, start, BLOCK)
+    _check_range(len(array), start, BLOCK)
     return _equal_bits(array, start, number)
 
 
 @inline
 def copy_bytes(origin: NDArray[Any], start: int, target: NDArray[Any], at: int, count: int) -> None:
     """`target[at:][:count] = origin[start:][:count]` for contiguous arrays of bytes, which may overlap."""
-    _check_range(origin, start, count)
-    _check_range(target, at, count)
+    _check_range(len(origin), start, count)
+    _check_range(len(target), at, count)
     _memmove(origin, start, target, at, count)

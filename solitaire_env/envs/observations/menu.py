@@ -4,7 +4,7 @@ import numpy as np
 from gymnasium.spaces import Box
 
 from ...engine.compiler import inline
-from ...engine.compiler.intrinsics import unsigned
+from ...engine.compiler.intrinsics import fill_bytes, unsigned
 from ...features.measures import Floats
 from ...features.menu import (
     CONTEXT_NAMES,
@@ -46,7 +46,7 @@ def write(setup: Setup, episode: Episode, vector: Floats) -> None:
     end = setup.menu_size * _ROW
     context = vector[end:]
     rows = vector[:end].view(ROW)
-    vector.fill(0)
+    fill_bytes(vector, 0)
     describe_context(setup.rules, episode.position, episode.history.count, episode.scratch, context)
     for row in range(episode.menu.count):
         describe_row(setup.rules, episode.position, menu_move(episode.menu, row), episode.scratch, rows[row])

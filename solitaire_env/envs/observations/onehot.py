@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 from ...engine.cards import KING, MAX_CARDS, NO_CARD, PACK_SIZE, SUITS, rank, suit
 from ...engine.compiler import inline
+from ...engine.compiler.intrinsics import fill_bytes
 from ...engine.moves import MAX_RUN, PILES
 from ...engine.position import card_at, height
 from ...features.board_layout import MAX_STOCK
@@ -48,7 +49,7 @@ def _mark_card(vector: Floats, start: int, card: int) -> None:
 @inline
 def write(setup: Setup, episode: Episode, vector: Floats) -> None:
     position = episode.position
-    vector.fill(0.0)
+    fill_bytes(vector, 0)
     for pile in range(PILES):
         start = pile * _PILE
         run = position.runs[pile]
