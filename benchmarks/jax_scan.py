@@ -1,4 +1,4 @@
-"""What the JAX recipe of docs/libraries.md costs, as a ratio to a NumPy loop over the same actions.
+"""The time of the JAX example in docs/libraries.md, as a ratio to a NumPy loop over the same actions.
 
 python benchmarks/jax_scan.py
 """
@@ -18,7 +18,7 @@ PAGE = Path(__file__).parent.parent / "docs" / "libraries.md"
 
 
 def recipe():
-    """The page's own `jax_step`."""
+    """The function `jax_step`, taken from that page."""
     names = {}
     exec(re.search(r"## JAX\n.*?```python\n(.*?)```", PAGE.read_text(), re.DOTALL)[1], names)
     return names["jax_step"]

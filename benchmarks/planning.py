@@ -1,4 +1,4 @@
-"""What planning costs, as a ratio to the env's own steps in the same run, and what a state takes.
+"""The time of a planning step, as a ratio to an env step in the same run, and the memory of a state.
 
 python benchmarks/planning.py
 """
@@ -17,7 +17,8 @@ GAMES = 1024
 
 def held_states(env_id):
     """Games at all stages of random play, and their masks."""
-    envs, rng = gym.make_vec(env_id, GAMES), np.random.default_rng(0)
+    envs = gym.make_vec(env_id, GAMES)
+    rng = np.random.default_rng(0)
     _, info = envs.reset(seed=0)
     for _ in range(1000):
         *_, info = envs.step(sample_actions(info["action_mask"], rng))
@@ -25,7 +26,8 @@ def held_states(env_id):
 
 
 def simulated(env_id):
-    sim, rng = Simulator(**gym.spec(env_id).kwargs), np.random.default_rng(0)
+    sim = Simulator(**gym.spec(env_id).kwargs)
+    rng = np.random.default_rng(0)
     states, masks = held_states(env_id)
     while True:
         start = perf_counter()
@@ -45,7 +47,7 @@ def copied(env_id):
 
 
 def cost(player, peer):
-    """How many of the peer's steps take as long as one of the player's."""
+    """The time of one step of `player`, as a ratio to one step of the peer."""
     warm_up([player, peer])
     return np.median([steps_per_second(peer, 0.2)[0] / steps_per_second(player, 0.2)[0] for _ in range(7)])
 

@@ -1,4 +1,4 @@
-"""Random play on all five variants with bounds checks on, watching for a lost card or growing memory.
+"""Random play on all five variants with bounds checks, to detect a lost card or a memory leak.
 
 python benchmarks/soak.py [steps]
 """
@@ -26,7 +26,9 @@ def main(steps=100_000_000):
     batches = [gym.make_vec(env_id, GAMES, deal_when=when) for env_id in ids for when in ("anytime", "stuck")]
     for index, envs in enumerate(batches):
         envs.reset(seed=index * GAMES)
-    rng, memory, done = np.random.default_rng(0), [], 0
+    rng = np.random.default_rng(0)
+    memory = []
+    done = 0
     while done < int(steps):
         for envs in batches:
             for _ in range(ROUND):

@@ -1,10 +1,10 @@
-"""Steps a second of random legal play, as a ratio to OpenSpiel's Klondike on the same core.
+"""Steps per second of random legal play, as a ratio to OpenSpiel's Klondike on the same core.
 
     pip install open_spiel
     python benchmarks/speed.py [--curve]
 
 "env" times the environment: the move, the observation, the mask and new deals. "loop" adds choosing
-the random action. The contestants take turns, and each one's median round counts.
+the random action. The environments are timed alternately, and the median round of each is reported.
 """
 
 import argparse
@@ -23,7 +23,7 @@ WARM_UP_STEPS = 200  # long enough for the games of a batch to be at all stages
 
 
 def open_spiel():
-    """Like each player here, yields a number of steps and the seconds of them spent choosing actions."""
+    """Like each generator below, yields a number of steps and the seconds spent choosing their actions."""
     game = pyspiel.load_game("solitaire")
     observation = make_observation(game)
     state = game.new_initial_state()
@@ -75,7 +75,8 @@ def batched(env_id, games, **options):
 
 def steps_per_second(player, seconds):
     """The speed of the environment alone, and of the whole loop."""
-    done, start = np.zeros(2), perf_counter()
+    done = np.zeros(2)
+    start = perf_counter()
     while (elapsed := perf_counter() - start) < seconds:
         done += next(player)
     steps, choosing = done

@@ -1,4 +1,4 @@
-"""What a second thread gives at 8,192 games, beside what a second process gives, which is the ceiling.
+"""The speed-up from a second thread at 8,192 games, and that from a second process, which is its upper bound.
 
 python benchmarks/threads.py
 """
@@ -23,7 +23,8 @@ def batch(games, threads):
 
 
 def steps_per_second(games, threads, steps=40):
-    (envs, rng), seconds = batch(games, threads), 0.0
+    (envs, rng) = batch(games, threads)
+    seconds = 0.0
     masks = envs.action_masks()
     for _ in range(steps):
         actions = sample_actions(masks, rng)
@@ -34,7 +35,7 @@ def steps_per_second(games, threads, steps=40):
 
 
 def main():
-    """The three take short turns, so that other load on the machine falls on all alike."""
+    """Time the three settings alternately, so that other load on the machine affects them equally."""
     with Pool(2) as pool:
         rounds = np.array(
             [
@@ -44,9 +45,10 @@ def main():
                     sum(pool.starmap(steps_per_second, [(GAMES // 2, 1)] * 2, chunksize=1)),
                 )
                 for _ in range(35)
-            ][5:]  # until the games are at all stages
+            ][5:]  # Skip the first rounds, until the games are at all stages.
         )
-    speeds, ratios = np.median(rounds, axis=0), np.median(rounds / rounds[:, :1], axis=0)
+    speeds = np.median(rounds, axis=0)
+    ratios = np.median(rounds / rounds[:, :1], axis=0)
     for name, speed, ratio in zip(
         ["one thread", "two threads", "two processes"], speeds, ratios, strict=True
     ):

@@ -1,4 +1,4 @@
-"""A plain, slow model of the rules and of the mask, sharing no code with the engine. Cards are texts."""
+"""A plain, slow model of the rules and of the mask. It shares no code with the engine. Cards are strings."""
 
 import copy
 from itertools import pairwise
@@ -29,7 +29,8 @@ def deck_of(deal, ranks=13):
 
 class Model:
     def __init__(self, rules, deck):
-        self.rules, self.stock = rules, list(deck)
+        self.rules = rules
+        self.stock = list(deck)
         self.piles = {f"t{n}": [] for n in range(8)} | {"r": []}
         self.foundations = {suit: [0, 0] for suit in "CDHS"}
         for _ in range(rules.opening_rows):
@@ -59,7 +60,8 @@ class Model:
         ]
 
     def moves_and_forward_moves(self):
-        moves, forward = set(), set()
+        moves = set()
+        forward = set()
         for name, pile in self.piles.items():
             if pile and rank(pile[-1]) - 1 in self.foundations[pile[-1][1]]:
                 forward.add(f"{name}>f")
@@ -89,7 +91,8 @@ class Model:
             return
         source, target, *count = move.replace(">", ":").split(":")
         if source[0] == "f":
-            cards, pair = [source[1:]], self.foundations[source[2]]
+            cards = [source[1:]]
+            pair = self.foundations[source[2]]
             pair[pair.index(rank(cards[0]))] -= 1
         else:
             count = int(count[0]) if count else 1
@@ -118,7 +121,7 @@ class Model:
         )
 
     def mask(self, history, ordered):
-        """The moves that the env offers, given the positions since the last deal, this one included."""
+        """The moves that the mask allows, given the positions since the last dealt row and this one."""
         legal, forward = self.moves_and_forward_moves()
         exempt = forward if self.stock and "deal" not in legal else set()
         recent = set(history[-256:])
@@ -130,17 +133,20 @@ class Model:
         return sum(map(sum, self.foundations.values())) + sum(map(bool, self.columns)) + built
 
     def lead_and_whole(self, pile, count):
-        """The highest of the top `count` cards, and whether it is built on nothing."""
+        """The highest of the top `count` cards, and whether it starts the pile's top run."""
         return pile[-count], count == len(pile) or not self.builds(pile[-count], pile[-count - 1])
 
     def place_in_menu(self, move):
-        """What the menu sorts a move by, and whether it is worth listing."""
+        """A move's sort key in the menu, and whether the move passes the menu's filter."""
         if move == "deal":
             return (2,), True
         source, target, *count = move.replace(">", ":").split(":")
-        count, names, onto_card = int(count[0]) if count else 1, [*self.piles, "f"], self.piles.get(target)
+        count = int(count[0]) if count else 1
+        names = [*self.piles, "f"]
+        onto_card = self.piles.get(target)
         if source[0] == "f":
-            card, piles = source[1:], filter(None, self.piles.values())
+            card = source[1:]
+            piles = filter(None, self.piles.values())
             leads = [
                 next(c for n in range(1, 14) for c, whole in [self.lead_and_whole(p, n)] if whole)
                 for p in piles
@@ -162,8 +168,9 @@ class Model:
         return [*moves[: size - 1], "deal"] if "deal" in moves[size:] else moves[:size]
 
     def is_winnable(self, limit):
-        """By brute force. None if `limit` positions do not decide it."""
-        seen, waiting = {self.position(ordered=True)}, [self]
+        """Decide by exhaustive search. Returns None if `limit` positions are not enough."""
+        seen = {self.position(ordered=True)}
+        waiting = [self]
         while waiting and len(seen) < limit:
             if (model := waiting.pop()).won:
                 return True

@@ -1,4 +1,4 @@
-"""No value made through public names takes a kernel out of bounds. `make test-bounds` checks every index."""
+"""No input to the public API makes a kernel index out of bounds. `make test-bounds` checks every index."""
 
 from contextlib import suppress
 
@@ -53,7 +53,8 @@ def test_any_position_has_finite_features(game, perfect_information):
 @example(TALL[0], "menu", 0)
 @example(TALL[1], "onehot", 0)
 def test_any_position_can_be_played_on(game, observation, seed):
-    sim, rng = Simulator(game.rules, observation=observation, reward="shaped"), np.random.default_rng(seed)
+    sim = Simulator(game.rules, observation=observation, reward="shaped")
+    rng = np.random.default_rng(seed)
     step = sim.observe(sim.redeal(sim.from_games([game] * 8), seed))
     for _ in range(30):
         step = sim.step(step.states, sample_actions(step.masks, rng))
@@ -88,7 +89,7 @@ def test_a_damaged_board_or_one_of_other_rules_is_read_exactly_or_refused(game, 
 
 @pytest.mark.parametrize("name", ["random", "greedy", "ppo"])
 @pytest.mark.parametrize("shape", [(500, 1153), (1, 1153), (2, 2, 1153)])
-def test_an_agent_refuses_masks_that_are_not_one_a_game(name, shape):
+def test_an_agent_refuses_masks_without_one_row_for_each_game(name, shape):
     agent = make_agent(name, "titan")
     agent.start(1, seed=0)
     boards = observed(Game(deal=0)).observations.repeat(2, axis=0)

@@ -1,4 +1,4 @@
-"""The engine against two references: a plain model, and games that PySolFC judged."""
+"""The engine is compared with two references: a plain Python model, and legal moves recorded from PySolFC."""
 
 import gzip
 import json
@@ -23,7 +23,9 @@ def texts(piles):
 
 @given(ANY_RULES | st.sampled_from(list(VARIANTS.values())), st.integers(0, 2**63 - 1))
 def test_the_engine_plays_as_the_model_does_and_loses_no_card(rules, deal):
-    game, model, rng = Game(rules, deal=deal), Model(rules, deck_of(deal, rules.ranks)), random.Random(deal)
+    game = Game(rules, deal=deal)
+    model = Model(rules, deck_of(deal, rules.ranks))
+    rng = random.Random(deal)
     table = SolitaireEnv(rules).moves
     for _ in range(150):
         moves, forward = model.moves_and_forward_moves()
@@ -49,7 +51,8 @@ def test_legal_moves_equal_pysolfc(variant):
     lines = gzip.decompress((RECORDINGS / f"{variant}.jsonl.gz").read_bytes()).splitlines()
     assert lines
     for recording in map(json.loads, lines):
-        game, final = Game(variant, deck=recording["deck"]), recording["final"]
+        game = Game(variant, deck=recording["deck"])
+        final = recording["final"]
         for step in recording["steps"]:
             assert legal(game) == set(step["legal"])
             game.play(step["move"])

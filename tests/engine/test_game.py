@@ -1,4 +1,4 @@
-"""Deals, notation and the written position."""
+"""Numbered deals, the notation of cards and moves, and the text format of a position."""
 
 import copy
 import pickle
@@ -52,7 +52,7 @@ def test_a_move_prints_as_it_is_read(text):
     "move",
     ["t8>t1:1", "t1>t2:0", "t1>t2:14", "t1>f:2", "f>t1", "fXX>t1", "", None, Move(9, -1), Move(0, 1, 300)],
 )
-def test_what_is_no_move_is_refused(move):
+def test_text_that_is_not_a_move_is_refused(move):
     with pytest.raises(IllegalMoveError, match="is not a move"):
         Game("titan", deal=0).play(move)
 
@@ -60,7 +60,7 @@ def test_what_is_no_move_is_refused(move):
 @pytest.mark.parametrize(
     "clone", [Game.copy, copy.copy, copy.deepcopy, lambda game: pickle.loads(pickle.dumps(game))]
 )
-def test_a_copy_goes_its_own_way(clone):
+def test_a_copy_is_independent(clone):
     game = Game("titan", deal=7)
     other = clone(game)
     assert (other, other.deal) == (game, 7)
@@ -68,8 +68,9 @@ def test_a_copy_goes_its_own_way(clone):
     assert (game.stock_size, other.stock_size) == (80, 72)
 
 
-def test_redealing_forgets_the_order_of_the_stock():
-    game, twin = Game("titan", deal=7), Game("titan", deck=stock_reordered(deck_of(7), 24))
+def test_redealing_does_not_depend_on_the_order_of_the_stock():
+    game = Game("titan", deal=7)
+    twin = Game("titan", deck=stock_reordered(deck_of(7), 24))
     assert game != twin
     assert game.redealt(1) == twin.redealt(1) != game.redealt(2)
     assert (game.redealt(1).tableau, all_cards(game.redealt(1))) == (game.tableau, all_cards(game))

@@ -5,7 +5,9 @@ from support import legal, position
 
 from solitaire_env import VARIANTS, Game, IllegalMoveError, Rules
 
-TITAN, GUARDS, CLASSIC = "titan", "imperial-guards", "imperial-guards-classic"
+TITAN = "titan"
+GUARDS = "imperial-guards"
+CLASSIC = "imperial-guards-classic"
 
 
 def refusal(game, move):
@@ -100,7 +102,7 @@ def test_titan_has_no_reserve():
     assert "no reserve" in refusal(position(TITAN, "5C"), "t0>r:1")
 
 
-def test_the_classic_reserve_takes_a_run_late_and_lets_its_top_go():
+def test_the_classic_reserve_takes_a_run_once_the_stock_is_empty_and_releases_its_top_card():
     assert "stock is empty" in refusal(position(CLASSIC, "9S 8H"), "t0>r:2")
     game = position(CLASSIC, "9S 8H", "9C", stock=0)
     game.play("t0>r:2")
@@ -127,12 +129,12 @@ def test_a_deal_covers_every_column_and_there_is_one_pass(variant):
     ],
     ids=["up", "onto a card", "already built", "taking back", "built in any suit", "from the reserve"],
 )
-def test_under_stuck_dealing_waits_for_forward_moves_only(variant, columns, more, may_deal):
+def test_with_deal_when_stuck_only_forward_moves_block_dealing(variant, columns, more, may_deal):
     game = position(Rules.of(variant, deal_when="stuck"), *columns, **more)
     assert ("deal" in legal(game)) == may_deal
 
 
-def test_the_last_card_up_wins_and_leaves_no_move():
+def test_the_last_foundation_move_wins_and_leaves_no_legal_move():
     game = Game.parse("foundations: KC KC KD KD KH KH KS QS\nt3: KS", TITAN)
     assert not game.won
     game.play("t3>f")

@@ -1,4 +1,4 @@
-"""The integers and arrays of torch serve wherever NumPy's do. The clients' tests check the same for JAX."""
+"""Torch's scalars and arrays are accepted wherever NumPy's are. `tests/clients` checks the same for JAX."""
 
 import gymnasium as gym
 import numpy as np
@@ -12,8 +12,10 @@ from solitaire_env import Card, Game, Rules, Simulator, permute
 
 
 def results(array):
-    """What the public names give for deals, seeds, actions and indices that `array` makes."""
-    env, envs, sim = gym.make(TITAN, deals=array([4, 5, 6])), gym.make_vec(TITAN, 2), Simulator()
+    """The results of the public API for deal numbers, seeds, actions and indices created with `array`."""
+    env = gym.make(TITAN, deals=array([4, 5, 6]))
+    envs = gym.make_vec(TITAN, 2)
+    sim = Simulator()
     states = sim.start(array([1, 2]))
     boards = array(sim.observe(states).observations)
     return [
@@ -45,6 +47,6 @@ def test_torch_tensors_give_what_numpy_arrays_give():
 
 
 @pytest.mark.parametrize("deal", [torch.tensor(True), torch.tensor(1.0), torch.tensor([1]), torch.tensor(-1)])
-def test_a_tensor_that_is_not_one_whole_number_is_refused(deal):
+def test_a_tensor_that_is_not_one_integer_is_refused(deal):
     with pytest.raises(ValueError, match="a deal number must be an integer"):
         Game(deal=deal)

@@ -1,4 +1,4 @@
-"""Real clients, run and not imitated."""
+"""The envs work with the real client libraries, without mocks."""
 
 import warnings
 from functools import partial
@@ -20,15 +20,18 @@ pytestmark = pytest.mark.parametrize("env_id", IDS)
 
 
 def play_to_the_end(env, info):
-    rng, over, steps = np.random.default_rng(0), False, 0
+    rng = np.random.default_rng(0)
+    over = False
+    steps = 0
     while not over:
         _, _, terminated, truncated, info = env.step(int(sample_actions(info["action_mask"], rng)))
-        over, steps = terminated or truncated, steps + 1
+        over = terminated or truncated
+        steps = steps + 1
     return steps
 
 
 @pytest.mark.parametrize("observation", ["board", "onehot", "menu"])
-def test_sb3s_checker_has_no_complaint(env_id, observation):
+def test_the_env_passes_sb3s_checker(env_id, observation):
     with warnings.catch_warnings(action="error"):
         check_env_for_sb3(gym.make(env_id, observation=observation), skip_render_check=False)
 
@@ -36,7 +39,7 @@ def test_sb3s_checker_has_no_complaint(env_id, observation):
 @pytest.mark.parametrize(
     "kind", [DummyVecEnv, partial(SubprocVecEnv, start_method="fork")], ids=["dummy", "subproc"]
 )
-def test_stock_maskable_ppo_plays_only_masked_actions(env_id, kind):
+def test_unmodified_maskable_ppo_plays_only_allowed_actions(env_id, kind):
     options = {"observation": "onehot", "on_illegal": "raise", "max_episode_steps": 10}
     envs = make_vec_env(f"solitaire_env:{env_id}", 2, vec_env_cls=kind, env_kwargs=options)
     model = MaskablePPO("MlpPolicy", envs, n_steps=32, n_epochs=1, seed=0).learn(64)
@@ -46,7 +49,8 @@ def test_stock_maskable_ppo_plays_only_masked_actions(env_id, kind):
 
 @pytest.mark.parametrize("context", ["spawn", "fork"])
 def test_async_vector_env_equals_the_batched_env(env_id, context):
-    ours, theirs = gym.make_vec(env_id, 1), gym.make_vec(env_id, 1, "async", {"context": context})
+    ours = gym.make_vec(env_id, 1)
+    theirs = gym.make_vec(env_id, 1, "async", {"context": context})
     assert data_equivalence(ours.reset(seed=0), theirs.reset(seed=0))
     for _ in range(80):
         actions = ours.action_masks().argmax(axis=1)
@@ -54,7 +58,7 @@ def test_async_vector_env_equals_the_batched_env(env_id, context):
     theirs.close()
 
 
-def test_record_video_writes_a_film(env_id, tmp_path):
+def test_record_video_writes_a_video(env_id, tmp_path):
     env = gym.wrappers.RecordVideo(gym.make(env_id, render_mode="rgb_array", max_episode_steps=3), "films")
     play_to_the_end(env, env.reset(seed=0)[1])
     env.close()
@@ -74,7 +78,7 @@ def test_minari_collects_episodes(env_id):
 
 
 @pytest.mark.filterwarnings("ignore:.*different from the unwrapped")
-def test_the_mask_can_ride_in_the_observation(env_id):
+def test_the_wrapper_puts_the_mask_in_the_observation(env_id):
     check_env(MaskInObservation(gym.make(env_id)), skip_render_check=True)
     env = MaskInObservation(gym.make(env_id), observation_key="obs", mask_key="mask")
     observation, _ = env.reset(seed=0)

@@ -1,4 +1,4 @@
-"""The menu and the shaped reward, held to the plain model."""
+"""The menu and the shaped reward, compared with the plain Python model."""
 
 import random
 
@@ -20,9 +20,11 @@ def texts(moves):
 
 
 @given(ANY_RULES, st.integers(0, 2**40), st.sampled_from([1, 2, 6, 20, 128]), st.booleans())
-def test_the_rows_and_rewards_are_the_models(rules, deal, size, repeats):
+def test_the_rows_and_rewards_equal_those_of_the_model(rules, deal, size, repeats):
     env = SolitaireEnv(rules, observation="menu", reward="shaped", menu_size=size, allow_repeats=repeats)
-    model, history, rng = Model(rules, deck_of(deal, rules.ranks)), [], random.Random(deal)
+    model = Model(rules, deck_of(deal, rules.ranks))
+    history = []
+    rng = random.Random(deal)
     observation, info = env.reset(options={"deal": deal})
     for _ in range(150):
         history.append(model.position(False))
@@ -35,11 +37,9 @@ def test_the_rows_and_rewards_are_the_models(rules, deal, size, repeats):
             assert not rows.any()
             break
         assert np.array_equal(rows, np.resize(rows[: len(menu)], rows.shape))
-        move, before, cards = (
-            menu[(action := rng.randrange(size)) % len(menu)],
-            model.settled(),
-            info["foundation_cards"],
-        )
+        move = menu[(action := rng.randrange(size)) % len(menu)]
+        before = model.settled()
+        cards = info["foundation_cards"]
         model.play(move)
         observation, reward, _, _, info = env.step(action)
         gain = info["foundation_cards"] - cards + 1.5 * (model.settled() - before)
@@ -59,7 +59,7 @@ def test_the_order_is_by_kind_and_then_rank():
 
 
 @pytest.mark.parametrize("observation", ["board", "onehot", "menu"])
-def test_a_cycle_earns_nothing(observation):
+def test_a_cycle_has_zero_total_reward(observation):
     env = gym.make(
         "solitaire/ImperialGuards-v0", observation=observation, reward="shaped", allow_repeats=True
     )
@@ -72,19 +72,21 @@ def test_a_cycle_earns_nothing(observation):
 
 @pytest.mark.parametrize("env_id", MENU_IDS)
 def test_a_menu_id_is_its_variant_with_two_options(env_id):
-    spec, full = gym.spec(env_id), gym.spec(env_id.replace("Menu", ""))
+    spec = gym.spec(env_id)
+    full = gym.spec(env_id.replace("Menu", ""))
     assert spec.kwargs == full.kwargs | {"observation": "menu", "reward": "shaped"}
     assert gym.make(env_id).action_space.n == EnvOptions(observation="menu").menu_size
 
 
 def test_each_game_of_a_batch_has_its_own_moves():
-    envs, env = gym.make_vec(TITAN_MENU, 3), gym.make(TITAN_MENU)
+    envs = gym.make_vec(TITAN_MENU, 3)
+    env = gym.make(TITAN_MENU)
     envs.reset(options={"deal": [4, 5, 6]}), env.reset(options={"deal": 5})
     assert envs.unwrapped.moves[1] == env.unwrapped.moves != envs.unwrapped.moves[0]
 
 
 @pytest.mark.parametrize("make", [gym.make, gym.make_vec])
-def test_the_picture_marks_the_move_that_the_row_was(make):
+def test_the_picture_marks_the_move_of_the_chosen_row(make):
     menu, full = (make(env_id, render_mode="ansi") for env_id in (TITAN_MENU, TITAN))
     game = position("titan", "KS 9S 8H", "QD TD")
     for env, action in ((menu, 0), (full, action_of(full, "t0>t1:2"))):
@@ -129,7 +131,7 @@ def test_the_tallest_column_stays_inside_the_space():
         assert observation in env.observation_space
 
 
-def test_a_rows_numbers_are_what_their_names_say():
+def test_a_rows_features_match_their_names():
     env = gym.make(TITAN_MENU)
     observation, _ = env.reset(options={"game": position("titan", "5H AD 9S 8H", "2H TD", "QC", "KH")})
     menu = split_menu(observation)

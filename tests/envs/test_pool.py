@@ -45,10 +45,8 @@ def test_autoresets_draw_from_them_too():
     pytest.importorskip("torch")
     from solitaire_agents.sb3 import SolitaireVecEnv
 
-    envs, theirs = (
-        gym.make_vec(TITAN, 20, deals=[3, 4], max_episode_steps=1),
-        SolitaireVecEnv("titan", 20, deals=[3, 4], max_episode_steps=1),
-    )
+    envs = gym.make_vec(TITAN, 20, deals=[3, 4], max_episode_steps=1)
+    theirs = SolitaireVecEnv("titan", 20, deals=[3, 4], max_episode_steps=1)
     envs.reset(seed=0), theirs.seed(0), theirs.reset()
     actions = np.zeros(20, int)
     envs.step(actions), theirs.step(actions)

@@ -1,4 +1,4 @@
-"""The simulator is the env, as a function of states that cannot be made to peek or to crash it."""
+"""The simulator gives the env's results, does not reveal the stock, and refuses invalid states."""
 
 import copy
 import pickle
@@ -23,7 +23,8 @@ from solitaire_env import (
     sample_actions,
 )
 
-SIM, DEAL = Simulator("titan"), 1152
+SIM = Simulator("titan")
+DEAL = 1152
 OPTIONS = st.fixed_dictionaries(
     {"reward": st.sampled_from(["progress", "shaped", "win"]), "allow_repeats": st.booleans()}
 ).flatmap(
@@ -38,29 +39,34 @@ OPTIONS = st.fixed_dictionaries(
 )
 
 
-def wandered(count, steps=30):
+def played_states(count, steps=30):
     """States of Titan with histories of many lengths."""
-    step, rng = SIM.observe(SIM.start(range(count))), np.random.default_rng(0)
+    step = SIM.observe(SIM.start(range(count)))
+    rng = np.random.default_rng(0)
     for _ in range(steps):
         step = SIM.step(step.states, sample_actions(step.masks, rng))
     return step.states
 
 
 def seen(states):
-    """All that can be told of some states: their games with their stocks, and their masks."""
+    """The observable content of some states: their games, including the stocks, and their masks."""
     return list(zip(map(str, SIM.games(states)), map(bytes, SIM.observe(states).masks), strict=True))
 
 
 @given(ANY_RULES, OPTIONS, st.integers(0, 2**40))
 def test_step_gives_what_the_env_gives(rules, options, seed):
-    sim, envs = Simulator(rules, **options), SolitaireVectorEnv(8, rules, max_episode_steps=None, **options)
-    (observations, info), rng = envs.reset(seed=seed), np.random.default_rng(seed)
-    step, live = sim.observe(sim.start(info["deal"])), np.ones(8, bool)
+    sim = Simulator(rules, **options)
+    envs = SolitaireVectorEnv(8, rules, max_episode_steps=None, **options)
+    (observations, info) = envs.reset(seed=seed)
+    rng = np.random.default_rng(seed)
+    step = sim.observe(sim.start(info["deal"]))
+    live = np.ones(8, bool)
     assert data_equivalence(step[1:3], (observations, info["action_mask"]), exact=True)
     for _ in range(150):
         actions = sample_actions(info["action_mask"], rng)
         actions[0] = rng.integers(sim.action_space.n)
-        step, fresh = sim.step(step.states, actions), sim.step(envs.states, actions)
+        step = sim.step(step.states, actions)
+        fresh = sim.step(envs.states, actions)
         observations, rewards, terminated, _, info = envs.step(actions)
         for ours in (step, fresh):
             for mine, theirs in zip(
@@ -73,12 +79,11 @@ def test_step_gives_what_the_env_gives(rules, options, seed):
 
 
 def test_a_history_that_has_wrapped_round_is_kept():
-    env, rng = SolitaireEnv("titan"), np.random.default_rng(0)
+    env = SolitaireEnv("titan")
+    rng = np.random.default_rng(0)
     _, info = env.reset(options={"game": position("titan", "KS QH JS TH 9S 8H 7S 6H 5S 4H 3S 2H")})
-    states, wanted = (
-        env.states,
-        np.array(["t7" not in str(move) and str(move) != "deal" for move in env.moves]),
-    )
+    states = env.states
+    wanted = np.array(["t7" not in str(move) and str(move) != "deal" for move in env.moves])
     for _ in range(700):
         action = sample_actions(info["action_mask"] * wanted, rng)
         states, _, masks, *_ = SIM.step(states, [action])
@@ -88,7 +93,7 @@ def test_a_history_that_has_wrapped_round_is_kept():
 
 
 def test_no_method_changes_its_input():
-    states = wandered(20)
+    states = played_states(20)
     before = pickle.dumps(states)
     SIM.step(states, np.full(20, DEAL)), SIM.redeal(states, 0), SIM.keys(states), SIM.observe(states)
     states[:5][:] = states[19]
@@ -98,8 +103,10 @@ def test_no_method_changes_its_input():
 
 @pytest.mark.parametrize("observation", ["board", "menu"])
 def test_a_reset_takes_states_with_their_histories(observation):
-    states, sim = wandered(6, 9), Simulator("titan", observation=observation)
-    envs, env = gym.make_vec(TITAN, 6, observation=observation), gym.make(TITAN, observation=observation)
+    states = played_states(6, 9)
+    sim = Simulator("titan", observation=observation)
+    envs = gym.make_vec(TITAN, 6, observation=observation)
+    env = gym.make(TITAN, observation=observation)
     observations, info = envs.reset(options={"states": states})
     assert data_equivalence((observations, info["action_mask"]), sim.observe(states)[1:3], exact=True)
     assert info["deal"].tolist() == list(range(6))
@@ -115,8 +122,10 @@ def test_a_reset_takes_states_with_their_histories(observation):
 
 
 @given(ANY_RULES, st.integers(0, 2**40), st.integers(0, 2**64 - 1))
-def test_redeal_from_observations_and_keys_know_nothing_of_the_stock(rules, deal, seed):
-    sim, envs, deck = Simulator(rules), SolitaireVectorEnv(2, rules), deck_of(deal, rules.ranks)
+def test_redeal_from_observations_and_keys_do_not_depend_on_the_stock_order(rules, deal, seed):
+    sim = Simulator(rules)
+    envs = SolitaireVectorEnv(2, rules)
+    deck = deck_of(deal, rules.ranks)
     games = [Game(rules, deck=cards) for cards in (deck, stock_reordered(deck, 8 * rules.opening_rows))]
     boards, _ = envs.reset(options={"game": games})
     assert len(set(sim.keys(envs.states))) == 1
@@ -130,7 +139,7 @@ def test_redeal_from_observations_and_keys_know_nothing_of_the_stock(rules, deal
 
 
 def test_a_redeal_keeps_the_history_and_forgets_the_deal_number():
-    states = wandered(40, 12)
+    states = played_states(40, 12)
     guesses = SIM.redeal(states, 7)
     assert data_equivalence(SIM.observe(guesses)[1:], SIM.observe(states)[1:], exact=True)
     assert not np.array_equal(
@@ -151,8 +160,10 @@ def test_a_board_that_shows_its_stock_keeps_it():
 
 
 def test_keys_are_equal_exactly_when_boards_are():
-    sim, rng = Simulator("titan", rules={"ranks": 5}, allow_repeats=True), np.random.default_rng(0)
-    step, pairs = sim.observe(sim.start([0] * 200)), set()
+    sim = Simulator("titan", rules={"ranks": 5}, allow_repeats=True)
+    rng = np.random.default_rng(0)
+    step = sim.observe(sim.start([0] * 200))
+    pairs = set()
     for _ in range(40):
         step = sim.step(step.states, sample_actions(step.masks, rng))
         pairs |= set(zip(sim.keys(step.states).tolist(), map(bytes, step.observations), strict=True))
@@ -169,7 +180,8 @@ INDICES = st.one_of(
 
 @given(st.lists(st.tuples(INDICES, st.integers(0, 11)), max_size=12))
 def test_states_act_like_an_array(assignments):
-    states, rows = wandered(12), np.arange(12)
+    states = played_states(12)
+    rows = np.arange(12)
     originals = seen(states)
     for index, shift in assignments:
         sources = (np.arange(np.size(rows[index])) + shift) % 12
@@ -180,8 +192,9 @@ def test_states_act_like_an_array(assignments):
     assert seen(whole) == [originals[row] for row in [*rows, *rows[:2]]]
 
 
-def test_a_pool_that_is_refilled_for_ever_stays_small():
-    states, pool = wandered(50), States(50)
+def test_a_pool_that_is_refilled_many_times_stays_small():
+    states = played_states(50)
+    pool = States(50)
     for row in range(2000):
         pool[row % 50] = states[row % 50]
     assert seen(pool) == seen(states)
@@ -189,7 +202,8 @@ def test_a_pool_that_is_refilled_for_ever_stays_small():
 
 
 def test_states_over_read_only_memory_can_be_assigned_to():
-    buffers, states = [], wandered(4)
+    buffers = []
+    states = played_states(4)
     data = pickle.dumps(states, 5, buffer_callback=buffers.append)
     shared = pickle.loads(data, buffers=[bytes(buffer.raw()) for buffer in buffers])
     shared[:] = states[::-1]
@@ -225,7 +239,7 @@ def half_filled():
         (lambda: np.zeros(2), "expected States"),
     ],
 )
-def test_foreign_and_unfilled_states_are_refused(use, make, cause):
+def test_incompatible_and_unfilled_states_are_refused(use, make, cause):
     with pytest.raises(ValueError, match=cause):
         use(make())
 
@@ -270,11 +284,11 @@ def test_foreign_and_unfilled_states_are_refused(use, make, cause):
         (lambda states: gym.make_vec(TITAN, 3).reset(options={"states": states}), "2 states for 3 games"),
     ],
 )
-def test_a_mistake_raises_and_changes_nothing(mistake, cause):
-    states = wandered(2)
+def test_invalid_input_raises_and_changes_nothing(mistake, cause):
+    states = played_states(2)
     with pytest.raises(ValueError, match=cause):
         mistake(states)
-    assert seen(states) == seen(wandered(2))
+    assert seen(states) == seen(played_states(2))
 
 
 @pytest.mark.parametrize("index", [2, [0, -3], (0, 1), None, 0.5, [0.5], "0", [[0]], True, [True]], ids=repr)
@@ -299,7 +313,8 @@ def test_a_finished_state_starts_no_episode():
 
 @given(any_positions(), OPTIONS)
 def test_from_games_gives_what_a_reset_to_the_game_gives(game, options):
-    sim, numbered = Simulator(game.rules, **options), Game(game.rules, deal=5)
+    sim = Simulator(game.rules, **options)
+    numbered = Game(game.rules, deal=5)
     step = sim.observe(sim.from_games(iter([game, numbered])))
     assert [(found, found.deal) for found in sim.games(step.states)] == [(game, None), (numbered, 5)]
     assert sim.games(sim.from_games(game)) == [game]
@@ -316,10 +331,13 @@ def test_from_games_gives_what_a_reset_to_the_game_gives(game, options):
 
 @given(ANY_RULES, OPTIONS, st.integers(0, 2**40))
 def test_moves_names_the_move_that_each_action_plays(rules, options, seed):
-    sim, envs = Simulator(rules, **options), SolitaireVectorEnv(3, rules, **options)
-    (_, info), rng = envs.reset(seed=seed), np.random.default_rng(seed)
+    sim = Simulator(rules, **options)
+    envs = SolitaireVectorEnv(3, rules, **options)
+    (_, info) = envs.reset(seed=seed)
+    rng = np.random.default_rng(seed)
     for _ in range(6):
-        states, actions = envs.states, sample_actions(info["action_mask"], rng)
+        states = envs.states
+        actions = sample_actions(info["action_mask"], rng)
         moves = sim.moves(states)
         assert moves == envs.moves
         games = sim.games(states)

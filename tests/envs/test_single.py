@@ -25,9 +25,10 @@ every_variant = pytest.mark.parametrize("env_id", IDS)
 every_id = pytest.mark.parametrize("env_id", ALL_IDS)
 
 
-def wander(env, info, steps, seed=0):
-    """Play masked actions, the same on every NumPy, and return what each step gave."""
-    results, draws = [], splitmix64(seed)
+def rollout(env, info, steps, seed=0):
+    """Play allowed actions that do not depend on the NumPy version, and return the result of each step."""
+    results = []
+    draws = splitmix64(seed)
     for _ in range(steps):
         actions = info["action_mask"].nonzero()[0]
         results.append(env.step(actions[next(draws) % len(actions)]))
@@ -38,12 +39,13 @@ def wander(env, info, steps, seed=0):
 
 
 def trajectory_digest(env_id, options):
-    env, digest = gym.make(env_id, **options), hashlib.sha256()
+    env = gym.make(env_id, **options)
+    digest = hashlib.sha256()
     _, first = env.reset(seed=5)
     digest.update(
         f"{[str(move) for move in env.unwrapped.moves]}".encode() + env.observation_space.high.tobytes()
     )
-    for observation, *scalars, info in wander(env, first, 1500):
+    for observation, *scalars, info in rollout(env, first, 1500):
         digest.update(observation.tobytes() + info.pop("action_mask").tobytes() + f"{scalars}{info}".encode())
     return digest.hexdigest()[:16]
 
@@ -57,11 +59,11 @@ def test_v0_never_changes(env_id, options, digest):
 @pytest.mark.parametrize(
     ("observation", "perfect"), [*product(["board", "onehot"], [False, True]), ("menu", False)]
 )
-def test_gymnasiums_checker_has_no_complaint(env_id, observation, perfect):
+def test_the_env_passes_gymnasiums_checker(env_id, observation, perfect):
     with warnings.catch_warnings(action="error"):
         env = gym.make(env_id, observation=observation, perfect_information=perfect)
         check_env(env.unwrapped)
-    assert all(step[0] in env.observation_space for step in wander(env, env.reset(seed=0)[1], 200))
+    assert all(step[0] in env.observation_space for step in rollout(env, env.reset(seed=0)[1], 200))
 
 
 def test_the_action_tables_have_their_documented_sizes_and_order():
@@ -74,13 +76,12 @@ def test_the_action_tables_have_their_documented_sizes_and_order():
 
 
 @given(ANY_RULES, st.integers(0, 2**40), st.booleans())
-def test_the_mask_is_the_legal_moves_less_repeats(rules, deal, perfect):
-    env, rng = SolitaireEnv(rules, perfect_information=perfect), random.Random(deal)
-    model, (_, info), history = (
-        Model(rules, deck_of(deal, rules.ranks)),
-        env.reset(options={"deal": deal}),
-        [],
-    )
+def test_the_mask_is_the_legal_moves_without_repeats(rules, deal, perfect):
+    env = SolitaireEnv(rules, perfect_information=perfect)
+    rng = random.Random(deal)
+    model = Model(rules, deck_of(deal, rules.ranks))
+    (_, info) = env.reset(options={"deal": deal})
+    history = []
     for _ in range(120):
         history.append(model.position(perfect))
         assert (moves := offered(env, info)) == model.mask(history, perfect)
@@ -96,8 +97,11 @@ def test_the_mask_is_the_legal_moves_less_repeats(rules, deal, perfect):
 
 def test_the_mask_forgets_all_but_the_latest_256_positions():
     game = position("titan", "KS QH JS TH 9S 8H 7S 6H 5S 4H 3S 2H")
-    env, rng = SolitaireEnv("titan"), random.Random(0)
-    model, (_, info), history = Model(game.rules, deck_of(0)), env.reset(options={"game": game}), []
+    env = SolitaireEnv("titan")
+    rng = random.Random(0)
+    model = Model(game.rules, deck_of(0))
+    (_, info) = env.reset(options={"game": game})
+    history = []
     model.piles |= {f"t{n}": [str(card) for card in column] for n, column in enumerate(game.tableau)}
     for _ in range(700):
         history.append(model.position(False))
@@ -114,11 +118,11 @@ def test_allowing_repeats_gives_exactly_the_legal_moves(env_id):
     _, info = env.reset(seed=1)
     for seed in range(8):
         assert offered(env, info) == legal(env.unwrapped.game)
-        info = wander(env, info, 1, seed)[0][-1]
+        info = rollout(env, info, 1, seed)[0][-1]
 
 
 @pytest.mark.parametrize(("reward", "down", "up"), [("progress", -1 / 104, 1 / 104), ("win", 0, 0)])
-def test_no_cycle_earns_anything_and_a_win_earns_one(reward, down, up):
+def test_a_cycle_has_zero_reward_and_a_win_has_reward_one(reward, down, up):
     env = gym.make(TITAN, reward=reward, allow_repeats=True)
     env.reset(options={"game": Game.parse(LAST_CARD, "titan")})
     steps = [env.step(action_of(env, move)) for move in ("fKH>t0", "t0>f", "t3>f")]
@@ -133,8 +137,10 @@ def test_no_cycle_earns_anything_and_a_win_earns_one(reward, down, up):
 
 @every_variant
 def test_a_masked_action_only_uses_a_step_or_raises(env_id):
-    env, strict = gym.make(env_id, max_episode_steps=2), gym.make(env_id, on_illegal="raise")
-    (before, info), _ = env.reset(seed=0), strict.reset(seed=0)
+    env = gym.make(env_id, max_episode_steps=2)
+    strict = gym.make(env_id, on_illegal="raise")
+    (before, info) = env.reset(seed=0)
+    _ = strict.reset(seed=0)
     masked = info["action_mask"].argmin()
     after, reward, _, truncated, info = env.step(masked)
     assert np.array_equal(before, after)
@@ -145,8 +151,9 @@ def test_a_masked_action_only_uses_a_step_or_raises(env_id):
 
 
 @every_id
-def test_seeds_draw_training_deals_for_ever_the_same(env_id):
-    env, draws = gym.make(env_id), splitmix64(2**64 - 1)
+def test_the_training_deals_that_a_seed_draws_never_change(env_id):
+    env = gym.make(env_id)
+    draws = splitmix64(2**64 - 1)
     deals = [env.reset(seed=2**64 - 1)[1]["deal"], env.reset()[1]["deal"]]
     assert deals == [2**32 + next(draws) % (2**63 - 2**32) for _ in range(2)]
     assert env.unwrapped.game == Game(env.unwrapped.rules, deal=deals[1])
@@ -154,18 +161,19 @@ def test_seeds_draw_training_deals_for_ever_the_same(env_id):
 
 @every_id
 def test_a_used_env_equals_a_fresh_one_after_a_seeded_reset(env_id):
-    used, fresh = gym.make(env_id), gym.make(env_id)
-    wander(used, used.reset(seed=1)[1], 400)
-    assert data_equivalence(*(wander(env, env.reset(seed=2)[1], 300) for env in (used, fresh)), exact=True)
+    used = gym.make(env_id)
+    fresh = gym.make(env_id)
+    rollout(used, used.reset(seed=1)[1], 400)
+    assert data_equivalence(*(rollout(env, env.reset(seed=2)[1], 300) for env in (used, fresh)), exact=True)
 
 
 @every_id
 @pytest.mark.parametrize("clone", [copy.deepcopy, lambda env: pickle.loads(pickle.dumps(env))])
-def test_a_copy_made_in_mid_game_goes_on_identically_and_apart(env_id, clone):
+def test_a_copy_made_in_mid_game_continues_identically_and_independently(env_id, clone):
     env = gym.make(env_id)
-    info = wander(env, env.reset(seed=3)[1], 12)[-1][-1]
+    info = rollout(env, env.reset(seed=3)[1], 12)[-1][-1]
     other = clone(env)
-    assert data_equivalence(wander(other, info, 300), wander(env, info, 300), exact=True)
+    assert data_equivalence(rollout(other, info, 300), rollout(env, info, 300), exact=True)
 
 
 @every_variant
@@ -183,8 +191,9 @@ def test_the_stock_stays_hidden_until_it_is_dealt(env_id, observation):
 @every_variant
 def test_a_board_turns_back_into_its_game(env_id):
     fair, perfect = (gym.make(env_id, perfect_information=flag) for flag in (False, True))
-    boards = [wander(env, env.reset(seed=4)[1], 6)[-1][0] for env in (fair, perfect)]
-    rules, game = fair.unwrapped.rules, fair.unwrapped.game
+    boards = [rollout(env, env.reset(seed=4)[1], 6)[-1][0] for env in (fair, perfect)]
+    rules = fair.unwrapped.rules
+    game = fair.unwrapped.game
     assert game_from_board(boards[0], rules, seed=9) == game.redealt(9)
     assert game_from_board(boards[1], rules) == perfect.unwrapped.game
 
@@ -251,7 +260,8 @@ def test_a_step_needs_a_reset(env_id):
     ],
 )
 def test_a_bad_reset_changes_nothing(env_id, options, cause):
-    env, twin = gym.make(env_id), gym.make(env_id)
+    env = gym.make(env_id)
+    twin = gym.make(env_id)
     env.reset(seed=0), twin.reset(seed=0)
     with pytest.raises(ValueError, match=cause):
         env.reset(seed=1, options=options)

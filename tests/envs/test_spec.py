@@ -1,4 +1,4 @@
-"""An env's spec survives JSON, in which Minari stores it."""
+"""An env's spec can be written as JSON and read back, as Minari does."""
 
 import pickle
 

@@ -10,16 +10,18 @@ import pytest
 
 from solitaire_env import Simulator, States, sample_actions
 
-SIM, SIZE = Simulator("titan"), 2000
+SIM = Simulator("titan")
+SIZE = 2000
 
 
 @pytest.fixture(scope="module")
 def source():
     """A step whose states have long histories, so that a damaged history changes a mask."""
-    step, rng = SIM.observe(SIM.start(range(SIZE))), np.random.default_rng(0)
+    step = SIM.observe(SIM.start(range(SIZE)))
+    rng = np.random.default_rng(0)
     for _ in range(12):
         masks = step.masks.copy()
-        masks[masks[:, :-1].any(axis=1), -1] = 0  # A deal would clear the history.
+        masks[masks[:, :-1].any(axis=1), -1] = 0  # Dealing a row would clear the history.
         step = SIM.step(step.states, sample_actions(masks, rng))
     return step
 
@@ -49,7 +51,9 @@ def test_threads_that_fill_their_own_slots_lose_nothing(source):
     ids=["observe", "index", "redeal", "concatenate", "pickle"],
 )
 def test_a_reader_beside_writers_sees_only_whole_states(source, read):
-    pool, known, reading = source.states[:], set(rows_of(source)), True
+    pool = source.states[:]
+    known = set(rows_of(source))
+    reading = True
 
     def write(seed):
         rng = np.random.default_rng(seed)
@@ -67,7 +71,7 @@ def test_a_reader_beside_writers_sees_only_whole_states(source, read):
 
 
 def assign_with_interrupt(pool, new, instruction):
-    """Assign to the first slots, with Ctrl-C before that instruction. Returns whether it came in time."""
+    """Assign to the first slots, with Ctrl-C before that instruction. Returns whether it was interrupted."""
     counter = count()
 
     def trace(frame, event, _):
@@ -88,12 +92,15 @@ def assign_with_interrupt(pool, new, instruction):
 
 
 def test_an_interrupt_at_any_instruction_leaves_the_old_states_or_the_new(source):
-    rows, new = rows_of(source)[:35], source.states[20:35]
-    before, after, outcomes = rows[:20], rows[20:] + rows[15:20], []
+    rows = rows_of(source)[:35]
+    new = source.states[20:35]
+    before = rows[:20]
+    after = rows[20:] + rows[15:20]
+    outcomes = []
     source.states[:20][:15] = new  # The kernels are compiled before the tracing starts.
     for instruction in count():
         pool = States(20)
-        pool[::-1] = source.states[19::-1]  # The histories lie in reverse, so a reallocation moves them all.
+        pool[::-1] = source.states[19::-1]  # In reverse order, a reallocation moves every history.
         size = pool.nbytes
         interrupted = assign_with_interrupt(pool, new, instruction)
         outcomes.append([before, after].index(rows_of(SIM.observe(pool))))

@@ -13,14 +13,17 @@ OPTIONS = {"max_episode_steps": 25, "on_illegal": "raise", "rules": {"ranks": 4}
 
 def test_games_that_step_and_reset_by_id_equal_single_envs():
     batch = TianshouVectorEnv(VectorMaskInObservation(gym.make_vec(TITAN, 4, **OPTIONS)))
-    singles, rng = [MaskInObservation(gym.make(TITAN, **OPTIONS)) for _ in range(4)], np.random.default_rng(0)
+    singles = [MaskInObservation(gym.make(TITAN, **OPTIONS)) for _ in range(4)]
+    rng = np.random.default_rng(0)
     seen, _ = batch.reset(seed=0)
     for slot, env in enumerate(singles):
         env.reset(seed=slot)
-    ids, resets = np.arange(4), 0
+    ids = np.arange(4)
+    resets = 0
     for step in range(150):
         if step == 70:
-            ids, seen = ids[[3, 1]], seen[[3, 1]]
+            ids = ids[[3, 1]]
+            seen = seen[[3, 1]]
         actions = [sample_actions(row["action_mask"], rng) for row in seen]
         seen, *results, infos = batch.step(actions, ids)
         for row, slot in enumerate(ids):
@@ -29,7 +32,8 @@ def test_games_that_step_and_reset_by_id_equal_single_envs():
             np.testing.assert_equal([seen[row], infos[row]], [observation, info])
             assert [result[row] for result in results] == expected
             if any(expected[1:]):
-                [seen[row]], resets = batch.reset(env_id=[slot])[0], resets + 1
+                [seen[row]] = batch.reset(env_id=[slot])[0]
+                resets += 1
                 np.testing.assert_equal(seen[row], singles[slot].reset()[0])
     assert resets >= 12
     with pytest.raises(ResetNeeded, match="game 2 is over or was left out"):

@@ -1,4 +1,4 @@
-"""The batched env is the single env, only faster."""
+"""The vector env gives the same results as single envs."""
 
 import copy
 import pickle
@@ -27,7 +27,8 @@ every_id = pytest.mark.parametrize("env_id", ALL_IDS)
 
 
 def play(envs, steps):
-    rng, results = np.random.default_rng(0), []
+    rng = np.random.default_rng(0)
+    results = []
     for _ in range(steps):
         results.append(copy.deepcopy(envs.step(sample_actions(envs.unwrapped.action_masks(), rng))))
     return results
@@ -48,8 +49,10 @@ def test_it_matches_sync_vector_env_step_for_step(env_id, mode):
     assert isinstance(ours, SolitaireVectorEnv)
     assert (ours.observation_space, ours.action_space) == (theirs.observation_space, theirs.action_space)
     assert data_equivalence(ours.reset(seed=3), theirs.reset(seed=3), exact=True)
-    rng, met = np.random.default_rng(0), Counter()
-    menu, count = "Menu" in env_id, ours.single_action_space.n
+    rng = np.random.default_rng(0)
+    met = Counter()
+    menu = "Menu" in env_id
+    count = ours.single_action_space.n
     goes_up = (
         np.arange(count) == 0 if menu else np.array([move.target == "foundation" for move in ours.moves])
     )
@@ -122,7 +125,7 @@ with multiprocessing.get_context("fork").Pool(1) as pool:
 
 @every_id
 @pytest.mark.parametrize("clone", [copy.deepcopy, lambda env: pickle.loads(pickle.dumps(env))])
-def test_a_copy_goes_on_identically_and_apart(env_id, clone):
+def test_a_copy_continues_identically_and_independently(env_id, clone):
     envs = seeded(env_id, num_threads=2, copy=False)
     play(envs, 20)
     assert data_equivalence(play(clone(envs), 100), play(envs, 100), exact=True)
@@ -158,7 +161,8 @@ def test_bad_actions_change_no_game(env_id, spoil, cause):
 @every_variant
 def test_one_masked_action_or_bad_deal_changes_no_game(env_id):
     envs = seeded(env_id, on_illegal="raise")
-    before, actions = envs.games, np.full(7, len(envs.moves) - 1)
+    before = envs.games
+    actions = np.full(7, len(envs.moves) - 1)
     actions[6] = envs.action_masks()[6].argmin()
     with pytest.raises(IllegalMoveError, match="for game 6"):
         envs.step(actions)
@@ -183,7 +187,8 @@ def test_a_step_needs_games_in_play(env_id):
 @pytest.mark.parametrize("width", [5, 64, 82, 1153])
 @pytest.mark.parametrize("dtype", [np.int8, bool, np.float32])
 def test_sampling_is_uniform_over_the_mask(width, dtype):
-    masks, allowed = np.zeros((9001, width), dtype), [1, width // 2, width - 1]
+    masks = np.zeros((9001, width), dtype)
+    allowed = [1, width // 2, width - 1]
     masks[:-1, allowed] = 1
     actions = sample_actions(masks, np.random.default_rng(0))
     counts = Counter(actions[:-1].tolist())
@@ -194,7 +199,7 @@ def test_sampling_is_uniform_over_the_mask(width, dtype):
 
 
 @pytest.mark.parametrize("mode", AutoresetMode)
-def test_the_masks_ride_in_the_observations_as_they_do_for_single_envs(mode):
+def test_the_wrapper_puts_masks_in_the_observations_as_for_single_envs(mode):
     ours = VectorMaskInObservation(gym.make_vec(TITAN, 3, autoreset_mode=mode, max_episode_steps=3))
     theirs = gym.make_vec(
         TITAN, 3, "sync", {"autoreset_mode": mode}, [MaskInObservation], max_episode_steps=3

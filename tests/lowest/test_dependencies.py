@@ -26,7 +26,7 @@ DEPENDENCIES = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["
     "requirement", [Requirement(line) for line in DEPENDENCIES], ids=lambda one: one.name
 )
 def test_the_installed_version_is_the_declared_floor(requirement):
-    """The resolver passes over a floor that was never released or that conflicts with another."""
+    """The resolver skips a lower bound that was never released or that conflicts with another."""
     (floor,) = [bound.version for bound in requirement.specifier if bound.operator == ">="]
     assert Version(version(requirement.name)) == Version(floor)
 

@@ -30,7 +30,7 @@ def write_package(folder, number):
         (package / "kernels.py").write_text(KERNEL)
 
 
-def test_a_change_in_another_file_is_never_served_stale(tmp_path):
+def test_a_change_in_another_file_invalidates_the_cache(tmp_path):
     write_package(tmp_path, 1)
     assert [run_python(ASK), run_python(ASK)] == ["1 0", "1 1"]
     write_package(tmp_path, 22)
@@ -39,7 +39,7 @@ def test_a_change_in_another_file_is_never_served_stale(tmp_path):
 
 def test_kernels_run_with_no_writable_cache(tmp_path):
     write_package(tmp_path, 1)
-    (tmp_path / "package" / "__pycache__").touch()  # a file, where the folder would go
+    (tmp_path / "package" / "__pycache__").touch()  # A file blocks the creation of this folder.
     nowhere = dict.fromkeys(
         ("NUMBA_CACHE_DIR", "XDG_CACHE_HOME", "HOME"), str(tmp_path / "package" / "__pycache__")
     )
@@ -56,7 +56,7 @@ def test_bounds_checks_take_effect_despite_a_warm_cache(tmp_path):
 
 @pytest.mark.parametrize("pattern", ["*.nbi", "*.nbc"])
 @pytest.mark.parametrize("damage", [lambda _: b"", lambda data: data[:-200] + bytes(100) + data[-100:]])
-def test_a_damaged_cache_is_compiled_anew_and_repaired(tmp_path, pattern, damage):
+def test_a_damaged_cache_is_recompiled_and_repaired(tmp_path, pattern, damage):
     write_package(tmp_path, 1)
     run_python(ASK)
     [path] = tmp_path.rglob(pattern)

@@ -36,7 +36,8 @@ def play(env, prompt, replies=12):
 @pytest.mark.filterwarnings("ignore:.*different from the unwrapped version")
 @pytest.mark.filterwarnings("error")
 def test_an_id_passes_the_checker_and_is_the_wrapper_on_its_variant(env_id):
-    env, wrapped = gym.make(env_id), TextInterface(gym.make(env_id.replace("Text", "")))
+    env = gym.make(env_id)
+    wrapped = TextInterface(gym.make(env_id.replace("Text", "")))
     check_env(env, skip_render_check=env_id != TITAN_TEXT)
     check_env(wrapped, skip_render_check=True)
     assert isinstance(env, TextInterface)
@@ -48,16 +49,18 @@ def test_every_variant_has_an_id():
 
 
 @given(ANY_RULES, st.sampled_from(["progress", "shaped", "win"]), st.booleans(), st.randoms())
-def test_a_reply_is_its_moves_in_the_plain_env(rules, reward, allow_repeats, random):
+def test_a_reply_has_the_effect_of_its_moves_in_the_plain_env(rules, reward, allow_repeats, random):
     options = {"rules": rules, "reward": reward, "allow_repeats": allow_repeats, "on_illegal": "raise"}
-    text, plain = gym.make(TITAN_TEXT, 60, **options), gym.make(TITAN, 60, **options)
+    text = gym.make(TITAN_TEXT, 60, **options)
+    plain = gym.make(TITAN, 60, **options)
     prompt, _ = text.reset(seed=2)
     _, info = plain.reset(seed=2)
     ending = [False, False]
     while not any(ending):
         assert prompt in text.observation_space
         assert set(listed_moves(prompt)) == offered(plain, info)
-        moves, rewards = [], []
+        moves = []
+        rewards = []
         while len(moves) < 8 and "deal" not in moves and not any(ending):
             action = random.choice(info["action_mask"].nonzero()[0].tolist())
             moves.append(str(plain.unwrapped.moves[action]))
@@ -147,7 +150,7 @@ def test_options_leave_out_the_rules_and_the_moves(show_rules, shown):
 
 
 @pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda env: pickle.loads(pickle.dumps(env))])
-def test_a_copy_made_in_mid_game_goes_on_alike(duplicate):
+def test_a_copy_made_in_mid_game_continues_identically(duplicate):
     env = gym.make(TITAN_TEXT, show_rules="first")
     play(env, env.reset(seed=3)[0], 5)
     env.step("nonsense")
@@ -208,7 +211,7 @@ def test_a_batch_gives_the_prompts_of_single_envs(mode, vector_kwargs):
         (lambda: TextInterface(gym.make("CartPole-v1")), "one solitaire env"),
     ],
 )
-def test_what_prompts_cannot_describe_is_refused(make, cause):
+def test_an_env_that_prompts_cannot_describe_is_refused(make, cause):
     with pytest.raises(ValueError, match=cause):
         make()
 

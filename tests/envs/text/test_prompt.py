@@ -141,7 +141,9 @@ def test_deals_that_differ_only_in_the_stock_give_the_same_prompts_until_it_is_d
 def test_the_space_has_room_for_the_longest_parts_of_a_prompt_together():
     space = gym.make(TITAN_TEXT).observation_space
     longest_move = len("t0>t1:13, ")
-    table, feedback, instructions = 104 * 3 + 200, 20 * longest_move + 300, 200
+    table = 104 * 3 + 200
+    feedback = 20 * longest_move + 300
+    instructions = 200
     rules = max(map(len, EVERY_RULES_TEXT)) + 50  # with more ranks or rows
     assert rules + feedback + table + MAX_MOVES * longest_move + instructions < space.max_length
     assert all(text in space for text in EVERY_RULES_TEXT)
