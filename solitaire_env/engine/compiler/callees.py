@@ -25,6 +25,12 @@ class Kernel(CPUDispatcher):  # type: ignore[misc]
     def _numba_type_(self) -> Any:
         return self.typingctx.resolve_value_type(self.py_func)
 
+    def add_overload(self, result: Any) -> None:
+        """Also set the callees' Numba environments. Without one, a `print` in a callee would deadlock."""
+        for environment in result._find_referenced_environments():
+            result.library.codegen.set_env(environment.env_name, environment)
+        super().add_overload(result)
+
 
 class _LinkOnlyLibrary(JITCodeLibrary):  # type: ignore[misc]
     """LLVM IR that is only linked into callers: it has no module optimisation and no machine code."""

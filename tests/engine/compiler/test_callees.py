@@ -3,6 +3,7 @@
 import numba
 import numpy as np
 import pytest
+from support import run_python
 
 from solitaire_env.engine.compiler import inline, kernel
 from solitaire_env.engine.compiler.intrinsics import fill_bytes
@@ -48,6 +49,16 @@ def test_a_users_own_functions_are_compiled_as_usual():
     users = numba.njit(lambda size: allocating(size) + caller(size))
     assert users(3) == 3 + 1036 + 1012
     assert allocating.signatures == [(numba.int64,)]
+
+
+def test_a_callee_can_print(tmp_path):
+    (tmp_path / "printer.py").write_text(
+        "from solitaire_env.engine.compiler import inline, kernel\n"
+        "@inline\ndef show(number):\n    print('number', number)\n"
+        "@kernel\ndef run(number):\n    show(number)\n"
+    )
+    code = "import faulthandler, printer; faulthandler.dump_traceback_later(120, exit=True); printer.run(4)"
+    assert [run_python(code) for _ in ("compiled", "cached")] == ["number 4"] * 2
 
 
 def test_fill_bytes_sets_exactly_a_contiguous_array():
