@@ -1,4 +1,7 @@
-"""What the menu gives away and what it costs: always its first row, and `ppo` held to its moves.
+"""Measure how much the menu's order helps a player, and how much its limit on the moves costs.
+
+The first figure is the win rate of always choosing the first row. The second compares the `ppo` agent on all
+moves with the same agent restricted to the menu's moves.
 
 python benchmarks/menu.py [deals]
 """
@@ -18,33 +21,38 @@ def first_row(observations, masks):
     return np.zeros(len(observations), int)
 
 
-def held_to_the_menu(rules, deals):
-    """Which deals `ppo` wins when it sees the board, and may choose only among the menu's rows."""
-    ppo, sim, games = make_agent("ppo", rules), Simulator(rules), np.arange(deals)
+def wins_of_restricted_ppo(rules, deals):
+    """Return which deals `ppo` wins when it sees the board but may choose only among the menu's moves."""
+    ppo = make_agent("ppo", rules)
+    simulator = Simulator(rules)
     batch = Batch(rules, EnvOptions(observation="menu"), deals, MAX_EPISODE_STEPS)
-    batch.start(games, games.tolist())
+    unfinished = np.arange(deals)
+    batch.start(unfinished, unfinished.tolist())
     won = np.zeros(deals, bool)
-    while len(games):
-        full = sim.observe(batch.states())
-        rows = np.stack(
-            [batch.table_actions(np.full(len(games), row)) for row in range(batch.action_count)], 1
-        )
-        scores = np.take_along_axis(ppo.scores(full.observations, full.masks), rows, axis=1)
-        batch.step(scores.argmax(axis=1), buffers := batch.new_buffers())
-        won[games] = buffers.is_success
-        games = games[batch.drop(np.flatnonzero(buffers.terminated | buffers.truncated))]
+    while len(unfinished):
+        boards = simulator.observe(batch.states())
+        scores = ppo.scores(boards.observations, boards.masks)
+        # For each row of the menu, this is the action that makes the same move in the env without a menu.
+        actions = [batch.table_actions(np.full(len(unfinished), row)) for row in range(batch.action_count)]
+        row_scores = np.take_along_axis(scores, np.stack(actions, axis=1), axis=1)
+        buffers = batch.new_buffers()
+        batch.step(row_scores.argmax(axis=1), buffers)
+        won[unfinished] = buffers.is_success
+        finished = np.flatnonzero(buffers.terminated | buffers.truncated)
+        unfinished = unfinished[batch.drop(finished)]
     return won
 
 
 def main(deals=2000):
     for variant in ("titan", "imperial-guards"):
         print(evaluate_agent(variant, first_row, deals=deals, env_options={"observation": "menu"}))
-        print(free := evaluate_agent(variant, "ppo", deals=deals))
-        held = held_to_the_menu(VARIANTS[variant], deals)
-        gap = paired_difference(held, free.won)
+        unrestricted = evaluate_agent(variant, "ppo", deals=deals)
+        print(unrestricted)
+        won = wins_of_restricted_ppo(VARIANTS[variant], deals)
+        gap = paired_difference(won, unrestricted.won)
         print(
-            f"held to the menu: {held.mean():.1%}",
-            "({:.1%} to {:.1%}),".format(*wilson(int(held.sum()), deals)),
+            f"restricted to the menu: {won.mean():.1%}",
+            "({:.1%} to {:.1%}),".format(*wilson(int(won.sum()), deals)),
             f"a difference of {gap.difference:+.1%}",
             "({:+.1%} to {:+.1%})".format(*gap.ci95),
         )

@@ -15,6 +15,7 @@ from solitaire_env import Rules, Simulator
     "line",
     [
         *(f"stock_sb3 --algorithm {name} --steps 8192 --ranks 5" for name in stock_sb3.ALGORITHMS),
+        "stock_sb3 --policy menu --algorithm a2c --steps 1024 --ranks 5",
         "plain_ppo imperial-guards --minutes 0.01",
         "afterstate_td imperial-guards --minutes 0.005",
         "beam_search",
@@ -29,17 +30,25 @@ def test_an_example_ends_with_a_win_rate_and_its_interval(line, monkeypatch, cap
     assert re.search(r"\d% to \d+\.\d%", out)
 
 
-def test_stock_ppo_learns_a_short_pack():
+def test_the_sb3_example_refuses_dqn_with_the_menu_policy(monkeypatch, capsys):
+    monkeypatch.setattr("sys.argv", ["stock_sb3", "--algorithm", "dqn", "--policy", "menu"])
+    with pytest.raises(SystemExit):
+        stock_sb3.main()
+    assert "DQN cannot use it" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("policy", "training_steps"), [("mlp", 200_000), ("menu", 150_000)])
+def test_stock_ppo_learns_a_short_pack(policy, training_steps):
     rules = Rules.of("titan", ranks=7)
     before, after = (
         evaluate_agent(
             rules,
-            stock_sb3.train(rules, "ppo", steps, 0),
+            stock_sb3.train(rules, "ppo", steps, 0, policy),
             deals=200,
             split="validation",
             max_episode_steps=300,
         )
-        for steps in (0, 200_000)
+        for steps in (0, training_steps)
     )
     assert after.ci95[0] > before.ci95[1] + 0.1
 
