@@ -1,8 +1,8 @@
 """PPO's training speed on one and on two threads, as ratios to an earlier commit's. Run it in a clone:
 
-    python benchmarks/training.py [--variant titan] [--against f7603a6] [--turns 12]
+    python benchmarks/training.py [--variant titan] [--against f7603a6] [--turns 20]
 
-It needs two idle cores for about a minute, and for another minute if the kernels are not compiled yet. Each
+It needs two idle cores for 90 seconds, and for another minute if the kernels are not compiled yet. Each
 trainer has its own process, and the processes take short turns, so that a change in the machine's load
 affects all of them. All start from the shipped weights with a learning rate of 0, so they play similar games.
 A ratio is the median over the turns. "Same settings" gives this tree the earlier commit's default config.
@@ -120,7 +120,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--variant", default="titan", choices=["titan", "imperial-guards"])
     parser.add_argument("--against", default="f7603a6", help="the commit to compare with, 1.1.0 or later")
-    parser.add_argument("--turns", type=int, default=12, help="at least 2")
+    parser.add_argument("--turns", type=int, default=20, help="at least 2")
     parser.add_argument("--train", nargs=3, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.train:
