@@ -27,6 +27,7 @@ _IMPLIED_BY_FIRST_FORMAT = [
     ("features", "basic"),
     ("patience", 0),
     ("min_probability", 0),
+    ("gae_warmup_steps", 0),
     ("strategy", "unpruned"),
     ("last_rows", []),
 ]
@@ -84,6 +85,7 @@ class Ppo(_Section, frozen=True):
     entropy: Schedule
     gamma: Fraction
     gae_lambda: Fraction
+    gae_warmup_steps: Annotated[int, Field(ge=0)] = 0
     clip_range: Annotated[float, Field(gt=0, le=1e38)]  # torch clips in float32
 
     @pydantic.model_validator(mode="after")

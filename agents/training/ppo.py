@@ -82,6 +82,7 @@ class PpoLearner(Learner):
         config = self._config
         model.lr_schedule = FloatSchedule(scheduled(config.learning_rate, progress))
         model.ent_coef = scheduled(config.entropy, progress)
+        model.rollout_buffer.gae_lambda = _gae_lambda(config, steps)
         model.num_timesteps = steps
         model.ep_info_buffer = finished = deque[Any]()
         model.ep_success_buffer = wins = deque[bool]()
@@ -137,6 +138,13 @@ def _algorithm(config: Ppo, threads: int) -> Callable[..., MaskablePPO]:
         min_probability=config.min_probability,
         threads=min(threads, useful_threads),
     )
+
+
+def _gae_lambda(config: Ppo, steps: int) -> float:
+    """An untrained critic cannot judge positions, so early advantages rely more on the actual rewards."""
+    if steps >= config.gae_warmup_steps:
+        return config.gae_lambda
+    return scheduled((1.0, config.gae_lambda), steps / config.gae_warmup_steps)
 
 
 def _patience(config: Ppo) -> int:

@@ -130,6 +130,24 @@ def test_a_minibatch_with_fewer_steps_than_threads_has_the_same_gradient():
     torch.testing.assert_close(*gradients, atol=2e-5, rtol=1e-3)
 
 
+@pytest.mark.parametrize(("warmup", "steps", "expected"), [(1000, 250, 0.9), (1000, 5000, 0.6), (0, 0, 0.6)])
+def test_lambda_falls_from_one_during_its_warmup(warmup, steps, expected):
+    def advantages(gae_lambda, warmup):
+        settings = TINY | {"ppo.gae_lambda": gae_lambda, "ppo.gae_warmup_steps": warmup}
+        learner = build_learner(Rules(), load_config("titan", "titan", settings))
+        learner.learn(steps, 0.0)
+        return learner._model.rollout_buffer.advantages
+
+    np.testing.assert_allclose(advantages(0.6, warmup), advantages(expected, 0), atol=1e-6)
+    assert not np.allclose(advantages(0.6, warmup), advantages(1.0, 0), atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["ppo-titan", "ppo-imperial-guards", "mlp"])
+def test_the_configs_of_published_results_keep_the_settings_that_produced_them(name):
+    released = load_config(name, "titan", {}, "solitaire-config/2")
+    assert load_config(name, "titan", {}).ppo == released.ppo
+
+
 def test_unlikely_moves_are_stored_only_if_they_were_played():
     probabilities = np.array([0.6, 0.05, 0.35, 0.9, 0.06, 0.04, 0.95, 0.05], np.float32)
     moves = np.arange(8, dtype=np.float32)[:, None].repeat(len(columns_of(BASIC).own), axis=1)
