@@ -15,7 +15,8 @@ from solitaire_env.features.board_layout import BOARD_SIZE
 
 from ..search.afterstates import check_masks
 from ..search.boards import Boards, as_boards, play_actions, rows_left
-from ..search.planner import Planner, Ranking
+from ..search.halving import Ranking
+from ..search.planner import Planner
 from ..search.probability import win_probability
 from ..search.strategies import STRATEGIES
 from ..search.value import Logits, NetworkValue, ValueFunction, logit, sigmoid

@@ -37,10 +37,9 @@ from .tree import (
 
 MAX_SEARCH_NODES = 3_200_000  # about 800 MB
 MAX_THREADS = 4096
-PER_BUCKET = 4
-"""By default, a board's afterstates include at most this many that uncover the same cards."""
 
-_EXPECTED_ACTIONS = 200  # for each afterstate. If a batch needs more on average, it is searched twice.
+_PER_BUCKET = 4  # A board's afterstates include at most this many that uncover the same cards.
+_EXPECTED_ACTIONS = 200  # A batch whose afterstates need more actions than this on average is searched twice.
 _NO_MASKS = np.empty((1, 0), np.int8)
 
 
@@ -110,7 +109,7 @@ def afterstates(
         search(0, len(roots))
         return parts[0]
     in_threads(search, len(roots), threads)
-    return _concatenate([parts[start] for start in sorted(parts)])
+    return concatenate([parts[start] for start in sorted(parts)])
 
 
 def check_masks(rules: Rules, masks: ArrayLike, count: int) -> Mask:
@@ -128,7 +127,6 @@ def find_afterstates(
     count: int,
     *,
     pruned: bool = True,
-    per_bucket: int = PER_BUCKET,
     masks: Mask | None = None,
     at_least_one: bool = True,
     with_actions: bool = True,
@@ -140,7 +138,7 @@ def find_afterstates(
     every row's actions are empty, which saves their memory.
     """
     size = len(boards) * count
-    request = _Request(boards, _NO_MASKS if masks is None else masks, nodes, pruned, per_bucket, at_least_one)
+    request = _Request(boards, _NO_MASKS if masks is None else masks, nodes, pruned, at_least_one)
     scratch = np.empty(1, POSITION), np.empty(nodes + MAX_MOVES, RANKING_ENTRY), np.empty(count, np.int64)
     out = _Output(
         boards=np.empty((size, BOARD_SIZE), np.uint8),
@@ -170,7 +168,8 @@ def find_afterstates(
     )
 
 
-def _concatenate(parts: list[Afterstates]) -> Afterstates:
+def concatenate(parts: list[Afterstates]) -> Afterstates:
+    """Join the results of several searches, as if their boards had been one batch."""
     counts = np.concatenate([[0], *(np.diff(part.offsets) for part in parts)])
     lengths = np.concatenate([part._lengths for part in parts])
     return Afterstates(
@@ -190,7 +189,6 @@ class _Request(NamedTuple):
     masks: Mask
     nodes: int
     pruned: bool
-    per_bucket: int
     at_least_one: bool
 
 
@@ -270,7 +268,7 @@ def _search_boards(
             kept = 1
         else:
             wanted = len(chosen) if root[0].stock_size else 1
-            kept = choose_best(nodes, ranking[:size], request.per_bucket, chosen[:wanted])
+            kept = choose_best(nodes, ranking[:size], _PER_BUCKET, chosen[:wanted])
         if kept == 0 and request.at_least_one:
             chosen[0] = _play_forward_moves(rules, weights, nodes)
             kept = 1

@@ -33,7 +33,7 @@ OPTIMISER = "optimiser."
 """How the names of the tensors begin that only resuming needs."""
 
 Network = Literal["move-scoring", "mlp", "value"]
-StrategyName = Literal["unpruned", "pruned"]
+StrategyName = Literal["unpruned", "pruned", "adaptive"]
 Tensors = dict[str, NDArray[np.float32]]
 Layers = list[tuple[NDArray[np.float32], NDArray[np.float32]]]
 """A network's matrices and biases, from input to output."""
