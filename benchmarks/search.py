@@ -3,7 +3,8 @@
     python benchmarks/search.py
 
 Each tree runs in a process of its own, they take turns, and the median of the ratios counts. The peer of
-`afterstates` is that release's private batched search, which neither reads nor writes boards.
+`afterstates` is that release's private batched search, which neither reads nor writes boards. Both trees play
+with that release's weights, and so with its strategy.
 """
 
 import argparse
@@ -23,7 +24,10 @@ from peers import peer_folder
 
 RELEASE = "f7603a6"
 VARIANTS = ("titan", "imperial-guards")
-BOARDS, NODES, COUNT, CALLS = 256, 300, 16, 5
+BOARDS = 256
+NODES = 300
+COUNT = 16
+CALLS = 5
 
 
 def boards_of_all_rounds(variant):
@@ -31,7 +35,8 @@ def boards_of_all_rounds(variant):
     import solitaire_agents
     from solitaire_env import SolitaireVectorEnv, split_board
 
-    envs, greedy = SolitaireVectorEnv(32, variant), solitaire_agents.make_agent("greedy", variant)
+    envs = SolitaireVectorEnv(32, variant)
+    greedy = solitaire_agents.make_agent("greedy", variant)
     boards, info = envs.reset(seed=0)
     found = list(boards)
     while len(found) < 4 * BOARDS:
@@ -48,8 +53,10 @@ def time_afterstates(variant, threads):
     from solitaire_env import Rules
     from solitaire_env.features.board import read_positions
 
-    rules, boards = Rules.of(variant), boards_of_all_rounds(variant)
-    tree, positions = Tree(rules), read_positions(rules, boards)
+    rules = Rules.of(variant)
+    boards = boards_of_all_rounds(variant)
+    tree = Tree(rules)
+    positions = read_positions(rules, boards)
     start = perf_counter()
     for _ in range(CALLS):
         if hasattr(solitaire_agents, "afterstates"):
@@ -66,8 +73,9 @@ def time_games(variant, nodes, deals):
 
     with TemporaryDirectory() as folder:
         out = Path(folder, "games.jsonl")
+        weights = peer_folder(RELEASE) / "agents" / "weights" / f"search-{variant}.safetensors"
         seconds = evaluate_agent(
-            variant, "search", nodes=nodes, deals=deals, split="validation", out=out
+            variant, weights, nodes=nodes, deals=deals, split="validation", out=out
         ).seconds
         return seconds, hashlib.sha256(out.read_bytes().partition(b"\n")[2]).hexdigest()
 
@@ -88,7 +96,8 @@ def ratio(first, second, rounds):
     """The median ratio of two tasks' times. The first round, which may compile, does not count."""
     ratios = []
     for _ in range(rounds + 1):
-        (seconds, work), (other_seconds, other_work) = ask(*first), ask(*second)
+        seconds, work = ask(*first)
+        other_seconds, other_work = ask(*second)
         assert work == other_work, "the two did not search the same nodes or play the same moves"
         ratios.append(seconds / other_seconds)
     return median(ratios[1:])

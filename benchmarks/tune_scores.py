@@ -16,12 +16,13 @@ from solitaire_env.features.measures import MEASURES
 
 PAIRS = 20
 DEALS = 50
-FIRST_DEAL = VALIDATION_DEALS[10_000]  # past those that choose checkpoints
+FIRST_DEAL = VALIDATION_DEALS[10_000]  # The deals before it are used to choose checkpoints.
 
 
 def main(variant, score, generations="20"):
-    rng, generations = np.random.default_rng(0), int(generations)
-    live = getattr(scores_for(Rules.of(variant)), score)  # the agents read this very array
+    rng = np.random.default_rng(0)
+    generations = int(generations)
+    live = getattr(scores_for(Rules.of(variant)), score)  # Changing this array changes the agents' score.
     agent = {"agent": "greedy"} if score == "greedy" else {"agent": "search", "nodes": 400}
 
     def result(weights, first_deal):

@@ -105,7 +105,7 @@ def find_agent(
     if value is not None:
         if not is_built_in_search(agent):
             raise InputError("a value function is for the agent 'search' only")
-        return _search_with_value(value, nodes)
+        return _search_with_value(value, rules, nodes)
     if source is Source.OBJECT:
         return _from_object(agent, rules, batched, wrapped)
     name = str(agent)
@@ -151,14 +151,17 @@ def _built_in(name: str, rules: Rules, nodes: int) -> AgentSpec:
 
 def _search_spec(name: str, weights: Weights | None, nodes: int) -> AgentSpec:
     details = {"nodes": nodes, "weights": weights.digest() if weights else None}
+    if weights and weights.strategy == "adaptive":  # Stored results do not name the other strategies.
+        details["strategy"] = weights.strategy
     build = partial(SearchAgent, weights=weights, nodes=nodes)
     return AgentSpec(name, build, _BOARD, details, _SEARCH_BATCH_SIZE)
 
 
-def _search_with_value(value: Callable[[Any], Any] | str, nodes: int) -> AgentSpec:
+def _search_with_value(value: Callable[[Any], Any] | str, rules: Rules, nodes: int) -> AgentSpec:
     function = find_callable(value, "value function")
     label = value if isinstance(value, str) else getattr(value, "__name__", type(value).__name__)
-    build = partial(SearchAgent, weights=None, nodes=nodes, value=function)
+    # The function replaces the shipped value, and plays with the same strategy.
+    build = partial(SearchAgent, weights=shipped_weights("search", rules), nodes=nodes, value=function)
     return AgentSpec("search", build, _BOARD, {"nodes": nodes, "value": label}, _SEARCH_BATCH_SIZE)
 
 

@@ -9,9 +9,9 @@ from solitaire_env.engine.compiler.intrinsics import unsigned
 QUEUE_ENTRY = np.dtype([("priority", np.float32), ("node", np.int32)])
 
 
-def table_size(room: int) -> int:
-    """The size of an open hash table for `room` entries: a power of two, at most two thirds full."""
-    return 1 << (room * 3 // 2).bit_length()
+def table_size(entries: int) -> int:
+    """The size of an open hash table for this many entries: a power of two, at most two thirds full."""
+    return 1 << (entries * 3 // 2).bit_length()
 
 
 @inline
@@ -33,16 +33,25 @@ def push(queue: Records, waiting: int, node: int, priority: float) -> None:
     while place and queue[(place - 1) >> 1]["priority"] < priority:
         queue[place] = queue[(place - 1) >> 1]
         place = (place - 1) >> 1
-    queue[place]["priority"], queue[place]["node"] = priority, node
+    queue[place]["priority"] = priority
+    queue[place]["node"] = node
+
+
+@inline
+def _higher_child(queue: Records, place: int) -> int:
+    """The child of higher priority. Adding the comparison avoids a branch that is hard to predict."""
+    left = 2 * place + 1
+    return left + int(queue[left + 1]["priority"] > queue[left]["priority"])
 
 
 @inline
 def pop(queue: Records, waiting: int) -> int:
     """Take the node of highest priority from a binary heap of `waiting` entries."""
-    node, last, place = queue[0]["node"], waiting - 1, 0
+    node = queue[0]["node"]
+    last = waiting - 1
+    place = 0
     while 2 * place + 1 < last:
-        left = 2 * place + 1
-        child = left + (queue[left + 1]["priority"] > queue[left]["priority"])
+        child = _higher_child(queue, place)
         if queue[child]["priority"] <= queue[last]["priority"]:
             break
         queue[place] = queue[child]

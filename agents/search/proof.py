@@ -1,4 +1,4 @@
-"""The complete search, which alone may call a deal unwinnable.
+"""The complete search. No other search may report a position as unwinnable.
 
 It takes no shortcut: it tries every legal move, and compares positions card by card rather than by hash.
 Column order is ignored only once the stock is empty, when the rules no longer tell columns apart.
@@ -32,10 +32,14 @@ class Proof(NamedTuple):
 
 def search_all(rules: Rules, root: Positions, deck: Cards, budget: int) -> Proof:
     """Visit about `budget` of the positions that can be reached from `root`, breadth first."""
-    room = budget + MAX_MOVES
-    positions, parents, moves = (np.empty(room, dtype) for dtype in (POSITION, np.int32, np.int16))
-    positions[0], parents[0] = root[0], 0
-    table, scratch = np.full(table_size(room), NO_NODE, np.int32), np.empty(MAX_MOVES, np.int16)
+    capacity = budget + MAX_MOVES
+    positions = np.empty(capacity, POSITION)
+    parents = np.empty(capacity, np.int32)
+    moves = np.empty(capacity, np.int16)
+    table = np.full(table_size(capacity), NO_NODE, np.int32)
+    scratch = np.empty(MAX_MOVES, np.int16)
+    positions[0] = root[0]
+    parents[0] = 0
     size, expanded = _search_all(
         compile_rules(rules), deck, budget, positions, parents, moves, table, scratch
     )
@@ -45,17 +49,19 @@ def search_all(rules: Rules, root: Positions, deck: Cards, budget: int) -> Proof
 
 @inline
 def _same_pile(first: Position, pile: int, second: Position, other: int) -> bool:
-    same = first.hashes[pile] == second.hashes[other] and height(first, pile) == height(second, other)
-    for depth in range(height(first, pile) if same else 0):
-        same &= card_at(first, pile, depth) == card_at(second, other, depth)
-    return bool(same)
+    if first.hashes[pile] != second.hashes[other] or height(first, pile) != height(second, other):
+        return False
+    for depth in range(height(first, pile)):
+        if card_at(first, pile, depth) != card_at(second, other, depth):
+            return False
+    return True
 
 
 @inline
 def _same_position(first: Position, second: Position) -> bool:
     if first.stock_size != second.stock_size:
         return False
-    matched = 0
+    matched = 0  # a bit for each pile of `second` that has a partner
     for pile in range(PILES):
         fixed = first.stock_size > 0 or pile >= COLUMNS
         for other in range(pile if fixed else 0, pile + 1 if fixed else COLUMNS):
@@ -93,13 +99,17 @@ def _search_all(
     legal: Moves,
 ) -> tuple[int, int]:
     """Returns how many nodes were found and how many expanded. A won position is the last found."""
-    size, expanded = 1, 0
+    size = 1
+    expanded = 0
     _is_new(table, positions, expanded)
     while expanded < size < budget:
         for index in range(list_moves(compiled[0], positions[expanded], legal)):
-            positions[size], parents[size], moves[size] = positions[expanded], expanded, legal[index]
+            positions[size] = positions[expanded]
+            parents[size] = expanded
+            moves[size] = legal[index]
             play(compiled[0], positions[size], deck, legal[index])
-            size += _is_new(table, positions, size)
+            if _is_new(table, positions, size):
+                size += 1
             if is_won(positions[size - 1]):
                 return size, expanded
         expanded += 1

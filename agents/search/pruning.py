@@ -1,4 +1,4 @@
-"""The moves that a search tries. These are shortcuts to a win, and prove nothing about a loss."""
+"""The moves that a search tries. Pruning finds wins sooner, but a pruned search cannot prove a loss."""
 
 from solitaire_env.engine.cards import KING, SUITS, rank
 from solitaire_env.engine.compiled_rules import CompiledRules
@@ -26,11 +26,12 @@ def is_promising(rules: CompiledRules, position: Position, move: int, ordered: b
 
 @inline
 def has_purpose(rules: CompiledRules, position: Position, move: int) -> bool:
-    """Whether a move that splits a run, or takes a card back, opens a way for some other card.
+    """Whether a move that splits a run, or takes a card back, enables a move of another card.
 
-    One that does not can wait until it does. Where only single cards move, splitting is how runs travel.
+    Otherwise it can be postponed until it does. Where only single cards move, every split is needed.
     """
-    source, target = source_of(move), target_of(move)
+    source = source_of(move)
+    target = target_of(move)
     if source == FOUNDATION:
         key = build_key(rules, detail_of(move))
         return is_awaited(position, key, target) or is_awaited(position, key - 1, target)
@@ -39,18 +40,18 @@ def has_purpose(rules: CompiledRules, position: Position, move: int) -> bool:
     uncovered = card_at(position, source, detail_of(move))
     if ready_cards(position) >> uncovered & 1:
         return True
-    # A move onto a card covers as good a parent as it uncovers.
+    # A move onto a card covers a parent that is equivalent to the one it uncovers, so it gains nothing.
     return position.runs[target] == 0 and is_awaited(position, build_key(rules, uncovered), source)
 
 
 @inline
 def force_safe_move(position: Position, moves: Moves, count: int) -> int:
-    """If a card can go up that no other needs as a parent, list only that move. Returns the new count."""
+    """Keep only a foundation move of a card that no other needs as a parent, if any. Returns the count."""
     lowest = KING
     for suit in range(len(SUITS)):
         lowest = min(lowest, position.foundations[suit, 1])
     for index in range(count):
-        if target_of(moves[index]) != FOUNDATION:  # the moves up come first
+        if target_of(moves[index]) != FOUNDATION:  # Foundation moves are listed first.
             break
         if rank(position.tops[source_of(moves[index])]) <= lowest + 2:
             moves[0] = moves[index]

@@ -16,12 +16,12 @@ class Scores(NamedTuple):
     dealing: Floats
     """How good a position is to deal from."""
     heuristic: Floats
-    """Added to that, how good it is to search on from."""
+    """Added to the dealing score, this gives a position's priority in the search."""
     endgame: Floats
-    """How near to won a position without stock looks."""
+    """How close a position with an empty stock is to a win."""
     dealing_count_penalty: float
     endgame_count_penalty: float
-    """What a position loses in priority each time that its bucket doubles."""
+    """The priority that a position loses each time that the number of nodes in its bucket doubles."""
 
 
 def scores_for(rules: Rules) -> Scores:

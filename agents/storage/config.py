@@ -41,7 +41,7 @@ def _as_pair(value: object) -> object:
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Width = Annotated[int, Field(ge=1, le=4096)]
 Schedule = Annotated[tuple[Fraction, Fraction], pydantic.BeforeValidator(_as_pair)]
-"""A value at the start of the run and one at its end. One number stands for both."""
+"""A value at the start of the run and one at its end. A single number is used for both."""
 
 
 class _Section(pydantic.BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
@@ -52,7 +52,7 @@ class _Section(pydantic.BaseModel, frozen=True, extra="forbid", allow_inf_nan=Fa
             if key not in cls.model_fields:
                 raise InputError(unknown("key", key, cls.model_fields))
             if any(isinstance(item, bool) for item in (value if isinstance(value, list) else [value])):
-                raise InputError(f"{key} cannot be true or false")  # which pydantic would take for 1 or 0
+                raise InputError(f"{key} cannot be true or false")  # Pydantic would read them as 1 or 0.
         return data
 
     @pydantic.model_serializer(mode="wrap", when_used="json")
@@ -151,10 +151,10 @@ def scheduled(schedule: tuple[float, float], progress: float) -> float:
 def load_config(
     source: StrPath | None, default: str, overrides: Mapping[str, Any], names_in: str = FORMAT
 ) -> Config:
-    """A shipped config or a file, laid over what it extends, with `overrides` such as `ppo.gamma` on top.
+    """Read a shipped config or a file, merge it into the one that it extends, and apply `overrides`.
 
     A file that names nothing to extend extends `default`, or `search` if its algorithm is `value`.
-    The names in a file mean the configs of its format, and a name as `source` those of the format `names_in`.
+    A name in a file refers to a config of that file's format, and a name as `source` to one of `names_in`.
     """
     settings = _read(source or default, default, names_in)
     if "format" in overrides:
@@ -179,7 +179,7 @@ def parse_override(text: str) -> tuple[str, Any]:
 
 
 def _plain(value: Any) -> Any:
-    """Paths and NumPy's types as TOML would give them."""
+    """Convert paths and NumPy values to the types that TOML has."""
     if isinstance(value, Mapping):
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -201,7 +201,8 @@ def _shipped(version: str) -> dict[str, Traversable]:
 
 
 def _read(source: StrPath, default: str, version: str) -> dict[str, Any]:
-    shipped, path = _shipped(version), Path(source)
+    shipped = _shipped(version)
+    path = Path(source)
     if source in shipped:
         settings = tomllib.loads(shipped[str(source)].read_text("utf-8")) | {"format": version}
     elif path.is_file():
@@ -220,7 +221,7 @@ def _read(source: StrPath, default: str, version: str) -> dict[str, Any]:
 
 
 def _merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    lengths = {"steps", "minutes"}  # either replaces the other
+    lengths = {"steps", "minutes"}  # Setting one of these removes the other.
     merged = {key: value for key, value in base.items() if not (key in lengths and lengths & changes.keys())}
     for key, value in changes.items():
         both_tables = isinstance(value, Mapping) and isinstance(merged.get(key), Mapping)

@@ -1,4 +1,4 @@
-"""Trained weights as safetensors files: plain numbers, read with neither pickle nor torch."""
+"""Trained weights as safetensors files, which are read without pickle or torch."""
 
 import dataclasses
 import json
@@ -30,7 +30,7 @@ LAST = "last.safetensors"
 SHIPPED = ("ppo", "search")
 """The names of the weights that ship. A `Path` with such a name is still a path."""
 OPTIMISER = "optimiser."
-"""How the names of the tensors begin that only resuming needs."""
+"""The prefix of the tensors that hold the optimiser's state."""
 
 Network = Literal["move-scoring", "mlp", "value"]
 StrategyName = Literal["unpruned", "pruned", "adaptive"]
@@ -48,9 +48,9 @@ class Weights:
     options: EnvOptions
     tensors: Tensors
     notes: dict[str, Any] = field(default_factory=dict)
-    """Where training stood."""
+    """The state of the training run when the weights were saved."""
     strategy: StrategyName = "unpruned"
-    """The search that a value was trained for. A file that names none is of release 1.0.0."""
+    """The strategy that a value plays with. Files of release 1.0.0 name none, and have the default."""
 
     def save(self, path: Path) -> None:
         about = {
@@ -65,7 +65,7 @@ class Weights:
         write_atomically(path, safetensors.numpy.save(self.tensors, {"solitaire": json.dumps(about)}))
 
     def digest(self) -> str:
-        """A fingerprint of the numbers."""
+        """A hash of the tensors."""
         return digest_of(self.tensors[name].tobytes() for name in sorted(self.tensors))
 
     def policy_layers(self) -> Layers:
@@ -81,7 +81,7 @@ class Weights:
         return [(self.tensors[f"{name}.weight"], self.tensors[f"{name}.bias"]) for name in names]
 
     def _check(self) -> None:
-        """Kernels trust these shapes."""
+        """Raise unless the tensors have the right shapes, which the kernels do not check."""
         check_choice("network", self.network, get_args(Network))
         check_choice("strategy", self.strategy, get_args(StrategyName))
         tensors = self.tensors
@@ -96,7 +96,8 @@ class Weights:
             sizes = (facts, *tensors["measures"].shape, *tensors["stages"].shape)
             fits = sizes == (FACT_COUNT, MEASURE_COUNT, STAGES) and _joins(layers, width, 1)
         elif self.network == "mlp":
-            (width,), actions = spaces_for(self.rules, self.options)[0].shape, len(action_moves(self.rules))
+            (width,) = spaces_for(self.rules, self.options)[0].shape
+            actions = len(action_moves(self.rules))
             fits = _joins(self.policy_layers(), width, actions) and _joins(self.value_layers(), width, 1)
         else:
             moves, positions = FEATURE_SETS[architecture_of(tensors).features]
@@ -130,7 +131,7 @@ def _layer_names(tensors: Mapping[str, Any], stem: str) -> list[str]:
 
 
 def _joins(layers: Layers, inputs: int, outputs: int) -> bool:
-    """Whether `layers` lead from so many inputs to so many outputs."""
+    """Whether `layers` form a network with these numbers of inputs and outputs."""
     for matrix, bias in layers:
         inputs = len(bias) if matrix.shape == (*bias.shape, inputs) and bias.ndim == 1 else -1
     return inputs == outputs
@@ -152,7 +153,8 @@ def load_weights(source: StrPath) -> Weights:
             about = json.loads((file.metadata() or {}).get("solitaire", "{}"))
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (not a dict)
         check_format(path, about.get("format"), FORMAT)
-        rules, options = Rules(**about["rules"]), EnvOptions(**about["env_options"])
+        rules = Rules(**about["rules"])
+        options = EnvOptions(**about["env_options"])
         weights = Weights(
             about["network"], rules, options, tensors, about["notes"], about.get("strategy", "unpruned")
         )
@@ -163,7 +165,7 @@ def load_weights(source: StrPath) -> Weights:
 
 
 def shipped_weights(player: StrPath, rules: Rules) -> Weights | None:
-    """The weights that ship for `ppo` or `search`. They serve their game at any `deal_when` and `ranks`."""
+    """The weights that ship for `ppo` or `search`. They apply to their game with any `deal_when` and `ranks`."""
     for variant, standard in VARIANTS.items():
         resource = files("solitaire_agents") / "weights" / f"{player}-{variant}.safetensors"
         same_game = Rules.of(rules, deal_when=standard.deal_when, ranks=standard.ranks) == standard

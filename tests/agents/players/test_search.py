@@ -3,6 +3,7 @@
 import gzip
 import json
 import pickle
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ from solitaire_agents import (
     make_agent,
     win_probability,
 )
+from solitaire_agents.storage.weights import shipped_weights
 from solitaire_env import VARIANTS, Game, Rules, SolitaireEnv, split_board
 
 SLOT = np.array([0])
@@ -185,7 +187,10 @@ def test_the_agents_of_release_1_1_0_play_as_they_did():
     """That release played these games, and pickled the agent. `planned.py` is how."""
     for case in json.loads(gzip.decompress((DATA / "formats-2/planned.json.gz").read_bytes())):
         rules = Rules(**case["rules"])
-        evaluate_agent(rules, "search", deals=[1_000_003], nodes=case["nodes"], out="game", overwrite=True)
+        agent = "search"
+        if weights := shipped_weights("search", rules):
+            replace(weights, strategy="pruned").save(agent := Path("released.safetensors"))
+        evaluate_agent(rules, agent, deals=[1_000_003], nodes=case["nodes"], out="game", overwrite=True)
         assert read_lines("game")[1]["moves"] == case["moves"]
     pickled = pickle.loads(gzip.decompress((DATA / "formats-2/search.pickle.gz").read_bytes()))
     evaluate_agent(rules, pickled, deals=[1_000_003], out="game", overwrite=True)

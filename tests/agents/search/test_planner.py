@@ -1,6 +1,7 @@
 """The planner, and the searches and trials that it is made of."""
 
 from collections import Counter
+from itertools import islice
 from types import SimpleNamespace
 
 import numpy as np
@@ -9,8 +10,9 @@ from support import board_of, position
 
 from solitaire_agents import afterstates, make_agent
 from solitaire_agents.search.afterstates import find_afterstates
-from solitaire_agents.search.boards import deal_rows
+from solitaire_agents.search.boards import deal_rows, unseen_cards
 from solitaire_agents.search.planner import Planner
+from solitaire_agents.search.sampling import stratified_rows
 from solitaire_agents.search.strategies import STRATEGIES, TrialConfig
 from solitaire_agents.search.tree import Tree
 from solitaire_agents.search.trials import Trials, run_trials
@@ -28,14 +30,23 @@ def first_moves(game, pruned):
     return {str(decode_move(move)) for move in tree.nodes.moves[1 : tree.size].tolist()}
 
 
-@pytest.fixture(scope="module")
-def endgames():
-    """Where a weak player stands after the last deal."""
+def positions_after(rows_dealt):
+    """Where a weak player stands in 60 games after this many rows."""
     sim = Simulator(TITAN, perfect_information=True)
     boards, stocks = np.hsplit(sim.observe(sim.start(VALIDATION_DEALS[:60])).observations, [174])
-    for rows in np.hsplit(stocks[:, :80].astype(np.int8), 10):
+    for rows in np.hsplit(stocks[:, :80].astype(np.int8), 10)[:rows_dealt]:
         boards = deal_rows(TITAN, afterstates(TITAN, boards, nodes=200, count=1).boards, rows)
     return boards
+
+
+@pytest.fixture(scope="module")
+def endgames():
+    return positions_after(10)
+
+
+@pytest.fixture(scope="module")
+def last_rounds():
+    return positions_after(9)
 
 
 @pytest.mark.parametrize(
@@ -146,9 +157,59 @@ def test_trials_deal_the_same_unseen_cards_to_each_finalist_and_overrule_the_pri
         results = (dealt == deal_rows(TITAN, underdog[None], np.int8(row))).all(axis=1)
         return Trials(results, SimpleNamespace(nodes=np.zeros(len(dealt))), None)
 
-    monkeypatch.setattr("solitaire_agents.search.planner.run_trials", only_the_underdog_wins)
+    monkeypatch.setattr("solitaire_agents.search.halving.run_trials", only_the_underdog_wins)
     ranking = Planner(TITAN, None, 15_000, STRATEGIES["pruned"]).rank(board[None], None, seed=0)
     np.testing.assert_array_equal(ranking.found.boards[ranking.rows[0]], underdog)
     assert set(rows.values()) == {8, 4, 2}
     assert sorted(ranking.rows) == list(range(len(ranking.rows)))
     assert (np.diff(ranking.logits) <= 0).all()
+
+
+@pytest.mark.parametrize("rows_dealt", [0, 8, 9])
+def test_a_block_of_stratified_rows_deals_every_card_onto_every_column_once(rows_dealt):
+    board = positions_after(rows_dealt)[0]
+    unseen = unseen_cards(board)
+    first, second = np.split(np.array(list(islice(stratified_rows(board, 5), 2 * len(unseen)))), 2)
+    assert (first != second).any()
+    for block in (first, second):
+        assert (np.sort(block, axis=0) == unseen[:, None]).all()
+        assert all(Counter(row) <= Counter(unseen) for row in block)
+
+
+def test_without_trials_the_adaptive_strategy_ranks_as_the_pruned_one(last_rounds):
+    """`win_probability` is calibrated on this."""
+    pruned, adaptive = (Planner(TITAN, None, 3000, STRATEGIES[name]) for name in ("pruned", "adaptive"))
+    for board in [*last_rounds[:10], *(positions_after(rows)[0] for rows in range(9))]:
+        first, second = (planner.rank(board[None], None, seed=0) for planner in (pruned, adaptive))
+        np.testing.assert_array_equal(first.found.boards[first.rows], second.found.boards[second.rows])
+
+
+def test_before_the_last_row_the_adaptive_strategy_ranks_more_positions_and_none_twice(last_rounds):
+    added = 0
+    for board in last_rounds[:8]:
+        seen = {}
+        for name in ("pruned", "adaptive"):
+            found, rows, _ = Planner(TITAN, None, 12_000, STRATEGIES[name]).rank(board[None], None, seed=0)
+            columns = read_positions(TITAN, found.boards[rows])["hashes"]
+            seen[name] = {tuple(sorted(hashes)) for hashes in columns}
+            assert len(seen[name]) == len(rows)
+        assert seen["pruned"] <= seen["adaptive"]
+        added += len(seen["adaptive"]) - len(seen["pruned"])
+    assert added > 50
+
+
+@pytest.mark.parametrize(("result", "stops_early"), [(0.0, True), (1.0, True), (0.5, False)])
+def test_adaptive_trials_stop_when_every_row_has_the_same_outcome(
+    monkeypatch, last_rounds, result, stops_early
+):
+    finalists = []
+
+    def constant(tree, value, dealt, config):
+        finalists.append(len(dealt) // len({tuple(tops) for tops in read_positions(TITAN, dealt)["tops"]}))
+        return Trials(np.full(len(dealt), result), SimpleNamespace(nodes=np.zeros(len(dealt))), None)
+
+    monkeypatch.setattr("solitaire_agents.search.halving.run_trials", constant)
+    board = last_rounds[np.diff(afterstates(TITAN, last_rounds, count=32).offsets).argmax()]
+    Planner(TITAN, None, 60_000, STRATEGIES["adaptive"]).rank(board[None], None, seed=0)
+    assert finalists[0] >= 32
+    assert (min(finalists) == finalists[0]) == stops_early

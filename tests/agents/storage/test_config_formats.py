@@ -73,7 +73,7 @@ def test_weights_to_start_from_bring_their_sizes():
         train_agent("titan", overrides=settings | {"ppo.policy_layers": [9]})
 
 
-@pytest.mark.parametrize(("version", "strategy"), [(1, "unpruned"), (2, "pruned")])
+@pytest.mark.parametrize(("version", "strategy"), [(1, "unpruned"), (2, "pruned"), (3, "adaptive")])
 def test_a_value_is_stored_with_the_strategy_that_its_config_trains_for(version, strategy):
     Path("mine.toml").write_text(f'format = "solitaire-config/{version}"\nalgorithm = "value"')
     settings = {"start_from": "search", "value.games": 2, "value.memory": 50, "validation.deals": 1}
