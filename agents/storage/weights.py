@@ -165,7 +165,7 @@ def load_weights(source: StrPath) -> Weights:
 
 
 def shipped_weights(player: StrPath, rules: Rules) -> Weights | None:
-    """The weights that ship for `ppo` or `search`. They apply to their game with any `deal_when` and `ranks`."""
+    """The shipped weights of `ppo` or `search`, which play their game with any `deal_when` and `ranks`."""
     for variant, standard in VARIANTS.items():
         resource = files("solitaire_agents") / "weights" / f"{player}-{variant}.safetensors"
         same_game = Rules.of(rules, deal_when=standard.deal_when, ranks=standard.ranks) == standard
