@@ -2,11 +2,12 @@
 
     python benchmarks/search_budget.py --workers 2 [--out runs/budget] [--plot docs/images/budget.png]
 
-It takes about an hour of one core. It resumes the result files in `--out`.
+It takes about an hour of one core. It skips the budgets whose figures are already in `--out`.
 """
 
 import argparse
 import json
+import os
 from pathlib import Path
 
 from matplotlib.figure import Figure
@@ -18,16 +19,24 @@ DEALS = {300: 2000, 3000: 2000, 12_000: 1000, 60_000: 4000, 400_000: 300}
 """For each budget, the number of test deals."""
 
 
+def processor_seconds():
+    """The processor time of this process and of its workers that have ended."""
+    times = os.times()
+    return times.user + times.system + times.children_user + times.children_system
+
+
 def measure(out, nodes, workers):
     """The analysis of one budget's games, as a dict. Its `seconds` are the processor time of a game."""
     games = out / f"search-{nodes}.jsonl.gz"
     figures = out / f"search-{nodes}.json"
     if not figures.exists():
-        played = evaluate_agent(
-            "titan", "search", nodes=nodes, deals=DEALS[nodes], workers=workers, out=games, resume=True
+        start = processor_seconds()
+        evaluate_agent(
+            "titan", "search", nodes=nodes, deals=DEALS[nodes], workers=workers, out=games, overwrite=True
         )
+        seconds = (processor_seconds() - start) / DEALS[nodes]
         analysis = analyse_results(games, workers=workers)
-        figures.write_text(json.dumps(analysis.to_dict() | {"seconds": played.seconds / played.deals}))
+        figures.write_text(json.dumps(analysis.to_dict() | {"seconds": seconds}))
     return json.loads(figures.read_text())
 
 
