@@ -1,4 +1,4 @@
-"""The solver, which knows the stock. A beam search finds a win, and a complete search rules one out."""
+"""The solver, which knows the stock. A beam search finds wins, and a complete search proves losses."""
 
 import time
 from itertools import count
@@ -12,7 +12,7 @@ from solitaire_env.engine.compiled_rules import compile_rules
 from solitaire_env.engine.compiler import Records, kernel
 from solitaire_env.engine.deals import Cards
 from solitaire_env.engine.game import game_arrays
-from solitaire_env.engine.moves import DEAL, decode_move
+from solitaire_env.engine.moves import COLUMNS, DEAL, decode_move
 from solitaire_env.engine.play import deal_row
 
 from .proof import search_all
@@ -20,13 +20,17 @@ from .tree import NO_NODE, Positions, Tree, trace
 
 DEFAULT_SECONDS = 5.0
 
-_NARROWEST = 300  # nodes between two deals
+# An attempt's width is the number of nodes that it searches in the round with five rows of stock left.
+_NARROWEST = 300
 _WIDEST = 150_000
-_GROWTH = 1.6
+_GROWTH = 1.6  # from one attempt to the next
+_ROWS_AT_WIDTH = 5
+_ROUND_GROWTH = 1.3  # Each round gets this many times the nodes of the one before, as it has more positions.
 _ENDGAME_WIDTHS = 8
-_KEPT_SHARE = 0.1
-_PER_BUCKET = 2
-_COUNT_PENALTY = 5  # times the planner's, because a hard deal is won by a line that scores badly for a while
+_KEPT_SHARE = 0.05  # The positions that a round keeps, as a share of its nodes.
+_FEWEST_KEPT = 10
+_PER_BUCKET = 1
+_COUNT_PENALTY = 5  # This multiplies the planner's, since a hard game needs a line that first scores badly.
 _NOISE = 0.7
 _LARGEST_PROOF = 4_000_000  # about 1 GB
 
@@ -46,12 +50,15 @@ class Solution(NamedTuple):
 
 
 def solve_position(game: Game, *, nodes: int | None = None, seconds: float | None = None) -> Solution:
-    """Decide whether a player who knows the stock can win a game from where it stands.
+    """Decide whether a player who knows the stock can win a game from its present position.
 
     Args:
         game: Any `Game`. It is not changed.
         nodes: About how many positions to search, which makes the result repeat exactly.
         seconds: In place of `nodes`, the time to search for. The default is 5.
+
+    Returns:
+        The outcome, and for a win its moves.
     """
     if not isinstance(game, Game):
         kind = type(game).__name__
@@ -72,7 +79,7 @@ def check_limits(nodes: int | None, seconds: float | None) -> tuple[int | None, 
 
 
 class _Budget:
-    """What is left to spend on a game, in nodes or by the clock."""
+    """The budget for one game, in nodes or in seconds."""
 
     def __init__(self, nodes: int | None, seconds: float | None) -> None:
         self._nodes = nodes
@@ -81,6 +88,7 @@ class _Budget:
         self.spent = 0
 
     def allow(self, wanted: int) -> int:
+        """How many of `wanted` nodes fit into the rest of the budget."""
         if self._nodes is not None:
             return max(min(wanted, self._nodes - self.spent), 0)
         assert self._seconds is not None
@@ -134,12 +142,14 @@ class Solver:
     def _beam(
         self, roots: Positions, deck: Cards, width: int, attempt: int, budget: _Budget
     ) -> list[int] | None:
-        """Keep the best positions before each deal, and search on from all of them at once."""
+        """Keep the best positions before each row, and continue from all of them in one search."""
         tree = self._tree
         rounds = []
         while len(roots) and budget.allow(1):
-            has_stock = bool(roots["stock_size"][0])
-            nodes = budget.allow(width if has_stock else _ENDGAME_WIDTHS * width)
+            rows_left = int(roots["stock_size"][0]) // COLUMNS
+            has_stock = rows_left > 0
+            widths = _ROUND_GROWTH ** (_ROWS_AT_WIDTH - rows_left) if has_stock else _ENDGAME_WIDTHS
+            nodes = budget.allow(int(widths * width))
             # Pruning finds most wins sooner but misses some, such as those that prepare for a known row. So
             # every second attempt does without it before the last deal, and every fourth in the endgame.
             pruned = attempt % 2 == 0 if has_stock else attempt % 4 != 3
@@ -148,7 +158,7 @@ class Solver:
             budget.spent += tree.size
             if not has_stock:
                 break
-            kept = tree.best(int(_KEPT_SHARE * width), _PER_BUCKET)
+            kept = tree.best(max(int(_KEPT_SHARE * widths * width), _FEWEST_KEPT), _PER_BUCKET)
             rounds.append(
                 (tree.nodes.parents[: tree.size].copy(), tree.nodes.moves[: tree.size].copy(), kept)
             )

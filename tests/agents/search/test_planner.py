@@ -212,4 +212,4 @@ def test_adaptive_trials_stop_when_every_row_has_the_same_outcome(
     board = last_rounds[np.diff(afterstates(TITAN, last_rounds, count=32).offsets).argmax()]
     Planner(TITAN, None, 60_000, STRATEGIES["adaptive"]).rank(board[None], None, seed=0)
     assert finalists[0] >= 32
-    assert (min(finalists) == finalists[0]) == stops_early
+    assert (finalists[-1] > 2) == stops_early
