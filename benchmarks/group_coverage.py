@@ -40,7 +40,7 @@ def win_rate(method):
 
 
 CASES = {
-    "3 seeds, alike": (3, 1000, Method(-1.3, 0.0)),
+    "3 seeds, std 0": (3, 1000, Method(-1.3, 0.0)),
     "3 seeds, std 1 point": (3, 1000, Method(-1.3, 0.075)),
     "3 seeds, std 4 points": (3, 1000, Method(-1.3, 0.3)),
     "3 seeds, std 10 points": (3, 1000, Method(-1.3, 0.8)),

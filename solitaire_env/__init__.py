@@ -61,6 +61,6 @@ __all__ = [
     "split_board",
     "split_menu",
 ]
-__version__ = "1.1.0"
+__version__ = "1.2.0"
 
 _register_envs()

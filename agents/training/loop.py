@@ -42,7 +42,9 @@ def build_learner(rules: Rules, config: Config, resumes: int = 0, pool: Pool | N
     # Games are seeded seed + i, so neighbouring seeds are spread apart. A resumed run gets fresh deals.
     seed = int(np.random.SeedSequence([config.seed, resumes]).generate_state(1, np.uint64)[0]) // 2
     if config.ppo:
-        learner: Learner = PpoLearner(rules, config.ppo, seed, config.device, config.threads)
+        # Weights to start from have a trained critic, which needs no warm-up.
+        ppo = config.ppo.model_copy(update={"gae_warmup_steps": 0}) if config.start_from else config.ppo
+        learner: Learner = PpoLearner(rules, ppo, seed, config.device, config.threads)
     else:
         assert config.value
         learner = ValueLearner(rules, config.value, seed, config.device, pool or Pool())

@@ -119,6 +119,13 @@ def test_training_can_start_from_the_shipped_weights():
     assert load_weights(run).digest() == load_weights(ROOT / "agents/weights/ppo-titan.safetensors").digest()
 
 
+def test_a_run_that_starts_from_trained_weights_has_no_lambda_warmup():
+    settings = TINY | {"start_from": "ppo"}
+    default = train_agent("titan", steps=1, overrides=settings)
+    without = train_agent("titan", steps=1, overrides=settings | {"ppo.gae_warmup_steps": 0})
+    assert last(default).digest() == last(without).digest()
+
+
 def test_a_run_is_replaced_only_on_request():
     before = last(train_agent(SHORT, steps=1, overrides=TINY, out="run")).digest()
     for change, cause in [
