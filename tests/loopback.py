@@ -8,6 +8,8 @@ import os
 
 # Ray reads these variables when it is imported.
 os.environ |= {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
+# Ray gives its workers a low priority by default, so they would time out while other tests use the cores.
+os.environ["RAY_worker_niceness"] = "0"  # noqa: SIM112 (Ray's own spelling)
 
 
 def confine_ray(monkeypatch, home):
