@@ -2,10 +2,13 @@
 
 import io
 import subprocess
+import sys
 import tarfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
+FORMER_DEPENDENCIES = ["webencodings"]
+"""Packages that release 1.1.0 imports, and that this project no longer installs."""
 
 
 def peer_folder(commit):
@@ -18,4 +21,8 @@ def peer_folder(commit):
         (folder / "solitaire_agents").symlink_to("agents")
         for name in ("configs", "_configs"):
             (folder / "agents" / name).symlink_to("../configs")
+    if missing := [name for name in FORMER_DEPENDENCIES if not (folder / name).exists()]:
+        subprocess.run(
+            [sys.executable, "-m", "pip", "install", "--quiet", "--target", folder, *missing], check=True
+        )
     return folder
