@@ -49,17 +49,20 @@ def boards_of_all_rounds(variant):
 
 def time_afterstates(variant, threads):
     import solitaire_agents
-    from solitaire_agents.search.tree import Tree
     from solitaire_env import Rules
-    from solitaire_env.features.board import read_positions
 
     rules = Rules.of(variant)
     boards = boards_of_all_rounds(variant)
-    tree = Tree(rules)
-    positions = read_positions(rules, boards)
+    is_release = not hasattr(solitaire_agents, "afterstates")
+    if is_release:
+        from solitaire_agents.search.tree import Tree
+        from solitaire_env.features.candidates import read_positions
+
+        tree = Tree(rules)
+        positions = read_positions(rules, boards)
     start = perf_counter()
     for _ in range(CALLS):
-        if hasattr(solitaire_agents, "afterstates"):
+        if not is_release:
             sizes = solitaire_agents.afterstates(
                 rules, boards, nodes=NODES, count=COUNT, num_threads=threads
             ).nodes
