@@ -19,7 +19,7 @@ from .strategies import STRATEGIES, Strategy
 from .tree import Indices, Mask, Tree
 from .value import ValueFunction, rate
 
-_NODES_WITHOUT_TRIALS = 3000  # A budget up to this goes wholly to the first search.
+NODES_WITHOUT_TRIALS = 3000  # A budget up to this goes wholly to the first search.
 _SEARCH_SHARE = 0.2  # The first search gets this share of a larger budget.
 _ENDGAME_BUDGETS = 8
 _LEAST_ENDGAME_NODES = 5000  # Playing out even an easy win takes a few thousand nodes.
@@ -51,13 +51,13 @@ class Planner:
             found = self.search_endgame(board, mask)
             return Ranking(found, np.arange(1), np.where(found.won, np.inf, -np.inf))
         stage = self._strategy.stage(rounds)
-        nodes = max(min(self._nodes, _NODES_WITHOUT_TRIALS), int(_SEARCH_SHARE * self._nodes))
+        nodes = max(min(self._nodes, NODES_WITHOUT_TRIALS), int(_SEARCH_SHARE * self._nodes))
         pruned = self._strategy.trial.pruned
         found = find_afterstates(
             self.tree, board, nodes, stage.shortlist, pruned=pruned, masks=mask, at_least_one=at_least_one
         )
         ranking = self._by_value(found, np.arange(len(found.boards)))
-        if self._nodes <= _NODES_WITHOUT_TRIALS or len(ranking.rows) < 2:
+        if self._nodes <= NODES_WITHOUT_TRIALS or len(ranking.rows) < 2:
             return ranking
         if self._value is not None and abs(ranking.logits[0]) > stage.settled:
             return ranking

@@ -183,6 +183,12 @@ def test_a_comparison_gives_the_value_to_search_alone():
     assert results["search"].to_dict()["details"]["value"] == "cards_up"
 
 
+@pytest.mark.parametrize(("nodes", "strategy"), [(3000, None), (3001, "adaptive")])
+def test_results_name_the_adaptive_strategy_only_where_it_changes_the_moves(nodes, strategy):
+    result = evaluate_agent("titan", "search", deals=1, split="validation", nodes=nodes, max_episode_steps=1)
+    assert result.to_dict()["details"].get("strategy") == strategy
+
+
 def test_the_agents_of_release_1_1_0_play_as_they_did():
     """That release played these games, and pickled the agent. `planned.py` is how."""
     for case in json.loads(gzip.decompress((DATA / "formats-2/planned.json.gz").read_bytes())):
