@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
-from itertools import pairwise
 from statistics import fmean
 from typing import Any, TypeVar
 
@@ -15,7 +14,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.utils import explained_variance
 from stable_baselines3.common.vec_env import VecEnv
 
-from solitaire_env.envs.threads import in_threads
+from solitaire_env.envs.threads import in_threads, split_range
 
 from .buffer import AdvantageBuffer
 from .feature_buffer import FeatureBuffer
@@ -203,4 +202,4 @@ class MoveScoringPPO(MaskablePPO):
 
 def _split(size: int, parts: int) -> list[slice]:
     """Divide the indices below `size` into ranges of nearly equal length."""
-    return [slice(*bounds) for bounds in pairwise(size * part // parts for part in range(parts + 1))]
+    return [slice(*bounds) for bounds in split_range(size, parts)]

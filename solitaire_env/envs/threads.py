@@ -7,9 +7,14 @@ from functools import cache
 from itertools import pairwise
 
 
+def split_range(size: int, parts: int) -> list[tuple[int, int]]:
+    """The start and end of each of `parts` ranges of nearly equal length that cover `size` rows."""
+    return list(pairwise(size * part // parts for part in range(parts + 1)))
+
+
 def in_threads(work: Callable[[int, int], None], size: int, threads: int) -> None:
     """Call `work(start, end)` on ranges that cover `size` rows, in this thread and `threads` − 1 others."""
-    mine, *others = pairwise(size * part // threads for part in range(threads + 1))
+    mine, *others = split_range(size, threads)
     pool = _pool(os.getpid(), threads - 1)
     pending = [pool.submit(work, *share) for share in others]
     try:
