@@ -25,14 +25,15 @@ PPO_SETTINGS = {
     "learning_rate": lambda remaining: 2e-3 * remaining,
 }
 MENU_PPO_SETTINGS = {
-    "n_steps": 8,
+    "n_steps": 32,
     "batch_size": 1024,
     "n_epochs": 1,
-    "gamma": 0.999,
-    "gae_lambda": 0.8,
-    "ent_coef": 0.015,
+    "gamma": 0.997,
+    "ent_coef": 0.008,
     "learning_rate": lambda remaining: 5e-3 * remaining,
 }
+# Where only single cards move, as in Imperial Guards, games are longer and need more exploration.
+SINGLE_CARD_MENU_PPO_SETTINGS = MENU_PPO_SETTINGS | {"gamma": 0.999, "ent_coef": 0.02}
 A2C_SETTINGS = {
     "n_steps": 4,
     "gamma": 0.998,
@@ -67,9 +68,10 @@ def train(rules: Rules, algorithm: str, steps: int, seed: int, policy: str = "ml
     if policy == "mlp":
         settings = {**settings, "policy": "MlpPolicy", "policy_kwargs": {"net_arch": [128, 64]}}
     elif settings is PPO_SETTINGS:
-        settings = {**MENU_PPO_SETTINGS, "policy": MenuPolicy}
+        settings = MENU_PPO_SETTINGS if rules.move_runs else SINGLE_CARD_MENU_PPO_SETTINGS
+        settings = {**settings, "policy": MenuPolicy}
         games = 1024
-        step_limit = 500
+        step_limit = 300 if rules.move_runs else 500
     else:
         settings = {**settings, "policy": MenuPolicy}
 

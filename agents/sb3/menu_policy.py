@@ -18,14 +18,18 @@ from solitaire_env.engine.checks import InputError, check_choice
 
 ROW_WIDTH = 20
 CONTEXT_WIDTH = 17
-SUMMARY_WIDTH = CONTEXT_WIDTH + ROW_WIDTH
+SUMMARY_WIDTH = CONTEXT_WIDTH + ROW_WIDTH + 1
 # A repeated row gets no probability. Its logit is still above the -1e8 that MaskablePPO gives a masked
 # action, so a mask that allows only a repeated row is respected.
 REPEATED_LOGIT = -1e4
+MUON_SETTINGS = {"adjust_lr_fn": "match_rms_adamw", "weight_decay": 0.0}
 
 
 class MenuNetwork(nn.Module):
-    """An actor and a critic for the menu. No weight depends on the number of rows or on their order."""
+    """An actor and a critic for the menu. No weight depends on the number of rows or on their order.
+
+    The Muon optimiser accepts only matrices, so the layers have no biases. A constant input replaces them.
+    """
 
     def __init__(
         self, actor_layers: list[int], critic_layers: list[int], activation: type[nn.Module]
@@ -34,11 +38,11 @@ class MenuNetwork(nn.Module):
         # Together, these two are one linear layer over a row and the summary. The summary's part is the same
         # for all rows, so it is computed once.
         self.row_layer = nn.Linear(ROW_WIDTH, actor_layers[0], bias=False)
-        self.summary_layer = nn.Linear(SUMMARY_WIDTH, actor_layers[0])
+        self.summary_layer = nn.Linear(SUMMARY_WIDTH, actor_layers[0], bias=False)
         self.encoder = nn.Sequential(activation(), *hidden_layers(actor_layers, activation))
         self.logit_layer = nn.Linear(actor_layers[-1], 1, bias=False)
         widths = [SUMMARY_WIDTH + actor_layers[-1], *critic_layers]
-        self.critic = nn.Sequential(*hidden_layers(widths, activation), nn.Linear(widths[-1], 1))
+        self.critic = nn.Sequential(*hidden_layers(widths, activation), nn.Linear(widths[-1], 1, bias=False))
 
     def forward(self, observations: Tensor) -> tuple[Tensor, Tensor]:
         """Return the logits, of shape (batch, menu_size), and the values, of shape (batch, 1)."""
@@ -49,7 +53,7 @@ class MenuNetwork(nn.Module):
         # A short menu repeats its rows. Only the first copy counts, so that no move has extra weight.
         repeated = (torch.cdist(rows, rows, p=1) == 0).tril(-1).any(dim=2)
         row_sum = (rows * ~repeated[..., None]).sum(dim=1)
-        summary = torch.cat([context, row_sum / 4], dim=1)
+        summary = torch.cat([context, row_sum / 4, torch.ones_like(context[:, :1])], dim=1)
 
         encoded = self.encoder(self.row_layer(rows) + self.summary_layer(summary)[:, None])
         logits = self.logit_layer(encoded)[..., 0].masked_fill(repeated, REPEATED_LOGIT)
@@ -72,7 +76,7 @@ def hidden_layers(widths: list[int], activation: type[nn.Module]) -> list[nn.Mod
     """Return a linear layer and an activation for each step from one width to the next."""
     layers: list[nn.Module] = []
     for inputs, outputs in pairwise(widths):
-        layers += [nn.Linear(inputs, outputs), activation()]
+        layers += [nn.Linear(inputs, outputs, bias=False), activation()]
     return layers
 
 
@@ -90,7 +94,8 @@ class MenuPolicy(MaskableActorCriticPolicy):
             The default is `{"pi": [64, 32], "vf": [128, 64]}`. `"pi"` needs at least one layer.
         activation_fn: The activation after each hidden layer.
         use_sde: Must be False, because state-dependent exploration is for continuous actions.
-        **kwargs: SB3's `ortho_init`, `optimizer_class` and `optimizer_kwargs`.
+        **kwargs: SB3's `ortho_init`, `optimizer_class` and `optimizer_kwargs`. The default optimiser is
+            `torch.optim.Muon`, scaled so that it takes the same learning rates as Adam.
 
     Raises:
         ValueError: If the spaces are not those of a menu, if `net_arch` gives the actor no hidden layer, or
@@ -111,6 +116,9 @@ class MenuPolicy(MaskableActorCriticPolicy):
         if use_sde or kwargs.get("features_extractor_class", FlattenExtractor) is not FlattenExtractor:
             raise InputError("MenuPolicy supports neither use_sde nor a features extractor")
         self._layers = _layers_of(net_arch)
+        if "optimizer_class" not in kwargs:
+            kwargs["optimizer_class"] = torch.optim.Muon
+            kwargs["optimizer_kwargs"] = MUON_SETTINGS | (kwargs.get("optimizer_kwargs") or {})
         super().__init__(observation_space, action_space, lr_schedule, self._layers, activation_fn, **kwargs)
 
     def _build(self, lr_schedule: Schedule) -> None:

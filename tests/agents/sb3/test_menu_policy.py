@@ -90,6 +90,27 @@ def test_a_policy_with_other_layers_is_saved_and_loaded_alone(net_arch):
     )
 
 
+@pytest.mark.parametrize(
+    ("keywords", "optimiser", "settings"),
+    [
+        ({}, torch.optim.Muon, {"adjust_lr_fn": "match_rms_adamw", "weight_decay": 0}),
+        (
+            {"optimizer_kwargs": {"weight_decay": 0.03}},
+            torch.optim.Muon,
+            {"adjust_lr_fn": "match_rms_adamw", "weight_decay": 0.03},
+        ),
+        ({"optimizer_class": torch.optim.Adam}, torch.optim.Adam, {"eps": 1e-5}),
+    ],
+    ids=["default", "muon-settings", "adam"],
+)
+def test_the_optimiser_can_be_chosen_and_is_restored_from_a_zip(keywords, optimiser, settings):
+    model = PPO(MenuPolicy, menu_games(), policy_kwargs=keywords)
+    model.save("model.zip")
+    for found in (model.policy.optimizer, PPO.load("model.zip").policy.optimizer):
+        assert type(found) is optimiser
+        assert settings.items() <= found.param_groups[0].items()
+
+
 def test_reordering_the_rows_reorders_the_probabilities_and_keeps_the_value():
     policy = opinionated_policy(menu_games())
     observations = torch.randn(5, 177)
