@@ -73,6 +73,7 @@ if __name__ == "__main__":
     )
     options = parser.parse_args()
     options.out.mkdir(parents=True, exist_ok=True)
+    evaluate_agent("titan", "search", deals=4, split="validation")  # Compile the kernels before timing.
     results = {}
     for nodes in options.nodes:
         result = results[nodes] = measure(options.out, nodes, options.workers)
