@@ -1,5 +1,6 @@
 """The time of a planning step, as a ratio to an env step in the same run, and the memory of a state.
 
+pip install open_spiel
 python benchmarks/planning.py
 """
 
