@@ -11,7 +11,7 @@ import os
 from pathlib import Path
 
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import MultipleLocator, PercentFormatter
 
 from solitaire_agents import analyse_results, evaluate_agent
 
@@ -57,6 +57,7 @@ def draw(results, path):
     axes.set(title="search on Titan", xlabel="budget in nodes", ylabel="win rate", xscale="log")
     axes.set_xticks(list(results), [f"{nodes:,}\n{DEALS[nodes]:,} deals" for nodes in results])
     axes.minorticks_off()
+    axes.yaxis.set_major_locator(MultipleLocator(0.02))
     axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     axes.grid(alpha=0.3)
     axes.legend(loc="lower right")
