@@ -42,8 +42,12 @@ def is_sequence(value: object) -> bool:
 
 
 def to_numpy(values: Any) -> NDArray[Any]:
-    """`np.asarray`, also for a torch tensor that has a gradient or is on another device."""
-    return np.asarray(values.detach().cpu() if hasattr(values, "detach") else values)
+    """`np.asarray`, also for a torch tensor that has a gradient or is on another device, and for bfloat16."""
+    if hasattr(values, "detach"):
+        values = values.detach().cpu()
+    if str(getattr(values, "dtype", "")).endswith("bfloat16"):
+        values = values.float() if hasattr(values, "float") else values.astype(np.float32)
+    return np.asarray(values)
 
 
 def _to_python(value: Any) -> Any:
