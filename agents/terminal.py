@@ -4,12 +4,15 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 from rich.table import Column, Table
 from rich.text import Text
 
+COMMAND: ContextVar[list[str] | None] = ContextVar("COMMAND", default=None)
+"""The words of the `solitaire` command that is running. None in a user's program, which may take secrets."""
 _SECONDS_BETWEEN_LINES = 15
 
 

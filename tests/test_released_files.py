@@ -3,12 +3,14 @@
 import json
 import os
 import shutil
+import tomllib
 from pathlib import Path
 
 import pytest
 from support import DATA, run_python
 
 from solitaire_agents import check_results, evaluate_agent, train_agent
+from solitaire_agents.storage.config import load_config
 
 RELEASED = os.environ.get("SOLITAIRE_RELEASED") and Path(os.environ["SOLITAIRE_RELEASED"]).resolve()
 
@@ -35,7 +37,7 @@ needs_released = pytest.mark.skipif(
 
 
 @needs_released
-@pytest.mark.parametrize("release", ["1.0.0", "1.1.0"])
+@pytest.mark.parametrize("release", ["1.0.0", "1.1.0", "1.2.0"])
 def test_the_files_of_a_release_load(release):
     saved = shutil.copytree(RELEASED / release, Path("saved"))
     expected = json.loads((saved / "expected.json").read_text())
@@ -57,8 +59,9 @@ def test_the_files_of_a_release_load(release):
 
 
 @needs_released
-def test_the_value_and_the_states_of_release_1_1_0_play_as_recorded():
-    saved = shutil.copytree(RELEASED / "1.1.0", Path("saved"))
+@pytest.mark.parametrize("release", ["1.1.0", "1.2.0"])
+def test_the_value_and_the_states_of_a_release_play_as_recorded(release):
+    saved = shutil.copytree(RELEASED / release, Path("saved"))
     expected = json.loads((saved / "expected.json").read_text())
     assert json.loads(run_python(CONTINUE_PLANNING)) == expected["state_keys"]
     games = evaluate_agent("titan", saved / "value-run", deals=5, nodes=4000).records()
@@ -66,6 +69,25 @@ def test_the_value_and_the_states_of_release_1_1_0_play_as_recorded():
     steps = json.loads((saved / "value-run/curve.json").read_text())["points"][-1]["steps"]
     train_agent("titan", out=saved / "value-run", resume=True, steps=steps + 1)
     assert json.loads((saved / "value-run/curve.json").read_text())["points"][-1]["steps"] > steps
+
+
+@needs_released
+def test_a_menu_model_plays_as_recorded():
+    expected = json.loads((RELEASED / "1.2.0/expected.json").read_text())
+    games = evaluate_agent("titan", RELEASED / "1.2.0/menu.zip", deals=5, max_episode_steps=300).records()
+    assert [game["length"] for game in games] == expected["menu_zip_lengths"]
+
+
+@needs_released
+@pytest.mark.parametrize("run", ["1.0.0/run", "1.1.0/run", "1.1.0/value-run", "1.2.0/run", "1.2.0/value-run"])
+def test_the_config_of_a_run_takes_nothing_from_todays_defaults(run):
+    path = RELEASED / run / "config.toml"
+    stored = tomllib.loads(path.read_text())
+    config = load_config(path, "titan", {}).model_dump(mode="json")
+    section = config[stored["algorithm"]]
+    expected = {"features": "basic", "patience": 0, "min_probability": 0, "gae_warmup_steps": 0}
+    expected |= stored[stored["algorithm"]]
+    assert section == {key: expected[key] for key in section}
 
 
 def test_unpickled_objects_continue_as_they_did_in_their_release():

@@ -11,8 +11,9 @@ from solitaire_env import __version__
 from solitaire_env.engine.checks import InputError
 
 from ..extras import MissingExtraError
-from ..terminal import printable
+from ..terminal import COMMAND, printable
 from .analysis import analyse
+from .options import with_flags
 from .play import play
 from .recordings import export, replay
 from .scoring import compare, evaluate, solve
@@ -43,6 +44,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     if reconfigure := getattr(sys.stdout, "reconfigure", None):
         reconfigure(errors="backslashreplace")  # Escape characters that the terminal cannot encode.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    command = COMMAND.set(["solitaire", *(sys.argv[1:] if arguments is None else arguments)])
     try:
         sys.exit(app(arguments, prog_name="solitaire", standalone_mode=False) or 0)
     except KeyboardInterrupt:
@@ -55,8 +57,10 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         if not hasattr(error, "format_message"):  # Typer exports no base class for its usage errors.
             raise
         _fail(error.format_message())
+    finally:
+        COMMAND.reset(command)
 
 
 def _fail(message: str) -> NoReturn:
-    print("solitaire: error:", *map(printable, message.split()), file=sys.stderr)
+    print("solitaire: error:", *map(printable, with_flags(message).split()), file=sys.stderr)
     sys.exit(2)

@@ -22,6 +22,7 @@ from .counts import COUNT, parse_count
 
 RULES_FORMAT = "solitaire-rules/1"
 OBSERVATIONS = "'board', 'onehot' or 'menu'"
+_ARGUMENTS_WITH_FLAGS = ("check_agent", "config", "out", "overwrite", "resume", "seeds")
 
 
 def _option(panel: str, text: str, *names: str, **keywords: Any) -> Any:
@@ -166,6 +167,16 @@ def report(result: Any, as_json: bool) -> None:
     print(json.dumps(result.to_dict()) if as_json else result)
 
 
+def with_flags(message: str) -> str:
+    """Rewrite the arguments that a message names in backticks, such as `overwrite=True`, as their flags."""
+
+    def flag(argument: re.Match[str]) -> str:
+        name = argument[1].replace("_", "-")
+        return f"--no-{name}" if argument[2] == "=False" else f"--{name}"
+
+    return re.sub(rf"`({'|'.join(_ARGUMENTS_WITH_FLAGS)})(=True|=False)?`", flag, message)
+
+
 def say(message: str) -> None:
     """Print a message on stderr."""
     print(printable(message), file=sys.stderr)
@@ -177,5 +188,5 @@ def resumable() -> Iterator[None]:
     try:
         yield
     except (KeyboardInterrupt, SystemExit) as stop:
-        say(" ".join(["Interrupted.", *getattr(stop, "__notes__", ())]))
+        say(with_flags(" ".join(["Interrupted.", *getattr(stop, "__notes__", ())])))
         raise

@@ -202,7 +202,7 @@ class Comparison:
 
     def _notes(self) -> list[str]:
         notes = _notes_on_agents(self.results) + notes_on_seeds(self.results, self._groups)
-        distinct = dict.fromkeys(note for result in self.results.values() for note in result.notes)
+        distinct = dict.fromkeys(note for result in self.results.values() for note in result._deal_notes)
         return notes + [f"Note: {note}." for note in distinct]
 
 

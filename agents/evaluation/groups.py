@@ -1,6 +1,6 @@
 """Seed groups: agents in a comparison that come from one method, trained with several seeds.
 
-A group is either a list that the user gave, or the training runs that have the same `method_digest`.
+A group is either a list that the user gave, or the training runs that have the same `method` digest.
 """
 
 import os
@@ -8,7 +8,6 @@ import re
 from collections import defaultdict
 from collections.abc import Container, Iterable, Mapping, Sequence
 from itertools import combinations
-from math import floor
 from pathlib import Path
 from typing import Any
 
@@ -99,12 +98,9 @@ def notes_on_seeds(results: Mapping[str, Evaluation], groups: Mapping[str, list[
     group_of = {name: group for group, names in groups.items() for name in names}
     notes = []
     for name, result in results.items():
-        progress = result._header.details.get("training_progress")
-        if isinstance(progress, float) and 0 <= progress < 1:
+        if (percent := result.training_percent) is not None:
             counted = f", and still counts in the mean of {group_of[name]}" if name in group_of else ""
-            notes.append(
-                f"{name} is unfinished: it had trained for {floor(100 * progress)}% of its run{counted}."
-            )
+            notes.append(f"{name} is unfinished: it had trained for {percent}% of its run{counted}.")
     for names in groups.values():
         for first, second in _identical_pairs(results, names):
             notes.append(
@@ -121,19 +117,11 @@ def _identical_pairs(results: Mapping[str, Evaluation], names: Sequence[str]) ->
 
 def _groups_by_method_digest(results: Mapping[str, Evaluation]) -> list[Group]:
     """Group runs that have the same method and evaluation conditions, and different training seeds."""
-    runs = {name: result._header for name, result in results.items() if "config" in result._header.details}
-    # Result files of releases 1.0.0 and 1.1.0 have no `method`. They use the `method` of a newer result that
-    # has the same `config`.
-    method_of = {
-        str(header.details["config"]): header.details["method"]
-        for header in runs.values()
-        if "method" in header.details
-    }
+    runs = {name: result._header for name, result in results.items() if "method" in result._header.details}
     groups: dict[str, dict[str, str]] = defaultdict(dict)
     for name, header in runs.items():
-        config = str(header.details["config"])
         conditions = (header.env, header.details.get("nodes"), header.details.get(WRAPPERS))
-        key = f"{method_of.get(config, config)} {conditions}"
+        key = f"{header.details['method']} {conditions}"
         groups[key].setdefault(str(header.details.get("training_seed")), name)
     return [(None, list(group.values())) for group in groups.values()]
 

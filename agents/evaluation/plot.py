@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, PercentFormatter
 
-from ..storage.runs import read_curve
+from ..storage.logs import read_curve
 from ..terminal import printable
 from .statistics import Interval
 from .summary import Evaluation

@@ -4,6 +4,7 @@ import struct
 from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
+from math import floor
 from pathlib import Path
 from typing import Any
 
@@ -118,10 +119,19 @@ class Evaluation:
     @property
     def notes(self) -> list[str]:
         """Caveats to report with the win rate, such as that the user selected the deals."""
-        notes = list(self._selection.notes)
-        if self._selection.fault:
-            notes.insert(0, self._selection.fault)
-        return notes
+        percent = self.training_percent
+        unfinished = f"the run is unfinished: it had trained for {percent}% of its length"
+        return self._deal_notes + ([] if percent is None else [unfinished])
+
+    @property
+    def training_percent(self) -> int | None:
+        """How much of its length an unfinished training run had trained for. None for any other agent."""
+        progress = self._header.details.get("training_progress")
+        return floor(100 * progress) if isinstance(progress, float) and 0 <= progress < 1 else None
+
+    @property
+    def _deal_notes(self) -> list[str]:
+        return [note for note in (self._selection.fault, *self._selection.notes) if note]
 
     def records(self) -> list[dict[str, Any]]:
         """Return one dict for each game, in the order of the deals.

@@ -118,7 +118,8 @@ def find_agent(
         return replace(spec, name=name, build=partial(_build_imported, imported, batched))
     if source is Source.MODEL_ZIP:
         spec = _from_model(name, load_model(path), rules, wrapped)
-        return replace(spec, details=spec.details | {"weights": digest_of([path.read_bytes()])})
+        details = {"weights": digest_of([path.read_bytes()])} | training_details(path)
+        return replace(spec, details=spec.details | details)
     if source is not Source.UNKNOWN:
         spec = _from_weights(name, find_weights(path, rules), rules, nodes)
         return replace(spec, details=spec.details | training_details(path))

@@ -51,7 +51,7 @@ class MoveScoringPolicy(MaskableActorCriticPolicy):
         activation_fn: The class of the hidden layers' activation function.
         rules: Needed only for custom rules, because the five variants are recognised by their actions. The
             pack length is always read from each board, so one policy plays any `ranks`.
-        features: `"basic"`, or `"extended"`, which take longer to compute and make a far stronger player.
+        features: `"extended"`, or `"basic"`, which are faster to compute and make a far weaker player.
         **kwargs: Other arguments of `MaskableActorCriticPolicy`, except a features extractor.
 
     Raises:
@@ -70,7 +70,7 @@ class MoveScoringPolicy(MaskableActorCriticPolicy):
         net_arch: list[int] | dict[str, list[int]] | None = None,
         activation_fn: type[nn.Module] = nn.ReLU,
         rules: str | Rules | None = None,
-        features: FeatureSet = "basic",
+        features: FeatureSet = "extended",
         **kwargs: Any,
     ) -> None:
         if observation_space not in _BOARDS:
@@ -115,7 +115,7 @@ class MoveScoringPolicy(MaskableActorCriticPolicy):
     ) -> Any:
         """Load tensors as torch does. With `strict`, first rebuild the networks if their sizes differ.
 
-        A saved model needs this after `load_weights`, because its `policy_kwargs` still hold the old sizes.
+        A saved model needs this if its `policy_kwargs` do not state the features and sizes of its weights.
         """
         if strict and architecture_of(state_dict) != architecture_of(self.state_dict()):
             loaded = architecture_of(state_dict)

@@ -31,7 +31,7 @@ MAX_NODES = MAX_SEARCH_NODES // _ENDGAME_BUDGETS
 class Planner:
     """Plans with about `nodes` positions each time. Without a `value`, the weighted score takes its place."""
 
-    _strategy = STRATEGIES["unpruned"]  # A planner that release 1.0.0 pickled has none of its own.
+    _strategy = STRATEGIES["pruned"]  # A planner that release 1.0.0 pickled has none of its own.
 
     def __init__(self, rules: Rules, value: ValueFunction | None, nodes: int, strategy: Strategy) -> None:
         self._rules = rules

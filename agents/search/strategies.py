@@ -47,13 +47,6 @@ _PRUNED_TRIAL = TrialConfig(pruned=True, nodes=300, endgame_nodes=1000, shortlis
 
 # Users' weights play with these strategies, so a released strategy must not change.
 STRATEGIES: dict[StrategyName, Strategy] = {
-    "unpruned": Strategy(
-        TrialConfig(pruned=False, nodes=300, endgame_nodes=3000, shortlist=40),
-        (
-            StageConfig(shortlist=40, finalists=16, budgets=8, prior_rows=8, settled=2.7),
-            StageConfig(shortlist=40, finalists=8, budgets=1, prior_rows=8, settled=2.7),
-        ),
-    ),
     # Late in a game, positions differ in tactics that the value does not capture, so they get more trials.
     "pruned": Strategy(
         _PRUNED_TRIAL,

@@ -17,20 +17,10 @@ from solitaire_env.envs.options import RewardKind
 from solitaire_env.features.dense import FeatureSet
 
 from .files import StrPath, check_format, checking, read_toml
+from .upgrade import CONFIG_FORMATS, upgrade_config
 from .weights import SHIPPED, StrategyName
 
-FORMAT = "solitaire-config/3"
-FIRST_FORMAT = "solitaire-config/1"
-_EARLIER_FORMATS = {FIRST_FORMAT: "format-1", "solitaire-config/2": "format-2"}
-"""A file of an earlier format extends the configs of its release, which these folders of configs/ hold."""
-_IMPLIED_BY_FIRST_FORMAT = [
-    ("features", "basic"),
-    ("patience", 0),
-    ("min_probability", 0),
-    ("gae_warmup_steps", 0),
-    ("strategy", "unpruned"),
-    ("last_rows", []),
-]
+FORMAT = CONFIG_FORMATS[-1]
 _MAX_ROLLOUT = 2**22
 
 
@@ -55,13 +45,6 @@ class _Section(pydantic.BaseModel, frozen=True, extra="forbid", allow_inf_nan=Fa
                 raise InputError(f"{key} cannot be true or false")  # Pydantic would read them as 1 or 0.
         return data
 
-    @pydantic.model_serializer(mode="wrap", when_used="json")
-    def _keep_digests(self, dump: pydantic.SerializerFunctionWrapHandler) -> dict[str, Any]:
-        """Result files hold a digest of a run's config as JSON, which must not change for old runs."""
-        return {
-            key: value for key, value in dump(self).items() if (key, value) not in _IMPLIED_BY_FIRST_FORMAT
-        }
-
 
 class Validation(_Section, frozen=True):
     deals: Annotated[int, Field(ge=1, le=1_000_000)]
@@ -70,22 +53,22 @@ class Validation(_Section, frozen=True):
 
 class Ppo(_Section, frozen=True):
     policy: Literal["move-scoring", "mlp"]
-    features: FeatureSet = "basic"
+    features: FeatureSet
     policy_layers: list[Width]
     value_layers: list[Width]
     reward: RewardKind
     max_episode_steps: PositiveInt
-    patience: Annotated[int, Field(ge=0)] = 0
+    patience: Annotated[int, Field(ge=0)]
     games: PositiveInt
     rollout_steps: Annotated[int, Field(ge=2)]
     batch_size: Annotated[int, Field(ge=2)]
     epochs: PositiveInt
-    min_probability: Fraction = 0.0
+    min_probability: Fraction
     learning_rate: Schedule
     entropy: Schedule
     gamma: Fraction
     gae_lambda: Fraction
-    gae_warmup_steps: Annotated[int, Field(ge=0)] = 0
+    gae_warmup_steps: Annotated[int, Field(ge=0)]
     clip_range: Annotated[float, Field(gt=0, le=1e38)]  # torch clips in float32
 
     @pydantic.model_validator(mode="after")
@@ -101,7 +84,7 @@ class Ppo(_Section, frozen=True):
 
 
 class ValueConfig(_Section, frozen=True):
-    strategy: StrategyName = "unpruned"
+    strategy: StrategyName
     width: Width
     hidden: Width
     nodes: Annotated[int, Field(ge=1, le=1_000_000)]
@@ -110,7 +93,7 @@ class ValueConfig(_Section, frozen=True):
     siblings: Annotated[int, Field(ge=1, le=100)]
     sibling_pool: Annotated[int, Field(ge=2)]
     luck: Fraction
-    last_rows: list[Fraction] = []
+    last_rows: list[Fraction]
     memory: Annotated[int, Field(ge=1, le=50_000_000)]
     replays: PositiveInt
     batch_size: PositiveInt
@@ -119,7 +102,6 @@ class ValueConfig(_Section, frozen=True):
 
 
 class Config(_Section, frozen=True):
-    format: str = Field(exclude=True)
     algorithm: Literal["ppo", "value"]
     steps: PositiveInt | None = None
     minutes: Annotated[float, Field(gt=0)] | None = None
@@ -148,17 +130,12 @@ def scheduled(schedule: tuple[float, float], progress: float) -> float:
     return schedule[0] + (schedule[1] - schedule[0]) * progress
 
 
-def load_config(
-    source: StrPath | None, default: str, overrides: Mapping[str, Any], names_in: str = FORMAT
-) -> Config:
+def load_config(source: StrPath | None, default: str, overrides: Mapping[str, Any]) -> Config:
     """Read a shipped config or a file, merge it into the one that it extends, and apply `overrides`.
 
     A file that names nothing to extend extends `default`, or `search` if its algorithm is `value`.
-    A name in a file refers to a config of that file's format, and a name as `source` to one of `names_in`.
     """
-    settings = _read(source or default, default, names_in)
-    if "format" in overrides:
-        raise InputError("a config's format is set in its file, and cannot be overridden")
+    settings = _read(source or default, default)
     changes: dict[str, Any] = {}
     for key, value in overrides.items():
         section, dot, name = key.partition(".")
@@ -192,32 +169,30 @@ def _plain(value: Any) -> Any:
     return value
 
 
-def _shipped(version: str) -> dict[str, Traversable]:
-    """The shipped configs by name, as a file of the format `version` sees them."""
-    home = files("solitaire_agents.configs")
-    folders = [home, home / _EARLIER_FORMATS[version]] if version in _EARLIER_FORMATS else [home]
-    items = [item for folder in folders for item in sorted(folder.iterdir(), key=lambda item: item.name)]
+def _shipped() -> dict[str, Traversable]:
+    items = sorted(files("solitaire_agents.configs").iterdir(), key=lambda item: item.name)
     return {item.name.removesuffix(".toml"): item for item in items if item.name.endswith(".toml")}
 
 
-def _read(source: StrPath, default: str, version: str) -> dict[str, Any]:
-    shipped = _shipped(version)
+def _read(source: StrPath, default: str) -> dict[str, Any]:
+    shipped = _shipped()
     path = Path(source)
     if source in shipped:
-        settings = tomllib.loads(shipped[str(source)].read_text("utf-8")) | {"format": version}
+        settings = tomllib.loads(shipped[str(source)].read_text("utf-8"))
     elif path.is_file():
         settings = read_toml(path)
     else:
         raise InputError(f"there is no file {source}, and it is an {unknown('config', path.stem, shipped)}")
-    version = settings.setdefault("format", FIRST_FORMAT)
-    if str(version) not in _EARLIER_FORMATS:
+    version = settings.pop("format", FORMAT)
+    if version not in CONFIG_FORMATS:
         check_format(path, version, FORMAT)
+    settings = upgrade_config(settings, version)
     base = settings.pop("extends", "search" if settings.get("algorithm") == "value" else default)
     if source in ("titan", "search"):
         return settings
     if not isinstance(base, str) or base not in shipped:
         raise InputError(f"{path} extends an {unknown('config', base, shipped)}")
-    return _merge(_read(base, default, version), settings)
+    return _merge(_read(base, default), settings)
 
 
 def _merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:

@@ -19,6 +19,7 @@ from solitaire_env.engine.checks import InputError
 StrPath = str | os.PathLike[str]
 
 MAX_TOML_BYTES = 2**20
+MAX_JSON_BYTES = 2**28
 LOCK = ".lock"
 
 
@@ -67,6 +68,14 @@ def read_toml(path: Path) -> dict[str, Any]:
         return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid TOML: {error}") from None
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    check_size(path, MAX_JSON_BYTES)
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (TypeError, ValueError, RecursionError) as error:
+        raise InputError(f"{path} is damaged: {error}") from None
 
 
 def check_format(path: Path, found: object, expected: str) -> None:
@@ -124,7 +133,7 @@ def locked_resumable(path: Path) -> Iterator[None]:
         with locked(path), naming_in_errors(path):
             yield
     except (KeyboardInterrupt, SystemExit) as stop:
-        stop.add_note(f"To continue, repeat the command with --out {path} --resume, and without --overwrite.")
+        stop.add_note(f"To continue, run it again with `out` {path} and `resume=True`, not `overwrite=True`.")
         raise
 
 

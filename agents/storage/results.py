@@ -21,6 +21,7 @@ from .deal_list import Deal
 from .decks import normalise_deck
 from .files import check_format, checking, real_path
 from .lines import MAX_STEP_LIMIT, IncompleteFileError, read_lines
+from .upgrade import upgrade_details
 
 FORMAT = "solitaire-results/1"
 WRAPPED_FORMAT = "solitaire-results/2"
@@ -161,7 +162,9 @@ def read_results(path: Path) -> tuple[Header, Iterator[GameRecord]]:
             check_integer("max_episode_steps", line.max_episode_steps, 1)
         rules, options = resolve_options("titan", line.env_options | {"rules": line.rules})
     env = EnvConfig(rules, options, line.max_episode_steps)
-    header = Header(env, line.agent, line.details, line.deals, line.first_deal, line.versions)
+    header = Header(
+        env, line.agent, upgrade_details(line.details), line.deals, line.first_deal, line.versions
+    )
 
     def records() -> Iterator[GameRecord]:
         for number, item in objects:

@@ -1,12 +1,9 @@
 """The folder of a training run: its files, and how it is created and reopened."""
 
-import csv
 import dataclasses
-import io
 import json
 import re
 import shutil
-import sys
 from collections.abc import Container
 from contextlib import suppress
 from itertools import count
@@ -20,27 +17,26 @@ from solitaire_env.engine.checks import InputError
 from solitaire_env.engine.rules import nearest_variant
 
 from ..extras import versions
+from ..terminal import COMMAND
+from .config import FORMAT as CONFIG_FORMAT
 from .config import Config, load_config
-from .files import check_format, check_size, digest_of, write_atomically
+from .files import check_format, digest_of, read_json, write_atomically
+from .logs import CURVE, FORMAT, PROGRESS
 from .weights import BEST, LAST, Weights, load_weights
 
 _FORMAT_PREFIX = "solitaire-run/"
-FORMAT = f"{_FORMAT_PREFIX}1"
 METADATA = "run.json"
 CONFIG = "config.toml"
-CURVE = "curve.json"
 MODEL = "model.zip"
-PROGRESS = "progress.csv"
 TENSORBOARD = "tensorboard"
 START = ".start.safetensors"
 """A copy of the weights that `start_from` names, which a run keeps until its first checkpoint."""
 FILES = (BEST, LAST, CURVE, PROGRESS, MODEL, START, CONFIG, METADATA)
 STOP = ".stop"
-TRAINING_DETAILS = ("config", "method", "training_seed", "training_progress")
+TRAINING_DETAILS = ("method", "training_seed", "training_progress")
 """The keys of `training_details`. They say how weights were trained, and do not affect how they play."""
-EXECUTION_SETTINGS: dict[str, Any] = {"device": "cpu", "threads": 1, "checkpoint_seconds": 15.0}
-"""The settings that do not change the training method, and the fixed values that `method_digest` uses."""
-_MAX_JSON_BYTES = 2**28
+EXECUTION_SETTINGS = ("device", "threads", "checkpoint_seconds")
+"""The settings that do not change the training method."""
 
 
 class Job(NamedTuple):
@@ -117,7 +113,7 @@ def create_run(folder: Path, job: Job) -> None:
     metadata = {
         "format": FORMAT,
         "rules": dataclasses.asdict(job.rules),
-        "command": sys.argv,
+        "command": COMMAND.get(),
         "versions": versions("torch", "stable-baselines3", "sb3-contrib"),
     }
     write_config(folder, job.config)
@@ -127,20 +123,20 @@ def create_run(folder: Path, job: Job) -> None:
 def is_run(folder: Path) -> bool:
     """Whether `folder` holds a run. Other tools also write a `run.json`, so its `format` key is checked."""
     try:
-        metadata = _read_json(folder / METADATA)
+        metadata = read_json(folder / METADATA)
     except (OSError, InputError):
         return False
     return str(metadata.get("format")).startswith(_FORMAT_PREFIX)
 
 
 def write_config(folder: Path, config: Config) -> None:
-    settings = {"format": config.format} | config.model_dump(exclude_none=True)
+    settings = {"format": CONFIG_FORMAT} | config.model_dump(exclude_none=True)
     write_atomically(folder / CONFIG, tomli_w.dumps(settings).encode())
 
 
 def open_run(folder: Path) -> tuple[Rules, Config]:
     """Read the rules and the config of a run."""
-    metadata = _read_json(folder / METADATA)
+    metadata = read_json(folder / METADATA)
     check_format(folder / METADATA, metadata.get("format"), FORMAT)
     rules = Rules.of("titan", **metadata.get("rules", {}))
     return rules, load_config(folder / CONFIG, "titan", {})
@@ -155,72 +151,27 @@ def run_progress(folder: Path) -> float | None:
         return None
 
 
-def method_digest(rules: Rules, config: Config) -> str:
-    """A digest that is equal for runs that differ only in their seed and their `EXECUTION_SETTINGS`.
-
-    For a run with the default `EXECUTION_SETTINGS`, it equals the `config` digest of earlier releases.
-    """
-    # `rules` already includes the config's changes to the rules.
-    return _config_digest(rules, config.model_copy(update=EXECUTION_SETTINGS | {"rules": {}}))
+def method_settings(folder: Path) -> dict[str, Any]:
+    """What a run shares with its other seeds: its rules and settings, under keys such as `ppo.gamma`."""
+    rules, config = open_run(folder)
+    settings = config.model_dump(mode="json", exclude={"seed", *EXECUTION_SETTINGS}, exclude_none=True)
+    settings["rules"] = dataclasses.asdict(rules)  # These include the config's changes to the rules.
+    flat: dict[str, Any] = {}
+    for key, value in settings.items():
+        flat |= {f"{key}.{name}": value[name] for name in value} if isinstance(value, dict) else {key: value}
+    return flat
 
 
 def training_details(path: Path) -> dict[str, Any]:
-    """What a result file records about a run. `path` is the run's folder or one of its checkpoints."""
-    folder = path.parent if path.name in (BEST, LAST) else path
+    """What a result file records about a run. `path` is the run's folder, or weights or a model in it."""
+    folder = path.parent if path.name in (BEST, LAST, MODEL) else path
     if not is_run(folder):
         return {}
     details: dict[str, Any] = {}
     if folder == path:
-        rules, config = open_run(folder)
-        details["config"] = _config_digest(rules, config)
-        details["method"] = method_digest(rules, config)
-        details["training_seed"] = config.seed
+        details["method"] = digest_of([json.dumps(method_settings(folder), sort_keys=True).encode()])
+        details["training_seed"] = open_run(folder)[1].seed
     progress = run_progress(folder)
     if progress is not None and progress < 1:
         details["training_progress"] = progress
     return details
-
-
-def _config_digest(rules: Rules, config: Config) -> str:
-    """The digest of every setting but the seed. Stored result files hold it, so it must not change."""
-    return digest_of([f"{rules}{config.model_dump_json(exclude={'seed'})}".encode()])
-
-
-def read_curve(folder: Path) -> list[dict[str, Any]]:
-    """The learning curve: `steps`, `seconds`, `win_rate` and at some points `validation_win_rate`."""
-    path = folder / CURVE
-    points: list[dict[str, Any]] = _read_json(path).get("points", []) if path.is_file() else []
-    return points
-
-
-def write_curve(folder: Path, points: list[dict[str, Any]]) -> None:
-    write_atomically(folder / CURVE, json.dumps({"format": FORMAT, "points": points}).encode())
-
-
-def read_progress(folder: Path) -> list[dict[str, str]]:
-    """The rows of `progress.csv`, the training log that SB3's tools read."""
-    path = folder / PROGRESS
-    if not path.is_file():
-        return []
-    check_size(path, _MAX_JSON_BYTES)
-    try:
-        return list(csv.DictReader(path.read_text("utf-8-sig").splitlines()))
-    except (csv.Error, UnicodeDecodeError) as error:
-        raise InputError(f"{path} is damaged: {error}") from None
-
-
-def write_progress(folder: Path, rows: list[dict[str, str]]) -> None:
-    columns = dict.fromkeys(name for row in rows for name in row)
-    text = io.StringIO()
-    writer = csv.DictWriter(text, columns, lineterminator="\n")
-    writer.writeheader()
-    writer.writerows(rows)
-    write_atomically(folder / PROGRESS, text.getvalue().encode())
-
-
-def _read_json(path: Path) -> dict[str, Any]:
-    check_size(path, _MAX_JSON_BYTES)
-    try:
-        return dict(json.loads(path.read_bytes()))
-    except (TypeError, ValueError, RecursionError) as error:
-        raise InputError(f"{path} is damaged: {error}") from None

@@ -22,6 +22,8 @@ from solitaire_env.features.measures import MEASURE_COUNT
 from solitaire_env.features.sparse import FACT_COUNT, STAGES
 
 from .files import StrPath, check_format, check_size, digest_of, write_atomically
+from .logs import read_curve
+from .upgrade import upgrade_strategy
 
 FORMAT = "solitaire-weights/1"
 MAX_BYTES = 2**30
@@ -33,7 +35,7 @@ OPTIMISER = "optimiser."
 """The prefix of the tensors that hold the optimiser's state."""
 
 Network = Literal["move-scoring", "mlp", "value"]
-StrategyName = Literal["unpruned", "pruned", "adaptive"]
+StrategyName = Literal["pruned", "adaptive"]
 Tensors = dict[str, NDArray[np.float32]]
 Layers = list[tuple[NDArray[np.float32], NDArray[np.float32]]]
 """A network's matrices and biases, from input to output."""
@@ -49,8 +51,8 @@ class Weights:
     tensors: Tensors
     notes: dict[str, Any] = field(default_factory=dict)
     """The state of the training run when the weights were saved."""
-    strategy: StrategyName = "unpruned"
-    """The strategy that a value plays with. Files of release 1.0.0 name none, and have the default."""
+    strategy: StrategyName = "pruned"
+    """The strategy that a value plays with."""
 
     def save(self, path: Path) -> None:
         about = {
@@ -138,15 +140,26 @@ def _joins(layers: Layers, inputs: int, outputs: int) -> bool:
 
 
 def load_weights(source: StrPath) -> Weights:
-    """Read a safetensors file, or the best checkpoint of a run's folder."""
+    """Read a safetensors file, or the checkpoint that a run's folder plays with."""
     path = Path(source)
-    if path.is_dir():
-        checkpoints = [path / name for name in (BEST, LAST) if (path / name).is_file()]
-        if not checkpoints and (seed := min(path.glob(f"seed-*/{LAST}"), default=None)):
-            raise InputError(f"{path} holds a run for each seed; name one of them, such as {seed.parent}")
-        if not checkpoints:
-            raise InputError(f"{path} is not a run's folder: it has neither {BEST} nor {LAST}")
-        path = checkpoints[0]
+    return _read_run(path) if path.is_dir() else _read_file(path)
+
+
+def _read_run(folder: Path) -> Weights:
+    """The best checkpoint, unless the last one is later and has not been compared with it."""
+    checkpoints = [folder / name for name in (BEST, LAST) if (folder / name).is_file()]
+    if not checkpoints and (seed := min(folder.glob(f"seed-*/{LAST}"), default=None)):
+        raise InputError(f"{folder} holds a run for each seed; name one of them, such as {seed.parent}")
+    if not checkpoints:
+        raise InputError(f"{folder} is not a run's folder: it has neither {BEST} nor {LAST}")
+    if len(checkpoints) == 1:
+        return _read_file(checkpoints[0])
+    best, last = map(_read_file, checkpoints)
+    validated = [point["steps"] for point in read_curve(folder) if "validation_win_rate" in point]
+    return last if last.notes.get("steps", 0) > max([best.notes.get("steps", 0), *validated]) else best
+
+
+def _read_file(path: Path) -> Weights:
     check_size(path, MAX_BYTES)
     try:
         with safe_open(path, "numpy") as file:
@@ -155,9 +168,8 @@ def load_weights(source: StrPath) -> Weights:
         check_format(path, about.get("format"), FORMAT)
         rules = Rules(**about["rules"])
         options = EnvOptions(**about["env_options"])
-        weights = Weights(
-            about["network"], rules, options, tensors, about["notes"], about.get("strategy", "unpruned")
-        )
+        strategy = upgrade_strategy(about.get("strategy"))
+        weights = Weights(about["network"], rules, options, tensors, about["notes"], strategy)
         weights._check()
     except (SafetensorError, AttributeError, KeyError, TypeError, ValueError) as error:
         raise InputError(f"cannot read weights from {path}: {error}") from None

@@ -11,7 +11,7 @@ from solitaire_env.engine.checks import InputError
 from solitaire_env.engine.rules import describe_rules, nearest_variant
 
 from ..extras import require_extra
-from ..storage.config import FORMAT, Config, load_config
+from ..storage.config import Config, load_config
 from ..storage.files import LOCK, StrPath, locked, locked_resumable
 from ..storage.runs import (
     CONFIG,
@@ -32,7 +32,7 @@ from ..storage.weights import LAST, Architecture, architecture_of, find_weights
 from ..workers import Pool, open_pool
 from .signals import deferred_signals
 
-_MAY_CHANGE_ON_RESUME = {"format", "steps", "minutes", "device", "threads", "checkpoint_seconds"}
+_MAY_CHANGE_ON_RESUME = {"steps", "minutes", "device", "threads", "checkpoint_seconds"}
 
 
 def train_agent(
@@ -83,7 +83,7 @@ def train_agent(
     """
     require_extra("train", "training")
     if resume and (overwrite or out is None):
-        raise InputError("to resume, give the run's folder as --out, and not --overwrite")
+        raise InputError("to resume, give the run's folder as `out`, and not `overwrite=True`")
     if seeds is not None and (seed is not None or not 0 < len(set(seeds)) == len(seeds)):
         raise InputError("give either one seed, or a list of different seeds")
     if callback is not None and not callable(callback):
@@ -157,7 +157,7 @@ def _seeds_to_resume(root: Path, seed: Any) -> list[int] | None:
         return found or None
     if seed not in found:
         raise InputError(
-            f"{root} holds the seeds {', '.join(map(str, found))}, and not {seed}; to add one, use --seeds"
+            f"{root} holds the seeds {', '.join(map(str, found))}, and not {seed}; to add one, use `seeds`"
         )
     return [int(seed)]
 
@@ -170,17 +170,19 @@ def _check_free(root: Path, names: list[str], *, resume: bool, overwrite: bool) 
         used = folder.is_file() or any(path.name not in (LOCK, STOP) for path in folder.glob("*"))
         holds_only_seeds = folder == root and old and not any((root / name).exists() for name in FILES)
         if used and folder not in old and not holds_only_seeds:
-            raise FileExistsError(f"{folder} exists and is not a run's folder; choose another --out")
+            raise FileExistsError(f"{folder} exists and is not a run's folder; choose another `out`")
     if overwrite:
         return
     if root in old and root not in new:
         raise FileExistsError(
-            f"{root} already holds a run of its own; to resume it, use --resume without --seeds, "
-            "and for several seeds choose another --out"
+            f"{root} already holds a run of its own; to resume it, use `resume=True` without `seeds`, "
+            "and for several seeds choose another `out`"
         )
     for folder in [] if resume else old:
         if folder in new or root in new:
-            raise FileExistsError(f"{folder} already holds a run; use --resume, --overwrite or another --out")
+            raise FileExistsError(
+                f"{folder} already holds a run; use `resume=True`, `overwrite=True` or another `out`"
+            )
 
 
 def _plan(
@@ -190,9 +192,7 @@ def _plan(
     resumed = folder if folder and resume and is_run(folder) else None
     old_rules, old = open_run(resumed) if resumed else (rules, None)
     default = "titan" if rules.move_runs else "imperial-guards"
-    config = load_config(
-        source or (resumed and resumed / CONFIG), default, changes, old.format if old else FORMAT
-    )
+    config = load_config(source or (resumed and resumed / CONFIG), default, changes)
     for key, value in nearest_variant(rules)[1].items():
         if config.rules.get(key, value) != value:
             raise InputError(f"the rules' {key}={value!r} conflicts with the config's {config.rules[key]!r}")
@@ -212,7 +212,10 @@ def _plan(
             raise InputError(f"{folder} trains on {describe_rules(old_rules)}, not {describe_rules(rules)}")
         for key, value in config:
             if key not in _MAY_CHANGE_ON_RESUME and value != getattr(old, key):
-                raise InputError(f"cannot resume {folder} with a different {key}; see its {CONFIG}")
+                raise InputError(
+                    f"cannot resume {folder} with a different {key}; without `config` and other settings, "
+                    f"it continues with those in its {CONFIG}"
+                )
     return Job(rules, config, start)
 
 

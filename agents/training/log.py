@@ -6,7 +6,8 @@ from typing import Any
 
 from torch.utils.tensorboard import SummaryWriter
 
-from ..storage.runs import TENSORBOARD, read_curve, read_progress, write_curve, write_progress
+from ..storage.logs import read_curve, read_progress, write_curve, write_progress
+from ..storage.runs import TENSORBOARD
 
 Point = dict[str, Any]
 

@@ -5,7 +5,8 @@ import json
 import pytest
 from support import TINY
 
-from solitaire_agents.storage.runs import open_run, read_curve
+from solitaire_agents.storage.logs import read_curve
+from solitaire_agents.storage.runs import open_run
 
 
 def test_training_takes_counts_in_scientific_notation(solitaire, tmp_path):

@@ -158,13 +158,12 @@ def test_only_settings_that_change_the_method_split_a_group():
     assert grouped(["a", store("b", None, wrap=RecordEpisodeStatistics)]) == []
 
 
-@pytest.mark.parametrize("settings", [{}, {"checkpoint_seconds": 1}])
-def test_result_files_without_a_method_digest_still_group_and_resume(settings):
+def test_result_files_of_earlier_releases_group_with_one_another_and_resume():
     for seed, name in enumerate("ab"):
-        store(train(name, seed, settings), f"{name}.jsonl")
+        store(train(name, seed), f"{name}.jsonl")
         header, *games = read_lines(f"{name}.jsonl")
         del header["details"]["method"]
+        header["details"]["config"] = "7cf38422174efa65"
         Path(f"{name}.jsonl").write_text("".join(json.dumps(line) + "\n" for line in [header, *games]))
     assert grouped(["a.jsonl", "b.jsonl"]) == [["a.jsonl", "b.jsonl"]]
-    assert grouped(["a.jsonl", "b"]) == [["a.jsonl", "b"]]
     assert store(Path("a"), "a.jsonl", deals=3, resume=True).deals == 3

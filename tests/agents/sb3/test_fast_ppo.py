@@ -142,12 +142,6 @@ def test_lambda_falls_from_one_during_its_warmup(warmup, steps, expected):
     assert not np.allclose(advantages(0.6, warmup), advantages(1.0, 0), atol=1e-4)
 
 
-@pytest.mark.parametrize("name", ["ppo-titan", "ppo-imperial-guards", "mlp"])
-def test_the_configs_of_published_results_keep_the_settings_that_produced_them(name):
-    released = load_config(name, "titan", {}, "solitaire-config/2")
-    assert load_config(name, "titan", {}).ppo == released.ppo
-
-
 def test_unlikely_moves_are_stored_only_if_they_were_played():
     probabilities = np.array([0.6, 0.05, 0.35, 0.9, 0.06, 0.04, 0.95, 0.05], np.float32)
     moves = np.arange(8, dtype=np.float32)[:, None].repeat(len(columns_of(BASIC).own), axis=1)

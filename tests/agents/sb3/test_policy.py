@@ -97,7 +97,7 @@ def test_the_policy_learns_without_masks():
 
 def test_a_net_arch_with_one_key_gives_the_other_no_hidden_layer():
     policy = MaskablePPO(MoveScoringPolicy, gym.make(TITAN), policy_kwargs={"net_arch": {"pi": [8]}}).policy
-    assert (policy.scorer[0].out_features, len(policy.critic)) == (8, 1)
+    assert (policy.scorer[0].out_features, len(policy.critic), policy.features) == (8, 1, "extended")
 
 
 @pytest.mark.parametrize("given", [{}, {"rules": Rules(ranks=9)}])

@@ -1,13 +1,12 @@
 """Files of every format version still load. Never regenerate the files that these tests read."""
 
 import json
-import shutil
 
 import numpy as np
 import pytest
 from support import DATA, board_of, read_lines, write_lines
 
-from solitaire_agents import check_results, evaluate_agent, train_agent
+from solitaire_agents import check_results, evaluate_agent
 from solitaire_agents.search.value import NetworkValue
 from solitaire_agents.storage.weights import load_weights
 from solitaire_env import Game, Rules
@@ -16,8 +15,8 @@ FORMAT_1 = DATA / "formats-1"
 
 
 def test_result_files_still_replay():
-    audits = [check_results(FORMAT_1 / name) for name in ("games.jsonl", "solved.jsonl.gz")]
-    assert [(audit.faults, audit.evaluation.deals) for audit in audits] == [([], 3), ([], 2)]
+    audits = [check_results(FORMAT_1 / name) for name in ("games.jsonl", "planned.jsonl", "solved.jsonl.gz")]
+    assert [(audit.faults, audit.evaluation.deals) for audit in audits] == [([], 3), ([], 3), ([], 2)]
 
 
 @pytest.mark.parametrize("step_limit", [150.0, "150", 0, -2])
@@ -35,15 +34,8 @@ def test_a_run_still_plays_the_same_moves():
     assert read_lines("games.jsonl")[1:] == read_lines(FORMAT_1 / "games.jsonl")[1:]
 
 
-def test_a_run_still_resumes():
-    train_agent("titan", out=shutil.copytree(FORMAT_1 / "run", "run"), steps=768, resume=True)
-    assert load_weights("run/last.safetensors").notes["steps"] == 768
-
-
-def test_a_value_network_still_plays_the_same_moves():
-    settings = {"deals": 3, "split": "validation", "nodes": 8000, "max_episode_steps": 400}
-    evaluate_agent("titan", FORMAT_1 / "value.safetensors", out="games.jsonl", **settings)
-    assert read_lines("games.jsonl")[1:] == read_lines(FORMAT_1 / "planned.jsonl")[1:]
+def test_a_value_that_names_no_strategy_plays_with_the_pruned_one():
+    assert load_weights(FORMAT_1 / "value.safetensors").strategy == "pruned"
 
 
 def test_a_value_network_still_gives_the_same_logits():

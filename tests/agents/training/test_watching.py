@@ -8,7 +8,7 @@ import pytest
 from support import TINY
 
 from solitaire_agents import train_agent
-from solitaire_agents.storage.runs import read_curve
+from solitaire_agents.storage.logs import read_curve
 from solitaire_agents.storage.weights import load_weights
 from solitaire_agents.training.win_rate import RecentWins
 from solitaire_env import Rules

@@ -1,0 +1,56 @@
+"""Converting what earlier releases stored to the current form. No other module knows the old forms."""
+
+from typing import Any
+
+CONFIG_FORMATS = ("solitaire-config/1", "solitaire-config/2", "solitaire-config/3")
+"""Every format that a release has written, the current one last."""
+
+_FIRST_KEYS = {
+    "": "algorithm seed device threads start_from checkpoint_seconds rules validation",
+    "ppo": "policy policy_layers value_layers reward max_episode_steps games rollout_steps batch_size epochs "
+    "learning_rate entropy gamma gae_lambda clip_range",
+    "value": "width hidden nodes endgame_nodes games siblings sibling_pool luck memory replays batch_size "
+    "learning_rate weight_decay",
+}
+"""The keys that every run's config has, at the top and in the section of its algorithm."""
+_ADDED_KEYS: dict[str, dict[str, dict[str, Any]]] = {
+    "solitaire-config/2": {
+        "ppo": {"features": "basic", "patience": 0},
+        "value": {"strategy": "pruned", "last_rows": []},
+    },
+    "solitaire-config/3": {"ppo": {"min_probability": 0.0, "gae_warmup_steps": 0}},
+}
+"""The keys that each format added, with the values that runs of earlier formats trained with."""
+
+
+def upgrade_config(settings: dict[str, Any], version: str) -> dict[str, Any]:
+    """Give a complete config, such as a run's own, the keys that were added after its format.
+
+    A partial config gets none, so it takes today's defaults.
+    """
+    name = "value" if "value" in settings else "ppo"
+    section = settings.get(name)
+    if not isinstance(section, dict):
+        return settings
+    if "strategy" in section:
+        section = section | {"strategy": upgrade_strategy(section["strategy"])}
+    required = set(_FIRST_KEYS[name].split())
+    later: dict[str, Any] = {}
+    for added_in, added in _ADDED_KEYS.items():
+        if CONFIG_FORMATS.index(added_in) <= CONFIG_FORMATS.index(version):
+            required.update(added.get(name, {}))
+        else:
+            later |= added.get(name, {})
+    is_complete = settings.keys() >= set(_FIRST_KEYS[""].split()) and section.keys() >= required
+    return settings | {name: later | section if is_complete else section}
+
+
+def upgrade_strategy(stored: Any) -> Any:
+    """A value of release 1.0.0 names no strategy, or "unpruned" if it was saved again later."""
+    return "pruned" if stored in (None, "unpruned") else stored
+
+
+def upgrade_details(details: dict[str, Any]) -> dict[str, Any]:
+    """Convert the details of a result file's header. Before release 1.2.0, `method` was named `config`."""
+    current = {key: value for key, value in details.items() if key != "config"}
+    return {"method": details["config"]} | current if "config" in details else current
