@@ -13,6 +13,7 @@ from .envs.simulator import Simulator
 from .envs.single import SolitaireEnv
 from .envs.states import States
 from .envs.text.interface import TextInterface
+from .envs.text.reply import CutOffReply, parse_reply
 from .envs.vector import SolitaireVectorEnv
 from .envs.wrappers import MaskInObservation, TianshouVectorEnv, VectorMaskInObservation
 from .features.board import Board, game_from_board, split_board
@@ -38,6 +39,7 @@ __all__ = [
     "VARIANTS",
     "Board",
     "Card",
+    "CutOffReply",
     "EnvOptions",
     "Game",
     "IllegalMoveError",
@@ -55,6 +57,7 @@ __all__ = [
     "card_tokens",
     "game_from_board",
     "move_features",
+    "parse_reply",
     "permute",
     "position_features",
     "sample_actions",

@@ -14,7 +14,7 @@ from ...engine.moves import Move
 from ...engine.rules import Rules
 from ..single import SolitaireEnv
 from . import prompt
-from .reply import MAX_REPLY_LENGTH, NotAMove, read_reply
+from .reply import MAX_REPLY_LENGTH, CutOffReply, NotAMove, read_reply
 from .spaces import PromptSpace, ReplySpace
 
 
@@ -45,9 +45,14 @@ class TextInterface(gym.Wrapper[str, Any, Any, Any], gym.utils.RecordConstructor
 
     Attributes:
         rules_text: The rules as a prompt states them, for use as a system message.
+        instruction: Text of your own that ends every prompt before the game is over. It is empty by default.
         replies: The number of replies in this episode.
-        illegal_replies: The number of replies in this episode that had no legal move.
+        illegal_replies: The number of complete replies in this episode that had no legal move.
+        cut_off_replies: The number of replies in this episode that were a `CutOffReply`.
     """
+
+    instruction = ""
+    cut_off_replies = 0
 
     def __init__(
         self,
@@ -92,7 +97,7 @@ class TextInterface(gym.Wrapper[str, Any, Any, Any], gym.utils.RecordConstructor
             The first prompt, and an info dict with the keys that `step` returns.
         """
         _, self._game_info = self.env.reset(seed=seed, options=options)
-        self.replies = self.illegal_replies = self._illegal_in_a_row = 0
+        self.replies = self.illegal_replies = self.cut_off_replies = self._illegal_in_a_row = 0
         self._terminated = self._truncated = False
         return self._prompt(feedback=""), self._info(_Turn())
 
@@ -122,7 +127,10 @@ class TextInterface(gym.Wrapper[str, Any, Any, Any], gym.utils.RecordConstructor
         if turn.played:
             self._illegal_in_a_row = 0
         else:
-            self.illegal_replies += 1
+            if isinstance(action, CutOffReply):
+                self.cut_off_replies += 1
+            else:
+                self.illegal_replies += 1
             self._illegal_in_a_row += 1
             self._terminated = self._illegal_in_a_row == self.max_illegal_replies
         observation = self._prompt(self._feedback(turn))
@@ -168,7 +176,7 @@ class TextInterface(gym.Wrapper[str, Any, Any, Any], gym.utils.RecordConstructor
                 moves = action_moves(self._base.rules)
                 allowed = self._base.action_masks().nonzero()[0].tolist()
                 parts.append(prompt.legal_moves_text(moves[action] for action in allowed))
-            parts.append(prompt.HOW_TO_ANSWER)
+            parts += [prompt.HOW_TO_ANSWER, self.instruction]
         return "\n\n".join(filter(None, parts))
 
     def _ending(self) -> str:

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
+from ...engine.checks import InputError
 from ...engine.moves import IllegalMoveError, Move
 
 MAX_REPLY_LENGTH = 1_000_000
@@ -19,6 +20,12 @@ _MARKUP = re.compile(
     r"|\x1b\[[0-9;]*+m"  # a terminal's colour code
     r"|[*`\\\x00-\x08\x0e-\x1b\x7f\u200b-\u200d\u2060\ufe0e\ufe0f\ufeff]"  # Markdown and invisible characters
 )
+_THOUGHT = r"(?:seed:)?(?:think|thinking|thought|reasoning|scratchpad)"
+# The tags with which the usual model families open and close their reasoning.
+_REASONING_TAG = re.compile(
+    rf"(?P<opening><\s*+{_THOUGHT}\s*+>|\[think]|◁think▷|<\|begin_of_thought\|>|<\|channel(?:\|>analysis|>thought))"
+    rf"|<\s*+/\s*+{_THOUGHT}\s*+>|\[/think]|◁/think▷|<\|end_of_thought\|>|<channel\|>|<\|channel\|>final<\|message\|>"
+)
 _TAG = re.compile(r"<\s*+(?P<closing>/\s*+)?answer\s*+>")
 _ARROW = r"(?:[-–—=]*+\s*+[>＞]|[→⟶⇒➔➜➡])"
 _COLUMN = r"t\s*+[0-7]"
@@ -28,9 +35,18 @@ _TRANSFER = (
     r"(?P<count>\s*+:\s*+[0-9]{1,2}+)?(?![^\W_]|\s*+:| *+>)"
 )
 # "Deal" is also an English word, so it is not a move if a sentence continues after it.
-_DEAL = r"deal(?![^\W_]| ++(?!(?:and|then|deal)\b|[trf]\s*+[\W\d]|f[atjqk][cdhs♣♦♥♠♧♢♡♤])[a-z])"
+_WORD = r"(?!(?:and|then|deal)\b|[trf]\s*+[\W\d]|f[atjqk][cdhs♣♦♥♠♧♢♡♤])[a-z]++"
+_DEAL = rf"deal(?![^\W_]| ++{_WORD}|, *+{_WORD} ++[a-z])"
 _MOVE = re.compile(f"{_TRANSFER}|{_DEAL}")
 _SEPARATOR = re.compile(r"[\W_]++|[0-9]++[.):]|(?:and|then)\b")  # bullets and list numbers too
+_SENTENCE_END = re.compile(r"[.!\r\n]")
+_PHRASE = re.compile(rf"[^\s,;]++,? ++{_WORD}|(?<=\w ){_WORD}")  # two words, or one directly after a move
+
+
+class _FoundMove(NamedTuple):
+    move: Move
+    start: int
+    end: int
 
 
 class NotAMove(NamedTuple):
@@ -40,17 +56,69 @@ class NotAMove(NamedTuple):
     """The start of the text, reduced to a few ASCII characters that are safe to quote in a prompt."""
 
 
+class CutOffReply(str):
+    """A reply that a token limit ended. Return `CutOffReply(text)` from an agent in place of the text.
+
+    It plays no move, because an answer in it may be a draft. `TextInterface` and evaluations count such
+    replies apart from those without a legal move.
+    """
+
+
+def parse_reply(reply: str | None) -> list[Move]:
+    """Return the moves of a language model's reply, as the text environments read them.
+
+    Reasoning is skipped, and reading stops at the first text that is not a move. The moves need not be legal.
+
+    Args:
+        reply: The reply. None, a `CutOffReply` and a reply of over 1,000,000 characters have no move.
+
+    Raises:
+        ValueError: If the reply is neither a string nor None.
+    """
+    if not isinstance(reply, str | None):
+        raise InputError(f"a reply is a string, not a {type(reply).__name__}; pass the text of the message")
+    if reply is None or len(reply) > MAX_REPLY_LENGTH:
+        return []
+    return [move for move in read_reply(reply) if isinstance(move, Move)]
+
+
 def read_reply(reply: str) -> Iterator[Move | NotAMove]:
     """The moves of a reply's answer, up to and including the first text that is not a move."""
-    text = _MARKUP.sub(" ", reply.lower().replace("&gt;", ">").replace("&lt;", "<"))
-    return _read_moves(_answer_in(text))
+    if isinstance(reply, CutOffReply):
+        return
+    text = _without_reasoning(_MARKUP.sub(" ", reply.lower().replace("&gt;", ">").replace("&lt;", "<")))
+    answer = _tagged_answer(text)
+    text = text if answer is None else answer
+    moves, stop = _read_moves(text)
+    if answer is None:
+        stop = _start_of_prose(text, moves, stop)
+    yield from (found.move for found in moves if found.start < stop)
+    if stop < len(text):
+        yield NotAMove(_excerpt(text, stop))
 
 
-def _answer_in(text: str) -> str:
-    """The last answer in tags, or else all the text after any `<think>` block.
+def _without_reasoning(text: str) -> str:
+    """Remove the blocks of reasoning.
 
-    A last `<answer>` that is not closed counts if a move follows it, because a stop sequence or a token
-    limit removes the closing tag. Otherwise it only mentions the tag.
+    A block that is not closed was cut off, and runs to the end. A block that is not opened starts at the
+    beginning, because some chat templates put the opening tag in the prompt.
+    """
+    kept: list[str] = []
+    start: int | None = 0  # This is None inside a block.
+    for tag in _REASONING_TAG.finditer(text):
+        if start is not None and tag["opening"]:
+            kept.append(text[start : tag.start()])
+        elif start is not None:
+            kept.clear()
+        start = None if tag["opening"] else tag.end()
+    return "\n".join(kept if start is None else [*kept, text[start:]])
+
+
+def _tagged_answer(text: str) -> str | None:
+    """The last answer in tags, if there is one.
+
+    A last `<answer>` that is not closed counts if a move follows it, because a stop sequence removes the
+    closing tag. Otherwise it only mentions the tag.
     """
     closed: slice | None = None
     start: int | None = None
@@ -60,22 +128,46 @@ def _answer_in(text: str) -> str:
         elif start is not None:
             closed = slice(start, tag.start())
             start = None
-    if start is not None and isinstance(next(_read_moves(text[start:]), None), Move):
+    if start is not None and _read_moves(text[start:])[0]:
         return text[start:]
-    return text[closed] if closed else text.rpartition("</think>")[2]
+    return text[closed] if closed else None
 
 
-def _read_moves(answer: str) -> Iterator[Move | NotAMove]:
+def _read_moves(text: str) -> tuple[list[_FoundMove], int]:
+    """The moves at the start of the text, and the index of the first text that is not a move."""
+    moves = []
     at = 0
-    while at < len(answer):
-        if separator := _SEPARATOR.match(answer, at):
+    while at < len(text):
+        if separator := _SEPARATOR.match(text, at):
             at = separator.end()
-        elif (match := _MOVE.match(answer, at)) and (move := _move_of(match)):
-            yield move
+        elif (match := _MOVE.match(text, at)) and (move := _move_of(match)):
+            moves.append(_FoundMove(move, at, match.end()))
             at = match.end()
         else:
-            yield NotAMove(_excerpt(answer, at))
-            return
+            break
+    return moves, at
+
+
+def _start_of_prose(text: str, moves: list[_FoundMove], stop: int) -> int:
+    """Move `stop` back to the first sentence that only mentions its moves, in a reply without tags.
+
+    Such a sentence is a question, or continues in words. The word "deal" alone must also end its line.
+    """
+    if not moves:
+        return stop
+    after_moves = text[moves[-1].end : stop]
+    only_deals = all(found.move.source == "stock" for found in moves)
+    if only_deals and stop < len(text) and ("\n" not in after_moves or after_moves.lstrip(" ")[0] == ":"):
+        return moves[0].start
+    end = text.find("?", moves[0].end, stop)
+    if end < 0 and _PHRASE.match(text, stop):
+        end = stop
+    for found in reversed(moves):
+        if found.end <= end:
+            if _SENTENCE_END.search(text, found.end, end):
+                break
+            stop = end = found.start
+    return stop
 
 
 def _move_of(match: re.Match[str]) -> Move | None:

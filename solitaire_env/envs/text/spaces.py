@@ -36,12 +36,16 @@ class ReplySpace(Text):
         return super().sample(mask, probability)
 
 
-class _SharedPrompts(Sequence[str]):
-    """The prompts that the workers of an `AsyncVectorEnv` wrote last. A deep copy is a tuple of them.
+class _SharedPrompts(Sequence[str], tuple[str, ...]):  # type: ignore[misc]
+    """The prompts that the workers of an `AsyncVectorEnv` wrote last. A copy is a plain tuple of them.
 
     `AsyncVectorEnv` reads its shared memory once, and expects a view that follows later writes. For a plain
-    `Text` space it gets strings, so it would return the memory's first contents at every step.
+    `Text` space it gets strings, so it would return the memory's first contents at every step. With
+    `copy=False` it returns the view itself, which must be a tuple to be in the batch's space.
     """
+
+    def __new__(cls, *_: Any, **__: Any) -> "_SharedPrompts":
+        return tuple.__new__(cls)
 
     def __init__(self, space: PromptSpace, shared_memory: Any, n: int = 1) -> None:
         self._space = space
@@ -52,12 +56,27 @@ class _SharedPrompts(Sequence[str]):
 
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice):
-            return tuple(self)[index]
+            return tuple(self[row] for row in range(len(self))[index])
         row = self._rows[index]
         return unflatten(self._space, row[row < len(self._space.character_set)])
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> tuple[str, ...]:
-        return tuple(self)
+    def __eq__(self, other: object) -> bool:
+        return self[:] == other
+
+    def __ne__(self, other: object) -> bool:
+        return self[:] != other
+
+    def __add__(self, other: Any) -> Any:
+        return self[:] + other
+
+    def __radd__(self, other: Any) -> Any:
+        return other + self[:]
+
+    def __repr__(self) -> str:
+        return repr(self[:])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return tuple, (self[:],)
 
 
 read_from_shared_memory.register(PromptSpace, _SharedPrompts)  # type: ignore[arg-type]

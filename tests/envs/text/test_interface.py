@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import ANY_RULES, TEXT_IDS, TITAN, TITAN_TEXT, action_of, listed_moves, offered, position
 
-from solitaire_env import VARIANTS, Game, Rules, SolitaireEnv, TextInterface
+from solitaire_env import VARIANTS, CutOffReply, Game, Rules, SolitaireEnv, TextInterface
 
 every_id = pytest.mark.parametrize("env_id", TEXT_IDS)
 
@@ -113,6 +113,13 @@ def test_replies_in_a_row_without_a_legal_move_end_the_episode(options, limit):
     assert info.keys() == steps[0][4].keys()
 
 
+def test_a_reply_that_was_cut_off_plays_nothing_and_is_counted_apart():
+    env = at_position("AS", max_illegal_replies=2)
+    assert env.step(CutOffReply("<answer>t0>f</answer>, or rather"))[4]["moves_played"] == 0
+    assert env.step("pass")[2]
+    assert (env.replies, env.illegal_replies, env.cut_off_replies) == (2, 1, 1)
+
+
 @given(st.text(st.characters(exclude_categories=())))
 def test_any_string_is_an_action_and_leads_to_a_prompt_in_the_space(reply):
     env = at_position("AS")
@@ -185,15 +192,15 @@ def test_a_batch_gives_the_prompts_of_single_envs(mode, vector_kwargs):
     options = {"rules": {"ranks": 6}, "max_illegal_replies": 1}
     envs = gym.make_vec(TITAN_TEXT, 2, mode, vector_kwargs, **options)
     first, second = (gym.make(TITAN_TEXT, **options) for _ in range(2))
-    assert envs.reset(seed=4)[0][:] == (first.reset(seed=4)[0], second.reset(seed=5)[0])
+    assert envs.reset(seed=4)[0] == (first.reset(seed=4)[0], second.reset(seed=5)[0])
     prompts, _, terminated, _, info = envs.step(["deal", "🙂"])
     assert tuple(prompts) == (first.step("deal")[0], second.step("🙂")[0])
     assert (terminated.tolist(), info["moves_played"].tolist()) == ([False, True], [1, 0])
     later = envs.step(envs.action_space.sample())[0]
     assert later[1] == second.reset()[0]
-    if vector_kwargs.get("copy", True):
-        assert prompts != later
-        assert later in envs.observation_space
+    assert later in envs.observation_space
+    assert pickle.loads(pickle.dumps(later)) == (later[0], later[1])
+    assert (prompts != later) == vector_kwargs.get("copy", True)
     envs.close()
 
 

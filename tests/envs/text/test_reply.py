@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from solitaire_env import Move, Rules
+from solitaire_env import CutOffReply, Move, Rules, parse_reply
 from solitaire_env.engine.compiled_rules import action_moves
 from solitaire_env.envs.text import reply as reply_module
 from solitaire_env.envs.text.reply import MAX_REPLY_LENGTH, NotAMove, read_reply
@@ -41,6 +41,13 @@ def read(reply):
         "<answer>t0>t1:2, t3>f, fTH>t5, deal</answer> I used the <answer> tag.",
         "<answer>t0>t1:2, t3>f, fTH>t5, deal</answer> and </answer>",
         "<think>t7>f? I should use <answer> tags.</think>\nt0>t1:2, t3>f, fTH>t5, deal",
+        "<think>First idea: <answer>deal</answer>. No.</think>\nt0>t1:2, t3>f, fTH>t5, deal",
+        "The prompt opened this. <answer>deal</answer>? No.</think>t0>t1:2, t3>f, fTH>t5, deal",
+        "<Thinking><answer>deal</answer></Thinking><reasoning>r>f</reasoning>t0>t1:2, t3>f, fTH>t5, deal",
+        "[THINK]<answer>deal</answer>[/THINK]t0>t1:2, t3>f, fTH>t5, deal",
+        "<|channel|>analysis<answer>deal</answer><|channel|>final<|message|>t0>t1:2, t3>f, fTH>t5, deal",
+        "<answer>t0>t1:2, t3>f, fTH>t5, deal</answer><think>Or <answer>deal</answer></think>",
+        "<answer>t0>t1:2, t3>f, fTH>t5, deal</answer><think>Or <answer>deal</answer>, which",
     ],
 )
 def test_these_replies_all_mean_the_same(reply):
@@ -59,6 +66,19 @@ def test_these_replies_all_mean_the_same(reply):
         ("t0>t1, t3>f:1, banana, t4>f", "t0>t1:1 t3>f ?banana"),
         ("I would not deal here", "?i would not deal her..."),
         ("Deal the cards later", "?deal the cards later"),
+        ("<think>I could say <answer>deal</answer>, but", ""),
+        ("Deal, or move first? I will not.", "?deal"),
+        ("<answer>Deal, or move first?</answer>", "?deal"),
+        ("Deal? No.", "?deal? no."),
+        ("Deal. No, wait.", "?deal. no"),
+        ("Deal and hope", "?deal and hope"),
+        ("**Deal**:\nThat buries a card.", "?deal  :"),
+        ("Deal.\nNothing else fits.", "deal ?nothing else fits."),
+        ("t0>f, deal. That is all.", "t0>f deal ?that is all."),
+        ("t0>f fails.", "?t0>f fails."),
+        ("t0>f would be bad", "?t0>f would be bad"),
+        ("t1>f\nt0>f, t2>f?\nt3>f", "t1>f ?t0>f"),
+        ("<answer>t0>f because it fits</answer>", "t0>f ?because it fits"),
         ("dealt", "?dealt"),
         ("t0>t12", "?t0>t12"),
         ("t0>t1:100", "?t0>t1:100"),
@@ -73,6 +93,15 @@ def test_these_replies_all_mean_the_same(reply):
 )
 def test_reading_stops_at_what_is_not_a_move(reply, found):
     assert read(reply) == found
+
+
+def test_parse_reply_returns_the_moves_that_the_env_would_try():
+    reply = "<answer>t0>t5, deal, pass, t1>f</answer>"
+    assert parse_reply(reply) == [Move.parse("t0>t5"), Move.parse("deal")]
+    assert parse_reply(None) == parse_reply(CutOffReply(reply)) == []
+    assert parse_reply(reply.rjust(MAX_REPLY_LENGTH + 1)) == []
+    with pytest.raises(ValueError, match="not a list"):
+        parse_reply([{"role": "assistant", "content": reply}])
 
 
 @st.composite
@@ -103,7 +132,7 @@ def test_any_text_gives_moves_and_at_most_one_short_plain_excerpt(reply):
 @pytest.mark.parametrize(
     ("start", "repeated"),
     [
-        *(("", piece) for piece in ("<answer>", "</answer>", "< ", "`", "```a", "\x1b[1", "1")),
+        *(("", piece) for piece in ("<answer>", "</answer>", "< ", "`", "```a", "</think>", "\x1b[1", "1")),
         *((start, " ") for start in ("<", "</", "<answer", "t", "t0", "t0>", "t0>t1:", "f1")),
         ("t0", "-"),
         ("&#", "9"),
