@@ -3,44 +3,57 @@
 python -m solitaire_agents.examples.language_model titan --model HuggingFaceTB/SmolLM2-135M-Instruct
 python -m solitaire_agents.examples.language_model titan --model NAME --url http://localhost:8000/v1
 
-The first command needs the llm extra. The second sends the key in OPENAI_API_KEY, if that variable is set.
+Both need the llm extra. The second sends the key in OPENAI_API_KEY, if that variable is set.
 """
 
 import argparse
 import json
 import os
+import re
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
-from http import HTTPStatus
-from http.client import HTTPException
 from importlib.util import find_spec
+from multiprocessing.pool import ThreadPool
 from typing import Any
-from urllib.error import HTTPError
-from urllib.request import Request, urlopen
+from urllib.parse import parse_qsl, urlsplit
 
 from solitaire_agents import evaluate_agent
-from solitaire_env import VARIANTS, Rules, TextInterface
+from solitaire_env import VARIANTS, CutOffReply, Rules, TextInterface
 
+HUB_MAX_TOKENS = 1024
 FIRST_RETRY_SECONDS = 1.0
+# The values of `finish_reason` for a reply that the server did not let the model finish.
+CUT_OFF = ("length", "model_length", "max_tokens")
+FAILED = ("error", "abort", "content_filter", "insufficient_system_resource")
 
 
 class HubModel:
-    """A model that runs in this process, with greedy decoding. `name` may also be a folder."""
+    """A model that runs in this process. `name` may also be a folder. A temperature of 0 is greedy."""
 
-    def __init__(self, name: str, max_tokens: int, device: str) -> None:
+    def __init__(self, name: str, max_tokens: int, device: str, temperature: float = 0) -> None:
         import torch
-        from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
+        import transformers as hf
 
-        self.has_encoder = AutoConfig.from_pretrained(name).is_encoder_decoder
-        loader = AutoModelForSeq2SeqLM if self.has_encoder else AutoModelForCausalLM
+        self.has_encoder = hf.AutoConfig.from_pretrained(name).is_encoder_decoder
+        loader = hf.AutoModelForSeq2SeqLM if self.has_encoder else hf.AutoModelForCausalLM
         dtype = torch.float32 if device == "cpu" else "auto"  # Most CPUs are slow in half precision.
         self.model = loader.from_pretrained(name, dtype=dtype).to(device)
-        self.tokenizer = AutoTokenizer.from_pretrained(
-            name, padding_side="right" if self.has_encoder else "left"
-        )
+        side = "right" if self.has_encoder else "left"
+        self.tokenizer = hf.AutoTokenizer.from_pretrained(name, padding_side=side)
         self.tokenizer.pad_token = self.tokenizer.pad_token or self.tokenizer.eos_token
+        # Keep only the checkpoint's token ids, because its penalties and beams would change the play.
+        stored = self.model.generation_config
+        ends = stored.eos_token_id if isinstance(stored.eos_token_id, list) else [stored.eos_token_id]
+        self.ends = sorted({*ends, self.tokenizer.eos_token_id} - {None})
+        self.model.generation_config = hf.GenerationConfig(
+            bos_token_id=stored.bos_token_id,
+            decoder_start_token_id=stored.decoder_start_token_id,
+            eos_token_id=self.ends,
+            pad_token_id=self.tokenizer.pad_token_id,
+            **({"do_sample": True, "temperature": temperature, "top_k": 0} if temperature else {}),
+        )
         self.max_tokens = max_tokens
+        self.decoding = {"max_tokens": max_tokens, "temperature": temperature}
 
     def __call__(self, prompts: list[str], masks: Any) -> list[str]:
         batching = {"padding": True, "return_tensors": "pt"}
@@ -51,67 +64,109 @@ class HubModel:
             )
         else:
             inputs = self.tokenizer(prompts, **batching)
-        tokens = self.model.generate(
-            **inputs.to(self.model.device),
-            max_new_tokens=self.max_tokens,
-            do_sample=False,
-            pad_token_id=self.tokenizer.pad_token_id,
-        )
-        # The output of a decoder-only model begins with the prompt.
-        start = 0 if self.has_encoder else inputs["input_ids"].shape[1]
-        replies: list[str] = self.tokenizer.batch_decode(tokens[:, start:], skip_special_tokens=True)
-        return replies
+        length = inputs["input_ids"].shape[1]
+        context = getattr(self.model.config.get_text_config(), "max_position_embeddings", sys.maxsize)
+        if length >= context:
+            raise ValueError(f"a prompt of {length} tokens fills the model's context of {context}")
+        start = 1 if self.has_encoder else length  # The output begins with a start token, or with the prompt.
+        limit = min(self.max_tokens, context - start)
+        tokens = self.model.generate(**inputs.to(self.model.device), max_new_tokens=limit)
+        return [self.decode(row) for row in tokens[:, start:].tolist()]
+
+    def decode(self, tokens: list[int]) -> str:
+        """Special tokens are kept, because some models mark their reasoning with them."""
+        end = next((index for index, token in enumerate(tokens) if token in self.ends), None)
+        text: str = self.tokenizer.decode(tokens[:end])
+        return CutOffReply(text) if end is None else text
 
 
 class ServedModel:
-    """A model behind the chat completions API. The prompts of a batch are sent at the same time."""
+    """A model behind the chat completions API. The prompts of a batch are sent at the same time.
 
-    def __init__(self, name: str, max_tokens: int, url: str, timeout: float, retries: int) -> None:
-        self.settings = {"model": name, "max_tokens": max_tokens}
-        base_url = url.rstrip("/").removesuffix("/chat/completions")
-        self.url = f"{base_url}/chat/completions"
-        self.timeout = timeout
-        self.retries = retries
+    A token limit or a temperature of None is not sent, because some models accept only their default.
+    """
 
-    def __call__(self, prompts: list[str], masks: Any) -> list[str | None]:
-        with ThreadPoolExecutor(len(prompts)) as pool:
-            return list(pool.map(self.ask, prompts))
+    def __init__(
+        self,
+        name: str,
+        max_tokens: int | None,
+        url: str,
+        timeout: float,
+        retries: int,
+        temperature: float | None = None,
+    ) -> None:
+        import openai
 
-    def ask(self, prompt: str) -> str | None:
-        """Send a prompt, and retry after failures that may be temporary.
+        key = os.environ.get("OPENAI_API_KEY", "").strip()
+        if not re.fullmatch("[!-~]*", key):
+            raise ValueError(
+                "OPENAI_API_KEY has a space or a character that is not ASCII, such as a curly quote"
+            )
+        address = urlsplit(url)
+        query = dict(parse_qsl(address.query, keep_blank_values=True))
+        path = address.path.rstrip("/").removesuffix("/chat/completions")
+        self.client = openai.OpenAI(
+            base_url=address._replace(path=path, query="").geturl(),
+            default_query=query,
+            api_key=key or "none",
+            timeout=timeout,
+            max_retries=retries,
+        )
+        self.secrets = [key, address.password, *(value for value in query.values() if len(value) > 10)]
+        decoding = {"max_tokens": max_tokens, "temperature": temperature}
+        self.settings = {"model": name} | {key: value for key, value in decoding.items() if value is not None}
+        self.decoding = {key: self.settings.get(key, "the server's default") for key in decoding}
 
-        If the last attempt fails too, this raises, so that a failure is never scored as the model's reply.
-        """
-        for attempt in range(self.retries):
+    def __call__(self, prompts: list[str], masks: Any) -> list[str]:
+        with ThreadPool(len(prompts)) as pool:  # Unlike an executor, it does not wait on Ctrl-C.
+            return pool.map(self.ask, prompts)
+
+    def ask(self, prompt: str) -> str:
+        """Return the model's reply. A failure that persists raises, so that it is never scored as a reply."""
+        # The client retries HTTP errors. This loop is for gateways that report a failure with status 200.
+        for attempt in range(self.client.max_retries + 1):
+            time.sleep(FIRST_RETRY_SECONDS * (2**attempt // 2))
+            body = self.post(prompt)
             try:
-                return self.post(prompt)
-            except ConnectionError:
-                time.sleep(FIRST_RETRY_SECONDS * 2**attempt)
+                answer = json.loads(body)
+                choice = answer if answer.get("error") else answer["choices"][0]
+                if not choice.get("error") and choice.get("finish_reason") not in FAILED:
+                    text = text_of(choice["message"].get("content") or choice["message"].get("refusal") or "")
+                    return CutOffReply(text) if choice.get("finish_reason") in CUT_OFF else text
+            except (ValueError, LookupError, TypeError, AttributeError):
+                raise self.failure(f"the server's answer is not a chat completion: {body}") from None
+        raise self.failure(f"the server failed: {json.dumps(choice)}")
+
+    def post(self, prompt: str) -> str:
+        import openai
+
+        settings: dict[str, Any] = self.settings
+        try:
+            completions = self.client.chat.completions.with_raw_response
+            return completions.create(messages=[{"role": "user", "content": prompt}], **settings).text
+        except openai.APIConnectionError as error:
+            raise self.failure(f"the server did not answer: {error.__cause__ or error}") from None
+        except openai.APIStatusError as error:
+            said = error.response.text
+            refuses_name = re.search("max_completion_tokens|(?i:unsupported|not supported).*max_tokens", said)
+            if "max_tokens" not in settings or not refuses_name:
+                raise self.failure(f"the server answered {error.status_code}: {said}") from None
+        # Some servers refuse the limit's older name. It is tried first, since others ignore the newer one.
+        self.settings = {key.replace("max_", "max_completion_"): value for key, value in settings.items()}
         return self.post(prompt)
 
-    def post(self, prompt: str) -> str | None:
-        """Send one request. A failure that may be temporary raises `ConnectionError`."""
-        body = self.settings | {"messages": [{"role": "user", "content": prompt}]}
-        request = Request(self.url, json.dumps(body).encode(), {"Content-Type": "application/json"})
-        key = os.environ.get("OPENAI_API_KEY", "").strip()
-        if key:
-            request.add_unredirected_header("Authorization", f"Bearer {key}")
-        try:
-            with urlopen(request, timeout=self.timeout) as response:
-                data = response.read()
-        except HTTPError as error:
-            is_temporary = error.code >= 500 or error.code == HTTPStatus.TOO_MANY_REQUESTS
-            message = f"the server answered {error.code}: {error.read(200).decode(errors='replace')}"
-            if is_temporary:
-                raise ConnectionError(message) from None
-            raise RuntimeError(message) from None
-        except (OSError, HTTPException) as error:
-            raise ConnectionError(f"the server did not answer: {error}") from None
-        try:
-            reply: str | None = json.loads(data)["choices"][0]["message"].get("content")
-        except (ValueError, LookupError, TypeError, AttributeError):
-            raise RuntimeError(f"the server's answer is not a chat completion: {data[:200]!r}") from None
-        return reply
+    def failure(self, message: str) -> RuntimeError:
+        """The error for a failure. Servers may quote a key, and errors go into logs, so keys are removed."""
+        for secret in filter(None, self.secrets):
+            message = message.replace(secret, "[hidden]")
+        return RuntimeError(message[:400])
+
+
+def text_of(content: Any) -> str:
+    """The text of a message's content, which may be a list of parts with the reasoning among them."""
+    if isinstance(content, str):
+        return content
+    return "".join(part["text"] for part in content if part["type"] in ("text", "output_text"))
 
 
 def parse_flags() -> argparse.Namespace:
@@ -119,9 +174,12 @@ def parse_flags() -> argparse.Namespace:
     parser.add_argument("variant", nargs="?", default="titan", choices=VARIANTS)
     parser.add_argument("--model", required=True, help="the model's name on the hub or server, or a folder")
     parser.add_argument("--url", help="the base URL of an OpenAI-compatible server")
-    parser.add_argument("--max-tokens", type=int, default=1024, help="the limit on the tokens in a reply")
+    parser.add_argument(
+        "--max-tokens", type=int, help=f"of a reply; {HUB_MAX_TOKENS}, or no limit with --url"
+    )
+    parser.add_argument("--temperature", type=float, help="0 (greedy), or the server's default with --url")
     parser.add_argument("--device", default="cpu", help="the device for a model from the hub, such as cuda")
-    parser.add_argument("--timeout", type=float, default=300, help="seconds to wait for the server")
+    parser.add_argument("--timeout", type=float, default=1800, help="seconds to wait for the server")
     parser.add_argument("--retries", type=int, default=5, help="how many times to retry a failed request")
     parser.add_argument("--ranks", type=int, default=13, help="fewer ranks make a shorter, easier game")
     parser.add_argument("--deals", type=int, default=100)
@@ -132,26 +190,35 @@ def parse_flags() -> argparse.Namespace:
     flags = parser.parse_args()
     if flags.url is not None and not flags.url.startswith(("http://", "https://")):
         parser.error("--url must start with http:// or https://")
-    if not flags.url and not (find_spec("transformers") and find_spec("torch")):
-        parser.error('a model from the hub needs the llm extra: pip install "solitaire-env[llm]"')
+    if (
+        flags.retries < 0
+        or (flags.temperature or 0) < 0
+        or (flags.max_tokens is not None and flags.max_tokens < 1)
+    ):
+        parser.error("--retries and --temperature must be at least 0, and --max-tokens at least 1")
+    if not all(map(find_spec, ["openai"] if flags.url else ["transformers", "torch"])):
+        parser.error('this example needs the llm extra: pip install "solitaire-env[llm]"')
     return flags
 
 
 def make_model(flags: argparse.Namespace) -> HubModel | ServedModel:
     if flags.url:
-        return ServedModel(flags.model, flags.max_tokens, flags.url, flags.timeout, flags.retries)
-    return HubModel(flags.model, flags.max_tokens, flags.device)
+        return ServedModel(
+            flags.model, flags.max_tokens, flags.url, flags.timeout, flags.retries, flags.temperature
+        )
+    return HubModel(flags.model, flags.max_tokens or HUB_MAX_TOKENS, flags.device, flags.temperature or 0)
 
 
 def main() -> None:
     flags = parse_flags()
     try:
+        model = make_model(flags)
         evaluation = evaluate_agent(
             Rules.of(flags.variant, ranks=flags.ranks),
-            make_model(flags),
+            model,
             wrap=TextInterface,
             name=flags.model,
-            details={"max_tokens": flags.max_tokens},
+            details=model.decoding,
             deals=flags.deals,
             split=flags.split,
             batch_size=flags.batch_size,
@@ -163,6 +230,8 @@ def main() -> None:
     except (ValueError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(1)
+    except KeyboardInterrupt:
+        sys.exit(130)
     print(evaluation)
 
 

@@ -7,7 +7,7 @@ from support import read_lines
 
 from solitaire_agents import check_results, evaluate_agent, export_results
 from solitaire_agents.examples import language_model
-from solitaire_env import Rules
+from solitaire_env import CutOffReply, Rules
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
@@ -50,7 +50,7 @@ def test_trl_trains_on_the_export(tmp_path):
     settings = {"max_steps": 1, "per_device_train_batch_size": 1, "max_length": None, "save_strategy": "no"}
     trainer = SFTTrainer(
         LlamaForCausalLM(LlamaConfig(vocab_size=len(tokenizer), **sizes)),
-        SFTConfig("model", use_cpu=True, bf16=False, report_to="none", **settings),
+        SFTConfig("model", use_cpu=True, bf16=False, report_to="none", assistant_only_loss=True, **settings),
         train_dataset=dataset,
         processing_class=tokenizer,
     )
@@ -78,3 +78,36 @@ def test_a_reply_leaves_out_the_prompt_and_does_not_depend_on_the_batch(name, qu
     [alone] = model([question], None)
     assert alone.startswith(answer)
     assert model([f"This prompt is longer, so the other is padded. {question}", question], None)[1] == alone
+
+
+def save_tiny_model(folder, **decoding):
+    """A random model with 16 positions, whose words include no end token."""
+    import torch
+    from tokenizers import Tokenizer, models, pre_tokenizers
+    from transformers import GPT2Config, GPT2LMHeadModel, PreTrainedTokenizerFast
+
+    words = Tokenizer(models.WordLevel({word: index for index, word in enumerate("abcdefgh.")}, "a"))
+    words.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
+    PreTrainedTokenizerFast(tokenizer_object=words, eos_token=".", pad_token="a").save_pretrained(folder)
+    torch.manual_seed(0)
+    model = GPT2LMHeadModel(GPT2Config(vocab_size=8, n_positions=16, n_embd=8, n_layer=1, n_head=1))
+    model.generation_config.update(**decoding)
+    model.save_pretrained(folder)
+    return folder
+
+
+def test_only_the_temperature_changes_the_decoding():
+    plain, tuned = save_tiny_model("plain"), save_tiny_model("tuned", repetition_penalty=9.0, num_beams=3)
+    greedy, inherited, sampled = (
+        language_model.HubModel(folder, 8, "cpu", temperature)(["b c", "d e"], None)
+        for folder, temperature in [(plain, 0), (tuned, 0), (plain, 1)]
+    )
+    assert greedy == inherited != sampled
+
+
+def test_a_reply_is_cut_off_at_the_end_of_the_context():
+    model = language_model.HubModel(save_tiny_model("model"), 1024, "cpu")
+    [reply] = model(["b " * 10], None)
+    assert (type(reply), len(reply.split())) == (CutOffReply, 6)
+    with pytest.raises(ValueError, match="fills the model's context of 16"):
+        model(["b " * 16], None)

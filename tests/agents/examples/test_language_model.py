@@ -1,6 +1,7 @@
 """The language model example, against a chat completions server that the tests start on loopback."""
 
 import json
+import signal
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -9,13 +10,16 @@ from support import listed_moves, read_lines
 
 from solitaire_agents import check_results
 from solitaire_agents.examples import language_model
+from solitaire_env import CutOffReply
 
+KEY = "made-up-key"
+CTRL_C = "Ctrl-C"
 SILENCE = "silence"
 HANG_UP = "hang up"
 
 
-def completion(content):
-    return 200, json.dumps({"choices": [{"message": {"role": "assistant", "content": content}}]})
+def completion(content, reason="stop"):
+    return 200, json.dumps({"choices": [{"message": {"content": content}, "finish_reason": reason}]})
 
 
 def replies_in(game):
@@ -29,13 +33,16 @@ class Handler(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.requests.append((self.path, self.headers["Authorization"], body))
         response = self.server.script.pop(0) if self.server.script else None
-        if response == SILENCE:
+        if response == CTRL_C:
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        if response in (SILENCE, CTRL_C):
             self.server.finished.wait()
         elif response != HANG_UP:
             moves = listed_moves(body["messages"][0]["content"])
             move = next((move for move in moves if move.endswith((">f", "deal"))), "I give up")
             status, text = response or completion(f"Let me think.\n<answer>{move}</answer>")
             self.send_response(status)
+            self.send_header("Retry-After", "0.01")
             self.end_headers()
             self.wfile.write(text.encode())
 
@@ -46,7 +53,7 @@ class Handler(BaseHTTPRequestHandler):
 @pytest.fixture
 def server(monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setenv("OPENAI_API_KEY", "the-test's-key")
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
     monkeypatch.setattr(language_model, "FIRST_RETRY_SECONDS", 0)
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.requests = []
@@ -77,17 +84,52 @@ def example(server, monkeypatch, capsys):
 
 
 def test_a_served_model_plays_games_that_pass_the_audit(server, example):
-    status, printed = example("--deals 3 --max-tokens 77 --out games.jsonl")
+    status, printed = example("--deals 3 --out games.jsonl")
     assert (status, "mine on giant ranks=3" in printed) == (0, True)
     assert check_results("games.jsonl").fault_count == 0
     assert len(server.requests) == sum(map(replies_in, read_lines("games.jsonl")[1:]))
     path, authorization, body = server.requests[0]
-    assert (path, authorization) == ("/v1/chat/completions", "Bearer the-test's-key")
-    assert (body["model"], body["max_tokens"]) == ("mine", 77)
+    assert (path, authorization) == ("/v1/chat/completions", f"Bearer {KEY}")
+    assert (body["model"], body.keys()) == ("mine", {"model", "messages"})
+    assert """'temperature': "the server's default\"""" in printed
+
+
+def test_the_decoding_is_sent_as_the_server_takes_it_and_is_recorded(server, example):
+    server.script = [(400, "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead.")]
+    url = f"http://127.0.0.1:{server.server_port}/mine/chat/completions?api-version=3"
+    status, printed = example(f"--deals 1 --max-tokens 77 --temperature 0 --url {url}")
+    assert (status, "{'max_tokens': 77, 'temperature': 0.0}" in printed) == (0, True)
+    paths, _, (refused, *accepted) = zip(*server.requests, strict=True)
+    assert set(paths) == {"/mine/chat/completions?api-version=3"}
+    assert (refused["max_tokens"], refused["temperature"]) == (77, 0)
+    assert all(body["max_completion_tokens"] == 77 and "max_tokens" not in body for body in accepted)
+
+
+def test_only_the_text_parts_are_the_reply_and_a_cut_off_one_is_marked(server):
+    parts = [{"type": "thinking", "text": "<answer>deal</answer>"}, {"type": "text", "text": "t0>f"}]
+    server.script = [completion(parts), completion(None, "length")]
+    model = language_model.ServedModel("mine", None, f"http://127.0.0.1:{server.server_port}", 60, 0)
+    replies = [model.ask("prompt") for _ in range(2)]
+    assert [(reply, type(reply)) for reply in replies] == [("t0>f", str), ("", CutOffReply)]
+
+
+def test_ctrl_c_does_not_wait_for_the_server(server, example):
+    server.script = [CTRL_C]
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        assert example("--deals 1")[0] == 130
+    finally:
+        signal.signal(signal.SIGINT, handler)
+
+
+def test_a_key_that_cannot_be_sent_is_refused_without_being_printed(example, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", f"“{KEY}”")
+    status, printed = example("--deals 1")
+    assert (status, "curly quote" in printed, KEY in printed) == (1, True, False)
 
 
 def test_temporary_failures_are_retried_and_a_reply_without_text_is_scored(server, example):
-    server.script = [(429, "slow down"), (503, "busy"), HANG_UP, *[completion(None)] * 3]
+    server.script = [(429, "slow down"), (503, "busy"), completion("", "error"), *[completion(None)] * 3]
     status, printed = example("--deals 1 --retries 3")
     assert (status, "resigned 1" in printed, len(server.requests)) == (0, True, 6)
 
@@ -98,7 +140,9 @@ def test_temporary_failures_are_retried_and_a_reply_without_text_is_scored(serve
         (SILENCE, 2, "timed out"),
         (HANG_UP, 2, "did not answer"),
         ((500, "out of memory"), 2, "answered 500: out of memory"),
-        ((401, "wrong key"), 1, "answered 401: wrong key"),
+        ((401, f"wrong key {KEY}"), 1, "answered 401: wrong key [hidden]"),
+        (completion("<answer>deal", "error"), 2, "the server failed"),
+        ((200, '{"error": {"message": "backend gone"}}'), 2, "backend gone"),
         ((200, "<html>"), 1, "not a chat completion"),
         ((200, '{"choices": []}'), 1, "not a chat completion"),
     ],
