@@ -8,23 +8,26 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from solitaire_env import EnvOptions, Move, Rules
-from solitaire_env.engine.checks import InputError, check_integer
+from solitaire_env import EnvOptions, Move, Rules, Simulator
+from solitaire_env.engine.checks import InputError, check_integer, to_numpy
 from solitaire_env.engine.compiled_rules import action_moves
 from solitaire_env.features.board_layout import BOARD_SIZE
 
 from ..search.afterstates import check_masks
 from ..search.boards import Boards, as_boards, play_actions, rows_left
-from ..search.halving import Ranking
 from ..search.planner import Planner
-from ..search.probability import win_probability
+from ..search.probability import MAX_SAMPLES, WinEstimator
 from ..search.strategies import STRATEGIES
-from ..search.value import Logits, NetworkValue, ValueFunction, logit, sigmoid
+from ..search.tree import Mask
+from ..search.value import Logits, NetworkValue, ValueFunction
 from ..storage.weights import Weights
 from .agent import AgentError, Games, Masks, Observations, reporting_agent_errors
 from .baselines import GreedyAgent
 
 _LARGEST_LOGIT = 1e300  # An infinite logit is reduced to this, so that logits can be subtracted.
+_NEW_ROWS = (
+    1 << 63
+)  # The seed is XORed with this, so that plans are not measured on the rows that chose them.
 
 
 class Plan(NamedTuple):
@@ -34,7 +37,8 @@ class Plan(NamedTuple):
         moves: The moves, ending in the deal. After the last deal, they win or are the best line found.
         actions: The same moves as actions of the full action table.
         board: The position that the plan deals from, or after the last deal, the one where it ends.
-        win_probability: The chance of winning with this plan, on the scale of `win_probability`.
+        win_probability: The mean of `win_probability` after a row is dealt onto `board`. After the last deal,
+            1 if the plan wins and otherwise 0.
     """
 
     moves: list[Move]
@@ -82,41 +86,48 @@ class SearchAgent(GreedyAgent):
         self._plans[game] = _Plan(seed)
 
     def plans(
-        self, board: ArrayLike, mask: ArrayLike | None = None, *, count: int = 4, seed: int = 0
+        self,
+        board: ArrayLike,
+        mask: ArrayLike | None = None,
+        *,
+        count: int = 4,
+        seed: int = 0,
+        samples: int = 128,
     ) -> list[Plan]:
-        """The best ways to play from a board up to the next deal, the best first.
+        """The best ways to play from a board up to the next deal, in the order that the search prefers.
 
         After the last deal there is one plan: a win if the search finds one, and otherwise its best line.
+        The win probabilities are measured after the search, on new rows, so their order can differ.
 
         Args:
             board: One `"board"` observation.
             mask: Its action mask. Each plan begins with an action that it allows.
             count: The most plans to return.
             seed: Chooses the sampled deals. With the seed given to `start`, `act` plays the first plan.
+            samples: The number of rows of cards that each win probability is averaged over.
         """
         count = check_integer("count", count, 1)
-        found, rows, logits = self._rank(board, mask, check_integer("seed", seed, 0), at_least_one=True)
-        if rows_left(found.boards[0]):
-            # The estimate for the best plan sets the level, and the search's logits set the differences.
-            level = logit(win_probability(self.rules, found.boards[rows[0]]))
-            chances = sigmoid(level + (logits[:count] - logits[0]))
-        else:
-            chances = found.won.astype(np.float64)
+        samples = check_integer("samples", samples, 1, MAX_SAMPLES)
+        seed = check_integer("seed", seed, 0)
+        boards, masks = self._check_board(board, mask)
+        lines, ends, won = self._best_lines(boards, masks, count, seed)
+        chances = won.astype(np.float64)
+        if rows_left(boards[0]):
+            chances = WinEstimator(self.rules).mean_after_dealing(ends, samples, seed ^ _NEW_ROWS)
         moves = action_moves(self.rules)
-        plans = []
-        for row, chance in zip(rows[:count], chances.tolist(), strict=True):
-            actions = found.actions(row)
-            plans.append(Plan([moves[one] for one in actions], actions, found.boards[row].copy(), chance))
-        return plans
+        return [
+            Plan([moves[action] for action in actions], actions, end, chance)
+            for actions, end, chance in zip(lines, ends, chances.tolist(), strict=True)
+        ]
 
     def plan(self, board: ArrayLike, seed: int, mask: ArrayLike | None = None) -> list[int]:
         """The actions of the best plan. There are none if the search finds no position to deal from."""
-        found, rows, _ = self._rank(board, mask, seed, at_least_one=False)
+        found, rows, _ = self._planner.rank(*self._check_board(board, mask), seed, at_least_one=False)
         return found.actions(rows[0]) if len(rows) else []
 
     def act(self, observations: Observations, masks: Masks, games: Games) -> NDArray[np.int64]:
         boards = np.array(observations[:, :BOARD_SIZE], np.uint8, order="C")
-        plans = [self._plans[game] for game in games.tolist()]
+        plans = [self._plans.setdefault(game, _Plan(seed=0)) for game in games.tolist()]
         actions = np.empty(len(plans), np.int64)
         unplanned = []
         for row, plan in enumerate(plans):
@@ -137,12 +148,30 @@ class SearchAgent(GreedyAgent):
             plans[row].board = b"" if action == deal else boards[row].tobytes()
         return actions
 
-    def _rank(self, board: ArrayLike, mask: ArrayLike | None, seed: int, *, at_least_one: bool) -> Ranking:
+    def _check_board(self, board: ArrayLike, mask: ArrayLike | None) -> tuple[Boards, Mask | None]:
         boards = as_boards(self.rules, board)
         if len(boards) != 1:
             raise InputError(f"expected one board, not a batch of shape {np.shape(board)}")
-        masks = None if mask is None else check_masks(self.rules, mask, 1)
-        return self._planner.rank(boards, masks, seed, at_least_one=at_least_one)
+        return boards, None if mask is None else check_masks(self.rules, mask, boards)
+
+    def _best_lines(
+        self, board: Boards, mask: Mask | None, count: int, seed: int
+    ) -> tuple[list[list[int]], Boards, NDArray[np.bool_]]:
+        """The actions of the best plans, their afterstates, and whether each wins."""
+        found, ranked, _ = self._planner.rank(board, mask, seed)
+        rows = [row for row in ranked if mask is None or mask[0, found.actions(row)[:1]].all()][:count]
+        if rows:
+            return [found.actions(row) for row in rows], found.boards[rows], found.won[rows]
+        # The mask allows only moves that the search prunes, so play one of them and search from there.
+        assert mask is not None
+        simulator = Simulator(self.rules)
+        start = simulator.observe(simulator.from_observations(board, 0))
+        allowed = np.flatnonzero(np.logical_and(start.masks, mask)).tolist()
+        if not allowed:
+            raise InputError("the mask allows no legal move of this board")
+        after = simulator.step(start.states, allowed[:1])
+        lines, ends, won = self._best_lines(after.observations, after.masks, count, seed)
+        return [allowed[:1] + line for line in lines], ends, won
 
 
 class CheckedValue:
@@ -154,7 +183,7 @@ class CheckedValue:
     def __call__(self, boards: Boards) -> Logits:
         with reporting_agent_errors(role="value function"):
             result = self._function(np.array(boards))  # a copy, which the function may change
-            logits = np.asarray(result.detach().cpu() if hasattr(result, "detach") else result)
+            logits = to_numpy(result)
         if logits.shape != (len(boards),) or logits.dtype.kind not in "biuf":
             raise AgentError(
                 f"for {len(boards)} boards the value function returned {logits.dtype} of shape "

@@ -20,7 +20,7 @@ from solitaire_env.features.board_layout import BOARD_SIZE, read_board, write_po
 from solitaire_env.features.masks import as_masks
 from solitaire_env.features.measures import Floats
 
-from .boards import Boards, as_boards
+from .boards import Boards, as_boards, rows_left
 from .scores import Scores
 from .tree import (
     NO_NODE,
@@ -97,7 +97,7 @@ def afterstates(
     roots = as_boards(rules, boards)
     nodes = check_integer("nodes", nodes, 1, MAX_SEARCH_NODES)
     count = min(check_integer("count", count, 1), nodes + MAX_MOVES)
-    allowed = None if masks is None else check_masks(rules, masks, len(roots))
+    allowed = None if masks is None else check_masks(rules, masks, roots)
     threads = min(check_integer("num_threads", num_threads, 1, MAX_THREADS), len(roots))
     parts: dict[int, Afterstates] = {}
 
@@ -112,11 +112,13 @@ def afterstates(
     return concatenate([parts[start] for start in sorted(parts)])
 
 
-def check_masks(rules: Rules, masks: ArrayLike, count: int) -> Mask:
-    """One action mask for each of `count` boards, as kernels take them."""
+def check_masks(rules: Rules, masks: ArrayLike, boards: Boards) -> Mask:
+    """One action mask for each board, as kernels take them. Only a game that has ended has an empty one."""
     allowed = np.atleast_2d(as_masks(masks))
-    if allowed.shape != (shape := (count, len(action_moves(rules)))):
+    if allowed.shape != (shape := (len(boards), len(action_moves(rules)))):
         raise InputError(f"expected masks of shape {shape}, one for each board, not {np.shape(masks)}")
+    if (empty := ~allowed.any(axis=1) & (rows_left(boards) > 0)).any():
+        raise InputError(f"the mask of board {empty.argmax()} allows no action; 1 marks an allowed action")
     return np.array(allowed, np.int8, order="C")
 
 

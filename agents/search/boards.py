@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from solitaire_env.engine.cards import MAX_CARDS, PACK_SIZE
-from solitaire_env.engine.checks import InputError
+from solitaire_env.engine.checks import InputError, to_numpy
 from solitaire_env.engine.compiled_rules import compile_rules
 from solitaire_env.engine.compiler import Records, kernel
 from solitaire_env.engine.compiler.intrinsics import copy_bytes
@@ -24,7 +24,7 @@ Boards: TypeAlias = NDArray[np.uint8]
 
 def as_boards(rules: Rules, observations: ArrayLike) -> Boards:
     """Check one board or a batch against the rules, and remove the stock's order if it is shown."""
-    given = np.asarray(observations)
+    given = to_numpy(observations)
     if given.ndim > 2:
         raise InputError(f"expected one board or a list of them, not shape {given.shape}")
     read_positions(rules, given)

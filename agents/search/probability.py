@@ -9,6 +9,7 @@ the game is played out on sampled stocks.
 import json
 from functools import cache
 from importlib.resources import files
+from itertools import islice
 from typing import TypeAlias
 from zlib import crc32
 
@@ -27,6 +28,7 @@ from ..storage.weights import Weights, shipped_weights
 from .afterstates import Afterstates, find_afterstates
 from .boards import Boards, as_boards, deal_rows, rows_left, unseen_cards
 from .planner import Planner, endgame_nodes
+from .sampling import stratified_stocks
 from .strategies import STRATEGIES
 from .tree import Indices
 from .trials import by_board
@@ -109,6 +111,13 @@ class WinEstimator:
     def after_dealing(self, boards: Boards, stocks: Cards) -> Chances:
         """The win probability after the first row of each board's sampled stock is dealt onto it."""
         return self.along(deal_rows(self.rules, boards, stocks[:, :COLUMNS]), stocks[:, COLUMNS:])
+
+    def mean_after_dealing(self, afterstates: Boards, samples: int, seed: int) -> Chances:
+        """The chance of winning after dealing from each afterstate of a round, on the same stocks."""
+        stocks = np.array(list(islice(stratified_stocks(afterstates[0], seed), samples)))
+        return np.array(
+            [self.after_dealing(np.tile(board, (samples, 1)), stocks).mean() for board in afterstates]
+        )
 
     def calibrated(self, boards: Boards) -> Chances:
         """The estimate without play-outs, for boards that have a stock. Without a calibration it is 0.5."""

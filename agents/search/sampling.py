@@ -20,15 +20,20 @@ def independent_rows(board: Boards, seed: int) -> Iterator[Cards]:
 
 
 def stratified_rows(board: Boards, seed: int) -> Iterator[Cards]:
-    """Like `independent_rows`, but by Latin hypercube sampling, which lowers the variance of a mean.
+    """Like `independent_rows`, but the first rows of `stratified_stocks`."""
+    return (stock[:COLUMNS] for stock in stratified_stocks(board, seed))
 
-    With n unseen cards, each block of n rows deals every card onto every column exactly once.
+
+def stratified_stocks(board: Boards, seed: int) -> Iterator[Cards]:
+    """An endless series of orders of the stock, by Latin hypercube sampling, for means of lower variance.
+
+    With n unseen cards, each block of n stocks has every card at every place exactly once.
     """
     unseen = unseen_cards(board)
     places = np.arange(len(unseen), dtype=np.int8)
     for block in count():
         cards = _shuffled(unseen, seed, 2 * block)
-        offsets = _shuffled(places, seed, 2 * block + 1)[:COLUMNS].astype(np.int64)
+        offsets = _shuffled(places, seed, 2 * block + 1).astype(np.int64)
         yield from cards[(places[:, None] + offsets) % len(cards)]
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import DATA, board_of, read_lines
+from support import DATA, board_of, position, read_lines
 
 from solitaire_agents import (
     AgentError,
@@ -20,7 +20,7 @@ from solitaire_agents import (
     win_probability,
 )
 from solitaire_agents.storage.weights import shipped_weights
-from solitaire_env import VARIANTS, Game, Rules, SolitaireEnv, split_board
+from solitaire_env import VARIANTS, Game, Rules, Simulator, SolitaireEnv, split_board
 
 SLOT = np.array([0])
 SHORT = Rules.of("titan", ranks=8)
@@ -55,9 +55,9 @@ def test_every_plan_replays_and_the_first_is_the_one_played(rules, nodes):
     search.start(0, seed=5)
     board, info = env.reset(options={"deal": 1_000_001})
     for _ in range(rules.ranks - rules.opening_rows + 1):
-        plans = search.plans(board, info["action_mask"], count=3, seed=5)
+        plans = search.plans(board, info["action_mask"], count=3, seed=5, samples=2)
         chances = [plan.win_probability for plan in plans]
-        assert 1 >= chances[0] == max(chances) >= min(chances) == chances[-1] >= 0
+        assert 0 <= min(chances) <= max(chances) <= 1
         for plan in plans:
             assert plan.moves == [env.moves[action] for action in plan.actions]
             reached = [trial.reset(options={"states": env.states})[0]]
@@ -70,7 +70,7 @@ def test_every_plan_replays_and_the_first_is_the_one_played(rules, nodes):
     assert chances == [info["is_success"]]
 
 
-def test_plans_do_not_depend_on_the_stocks_order_and_share_the_scale_of_win_probability():
+def test_plans_do_not_depend_on_the_stocks_order():
     game, search = Game(deal=1_000_000), make_agent("search", "titan", nodes=8000)
     shown = SolitaireEnv("titan", perfect_information=True)
     first, second = (search.plans(shown.reset(options={"game": one})[0]) for one in (game, game.redealt(1)))
@@ -78,14 +78,36 @@ def test_plans_do_not_depend_on_the_stocks_order_and_share_the_scale_of_win_prob
         (plan.moves, plan.win_probability) for plan in second
     ]
     assert len(first) == 4
-    assert first[0].win_probability == pytest.approx(win_probability("titan", first[0].board)[0])
+
+
+def test_a_plans_probability_is_that_of_dealing_from_its_board():
+    board, sim = board_of(Game(deal=7)), Simulator("titan")
+    search = make_agent("search", "titan", nodes=3000)
+    deal_now = search.plans(board, np.arange(1153) == 1152)
+    assert [plan.actions for plan in deal_now] == [[1152]]
+    for plan in deal_now + search.plans(board):
+        dealt = sim.step(sim.from_observations(np.tile(plan.board, (500, 1)), 0), [1152] * 500).observations
+        assert plan.win_probability == pytest.approx(win_probability("titan", dealt).mean(), abs=0.04)
+
+
+def test_every_plan_begins_with_an_action_that_the_mask_allows():
+    board, info = SolitaireEnv().reset(
+        options={"game": position("titan", "9H 8S 7H", "8C", "2H", foundations="AS")}
+    )
+    search = make_agent("search", "titan", nodes=300)
+    for action in np.flatnonzero(info["action_mask"]):
+        plans = search.plans(board, np.arange(1153) == action, samples=1)
+        assert {plan.actions[0] for plan in plans} == {action}
+    with pytest.raises(ValueError, match="allows no action"):
+        search.plans(board, np.zeros(1153))
+    with pytest.raises(ValueError, match="allows no legal move"):
+        search.plans(board, 1 - info["action_mask"])
 
 
 def test_asked_about_a_position_off_its_plan_it_plans_again():
     env, rng = SolitaireEnv("titan"), np.random.default_rng(0)
     expert, fresh = (make_agent("search", "titan", nodes=500) for _ in range(2))
     board, info = env.reset(options={"deal": 1_000_000})
-    expert.start(0, seed=0)
     followed, checked = True, 0
     for _ in range(40):
         label = act(expert, board, info)
@@ -109,7 +131,9 @@ def test_a_users_value_ranks_the_plans_and_is_called_in_batches():
         boards[:] = 0
         return heights
 
-    plans = make_agent("search", "titan", nodes=3000, value=tallest_first_column).plans(board, count=64)
+    plans = make_agent("search", "titan", nodes=3000, value=tallest_first_column).plans(
+        board, count=64, samples=1
+    )
     heights = [split_board(plan.board).heights[0] for plan in plans]
     assert heights == sorted(heights, reverse=True) != sorted(heights)
     assert sizes == [len(afterstates("titan", board, nodes=3000, count=64).boards)]
@@ -128,6 +152,7 @@ def test_a_torch_value_needs_no_conversion_and_infinite_logits_are_allowed():
     weight, board = torch.ones(1, requires_grad=True), board_of(Game(deal=1_000_002))
     for value in (
         lambda boards: weight * torch.tensor(cards_up(boards)),
+        lambda boards: torch.tensor(cards_up(boards)).bfloat16(),
         lambda boards: np.full(len(boards), -np.inf),
     ):
         plans = make_agent("search", "titan", nodes=4000, value=value).plans(board)
