@@ -1,13 +1,16 @@
 """The play command, in which a person plays a game in the terminal."""
 
 import random
-from contextlib import suppress
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
-from solitaire_env import TEST_DEALS, Card, Game, IllegalMoveError, Move, SolitaireEnv
+from solitaire_env import TEST_DEALS, Card, Game, IllegalMoveError, Move, Rules, SolitaireEnv
 from solitaire_env.engine.checks import InputError
 from solitaire_env.render.screen import terminal_frame
 
@@ -19,8 +22,11 @@ from ..players.search import SearchAgent
 from ..storage.files import write_atomically
 from . import options as o
 
-_HELP = """2 5: column 2 to 5    2 5 3: three cards    2 f: to a foundation    2 r, r 5: the reserve
-7h 5: back from a foundation    d: deal    u: undo    h: hint    m: all moves    q: quit"""
+_COMMANDS = "d: deal    u: undo    h: hint    m: all moves    q: quit"
+# Closing the terminal sends SIGHUP, or SIGBREAK on Windows.
+_STOPS = [
+    getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, name)
+]
 _PLACES = {name: f"t{n}" for n in range(8) for name in (str(n), f"t{n}")} | {"r": "r", "f": "f"}
 
 
@@ -43,20 +49,45 @@ def play(
     if not review:
         _read_commands(session, title)
         return
-    with locked_page(review, overwrite, source=rules):
+    with _on_stop(signal.SIG_IGN), locked_page(review, overwrite, source=rules):
         try:
-            _read_commands(session, title)
-        finally:  # The review is also written after Ctrl-C.
-            o.say("Reviewing the game...")
+            with _on_stop(lambda number, _: sys.exit(128 + number)):
+                _read_commands(session, title)
+        finally:  # The review is written however the game ends.
+            with suppress(OSError):  # The terminal may be closed.
+                o.say("Reviewing the game...")
             write_atomically(review, session.review().to_html().encode())
             o.say(f"The review is in {review}.")
+
+
+@contextmanager
+def _on_stop(handler: Any) -> Iterator[None]:
+    """Use a handler for the signals that would stop the command."""
+    previous = {number: signal.signal(number, handler) for number in _STOPS}
+    try:
+        yield
+    finally:
+        for number, old in previous.items():
+            signal.signal(number, old)
+
+
+def _help(rules: Rules) -> str:
+    """The commands, with only the kinds of move that the rules have."""
+    moves = {
+        "2 5: column 2 to 5": True,
+        "2 5 3: three cards": rules.move_runs,
+        "2 f: to a foundation": True,
+        "2 r, r 5: the reserve": rules.reserve != "never",
+        "7h 5: back from a foundation": rules.take_back != "never",
+    }
+    return "    ".join(text for text, exists in moves.items() if exists) + f"\n{_COMMANDS}"
 
 
 def _read_commands(session: "_Session", title: str) -> None:
     with suppress(ImportError):
         import readline  # noqa: F401 (gives `input` line editing)
 
-    message = _HELP
+    message = _help(session.history[0][0].rules)
     while True:
         game, last_move = session.history[-1]
         print(terminal_frame(game, last_move, title), end="\n\n")
@@ -83,7 +114,7 @@ class _Session:
         """Act on a line of input, and return what to tell the player."""
         game = self.history[-1][0].copy()
         if line in ("", "?", "help"):
-            return _HELP
+            return _help(game.rules)
         if line in ("m", "moves"):
             return "   ".join(map(_short_notation, game.legal_moves())) or "No move is left."
         if line in ("h", "hint"):

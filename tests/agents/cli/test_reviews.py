@@ -1,7 +1,11 @@
 """`solitaire analyse`, and `solitaire play --review`."""
 
 import json
+import os
 import re
+import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -98,17 +102,36 @@ def test_an_abandoned_game_is_reviewed_without_its_undone_moves(solitaire, typed
     assert saved_game() == ("unfinished", moves)
 
 
-def test_ctrl_c_still_writes_the_review(solitaire, monkeypatch):
-    lines = ["d", "d"]
-
-    def type_line(prompt):
-        if not lines:
-            raise KeyboardInterrupt
-        return lines.pop()
-
-    monkeypatch.setattr("builtins.input", type_line)
-    assert solitaire(PLAY).status == 130
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
+def test_a_signal_still_writes_the_review(solitaire, monkeypatch, name):
+    lines, number = ["d", "d"], getattr(signal, name)
+    monkeypatch.setattr("builtins.input", lambda _: lines.pop() if lines else signal.raise_signal(number))
+    assert solitaire(PLAY).status == 128 + number
     assert saved_game() == ("unfinished", ["deal", "deal"])
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it needs a pseudo-terminal")
+def test_closing_the_terminal_writes_the_review_and_leaves_no_lock():
+    terminal, device = os.openpty()
+    command = [sys.executable, "-m", "solitaire_agents", *PLAY.split()]
+    with subprocess.Popen(command, stdin=device, stdout=device, stderr=device) as game:
+        os.close(device)
+        shown = b""
+        os.write(terminal, b"d\nu\nu\nd\nnonsense\n")
+        while b"is not a move" not in shown:
+            shown += os.read(terminal, 4096)
+        os.close(terminal)
+        for _ in range(2):  # The terminal and the shell each send one.
+            game.send_signal(signal.SIGHUP)
+    assert saved_game() == ("unfinished", ["deal"])
+    assert not list(Path().glob(".game*"))
+
+
+@pytest.mark.parametrize(
+    ("variant", "offered"), [("titan", ["three cards", "back from"]), ("imperial-guards", ["the reserve"])]
+)
+def test_the_help_offers_only_the_moves_of_the_game(solitaire, variant, offered):
+    assert re.findall("three cards|the reserve|back from", solitaire(f"play {variant}").out) == offered
 
 
 def test_a_won_game_is_reviewed(solitaire):
