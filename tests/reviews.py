@@ -12,7 +12,7 @@ DEAL = Move.parse("deal")
 AWKWARD_NAME = """</title></script><img src=x onerror=alert(1)> "a" 'b' &amp; {{ 6 * 7 }} ü名"""
 
 
-def review_of(opening, moves, agent="tester", plans=None):
+def review_of(opening, moves, agent="tester", plans=None, outcome="unfinished"):
     """A review of `moves`. `plans` maps a round's number to a better plan, which marks it as a mistake."""
     plans = plans or {}
     starts = [0, *(index + 1 for index, move in enumerate(moves) if move == DEAL)]
@@ -31,7 +31,7 @@ def review_of(opening, moves, agent="tester", plans=None):
         )
         for number, (start, end) in enumerate(zip(starts, [*starts[1:], len(moves)], strict=True), start=1)
     ]
-    return Review(agent, opening, "unfinished", rounds)
+    return Review(agent, opening, outcome, rounds)
 
 
 def random_moves(opening, count, seed=0):

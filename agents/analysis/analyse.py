@@ -124,7 +124,7 @@ def _measure(path: str, header: Header, samples: int, job: list[tuple[int, GameR
     for _, record in job:
         if fault := fault_in(header, replayer, record):
             raise audit_error(path, fault)
-        games.append(split_into_rounds(simulator, new_game(rules, record.deal), record.moves))
+        games.append(split_into_rounds(simulator, new_game(rules, record.deal), record.moves, record.outcome))
     found = measure_games(rules, games, samples)
     candidates = []
     for (index, _), game, losses in zip(job, games, found.loss[:, :-1], strict=True):

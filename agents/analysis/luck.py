@@ -101,6 +101,9 @@ def measure_games(rules: Rules, games: Sequence[Rounds], samples: int) -> Measur
         before[rows, number], after[rows, number], loss[rows, number] = measured
         luck[rows, number] = before[rows, number] - expected[rows]
         expected = after[:, number]
+    for row, game in enumerate(games):
+        if game.truncated:
+            loss[row, lengths[row] - 1] = 0
     return Measurements(before, after, luck, loss)
 
 

@@ -72,6 +72,11 @@ class Judge:
         found, rows, _ = self._planner.rank(last[None], None, seed)
         return self.judge(start, found.boards[rows[0]], seed)
 
+    def judge_truncated(self, start: Boards, seed: int) -> Verdict:
+        """Judge a round in which the step limit ended the game. The player loses nothing in it."""
+        verdict = self.judge(start, None, seed) if rows_left(start) else self.judge_endgame(start, won=False)
+        return Verdict([], planned=verdict.planned, played=verdict.planned, is_mistake=False)
+
     def judge_endgame(self, start: Boards, *, won: bool) -> Verdict:
         """Judge the round after the last deal move. It is a mistake if it was winnable and not won."""
         if won:

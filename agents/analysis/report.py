@@ -48,7 +48,8 @@ class Analysis:
         variance_ratio: The variance of the plain results divided by that of the adjusted results. One
             adjusted game gives as much precision as this many plain games.
         round_losses: The mean loss of each round before the endgame, over all games.
-        endgame_loss: The fraction of all games whose endgame was winnable and not won.
+        endgame_loss: The fraction of all games whose endgame was winnable and not won. A round in which the
+            step limit ended the game has no loss, here and in `round_losses`.
     """
 
     def __init__(
@@ -111,6 +112,10 @@ class Analysis:
     def notes(self) -> list[str]:
         """Caveats to report with the results, such as why there is no adjusted win rate."""
         notes = list(self.evaluation.notes)
+        if truncated := self.evaluation.outcomes.get("truncated"):
+            notes.append(
+                f"the step limit ended {truncated:,} of the games, whose last rounds count as no loss"
+            )
         if self.withheld:
             notes.append(f"there is no adjusted rate, because {self.withheld}")
         elif not self.coefficient:
@@ -161,7 +166,7 @@ class Analysis:
             f"plain win rate:    {self.win_rate:.1%} {_in_brackets(self.ci95)}, "
             f"{evaluation.wins:,} of {self.deals:,} deals",
             f"adjusted for luck: {self._adjusted_text()}",
-            f"luck of a game:    {self.luck:+.1%} {_in_brackets(self.luck_ci95, '+')}".rstrip(),
+            f"luck of a game:    {self.luck:+z.1%} {_in_brackets(self.luck_ci95, '+')}".rstrip(),
             "",
             format_table(["round", "mean loss", "95% interval"], self._loss_rows()),
             "",
@@ -185,7 +190,7 @@ class Analysis:
         rows = []
         for name, losses in zip(names, [*self._losses.T, self._losses.sum(axis=1)], strict=True):
             interval = mean_interval(losses.astype(np.float64))
-            rows.append([name, f"{losses.mean():.1%}", format_interval(interval) if interval else ""])
+            rows.append([name, f"{losses.mean():z.1%}", format_interval(interval) if interval else ""])
         return rows
 
     def _mistakes_text(self) -> str:

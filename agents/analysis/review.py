@@ -17,10 +17,21 @@ from ..storage.files import StrPath, write_atomically
 from ..storage.results import read_results
 from ..terminal import format_table, printable
 from .mistakes import Judge, Verdict
+from .page.lines import script_data
 from .page.render import locked_page, render_frame, render_page
 from .rounds import DEAL, Rounds, split_into_rounds
 
 _HEADINGS = ["round", "moves", "luck", "win probability", "loss", ""]
+_ENDINGS = {
+    "won": "Every card reached a foundation.",
+    "lost": "The stock was empty, and no move was left.",
+    "stalled": "The stock was empty, and every legal move would have repeated a position.",
+    "truncated": "The step limit ended the game, so its last round counts as no loss and no mistake.",
+    "resigned": "The player gave up, or a wrapper ended the game.",
+    UNFINISHED: "The player stopped, so the last round is scored as if the search had completed it.",
+    "unwinnable": "The solver proved that no moves win this deal.",
+    "undecided": "The solver reached its limit without finding a win.",
+}
 
 
 @dataclass(frozen=True)
@@ -38,7 +49,8 @@ class Round:
             position.
         win_probability: The mean win probability after the search's plan for the round.
         win_probability_after: The mean win probability after the moves that were played. For the last round
-            of a finished game it is the result, 0 or 1. An unfinished round is first completed by the search.
+            of a finished game it is the result, 0 or 1. An unfinished round is first completed by the search,
+            and a round that the step limit ended keeps its `win_probability`.
         loss: `win_probability` minus `win_probability_after`. It is negative if the agent's moves were
             better.
         is_mistake: Whether the loss is at least 0.05, and at least twice its standard error.
@@ -98,6 +110,11 @@ class Review:
         deal = "a deck" if self.opening.deal is None else f"deal {self.opening.deal}"
         return f"{self.agent} on {describe_rules(self.opening.rules)}, {deal}: {self.outcome}"
 
+    @property
+    def ending(self) -> str:
+        """A sentence that explains the outcome."""
+        return _ENDINGS[self.outcome]
+
     def to_dict(self) -> dict[str, Any]:
         """Return the review as `solitaire analyse --deal N --json` prints it, with the moves as text."""
         return {
@@ -105,6 +122,7 @@ class Review:
             "rules": dataclasses.asdict(self.opening.rules),
             "deal": self.opening.deal,
             "outcome": self.outcome,
+            "ending": self.ending,
             "luck": self.luck,
             "loss": self.loss,
             "rounds": [_round_to_dict(round_) for round_ in self.rounds],
@@ -112,7 +130,8 @@ class Review:
 
     def to_html(self) -> str:
         """Return a self-contained HTML page that steps through the game and the better plans."""
-        return render_page(self)
+        data = script_data(self.opening, [(round_.moves, round_.better_plan) for round_ in self.rounds])
+        return render_page(review=self, rules=describe_rules(self.opening.rules), data=data)
 
     def save_html(self, path: StrPath, overwrite: bool = False) -> None:
         """Write the page of `to_html` to a file.
@@ -129,22 +148,22 @@ class Review:
             write_atomically(Path(path), self.to_html().encode())
 
     def _repr_html_(self) -> str:
-        return render_frame(self)
+        return render_frame(self.to_html())
 
     def __str__(self) -> str:
         rows = [
             [
                 round_.name.removeprefix("round "),
                 str(len(round_.moves)),
-                f"{round_.luck:+.1%}",
+                f"{round_.luck:+z.1%}",
                 f"{round_.win_probability:.1%}",
-                f"{round_.loss:.1%}",
+                f"{round_.loss:z.1%}",
                 "mistake" if round_.is_mistake else "",
             ]
             for round_ in self.rounds
         ]
-        rows.append(["total", "", f"{self.luck:+.1%}", "", f"{self.loss:.1%}", ""])
-        lines = [printable(self.title), format_table(_HEADINGS, rows)]
+        rows.append(["total", "", f"{self.luck:+z.1%}", "", f"{self.loss:z.1%}", ""])
+        lines = [printable(self.title), format_table(_HEADINGS, rows), self.ending]
         for round_ in self.rounds:
             if round_.is_mistake:
                 lines += ["", f"{round_.name}, from move {round_.first_move + 1}, lost {round_.loss:.1%}"]
@@ -190,7 +209,7 @@ def audit_error(path: StrPath, fault: str) -> InputError:
 def review_moves(agent: str, opening: Game, moves: Sequence[Move], outcome: str) -> Review:
     """Review a game that is given as an opening position and a sequence of legal moves."""
     rules = opening.rules
-    game = split_into_rounds(Simulator(rules), opening, moves)
+    game = split_into_rounds(Simulator(rules), opening, moves, outcome)
     after_deals = [index + 1 for index, move in enumerate(moves) if move == DEAL]
     starts = [0, *after_deals, len(moves)]
     judge = Judge(rules)
@@ -220,6 +239,8 @@ def _judge_round(judge: Judge, game: Rounds, number: int, outcome: str) -> Verdi
     start = game.starts[number]
     if number < len(game.starts) - 1:
         return judge.judge(start, game.ends[number], game.seed)
+    if game.truncated:
+        return judge.judge_truncated(start, game.seed)
     if outcome == UNFINISHED:
         return judge.judge_unfinished(start, game.ends[number], game.seed)
     if rows_left(start):

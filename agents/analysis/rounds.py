@@ -18,6 +18,8 @@ class Rounds(NamedTuple):
     ends: Boards
     """The board just before each round's deal move. For the last round, the final board of the game."""
     won: bool
+    truncated: bool = False
+    """Whether the step limit ended the game. Its last round then has no loss."""
 
     @property
     def seed(self) -> int:
@@ -25,7 +27,9 @@ class Rounds(NamedTuple):
         return crc32(self.starts[0].tobytes())
 
 
-def split_into_rounds(simulator: Simulator, opening: Game, moves: Iterable[Move | str]) -> Rounds:
+def split_into_rounds(
+    simulator: Simulator, opening: Game, moves: Iterable[Move | str], outcome: str = ""
+) -> Rounds:
     """Play legal moves from an opening. `simulator` gives `"board"` observations under the game's rules."""
     game = opening.copy()
     positions = [opening]
@@ -38,4 +42,4 @@ def split_into_rounds(simulator: Simulator, opening: Game, moves: Iterable[Move 
     positions.append(game)
     # The positions alternate between the start and the end of a round.
     boards = simulator.observe(simulator.from_games(positions)).observations
-    return Rounds(boards[::2].copy(), boards[1::2].copy(), game.won)
+    return Rounds(boards[::2].copy(), boards[1::2].copy(), game.won, outcome == "truncated")

@@ -22,12 +22,12 @@ def visit(browser):
     context.on("console", lambda message: messages.append(message.text))
     context.on("weberror", lambda error: messages.append(str(error.error)))
 
-    def open_page(html, width=1280, scheme="light"):
+    def open_page(html, width=1280, scheme="light", height=800):
         path = Path(f"page-{len(files)}.html").resolve()
         path.write_text(html, encoding="utf-8")
         files.append(path.as_uri())
         page = context.new_page()
-        page.set_viewport_size({"width": width, "height": 800})
+        page.set_viewport_size({"width": width, "height": height})
         page.emulate_media(color_scheme=scheme)
         page.goto(path.as_uri())
         return page
@@ -35,4 +35,4 @@ def visit(browser):
     yield open_page
     context.close()
     assert messages == []
-    assert requests == files
+    assert {request.partition("#")[0] for request in requests} == set(files)

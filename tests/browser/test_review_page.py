@@ -115,8 +115,53 @@ def test_a_better_plan_can_be_stepped_through_and_closed(visit):
     assert shows(page, OPENING, FIRST_ROUND + PLAN)
 
 
+@pytest.mark.parametrize(("mistakes", "visited"), [([1], [1, 1]), ([1, 3], [1, 3, 1]), ([2, 3], [2, 3, 2])])
+def test_the_mistakes_are_visited_in_order(visit, mistakes, visited):
+    page = visit(review_of(OPENING, MOVES, plans={number: [DEAL] for number in mistakes}).to_html())
+    assert page.get_by_text("Next mistake", exact=True).get_attribute("aria-disabled") == "false"
+    for number in visited:
+        press(page, "m")
+        assert page.inner_text("#place").startswith(f"Round {number}:")
+        assert page.inner_text("#move") == "This round is a mistake: it loses 10%"
+
+
+def test_a_move_is_kept_after_the_better_plan_and_after_a_reload(visit):
+    opening = position("titan", "2H AS")
+    moves = list(map(Move.parse, ["t0>f", "fAS>t0"] * 3))
+    page = visit(review_of(opening, moves, plans={1: [moves[0], DEAL]}).to_html())
+    press(page, "ArrowRight", "ArrowRight", "b", "b")
+    assert page.inner_text("#place") == "Round 1: move 2 of 6"
+    assert page.url.endswith("#round=1&move=2")
+    for place in ("Round 1: move 2 of 6", "Round 1, better plan: move 1 of 1"):
+        page.reload()
+        assert page.inner_text("#place") == place
+        press(page, "b")
+    for link, move in [
+        ("round=1&move=5", 5),
+        ("round=1&move=7", 0),
+        ("round=1&move=3", 3),
+        ("round=2&plan=0", 0),
+    ]:
+        page.evaluate("link => { location.hash = link }", link)
+        page.get_by_text(f"Round 1: move {move} of 6").wait_for()
+
+
+@pytest.mark.parametrize(
+    ("outcome", "words"), [("stalled", "repeated a position"), ("truncated", "step limit")]
+)
+def test_a_phones_first_screen_shows_the_cards_and_explains_the_outcome(visit, outcome, words):
+    page = visit(review_of(OPENING, MOVES, outcome=outcome).to_html(), width=375, height=600)
+    page.locator("[data-line=played] button").last.click()
+    assert page.locator(".moved").count()
+    for _ in range(2):
+        boxes = page.eval_on_selector_all(".card", "cards => cards.map(card => card.getBoundingClientRect())")
+        assert all(0 <= box["top"] < 600 - 12 for box in boxes)
+        page.evaluate("scrollTo(0, 0)")
+    assert words in page.inner_text("header")
+
+
 def test_a_real_review_shows_each_plans_position_and_its_figures(visit):
-    evaluate_agent(Rules.of("titan", ranks=6), "random", deals=1, max_episode_steps=60, out="games.jsonl")
+    evaluate_agent("titan", "greedy", deals=[7], out="games.jsonl")
     review = review_game("games.jsonl", index=0)
     moves = [move for round_ in review.rounds for move in round_.moves]
     mistakes = [round_ for round_ in review.rounds if round_.is_mistake]
@@ -141,8 +186,11 @@ def test_a_game_without_moves_shows_its_opening(visit):
 def test_the_longest_game_is_listed_in_pages(visit):
     review = longest_review()
     page = visit(review.to_html())
-    page.get_by_text("99,880 more").click()
+    page.get_by_text("99,880 more").press("Enter")
     assert "move 121 of 100,000" in page.inner_text("#place")
+    assert page.locator(":focus").get_attribute("data-step") == "121"
+    press(page, "ArrowLeft")
+    assert page.locator(":focus").get_attribute("data-step") == "120"
     press(page, "End", "ArrowLeft")
     assert shows(page, review.opening, ["t0>f"])
     assert page.locator("[aria-current]").get_attribute("data-step") == "99999"

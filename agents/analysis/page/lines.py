@@ -6,17 +6,14 @@ sequence of moves, either as played or as in the better plan. Piles 0 to 7 are t
 and 9 to 16 are the foundations.
 """
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 from solitaire_env import Game, Move
 from solitaire_env.engine.game import game_arrays
 from solitaire_env.engine.moves import FOUNDATION, RESERVE, Place
 
 from ..rounds import DEAL
-
-if TYPE_CHECKING:
-    from ..review import Review
 
 
 class _Transfer(NamedTuple):
@@ -26,19 +23,20 @@ class _Transfer(NamedTuple):
     notation: str
 
 
-def script_data(review: "Review") -> dict[str, Any]:
+def script_data(opening: Game, lines: Iterable[tuple[Sequence[Move], Sequence[Move]]]) -> dict[str, Any]:
     """Return the rounds, and a table of the distinct transfers, which the rounds' lines refer to by index.
 
-    With this table a move takes at most five characters, so a game of 100,000 moves fits in half a megabyte.
+    `lines` has each round's played moves and its better plan, which may be empty.
+    With the table a move takes at most five characters, so a game of 100,000 moves fits in half a megabyte.
     """
-    game = review.opening.copy()
+    game = opening.copy()
     numbers: dict[_Transfer, int] = {}
     rounds = []
-    for round_ in review.rounds:
+    for moves, better_plan in lines:
         piles = [*game.tableau, game.reserve, *game.foundations]
         start = {"piles": [list(map(str, pile)) for pile in piles], "stock": game.stock_size}
-        plan = _play_line(game.copy(), round_.better_plan, numbers) if round_.better_plan else None
-        played = _play_line(game, round_.moves, numbers)
+        plan = _play_line(game.copy(), better_plan, numbers) if better_plan else None
+        played = _play_line(game, moves, numbers)
         rounds.append(start | {"plan": plan, "played": played})
     return {"rounds": rounds, "transfers": list(numbers)}
 

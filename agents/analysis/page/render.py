@@ -4,31 +4,22 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from solitaire_env.engine.checks import InputError
-from solitaire_env.engine.rules import describe_rules
 
 from ...storage.files import locked, real_path
 from ...terminal import printable
-from .lines import script_data
-
-if TYPE_CHECKING:
-    from ..review import Review
 
 
-def render_page(review: "Review") -> str:
-    template = _templates().get_template("page.html")
-    return template.render(
-        review=review, rules=describe_rules(review.opening.rules), data=script_data(review)
-    )
+def render_page(**variables: object) -> str:
+    return _templates().get_template("page.html").render(variables)
 
 
-def render_frame(review: "Review") -> str:
+def render_frame(page: str) -> str:
     """Return the page in a sandboxed iframe, which isolates its styles, key events and variables."""
-    return _templates().get_template("frame.html").render(page=render_page(review))
+    return _templates().get_template("frame.html").render(page=page)
 
 
 @contextmanager

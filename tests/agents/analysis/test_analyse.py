@@ -78,6 +78,19 @@ def test_a_missed_endgame_was_lost_and_can_be_won(ppo):
         )
 
 
+@pytest.mark.parametrize("moves_short", [5, 180])
+def test_the_step_limit_is_no_mistake_of_the_players(moves_short):
+    whole = evaluate_agent("titan", "search", nodes=3000, deals=[1])
+    assert whole.wins == 1
+    limit = int(whole.mean_moves) - moves_short
+    evaluate_agent("titan", "search", nodes=3000, deals=[1], max_episode_steps=limit, out="games")
+    review, analysis = review_game("games", 1), analyse_results("games", samples=4)
+    last = review.rounds[-1]
+    assert (last.is_endgame, last.loss, last.is_mistake, last.better_plan) == (moves_short == 5, 0, False, [])
+    assert (analysis.records()[0]["loss"], analysis.mistakes, analysis.missed_endgames) == (0, [], [])
+    assert all("step limit ended" in text for text in (str(review), review.to_html(), str(analysis)))
+
+
 def test_the_reference_search_loses_nothing():
     evaluate_agent("titan", "search", nodes=3000, deals=4, out="games", **VALIDATION)
     assert [game["loss"] for game in analyse_results("games", samples=4).records()] == [0] * 4

@@ -3,6 +3,7 @@
 import html
 import json
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -63,6 +64,12 @@ def test_an_agents_name_is_escaped(name, shown):
     page = Path("game.html").read_text(encoding="utf-8")
     assert html.unescape(re.search(r'id="agent">([^<]*)</bdi>', page)[1]) == shown
     assert html.unescape(re.search(r"<title>([^<]*)</title>", page)[1]).startswith(shown)
+
+
+def test_a_figure_that_rounds_to_zero_has_no_minus_sign():
+    review = review_of(OPENING, [])
+    review.rounds[0] = replace(review.rounds[0], luck=-1e-5, loss=-1e-5)
+    assert not re.search("[-−]0(.0)?%", f"{review} {review.to_html()}")
 
 
 def test_a_notebook_gets_the_page_in_a_sandbox():

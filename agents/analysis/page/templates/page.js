@@ -32,6 +32,16 @@ const startOf = (round) => ({ round, line: "played", step: 0 });
 const endOf = (round, line = "played") => ({ round, line, step: lengthOf(round, line) });
 
 let current = startOf(0);
+let lastPlayed = current; // Closing a better plan returns to this place.
+
+// The address ends in "#round=3&move=5", or in "#round=3&plan=5" in a better plan. Rounds count from 1.
+const linkTo = ({ round, line, step }) => `#round=${round + 1}&${line === "plan" ? "plan" : "move"}=${step}`;
+
+function linkedPlace() {
+  const [, number, kind, step] = location.hash.match(/^#round=(\d+)&(move|plan)=(\d+)$/) ?? [];
+  const place = { round: number - 1, line: kind === "plan" ? "plan" : "played", step: Number(step) };
+  return rounds[place.round]?.[place.line]?.moves.length >= place.step ? place : startOf(0);
+}
 
 // Each action returns the place that it leads to, or null if it does not apply.
 const actions = {
@@ -48,15 +58,16 @@ const actions = {
   },
   nextRound: ({ round }) => (round < lastRound ? startOf(round + 1) : endOf(round)),
   previousRound: ({ round, step }) => startOf(step > 0 ? round : Math.max(round - 1, 0)),
-  nextMistake({ round }) {
+  nextMistake({ round, step, atMistake }) {
     if (mistakes.length === 0) return null;
-    return startOf(mistakes.find((mistake) => mistake > round) ?? mistakes[0]);
+    const from = round === 0 && step === 0 && !atMistake ? 0 : round + 1; // The opening precedes every mistake.
+    return { ...startOf(mistakes.find((mistake) => mistake >= from) ?? mistakes[0]), atMistake: true };
   },
   togglePlan({ round, line, step }) {
+    if (line === "plan") return lastPlayed;
     if (!rounds[round].plan) return null;
-    // At the start of a round, switch to the start of the other line. Otherwise switch to its end.
-    const other = line === "plan" ? "played" : "plan";
-    return step === 0 && lengthOf(round, line) > 0 ? { round, line: other, step } : endOf(round, other);
+    // At the start of a round, open the plan at its start. Otherwise open it at its end.
+    return step === 0 && lengthOf(round, line) > 0 ? { round, line: "plan", step } : endOf(round, "plan");
   },
 };
 
@@ -100,7 +111,7 @@ function element(tag, className, ...children) {
 }
 
 function link(place, className, ...children) {
-  return Object.assign(element("button", className, ...children), { onclick: () => show(place) });
+  return Object.assign(element("button", className, ...children), { onclick: (event) => showClicked(place, event) });
 }
 
 // The card table
@@ -144,6 +155,8 @@ function describe(move) {
   if (move) {
     const { cards, source, target, notation } = move;
     byId("move").textContent = `${nameOfCards(cards)} from ${nameOfPile(source)} to ${nameOfPile(target)} (${notation})`;
+  } else if (current.atMistake) {
+    byId("move").textContent = `This round is a mistake: it loses ${sections[round].querySelector(".loss").textContent}`;
   } else {
     byId("move").textContent = round > 0 ? "After the deal" : "The opening";
   }
@@ -185,10 +198,12 @@ function listMoves({ round, line, step }) {
 
 function markInList() {
   const section = sections[current.round];
+  const hadFocus = document.activeElement.closest(".moves"); // Listing another page removes the focused button.
   const move = listMoves(current).querySelector(`[data-step="${current.step}"]`);
   document.querySelector("[aria-current]")?.removeAttribute("aria-current");
   move?.setAttribute("aria-current", "step");
   for (const other of sections) other.classList.toggle("current", other === section);
+  if (hadFocus) (move ?? section.querySelector(".heading")).focus({ preventScroll: true });
   const fits = section.offsetHeight <= byId("rounds").clientHeight;
   const heading = section.querySelector(current.line === "plan" ? ".plan p" : "h2");
   scrollListTo(fits ? section : (move ?? heading));
@@ -227,6 +242,7 @@ function show(place) {
   current = place;
   const { piles, moves } = replay(place);
   const inPlan = place.line === "plan";
+  if (!inPlan) lastPlayed = place;
   document.body.classList.toggle("in-plan", inPlan);
   drawTable(piles, moves.at(-1));
   describe(moves.at(-1));
@@ -236,13 +252,26 @@ function show(place) {
     button.setAttribute("aria-disabled", !destinationOf(button.dataset.action));
   }
   document.querySelector('[data-action="togglePlan"]').setAttribute("aria-pressed", inPlan);
+  if (window === top) history.replaceState(null, "", linkTo(place)); // A notebook's frame has no address.
+}
+
+// On a phone the list and the plot are below the table, so a tap on them also brings the table into view.
+function showClicked(place, { detail: clicks }) {
+  show(place);
+  if (clicks > 0 && window === top && byId("table").getBoundingClientRect().top < 0) byId("viewer").scrollIntoView();
+}
+
+function showLinked() {
+  const place = linkedPlace();
+  lastPlayed = startOf(place.round);
+  show(place);
 }
 
 for (const [round, section] of sections.entries()) {
-  section.querySelector(".heading").onclick = () => show(startOf(round));
+  section.querySelector(".heading").onclick = (event) => showClicked(startOf(round), event);
   listMoves(startOf(round));
   if (rounds[round].plan) {
-    section.querySelector(".plan-end").onclick = () => show(endOf(round, "plan"));
+    section.querySelector(".plan-end").onclick = (event) => showClicked(endOf(round, "plan"), event);
     listMoves({ round, line: "plan", step: 0 });
   }
 }
@@ -251,7 +280,7 @@ for (const button of document.querySelectorAll("[data-action]")) {
   button.onclick = () => show(destinationOf(button.dataset.action));
 }
 
-byId("plot").onclick = (event) => show(placeUnder(event));
+byId("plot").onclick = (event) => showClicked(placeUnder(event), event);
 
 document.onkeydown = (event) => {
   if (!(event.key in KEYS) || event.altKey || event.ctrlKey || event.metaKey) return;
@@ -259,4 +288,5 @@ document.onkeydown = (event) => {
   show(destinationOf(KEYS[event.key]));
 };
 
-show(current);
+window.onhashchange = showLinked;
+showLinked();
