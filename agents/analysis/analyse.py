@@ -16,7 +16,7 @@ from solitaire_env.engine.checks import InputError, check_integer
 
 from ..evaluation.games import new_game
 from ..evaluation.replay import Replayer, fault_in
-from ..evaluation.summary import load_results
+from ..evaluation.summary import load_results, played_games
 from ..search.boards import Boards
 from ..search.probability import MAX_SAMPLES
 from ..storage.files import StrPath
@@ -84,7 +84,7 @@ def analyse_results(
     """
     samples = check_integer("samples", samples, 1, MAX_SAMPLES)
     evaluation = load_results(path)
-    if fault := evaluation._selection.fault:
+    if fault := played_games(evaluation).selection.fault:
         raise audit_error(path, fault)
     header, records = read_results(Path(path))
     rules = header.env.rules

@@ -20,7 +20,7 @@ from ..evaluation.deals import DealChoice, Deals, choose_deals, fingerprint
 from ..evaluation.evaluate import run_agent
 from ..evaluation.groups import gather_agents
 from ..evaluation.runner import RunOptions
-from ..evaluation.summary import Evaluation, load_results
+from ..evaluation.summary import Evaluation, load_results, played_games
 from ..players.importing import find_callable
 from ..players.lookup import find_agent, is_built_in_search, rules_of
 from ..players.sources import USER_SOURCES, Source, source_of
@@ -151,26 +151,28 @@ def _with_names(agents: Sequence[Any] | Mapping[str, Any]) -> list[tuple[str | N
 
 
 def _check_has_moves(name: str, result: Evaluation) -> None:
-    if result._path is None or not result._path.is_file():
-        raise InputError(f"adjusting for luck needs the moves of {name}; evaluate it with out= to keep them")
-    stored = load_results(result._path)
-    if (stored._header.to_dict(), stored._games) != (result._header.to_dict(), result._games):
-        raise InputError(f"{result._path} no longer holds the games of {name}")
+    played = played_games(result)
+    if played.path is None or not played.path.is_file():
+        raise InputError(f"adjusting for luck needs the moves of {name}; evaluate it with `out` to keep them")
+    stored = played_games(load_results(played.path))
+    if (stored.header.to_dict(), stored.packed) != (played.header.to_dict(), played.packed):
+        raise InputError(f"{played.path} no longer holds the games of {name}")
 
 
 def _play_and_analyse(play: Callable[[RunOptions], Evaluation], run: RunOptions) -> Analysis:
     with TemporaryDirectory() as folder:
         result = play(run._replace(out=Path(folder, "games.jsonl.gz")))
-        assert result._path is not None
-        analysis = analyse_results(result._path, workers=run.workers, ray=run.ray, progress=run.progress)
+        path = played_games(result).path
+        assert path is not None
+        analysis = analyse_results(path, workers=run.workers, ray=run.ray, progress=run.progress)
     analysis.evaluation.seconds = result.seconds
     return analysis
 
 
 def _deals_of(result: Evaluation) -> Deals:
     """Return a result's deals, as a range if they were requested as one. A file lists them one by one."""
-    first = result._header.first_deal
-    return result._deals if first is None else range(first, first + result.deals)
+    first = played_games(result).header.first_deal
+    return played_games(result).deals if first is None else range(first, first + result.deals)
 
 
 def _is_user_agent(agent: Any) -> bool:
@@ -180,14 +182,14 @@ def _is_user_agent(agent: Any) -> bool:
 def _check_comparable(results: Sequence[tuple[str, Evaluation]], rules: Rules, deals: Deals) -> None:
     wanted = fingerprint(deals) if results else None
     for name, result in results:
-        if result._selection.fault:
-            raise InputError(f"cannot compare {name}: {result._selection.fault}")
+        if played_games(result).selection.fault:
+            raise InputError(f"cannot compare {name}: {played_games(result).selection.fault}")
     for name, result in results:
         if result.rules != rules:
             raise InputError(
                 f"different rules: {name} played {describe_rules(result.rules)}, not {describe_rules(rules)}"
             )
-        if fingerprint(result._deals) != wanted:
+        if fingerprint(played_games(result).deals) != wanted:
             raise InputError(
                 f"different deals: {name} played {_describe(_deals_of(result))}, not {_describe(deals)}"
             )

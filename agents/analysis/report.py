@@ -9,7 +9,7 @@ from solitaire_env.engine.rules import describe_rules
 from solitaire_env.features.measures import Floats
 
 from ..evaluation.statistics import Interval, format_interval
-from ..evaluation.summary import Evaluation
+from ..evaluation.summary import Evaluation, played_games
 from ..storage.deal_list import Deal
 from ..terminal import format_table, printable
 from .adjustment import Numbers, adjust, is_far_from_zero, luck_interval, mean_interval
@@ -132,7 +132,7 @@ class Analysis:
                 withheld) and `loss` (the sum over all rounds).
         """
         columns: dict[str, Iterable[Any]] = {
-            "deal": self.evaluation._deals,
+            "deal": played_games(self.evaluation).deals,
             "won": self.evaluation.won.tolist(),
             "luck": self._luck.tolist(),
             "adjusted": self._adjustment.results.tolist() if self._adjustment else [None] * self.deals,
@@ -161,8 +161,9 @@ class Analysis:
 
     def __str__(self) -> str:
         evaluation = self.evaluation
+        conditions = played_games(evaluation).conditions
         lines = [
-            printable(f"{evaluation.name} on {describe_rules(evaluation.rules)}, {evaluation._conditions()}"),
+            printable(f"{evaluation.name} on {describe_rules(evaluation.rules)}, {conditions}"),
             f"plain win rate:    {self.win_rate:.1%} {_in_brackets(self.ci95)}, "
             f"{evaluation.wins:,} of {self.deals:,} deals",
             f"adjusted for luck: {self._adjusted_text()}",
@@ -213,7 +214,9 @@ class Analysis:
 
     def _deals_at(self, indices: list[int]) -> list[Deal]:
         wanted = set(indices)
-        deals = {index: deal for index, deal in enumerate(self.evaluation._deals) if index in wanted}
+        deals = {
+            index: deal for index, deal in enumerate(played_games(self.evaluation).deals) if index in wanted
+        }
         return [deals[index] for index in indices]
 
 
@@ -222,7 +225,7 @@ def _reason_to_withhold(evaluation: Evaluation, unexplained_luck: float) -> str 
 
     Luck has mean zero only if the agent cannot see the stock and the user did not select the deals.
     """
-    header = evaluation._header
+    header = played_games(evaluation).header
     reasons = []
     if unexplained_luck:
         kind = "lucky" if unexplained_luck > 0 else "unlucky"

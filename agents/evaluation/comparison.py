@@ -27,7 +27,7 @@ from .statistics import (
     group_interval,
     paired_difference,
 )
-from .summary import Evaluation
+from .summary import Evaluation, played_games
 
 _HEADINGS = ["agent", "wins", "win rate", "95% interval", "difference", "95% interval", "McNemar p"]
 _GROUP_HEADINGS = ["method", "seeds", "mean", "95% interval", "difference", "95% interval", "std", "range"]
@@ -131,9 +131,8 @@ class Comparison:
 
     def _title(self) -> str:
         first = next(iter(self.results.values()))
-        return (
-            f"{describe_rules(first.rules)}, the same {first.deals:,} deals: {first._selection.description}"
-        )
+        deals = played_games(first).selection.description
+        return f"{describe_rules(first.rules)}, the same {first.deals:,} deals: {deals}"
 
     def _pair(self, baseline: str, agent: str) -> dict[str, Any]:
         return {"agent": agent, "baseline": baseline} | self.difference(agent, baseline)._asdict()
@@ -202,7 +201,9 @@ class Comparison:
 
     def _notes(self) -> list[str]:
         notes = _notes_on_agents(self.results) + notes_on_seeds(self.results, self._groups)
-        distinct = dict.fromkeys(note for result in self.results.values() for note in result._deal_notes)
+        distinct = dict.fromkeys(
+            note for result in self.results.values() for note in played_games(result).caveats
+        )
         return notes + [f"Note: {note}." for note in distinct]
 
 
@@ -219,11 +220,11 @@ def difference_cells(difference: Difference | GroupDifference) -> list[str]:
 def _notes_on_agents(results: Mapping[str, Evaluation]) -> list[str]:
     """Return notes on options that differ from the baseline's or the defaults, and on identical weights."""
     baseline = next(iter(results))
-    baseline_options = results[baseline]._header.env.keywords
+    baseline_options = played_games(results[baseline]).header.env.keywords
     first_with_weights: dict[str, str] = {}
     notes = []
     for name, result in results.items():
-        header = result._header
+        header = played_games(result).header
         options = header.env.keywords
         changed = {key: value for key, value in options.items() if value != baseline_options.get(key)}
         if changed:

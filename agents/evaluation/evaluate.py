@@ -19,9 +19,10 @@ from ..storage.files import StrPath
 from ..storage.results import EnvConfig, GameRecord, Header
 from .conditions import Conditions, conditions_for
 from .deals import DealChoice, Deals, choose_deals
+from .game_task import run_games
 from .games import finish_games, new_game
 from .labels import labelled
-from .runner import RunOptions, run_games
+from .runner import RunOptions
 from .summary import Evaluation
 from .wrapped_games import finish_wrapped_games
 
@@ -179,7 +180,7 @@ def _header(env: EnvConfig, agent: str | None, details: dict[str, Any], deals: D
 
 
 def _play(
-    conditions: Conditions, seed: int, deals: Sequence[Deal], stop: int | None
+    conditions: Conditions, seed: int, deals: Sequence[Deal], stop: int | None = None
 ) -> Iterator[tuple[int, GameRecord]]:
     spec, env, wrapping = conditions
     with reporting_agent_errors(spec.is_user_code):
@@ -190,7 +191,7 @@ def _play(
 
 
 def _solve(
-    rules: Rules, nodes: int | None, seconds: float | None, deals: Sequence[Deal], stop: int | None
+    rules: Rules, nodes: int | None, seconds: float | None, deals: Sequence[Deal], stop: int | None = None
 ) -> Iterator[tuple[int, GameRecord]]:
     """Solve each deal. `stop` is ignored, because the solver does not play move by move."""
     solver = Solver(rules, nodes, seconds)

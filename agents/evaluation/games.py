@@ -2,7 +2,7 @@
 
 import dataclasses
 import hashlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any
 
@@ -21,9 +21,6 @@ from .actions import illegal_action, integer_actions
 
 UNFINISHED = "unfinished"
 """The outcome of a game that was stopped before its end. It is never stored."""
-
-Play = Callable[[Sequence[Deal], int | None], Iterator[tuple[int, GameRecord]]]
-"""A function that takes the `deals` and `stop` arguments of `finish_games`, and yields what it yields."""
 
 
 def new_game(rules: Rules, deal: Deal) -> Game:

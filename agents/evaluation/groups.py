@@ -16,7 +16,7 @@ from solitaire_env.engine.checks import InputError
 from ..players.sources import Source, source_of
 from ..storage.results import WRAPPERS
 from ..storage.runs import runs_in
-from .summary import Evaluation, load_results
+from .summary import Evaluation, load_results, played_games
 
 Group = tuple[str | None, list[str]]
 """The name that the user gave to a group, if any, and the names of its agents."""
@@ -98,7 +98,7 @@ def notes_on_seeds(results: Mapping[str, Evaluation], groups: Mapping[str, list[
     group_of = {name: group for group, names in groups.items() for name in names}
     notes = []
     for name, result in results.items():
-        if (percent := result.training_percent) is not None:
+        if (percent := played_games(result).training_percent) is not None:
             counted = f", and still counts in the mean of {group_of[name]}" if name in group_of else ""
             notes.append(f"{name} is unfinished: it had trained for {percent}% of its run{counted}.")
     for names in groups.values():
@@ -111,13 +111,17 @@ def notes_on_seeds(results: Mapping[str, Evaluation], groups: Mapping[str, list[
 
 def _identical_pairs(results: Mapping[str, Evaluation], names: Sequence[str]) -> list[tuple[str, str]]:
     """Return the pairs of agents that have the same outcome, foundation cards and length in every game."""
-    games = {name: results[name]._games for name in names}
+    games = {name: played_games(results[name]).packed for name in names}
     return [(a, b) for a, b in combinations(names, 2) if games[a] and games[a] == games[b]]
 
 
 def _groups_by_method_digest(results: Mapping[str, Evaluation]) -> list[Group]:
     """Group runs that have the same method and evaluation conditions, and different training seeds."""
-    runs = {name: result._header for name, result in results.items() if "method" in result._header.details}
+    runs = {
+        name: played_games(result).header
+        for name, result in results.items()
+        if "method" in played_games(result).header.details
+    }
     groups: dict[str, dict[str, str]] = defaultdict(dict)
     for name, header in runs.items():
         conditions = (header.env, header.details.get("nodes"), header.details.get(WRAPPERS))

@@ -13,7 +13,7 @@ from solitaire_env.envs.options import step_limit
 from ..storage.files import StrPath
 from ..storage.results import RESIGNED, EnvConfig, GameRecord, Header, read_results
 from .games import UNFINISHED, name_deal, new_game, outcome_of
-from .summary import Evaluation, summarise
+from .summary import Evaluation, played_games, summarise
 
 _FAULTS_SHOWN = 20
 
@@ -110,7 +110,7 @@ def check_results(path: StrPath) -> Audit:
             yield record
 
     evaluation = summarise(path, header, replayed())
-    selection = evaluation._selection
+    selection = played_games(evaluation).selection
     if selection.fault:
         fault_count += 1
         faults = [selection.fault, *faults][:_FAULTS_SHOWN]

@@ -1,29 +1,32 @@
-"""Distributing deals over workers and writing their games to a file, for agents and for the solver."""
+"""Running a task on workers, so that each of its records is on disk as soon as it is finished.
 
-import time
-from collections.abc import Iterator
-from contextlib import ExitStack, suppress
+Whichever process finishes a record appends it to the output file. Resuming reads that file, and does what it
+lacks. When the work stops, the file is sorted. Nothing here depends on what a record is.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 from solitaire_env.engine.checks import InputError
 
-from ..storage.files import StrPath, locked_resumable
-from ..storage.results import Header
-from ..storage.writer import Finished, ResultWriter
+from ..storage.files import StrPath, locked_output, real_path
+from ..storage.journal import Journal, Line, write_lines
+from ..storage.lines import IncompleteFileError
 from ..terminal import progress_bar
 from ..workers import open_pool
-from .deals import Deals
-from .games import Play
-from .jobs import Job, journal_beside, play_job, take_finished_games
-from .resuming import resume
-from .summary import Evaluation
+
+Record = TypeVar("Record")
+Play = Callable[[Sequence[Any]], Iterator[tuple[int, Record]]]
+"""Takes a batch of keys, and yields each key's index in the batch with its record, as it is finished."""
 
 
 class RunOptions(NamedTuple):
-    """Where the games are played and stored. `evaluate_agent` documents each field."""
+    """Where a task runs and is stored. `evaluate_agent` documents each field."""
 
     workers: int
     ray: str | None
@@ -34,69 +37,177 @@ class RunOptions(NamedTuple):
     check_agent: bool = True
 
 
-def run_games(header: Header, deals: Deals, play: Play, size: int, run: RunOptions) -> Evaluation:
-    """Play `deals` in batches of `size`. If that fails, the result file keeps every game that finished."""
-    start = time.monotonic()
-    out = _check_out(run)
-    unopened_pool = open_pool(run.workers, run.ray)
-    has_workers = run.workers != 1 or run.ray is not None
-    evaluation = Evaluation(header, deals)
-    stored = None
-    writer = None
-    journal = None
-    with ExitStack() as stack:
-        if out:
-            stack.enter_context(locked_resumable(out))
-            if out.exists() and not (run.resume or run.overwrite):
-                raise FileExistsError(f"{out} exists; use --resume, --overwrite or another --out")
-            if run.resume and out.exists() and out.stat().st_size:
-                evaluation, stored = resume(out, header, deals, play, run.check_agent)
-            writer = ResultWriter(out, evaluation._header, stored)
-            if has_workers:
-                journal = stack.enter_context(journal_beside(out))
-        # The evaluation counts games in order, so a game waits here until all earlier games have finished.
-        uncounted = dict(stored.after_gap) if stored else {}
-        games: Finished = {}
-        try:
-            with unopened_pool as pool, progress_bar(evaluation.name, run.progress) as show:
-                size = pool.job_size(len(deals) - evaluation.deals - len(uncounted), size)
-                jobs = _jobs(deals, evaluation.deals, set(uncounted), size)
-                for games in pool.map(partial(play_job, play, journal), jobs):
-                    if writer:
-                        writer.add(games)
-                    if journal:
-                        journal.file_for(min(games)).unlink(missing_ok=True)
-                    uncounted |= games
-                    while evaluation.deals in uncounted:
-                        evaluation._add(uncounted.pop(evaluation.deals))
-                    status = f"{evaluation.deals:,} deals, {evaluation.win_rate:.1%} won"
-                    show(evaluation.deals / len(deals), status)
-        except BaseException as error:
-            games |= take_finished_games(error)
-            if writer:
-                with suppress(OSError):  # A write error must not hide the original error.
-                    if journal:
-                        games |= journal.games()
-                    writer.abort(games)
-            raise
-        if writer:
-            writer.finish()
-    evaluation._path = out.absolute() if out else None
-    evaluation.seconds = time.monotonic() - start
-    return evaluation
+class Keys(Protocol):
+    """A list, a range, or anything else that has a length and can be iterated again."""
+
+    def __len__(self) -> int: ...
+    def __iter__(self) -> Iterator[Hashable]: ...
 
 
-def _jobs(deals: Deals, first: int, stored: set[int], size: int) -> Iterator[Job]:
-    """Split the deals from index `first` on into jobs, skipping the indices in `stored`."""
-    missing = ((index, deal) for index, deal in islice(enumerate(deals), first, None) if index not in stored)
-    while job := list(islice(missing, size)):
-        yield job
+class Task(ABC, Generic[Record]):
+    """Work that makes one record for each key, such as a game for each deal.
+
+    Only `play` and `encode` are sent to workers.
+    """
+
+    title: str
+    keys: Keys
+    key_name = "deal"
+    batch_size: int
+    play: Play[Record]
+    encode: Callable[[Record], Line]
+
+    @abstractmethod
+    def header(self) -> Line:
+        """The first line of the file."""
+
+    @abstractmethod
+    def read(self, path: Path) -> tuple[int | None, Iterator[Record]]:
+        """Return how many records a file's header promises, and its records. Raise if its settings differ."""
+
+    @abstractmethod
+    def key_of(self, record: Record) -> Hashable: ...
+
+    @abstractmethod
+    def add(self, index: int, record: Record) -> None:
+        """Take the stored or new record of `keys[index]`. Records arrive in any order."""
+
+    @abstractmethod
+    def status(self) -> str:
+        """The text beside the progress bar."""
+
+    def continue_from(self, path: Path, adds_records: bool) -> None:
+        """Called after the records of a resumed file were added. It may raise, or change the header."""
 
 
-def _check_out(run: RunOptions) -> Path | None:
-    out = None if run.out is None else Path(run.out)
-    if run.resume and (out is None or run.overwrite):
-        raise InputError("to resume, give the result file as --out, and not --overwrite")
-    if out and out.exists() and not out.is_file():
-        raise InputError(f"{out} is not a regular file")
-    return out
+def run_task(task: Task[Any], run: RunOptions) -> None:
+    """Give `task` every record: those that a resumed file holds, and new ones for the other keys."""
+    is_stored = bytearray(len(task.keys))
+    if run.resume and (run.out is None or run.overwrite):
+        raise InputError("to resume, give the result file as `out`, and not `overwrite=True`")
+    if run.out is None:
+        _play_missing(task, is_stored, run, None)
+        return
+    out = Path(run.out)
+    with locked_output(out, run.overwrite, resume=run.resume):
+        source, target = None, out
+        if run.resume and out.exists() and out.stat().st_size:
+            source, target = _resume(task, out, is_stored)
+        if not all(is_stored):
+            journal = Journal(target, out, is_shared=run.workers != 1 or run.ray is not None)
+            with journal.opened(_sorted_lines(task, source)):
+                try:
+                    _play_missing(task, is_stored, run, journal)
+                except BaseException:
+                    with suppress(OSError, InputError):  # The original error must not be hidden.
+                        if journal.has_new_records:
+                            write_lines(target, _sorted_lines(task, target))
+                    raise
+            source = target
+        write_lines(out, _sorted_lines(task, source))
+        if not all(is_stored) or source != out:
+            _extension_of(out).unlink(missing_ok=True)
+
+
+def _play_missing(task: Task[Any], is_stored: bytearray, run: RunOptions, journal: Journal | None) -> None:
+    done = is_stored.count(1)
+    missing = (pair for pair in enumerate(task.keys) if not is_stored[pair[0]])
+    with open_pool(run.workers, run.ray) as pool, progress_bar(task.title, run.progress) as show:
+        size = pool.job_size(len(task.keys) - done, task.batch_size)
+        batches = iter(lambda: list(islice(missing, size)), [])
+        for records, are_stored in pool.map(partial(_play_batch, task.play, task.encode, journal), batches):
+            for index, record in records:
+                if journal and not are_stored:
+                    journal.append(task.encode(record))
+                task.add(index, record)
+            done += len(records)
+            show(done / len(task.keys), task.status())
+
+
+def _play_batch(
+    play: Play[Record],
+    encode: Callable[[Record], Line],
+    journal: Journal | None,
+    batch: list[tuple[int, Any]],
+) -> tuple[list[tuple[int, Record]], bool]:
+    """Return the records with their indices, and whether this process could store them."""
+    indices, keys = zip(*batch, strict=True)
+    journal = journal if journal and journal.is_reachable else None
+    records = []
+    for slot, record in play(keys):
+        if journal:
+            journal.append(encode(record))
+        records.append((indices[slot], record))
+    return records, journal is not None
+
+
+def _resume(task: Task[Any], out: Path, is_stored: bytearray) -> tuple[Path, Path]:
+    """Add the stored records to `task`. Return the file that holds them, and the file to append to.
+
+    A finished file stays finished while it is extended, because the new records go to a copy of it.
+    """
+    promised, records = task.read(out)
+    count = sum(1 for _ in _whole(records))
+    target = _extension_of(out) if count == promised and count < len(task.keys) else out
+    source = target if target != out and _continues(task, target, out) else out
+    for number, (index, record) in enumerate(_stored(task, source)):
+        if count == promised and number < count <= index:
+            raise _not_requested(task, source, task.key_of(record))
+        task.add(index, record)
+        is_stored[index] = True
+    task.continue_from(source, adds_records=not all(is_stored))
+    return source, target
+
+
+def _extension_of(out: Path) -> Path:
+    real = real_path(out)
+    return real.with_name(f".extended.{real.name}")
+
+
+def _continues(task: Task[Any], extension: Path, out: Path) -> bool:
+    """Whether `extension` exists and extends `out`, and not an earlier file of that name."""
+    try:
+        extended = _whole(task.read(extension)[1])
+        return all(record == next(extended, None) for record in task.read(out)[1])
+    except (FileNotFoundError, InputError):
+        return False
+
+
+def _stored(task: Task[Record], path: Path) -> Iterator[tuple[int, Record]]:
+    """Yield a file's records with the indices of their keys. A key may occur several times."""
+    requested = enumerate(task.keys)
+    passed: dict[Hashable, list[int]] = {}  # The keys that were passed in the search for another one.
+    for record in _whole(task.read(path)[1]):
+        wanted = task.key_of(record)
+        while wanted not in passed:
+            index, key = next(requested, (None, None))
+            if index is None:
+                raise _not_requested(task, path, wanted)
+            passed.setdefault(key, []).append(index)
+        yield passed[wanted].pop(0), record
+        if not passed[wanted]:
+            del passed[wanted]
+
+
+def _sorted_lines(task: Task[Any], path: Path | None) -> Iterator[Line]:
+    """Yield the task's header, and then the records in `path` in the order of the keys."""
+    yield task.header()
+    waiting = {}
+    expected = 0
+    for index, record in _stored(task, path) if path else ():
+        waiting[index] = record
+        while expected in waiting:
+            yield task.encode(waiting.pop(expected))
+            expected += 1
+    yield from (task.encode(waiting[index]) for index in sorted(waiting))
+
+
+def _whole(records: Iterable[Record]) -> Iterator[Record]:
+    """Leave out a last record that was only partly written."""
+    with suppress(IncompleteFileError):
+        yield from records
+
+
+def _not_requested(task: Task[Any], path: Path, key: Hashable) -> InputError:
+    name = f"{task.key_name} {key!s:.23}"
+    return InputError(f"cannot resume {path}: it has {name}, which is not requested at that position")

@@ -3,6 +3,7 @@
 import struct
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 from functools import cached_property
 from math import floor
 from pathlib import Path
@@ -18,6 +19,7 @@ from solitaire_env.engine.rules import describe_rules
 from ..storage.deal_list import DealList
 from ..storage.files import StrPath
 from ..storage.results import USER_DETAILS, GameRecord, Header, read_results
+from ..storage.upgrade import upgrade_evaluation
 from ..terminal import printable
 from .deals import Deals
 from .selection import Selection, examine, list_options, unusual_options
@@ -25,6 +27,61 @@ from .statistics import Interval, format_interval, wilson
 
 _GAME = struct.Struct("<BbI")
 """One packed game: the index of its outcome, its foundation cards (−1 if unknown), and its length."""
+
+
+@dataclass
+class PlayedGames:
+    """All that is kept in memory of a set of games. It is the package's own interface to an `Evaluation`."""
+
+    header: Header
+    deals: Deals
+    path: Path | None = None
+    """The result file that holds the moves, if there is one."""
+    outcomes: Counter[str] = field(default_factory=Counter)
+    won: bytearray = field(default_factory=bytearray)
+    packed: bytearray = field(default_factory=bytearray)
+    """One `_GAME` for each deal."""
+    moves: int = 0
+    cards: int | None = 0
+    """The sum of the foundation cards, or None if a game omits them."""
+    replies: Counter[str] = field(default_factory=Counter)
+    """The sums of the games' `REPLY_COUNTS`."""
+
+    def add(self, index: int, record: GameRecord) -> None:
+        """Count the game of `deals[index]`. Games may be added in any order."""
+        missing = max(index + 1 - len(self.won), 0)
+        self.won += bytes(missing)
+        self.packed += bytes(missing * _GAME.size)
+        self.won[index] = record.outcome == "won"
+        cards = -1 if record.foundation_cards is None else record.foundation_cards
+        outcome = self.header.outcomes.index(record.outcome)
+        _GAME.pack_into(self.packed, index * _GAME.size, outcome, cards, len(record.moves))
+        self.outcomes[record.outcome] += 1
+        self.moves += len(record.moves)
+        self.cards = None if self.cards is None or cards < 0 else self.cards + cards
+        if record.replies:
+            self.replies.update(record.replies)
+
+    @cached_property
+    def selection(self) -> Selection:
+        return examine(self.header, self.deals)
+
+    @property
+    def caveats(self) -> list[str]:
+        """The notes on the deals and on how they were played."""
+        return [note for note in (self.selection.fault, *self.selection.notes) if note]
+
+    @property
+    def conditions(self) -> str:
+        """The deals, and every option that differs from its default."""
+        options = list_options(unusual_options(self.header))
+        return self.selection.description + (f", with {options}" if options else "")
+
+    @property
+    def training_percent(self) -> int | None:
+        """How much of its length an unfinished training run had trained for. None for any other agent."""
+        progress = self.header.details.get("training_progress")
+        return floor(100 * progress) if isinstance(progress, float) and 0 <= progress < 1 else None
 
 
 class Evaluation:
@@ -39,42 +96,33 @@ class Evaluation:
             file.
     """
 
-    _games: bytes | bytearray = b""  # Pickles from release 1.0.0 lack this attribute.
-    _path: Path | None = None
-    """The result file that holds the moves, if there is one."""
-    _replies: int | None = None
-    _illegal_replies = 0
+    def __init__(self, played: PlayedGames, seconds: float | None = None) -> None:
+        self._played = played
+        self.name = "solver" if played.header.agent is None else played.header.agent
+        self.seconds = seconds
 
-    def __init__(self, header: Header, deals: Deals) -> None:
-        self._header = header
-        self._deals = deals
-        self._outcomes: Counter[str] = Counter(dict.fromkeys(header.outcomes, 0))
-        self._won = bytearray()
-        self._games = bytearray()
-        self._moves = 0
-        self._cards: int | None = 0
-        self.name = "solver" if header.agent is None else header.agent
-        self.seconds: float | None = None
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(upgrade_evaluation(state, PlayedGames))
 
     @property
     def rules(self) -> Rules:
         """The rules that the games were played under."""
-        return self._header.env.rules
+        return self._played.header.env.rules
 
     @property
     def deals(self) -> int:
         """The number of deals that were played."""
-        return len(self._won)
+        return len(self._played.won)
 
     @property
     def wins(self) -> int:
         """The number of games that were won."""
-        return self._outcomes["won"]
+        return self._played.outcomes["won"]
 
     @property
     def won(self) -> NDArray[np.bool_]:
         """Whether each game was won, in the order of the deals. The shape is `(deals,)`."""
-        return np.array(self._won, np.bool_)
+        return np.array(self._played.won, np.bool_)
 
     @property
     def win_rate(self) -> float:
@@ -94,44 +142,34 @@ class Evaluation:
         `"truncated"`, and with wrappers also `"resigned"` (a wrapper ended the episode). The solver's are
         `"won"`, `"unwinnable"` and `"undecided"`.
         """
-        return dict(self._outcomes)
+        return {outcome: self._played.outcomes[outcome] for outcome in self._played.header.outcomes}
 
     @property
     def mean_foundation_cards(self) -> float | None:
         """The mean number of foundation cards at the end of a game, or None if the result file omits it."""
-        return None if self._cards is None else self._cards / self.deals
+        return None if self._played.cards is None else self._played.cards / self.deals
 
     @property
     def mean_moves(self) -> float:
         """The mean number of moves in a game."""
-        return self._moves / self.deals
+        return self._played.moves / self.deals
 
     @property
     def replies(self) -> int | None:
         """The number of replies in all the games, or None if they were played without a `TextInterface`."""
-        return self._replies
+        return self._played.replies.get("replies")
 
     @property
     def illegal_reply_rate(self) -> float | None:
         """The fraction of the replies that contained no legal move, or None if there were no replies."""
-        return self._illegal_replies / self._replies if self._replies else None
+        return self._played.replies["illegal_replies"] / self.replies if self.replies else None
 
     @property
     def notes(self) -> list[str]:
         """Caveats to report with the win rate, such as that the user selected the deals."""
-        percent = self.training_percent
+        percent = self._played.training_percent
         unfinished = f"the run is unfinished: it had trained for {percent}% of its length"
-        return self._deal_notes + ([] if percent is None else [unfinished])
-
-    @property
-    def training_percent(self) -> int | None:
-        """How much of its length an unfinished training run had trained for. None for any other agent."""
-        progress = self._header.details.get("training_progress")
-        return floor(100 * progress) if isinstance(progress, float) and 0 <= progress < 1 else None
-
-    @property
-    def _deal_notes(self) -> list[str]:
-        return [note for note in (self._selection.fault, *self._selection.notes) if note]
+        return self._played.caveats + ([] if percent is None else [unfinished])
 
     def records(self) -> list[dict[str, Any]]:
         """Return one dict for each game, in the order of the deals.
@@ -143,17 +181,17 @@ class Evaluation:
         Raises:
             ValueError: This object was pickled by release 1.0.0, which did not keep these data.
         """
-        if not self._games:
+        if not self._played.packed:
             raise InputError("release 1.0.0 pickled this Evaluation without its games; load its result file")
         return [
             {
                 "deal": deal,
-                "outcome": self._header.outcomes[outcome],
+                "outcome": self._played.header.outcomes[outcome],
                 "foundation_cards": None if cards < 0 else cards,
                 "length": length,
             }
             for deal, (outcome, cards, length) in zip(
-                self._deals, _GAME.iter_unpack(self._games), strict=True
+                self._played.deals, _GAME.iter_unpack(self._played.packed), strict=True
             )
         ]
 
@@ -168,39 +206,38 @@ class Evaluation:
             "mean_foundation_cards": self.mean_foundation_cards,
             "mean_moves": self.mean_moves,
             "seconds": self.seconds,
-            "split": self._selection.split,
+            "split": self._played.selection.split,
             "notes": self.notes,
         }
         if self.replies is not None:
-            statistics["replies"] = self.replies
-            statistics["illegal_replies"] = self._illegal_replies
+            statistics |= self._played.replies
             statistics["illegal_reply_rate"] = self.illegal_reply_rate
-        if self._header.agent is None:
-            not_unwinnable = self.deals - self._outcomes["unwinnable"]
+        if self._played.header.agent is None:
+            not_unwinnable = self.deals - self._played.outcomes["unwinnable"]
             statistics["winnable"] = (self.win_rate, not_unwinnable / self.deals)
             statistics["winnable_ci95"] = (self.ci95[0], wilson(not_unwinnable, self.deals)[1])
-        return self._header.to_dict() | statistics
+        return self._played.header.to_dict() | statistics
 
     def __str__(self) -> str:
         statistics = self.to_dict()
         lines = [
             f"{self.name} on {describe_rules(self.rules)}: won {self.wins:,} of {self.deals:,} deals, "
             f"{self.win_rate:.1%} (95% interval {format_interval(self.ci95)})",
-            self._conditions(),
-            ", ".join(f"{outcome} {count:,}" for outcome, count in self._outcomes.items()),
+            self._played.conditions,
+            ", ".join(f"{outcome} {count:,}" for outcome, count in self.outcomes.items()),
         ]
         if "winnable" in statistics:
             lines.append(
                 f"winnable: {format_interval(statistics['winnable'])}, counting the undecided both ways "
                 f"(95%: {format_interval(statistics['winnable_ci95'])})"
             )
-        elif self._cards is not None:
+        elif self._played.cards is not None:
             cards = self.mean_foundation_cards
             lines.append(f"a game on average: {cards:.1f} foundation cards, {self.mean_moves:.1f} moves")
         if self.replies:
             lines.append(f"{self.replies:,} replies, {self.illegal_reply_rate:.1%} without a legal move")
-        if USER_DETAILS in self._header.details:
-            lines.append(f"details: {self._header.details[USER_DETAILS]}")
+        if USER_DETAILS in self._played.header.details:
+            lines.append(f"details: {self._played.header.details[USER_DETAILS]}")
         lines += [f"note: {note}" for note in self.notes]
         if self.seconds is not None:
             lines.append(f"took {self.seconds:.1f} s")
@@ -209,28 +246,9 @@ class Evaluation:
     def __repr__(self) -> str:
         return f"<Evaluation of {printable(self.name)}: {self.wins} of {self.deals} won>"
 
-    @cached_property
-    def _selection(self) -> Selection:
-        return examine(self._header, self._deals)
 
-    def _conditions(self) -> str:
-        """Describe the deals, and every option that differs from its default."""
-        options = list_options(unusual_options(self._header))
-        return self._selection.description + (f", with {options}" if options else "")
-
-    def _add(self, record: GameRecord) -> None:
-        self._outcomes[record.outcome] += 1
-        self._won.append(record.outcome == "won")
-        cards = -1 if record.foundation_cards is None else record.foundation_cards
-        self._games += _GAME.pack(self._header.outcomes.index(record.outcome), cards, len(record.moves))
-        self._moves += len(record.moves)
-        if record.replies is not None:
-            self._replies = (self._replies or 0) + record.replies
-            self._illegal_replies += record.illegal_replies or 0
-        if self._cards is None or record.foundation_cards is None:
-            self._cards = None
-        else:
-            self._cards += record.foundation_cards
+def played_games(evaluation: Evaluation) -> PlayedGames:
+    return evaluation._played
 
 
 def load_results(path: StrPath) -> Evaluation:
@@ -251,11 +269,10 @@ def load_results(path: StrPath) -> Evaluation:
 def summarise(path: StrPath, header: Header, records: Iterable[GameRecord]) -> Evaluation:
     """Build the evaluation of the `records` of the file at `path`."""
     deals = DealList()
-    evaluation = Evaluation(header, deals)
-    evaluation._path = Path(path).absolute()
-    for record in records:
+    played = PlayedGames(header, deals, Path(path).absolute())
+    for index, record in enumerate(records):
         deals.append(record.deal)
-        evaluation._add(record)
-    if not evaluation.deals:
+        played.add(index, record)
+    if not deals:
         raise InputError(f"{path} holds no games")
-    return evaluation
+    return Evaluation(played)

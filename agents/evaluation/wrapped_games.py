@@ -13,7 +13,7 @@ from ..players.agent import Agent, AgentError, reporting_agent_errors
 from ..players.batches import stack
 from ..players.planning import PlanningAgent
 from ..storage.deal_list import Deal
-from ..storage.results import RESIGNED, EnvConfig, GameRecord
+from ..storage.results import REPLY_COUNTS, RESIGNED, EnvConfig, GameRecord
 from .actions import illegal_action, wrapper_actions
 from .blind_env import BlindEnv, Phase, Recording, RefusedActionError
 from .games import UNFINISHED, name_deal, new_game
@@ -129,8 +129,8 @@ class WrappedGame:
         recording = self._recording
         outcome = recording.outcome if self.is_over else UNFINISHED
         text = self.text_interface()
-        replies = (text.replies, text.illegal_replies) if text else (None, None)
-        return GameRecord(self._deal, outcome, recording.foundation_cards, recording.moves, *replies)
+        replies = {name: getattr(text, name) for name in REPLY_COUNTS} if text else None
+        return GameRecord(self._deal, outcome, recording.foundation_cards, recording.moves, replies)
 
     def close(self) -> None:
         with self._reporting_errors():

@@ -13,7 +13,7 @@ from solitaire_env.engine.compiled_rules import action_moves
 from solitaire_env.engine.rules import describe_rules
 from solitaire_env.envs.options import option_keywords
 
-from ..search.planner import DEFAULT_NODES, MAX_NODES, NODES_WITHOUT_TRIALS
+from ..search.planner import DEFAULT_NODES, MAX_NODES
 from ..storage.files import digest_of
 from ..storage.results import HELD_TO_MASK, VEC_WRAPPERS
 from ..storage.runs import training_details
@@ -152,8 +152,7 @@ def _built_in(name: str, rules: Rules, nodes: int) -> AgentSpec:
 
 def _search_spec(name: str, weights: Weights | None, nodes: int) -> AgentSpec:
     details = {"nodes": nodes, "weights": weights.digest() if weights else None}
-    # Results of earlier releases name no strategy, and must still match wherever the moves are the same.
-    if weights and weights.strategy == "adaptive" and nodes > NODES_WITHOUT_TRIALS:
+    if weights:
         details["strategy"] = weights.strategy
     build = partial(SearchAgent, weights=weights, nodes=nodes)
     return AgentSpec(name, build, _BOARD, details, _SEARCH_BATCH_SIZE)

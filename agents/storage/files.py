@@ -106,14 +106,19 @@ def real_path(path: Path) -> Path:
     return Path(os.path.realpath(path))
 
 
+def beside(path: Path, suffix: str) -> Path:
+    """A hidden file that belongs to `path`, in the same folder."""
+    real = real_path(path)
+    return real.with_name(f".{real.name}{suffix}")
+
+
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
     """Hold an exclusive write lock on a file or an existing folder.
 
     If the process is killed, the operating system releases the lock.
     """
-    real = real_path(path)
-    lock = real / LOCK if real.is_dir() else real.with_name(f".{real.name}{LOCK}")
+    lock = real_path(path) / LOCK if path.is_dir() else beside(path, LOCK)
     try:
         held = FileLock(lock).acquire(timeout=0)
     except Timeout:
@@ -128,13 +133,36 @@ def locked(path: Path) -> Iterator[None]:
 
 @contextmanager
 def locked_resumable(path: Path) -> Iterator[None]:
-    """Lock an output that `--resume` can finish. An interrupt gets a note that says how to resume."""
+    """Lock an output that `resume=True` can finish. An interrupt gets a note that says how to resume."""
     try:
         with locked(path), naming_in_errors(path):
             yield
     except (KeyboardInterrupt, SystemExit) as stop:
         stop.add_note(f"To continue, run it again with `out` {path} and `resume=True`, not `overwrite=True`.")
         raise
+
+
+@contextmanager
+def locked_output(
+    path: Path, overwrite: bool, *, source: StrPath | None = None, resume: bool | None = None
+) -> Iterator[None]:
+    """Lock a file that a command is about to write. Raise if writing it could lose anything.
+
+    Args:
+        path: The file.
+        overwrite: Whether the user allows it to be replaced.
+        source: The command's input, which is never replaced.
+        resume: Whether the user wants it continued, or None if the command cannot continue a file.
+    """
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path} is not a file; give the name of the file to write")
+    if source and path.exists() and path.samefile(source):
+        raise InputError(f"{path} is the input; give another name to write")
+    with locked(path) if resume is None else locked_resumable(path):
+        if path.exists() and not (overwrite or resume):
+            choices = "`overwrite=True`" if resume is None else "`resume=True`, `overwrite=True`"
+            raise FileExistsError(f"{path} exists; use {choices} or another name")
+        yield
 
 
 @contextmanager
@@ -145,7 +173,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     """
     real = real_path(path)
     real.parent.mkdir(parents=True, exist_ok=True)
-    partial = real.with_name(f".{real.name}.partial")
+    partial = beside(path, ".partial")
     try:
         with naming_in_errors(path), partial.open("wb") as file:
             yield file

@@ -1,9 +1,11 @@
 """Reading a text file line by line. The file may be gzipped."""
 
 import gzip
+import json
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from solitaire_env.engine.checks import InputError
 
@@ -42,6 +44,22 @@ def read_lines(path: Path, *, keep_comments: bool = False) -> Iterator[tuple[int
                 if line.strip() and (keep_comments or not is_comment):
                     yield number, line
         except EOFError:
-            raise IncompleteFileError(f"{path} is incomplete; --resume finishes an interrupted run") from None
+            raise IncompleteFileError(f"{path} is incomplete; `resume=True` finishes it") from None
         except (zlib.error, gzip.BadGzipFile) as error:
             raise InputError(f"{path} is damaged: {error}") from None
+
+
+def read_objects(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Yield the number and the object of each line of a JSON Lines file."""
+    for number, line in read_lines(path):
+        try:
+            item = json.loads(line)
+        except (ValueError, RecursionError):
+            if line.startswith("{") and not line.endswith("\n"):
+                raise IncompleteFileError(
+                    f"{path} is incomplete: it ends in the middle of line {number}; `resume=True` finishes it"
+                ) from None
+            item = None
+        if not isinstance(item, dict):
+            raise InputError(f"{path}, line {number}: a result file has one JSON object on each line")
+        yield number, item

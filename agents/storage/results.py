@@ -1,9 +1,7 @@
 """Result files. They are JSON Lines: a header, and then one line for each game."""
 
 import dataclasses
-import gzip
-import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,8 +17,9 @@ from solitaire_env.unpickling import Restorable
 from ..extras import versions
 from .deal_list import Deal
 from .decks import normalise_deck
-from .files import check_format, checking, real_path
-from .lines import MAX_STEP_LIMIT, IncompleteFileError, read_lines
+from .files import check_format, checking
+from .journal import Line
+from .lines import MAX_STEP_LIMIT, read_objects
 from .upgrade import upgrade_details
 
 FORMAT = "solitaire-results/1"
@@ -29,6 +28,8 @@ WRAPPED_FORMAT = "solitaire-results/2"
 RESIGNED = "resigned"
 AGENT_OUTCOMES = ("won", "lost", "stalled", "truncated")
 SOLVER_OUTCOMES = ("won", "unwinnable", "undecided")
+REPLY_COUNTS = ("replies", "illegal_replies")
+"""The attributes of a `TextInterface` that each game records."""
 
 # The following are keys of a header's `details`.
 USER_DETAILS = "user"
@@ -66,10 +67,8 @@ class GameRecord:
     outcome: str
     foundation_cards: int | None
     moves: list[str]
-    replies: int | None = None
-    """How many replies a `TextInterface` received, or None if the game was played without one."""
-    illegal_replies: int | None = None
-    """How many of those replies contained no legal move."""
+    replies: dict[str, int] | None = None
+    """The `REPLY_COUNTS` of the game's `TextInterface`, or None if the game was played without one."""
 
     @property
     def reset_options(self) -> dict[str, Deal]:
@@ -135,24 +134,14 @@ class _GameLine(pydantic.BaseModel, strict=True):
     illegal_replies: pydantic.NonNegativeInt | None = None
 
 
-def encode_header(header: Header, path: Path) -> bytes:
-    """The bytes with which the result file at `path` begins."""
+def header_line(header: Header) -> Line:
     format_name = WRAPPED_FORMAT if header.is_wrapped else FORMAT
-    line = {"format": format_name, **header.to_dict(), "versions": header.versions or versions()}
-    return _encode([line], path)
-
-
-def encode_records(records: Iterable[GameRecord], path: Path) -> bytes:
-    """The bytes to append to the result file at `path`.
-
-    For a `.gz` file they are a separate gzip member, so an interrupted write does not damage earlier games.
-    """
-    return _encode(map(_game_line, records), path)
+    return {"format": format_name, **header.to_dict(), "versions": header.versions or versions()}
 
 
 def read_results(path: Path) -> tuple[Header, Iterator[GameRecord]]:
     """Return a file's header, and an iterator that reads and checks its games lazily."""
-    objects = _read_objects(path)
+    objects = read_objects(path)
     _, first = next(objects, (0, {}))
     if first.get("format") != FORMAT:
         check_format(path, first.get("format"), WRAPPED_FORMAT)
@@ -175,37 +164,14 @@ def read_results(path: Path) -> tuple[Header, Iterator[GameRecord]]:
     return header, records()
 
 
-def _game_line(record: GameRecord) -> dict[str, Any]:
-    line: dict[str, Any] = {}
+def game_line(record: GameRecord) -> Line:
+    line: Line = {}
     if isinstance(record.deal, int):
         line["deal"] = record.deal
     else:
         line["deck"] = record.deal.split()
     line.update(outcome=record.outcome, foundation_cards=record.foundation_cards)
-    if record.replies is not None:
-        line.update(replies=record.replies, illegal_replies=record.illegal_replies)
-    return line | {"moves": record.moves}
-
-
-def _encode(objects: Iterable[dict[str, Any]], path: Path) -> bytes:
-    data = "".join(json.dumps(item, separators=(",", ":")) + "\n" for item in objects).encode()
-    is_gzipped = real_path(path).suffix.lower() == ".gz"
-    return gzip.compress(data, compresslevel=4, mtime=0) if is_gzipped else data
-
-
-def _read_objects(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
-    for number, line in read_lines(path):
-        try:
-            item = json.loads(line)
-        except (ValueError, RecursionError):
-            if line.startswith("{") and not line.endswith("\n"):
-                raise IncompleteFileError(
-                    f"{path} is incomplete: it ends in the middle of line {number}; --resume finishes the run"
-                ) from None
-            item = None
-        if not isinstance(item, dict):
-            raise InputError(f"{path}, line {number}: a result file has one JSON object on each line")
-        yield number, item
+    return line | (record.replies or {}) | {"moves": record.moves}
 
 
 def _check_game(header: Header, line: _GameLine) -> GameRecord:
@@ -214,8 +180,7 @@ def _check_game(header: Header, line: _GameLine) -> GameRecord:
     check_integer("foundation_cards", line.foundation_cards or 0, 0, header.env.rules.deck_size)
     if len(line.moves) > MAX_STEP_LIMIT:
         raise InputError(f"{len(line.moves):,} moves are more than the step limit of {MAX_STEP_LIMIT:,}")
+    replies = None
     if line.replies is not None:
-        check_integer("illegal_replies", line.illegal_replies, 0, line.replies)
-    return GameRecord(
-        deal, line.outcome, line.foundation_cards, line.moves, line.replies, line.illegal_replies
-    )
+        replies = {name: check_integer(name, getattr(line, name), 0, line.replies) for name in REPLY_COUNTS}
+    return GameRecord(deal, line.outcome, line.foundation_cards, line.moves, replies)

@@ -1,5 +1,7 @@
 """Converting what earlier releases stored to the current form. No other module knows the old forms."""
 
+from collections import Counter
+from collections.abc import Callable
 from typing import Any
 
 CONFIG_FORMATS = ("solitaire-config/1", "solitaire-config/2", "solitaire-config/3")
@@ -54,3 +56,24 @@ def upgrade_details(details: dict[str, Any]) -> dict[str, Any]:
     """Convert the details of a result file's header. Before release 1.2.0, `method` was named `config`."""
     current = {key: value for key, value in details.items() if key != "config"}
     return {"method": details["config"]} | current if "config" in details else current
+
+
+def details_not_recorded(stored: dict[str, Any], current: dict[str, Any]) -> list[str]:
+    """The details that resuming cannot compare, because earlier releases did not always record them."""
+    keys = [key for key in ("weights", "vec_wrappers", "strategy") if key not in stored or key not in current]
+    # Release 1.1.0 recorded the digest of nothing for every model without torch weights.
+    return [*keys, "weights"] if stored.get("weights") == "e3b0c44298fc1c14" else keys
+
+
+def upgrade_evaluation(state: dict[str, Any], played_games: Callable[..., Any]) -> dict[str, Any]:
+    """Convert the attributes of a pickled `Evaluation` of 1.x, which held its games' figures itself."""
+    if "_header" not in state:
+        return state
+    state = {"_games": bytearray(), "_path": None, "_replies": None, "_illegal_replies": 0} | state
+    fields = {
+        key: state.pop(f"_{key}") for key in ("header", "deals", "path", "outcomes", "won", "moves", "cards")
+    }
+    counts = {key: state.pop(f"_{key}") for key in ("replies", "illegal_replies")}
+    replies = Counter({} if counts["replies"] is None else counts)
+    played = played_games(**fields, packed=state.pop("_games"), replies=replies)
+    return state | {"_played": played}

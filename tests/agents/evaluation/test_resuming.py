@@ -1,6 +1,7 @@
 """Resuming a result file. Only the same agent may resume it, and only one process may write it at a time."""
 
 import gzip
+import signal
 import subprocess
 import sys
 import time
@@ -172,6 +173,41 @@ def test_finished_games_survive_failures_and_are_not_played_again(failure, out, 
     assert stored_lines(out)[1:] == stored_lines("whole.jsonl")[1:]
 
 
+@pytest.mark.parametrize(("name", "workers"), [("SIGHUP", 1), ("SIGKILL", 2)])
+def test_a_game_is_on_disk_when_it_ends(name, workers):
+    Path("mine.py").write_text(f"""
+import os, signal
+def act(observations, masks):
+    if len(masks) <= 3:
+        os.killpg(0, signal.{name})
+    return masks.argmax(axis=1)
+""")
+    line = f"evaluate titan --agent mine:act --name mine --deals 80 --batch-size 10 --workers {workers}"
+    killed = subprocess.run([*SOLITAIRE, *line.split(), "--out", "games.jsonl.gz"], start_new_session=True)
+    assert killed.returncode == -getattr(signal, name)
+    stored = load_results("games.jsonl.gz").deals
+    assert stored >= 7
+    started = []
+
+    class First(Agent):
+        def start(self, game, seed):
+            started.append(game)
+
+        def act(self, observations, masks, games):
+            return masks.argmax(axis=1)
+
+    play = partial(evaluate_agent, "titan", First, name="mine", deals=80)
+    resumed = play(out="games.jsonl.gz", resume=True, check_agent=False)
+    assert len(started) == 80 - stored
+    assert resumed.records() == load_results("games.jsonl.gz").records() == play().records()
+    assert not list(Path().glob(".*"))
+
+
+def test_the_games_of_a_machine_that_cannot_reach_the_file_are_stored_by_the_caller(monkeypatch):
+    monkeypatch.setattr("solitaire_agents.storage.journal.Journal.is_reachable", False)
+    assert evaluate("random", deals=9, batch_size=4).records() == load_results("games.jsonl").records()
+
+
 def test_a_failed_extension_leaves_the_file_finished_and_keeps_its_games():
     play = partial(evaluate_agent, "titan", out="games.jsonl", resume=True)
     play(flaky([]), deals=2)
@@ -184,7 +220,7 @@ def test_a_failed_extension_leaves_the_file_finished_and_keeps_its_games():
         assert Path("games.jsonl").read_bytes() == before
     started = []
     play(flaky(started), deals=10)
-    assert len(started) == 2 + sum(length > steps for length in lengths)  # Two games check the agent.
+    assert len(started) == 4 + sum(length > steps for length in lengths)  # Four games check the agent.
     assert sorted(path.name for path in Path().iterdir()) == ["games.jsonl", "whole.jsonl"]
     assert read_lines("games.jsonl")[1:] == read_lines("whole.jsonl")[1:]
 
