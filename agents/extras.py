@@ -2,9 +2,9 @@
 
 import platform
 from importlib.metadata import PackageNotFoundError, version
-from importlib.util import find_spec
 
 from solitaire_env import __version__
+from solitaire_env.engine import checks
 
 _EXTRAS = {
     "train": ("torch", "stable_baselines3", "sb3_contrib", "tensorboard"),
@@ -14,17 +14,9 @@ _EXTRAS = {
 }
 
 
-class MissingExtraError(ImportError):
-    """A feature needs an optional extra that is not installed."""
-
-
 def require_extra(extra: str, purpose: str) -> None:
     """Raise `MissingExtraError` unless the extra is installed. `purpose` names the feature that needs it."""
-    if not all(find_spec(module) for module in _EXTRAS[extra]):
-        raise MissingExtraError(
-            f'{purpose} needs the {extra} extra: pip install "solitaire-env[{extra}]" '
-            f'(or in a clone, pip install ".[{extra}]")'
-        )
+    checks.require_extra(extra, purpose, *_EXTRAS[extra])
 
 
 def versions(*other_packages: str) -> dict[str, str]:

@@ -13,8 +13,9 @@ import numpy as np
 from solitaire_agents import evaluate_agent, make_agent
 from solitaire_agents.evaluation.statistics import paired_difference, wilson
 from solitaire_env import VARIANTS, EnvOptions, Simulator
-from solitaire_env.envs.batch import Batch
-from solitaire_env.envs.options import MAX_EPISODE_STEPS
+from solitaire_env.core.batch import Batch
+from solitaire_env.core.options import MAX_EPISODE_STEPS
+from solitaire_env.planning.states import save_states
 
 
 def first_row(observations, masks):
@@ -30,7 +31,7 @@ def wins_of_restricted_ppo(rules, deals):
     batch.start(unfinished, unfinished.tolist())
     won = np.zeros(deals, bool)
     while len(unfinished):
-        boards = simulator.observe(batch.states())
+        boards = simulator.observe(save_states(batch))
         scores = ppo.scores(boards.observations, boards.masks)
         # For each row of the menu, this is the action that makes the same move in the env without a menu.
         actions = [batch.table_actions(np.full(len(unfinished), row)) for row in range(batch.action_count)]

@@ -3,20 +3,19 @@
 The names in `__all__` are the public interface; every submodule is private.
 """
 
+from .core.options import EnvOptions
 from .engine.cards import Card
 from .engine.deals import TEST_DEALS, TRAINING_DEALS, VALIDATION_DEALS
 from .engine.moves import IllegalMoveError, Move
 from .engine.rules import VARIANTS, Rules
-from .envs.options import EnvOptions
 from .envs.registry import register_envs as _register_envs
-from .envs.simulator import Simulator
 from .envs.single import SolitaireEnv
-from .envs.states import States
 from .envs.text.interface import TextInterface
 from .envs.text.reply import CutOffReply, parse_reply
 from .envs.vector import SolitaireVectorEnv
 from .envs.wrappers import MaskInObservation, TianshouVectorEnv, VectorMaskInObservation
 from .features.board import Board, game_from_board, split_board
+from .features.dense import split_features
 from .features.masks import sample_actions
 from .features.menu import split_menu
 from .features.parts import (
@@ -28,6 +27,8 @@ from .features.parts import (
     position_features,
 )
 from .features.symmetry import permute
+from .planning.simulator import Simulator
+from .planning.states import States
 from .render.game import Game
 
 __all__ = [
@@ -62,6 +63,7 @@ __all__ = [
     "position_features",
     "sample_actions",
     "split_board",
+    "split_features",
     "split_menu",
 ]
 __version__ = "1.2.0"

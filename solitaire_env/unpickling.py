@@ -1,4 +1,4 @@
-"""Support for unpickling: copies of read-only arrays, and the names that release 1.0.0 used."""
+"""Support for unpickling: copies of read-only arrays, and the names and fields of earlier releases."""
 
 import re
 import sys
@@ -11,12 +11,17 @@ from typing import Any
 
 import numpy as np
 
-# The modules of 1.0.0 had a leading underscore. These have also moved.
+# The modules that have moved. Those of 1.0.0 also had a leading underscore.
 _MODULES = {
     "solitaire_env.engine.game": "solitaire_env.render.game",
-    "solitaire_env.envs.batch_kernels": "solitaire_env.envs.kernels",
+    "solitaire_env.envs.batch": "solitaire_env.core.batch",
+    "solitaire_env.envs.batch_kernels": "solitaire_env.core.step",
     "solitaire_env.envs.board": "solitaire_env.features.board",
+    "solitaire_env.envs.kernels": "solitaire_env.core.step",
     "solitaire_env.envs.masks": "solitaire_env.features.masks",
+    "solitaire_env.envs.options": "solitaire_env.core.options",
+    "solitaire_env.envs.simulator": "solitaire_env.planning.simulator",
+    "solitaire_env.envs.states": "solitaire_env.planning.states",
     "solitaire_agents.environment": "solitaire_agents.extras",
     "solitaire_agents.evaluation.games": "solitaire_agents.storage.results",
     "solitaire_agents.evaluation.result_file": "solitaire_agents.storage.results",
@@ -52,6 +57,15 @@ class Restorable:
                 old, new = _ATTRIBUTES[base.__name__]
                 if old in attributes and new not in attributes:
                     vars(self)[new] = vars(self).pop(old)
+        if "_last_actions" in attributes and "_over" in attributes:  # This is a vector env of 1.x.
+            vars(self)["_batch"].read()["last_action"] = vars(self).pop("_last_actions")
+            del vars(self)["_over"]
+
+
+def upgrade_batch(state: dict[str, Any]) -> dict[str, Any]:
+    """The state of a pickled `Batch` with its current keys. Only that of 1.0.0 has `_setups`."""
+    limit = state["_setups"]["step_limit"][0] if "_setups" in state else state["_limit"]
+    return {"_patience": None} | state | {"_limit": limit, "_episodes": _restored(state["_episodes"])}
 
 
 def _restored(value: Any) -> Any:
@@ -77,12 +91,12 @@ def _renamed(dtype: np.dtype[Any]) -> np.dtype[Any]:
 
 
 class _OldModules(Loader):
-    """An import hook that resolves a module name of release 1.0.0 to a proxy for the current module."""
+    """An import hook that resolves a module name of an earlier release to a proxy for the current module."""
 
     def find_spec(self, name: str, *_: object) -> ModuleSpec | None:
         plain = re.sub(r"\._(?=[a-z])", ".", name)
         new = _MODULES.get(plain, plain)
-        ours = plain != name and name.startswith(_PACKAGES)
+        ours = new != name and name.startswith(_PACKAGES)
         return ModuleSpec(name, self, loader_state=new, is_package=True) if ours and find_spec(new) else None
 
     def exec_module(self, module: ModuleType) -> None:

@@ -10,9 +10,9 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from solitaire_env import Rules
+from solitaire_env.core.options import MAX_EPISODE_STEPS, resolve_options
 from solitaire_env.engine.checks import InputError, check_flag
 from solitaire_env.engine.rules import describe_rules
-from solitaire_env.envs.options import MAX_EPISODE_STEPS, resolve_options
 
 from ..evaluation.comparison import Comparison
 from ..evaluation.conditions import conditions_for

@@ -8,9 +8,8 @@ from typing import Annotated, NoReturn
 import typer
 
 from solitaire_env import __version__
-from solitaire_env.engine.checks import InputError
+from solitaire_env.engine.checks import InputError, MissingExtraError
 
-from ..extras import MissingExtraError
 from ..terminal import COMMAND, printable
 from .analysis import analyse
 from .options import with_flags

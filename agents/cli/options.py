@@ -12,8 +12,8 @@ from typing import Annotated, Any, NamedTuple
 from typer import Argument, Option
 
 from solitaire_env import VARIANTS, EnvOptions, Rules
+from solitaire_env.core.options import MAX_EPISODE_STEPS, resolve_options
 from solitaire_env.engine.checks import InputError
-from solitaire_env.envs.options import MAX_EPISODE_STEPS, resolve_options
 
 from ..storage.decks import parse_deal_numbers, read_deal_numbers
 from ..storage.files import check_format, read_toml

@@ -12,10 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from solitaire_env import EnvOptions, Game, IllegalMoveError, Rules, Simulator, SolitaireEnv, States
+from solitaire_env.core.options import env_id, option_keywords
 from solitaire_env.engine.checks import InputError
 from solitaire_env.engine.game import game_arrays, game_from_arrays
 from solitaire_env.engine.rules import nearest_variant
-from solitaire_env.envs.options import env_id, option_keywords
+from solitaire_env.planning.states import load_states
+from solitaire_env.spaces import refusal
 
 from ..storage.results import RESIGNED, EnvConfig
 from .games import agent_seed, outcome_of
@@ -127,7 +129,7 @@ class BlindEnv(SolitaireEnv):
         except InputError as error:
             raise RefusedActionError(f"{action!r:.100}", str(error)) from None
         if info["illegal_action"]:
-            raise RefusedActionError(action, self._batch.refusal(0, int(action)))
+            raise RefusedActionError(action, refusal(self._batch, 0, int(action)))
         recording.moves.append(str(self._batch.moves[self._last_action]))
         recording.foundation_cards = info["foundation_cards"]
         truncated = len(recording.moves) == recording.step_limit
@@ -139,7 +141,7 @@ class BlindEnv(SolitaireEnv):
     def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
         """Copy and pickle as a plain `SolitaireEnv` with a reshuffled stock, so lookahead cannot see it."""
         batch = copy.deepcopy(self._batch)
-        batch.start(np.arange(1), self.states)
+        load_states(batch, np.arange(1), self.states)
         state = vars(self) | {"_batch": batch}
         del state["_recording"]
         return _uninitialised_env, (), state

@@ -9,8 +9,9 @@ import numpy as np
 from gymnasium.spaces import Discrete
 
 from solitaire_env import TRAINING_DEALS, Rules
+from solitaire_env.core.options import resolve_options
 from solitaire_env.engine.checks import InputError, check_integer
-from solitaire_env.envs.options import resolve_options, spaces_for
+from solitaire_env.spaces import spaces_for
 
 from ..players.agent import AgentError
 from ..players.lookup import AgentSpec

@@ -6,8 +6,8 @@ from functools import partial
 from typing import Any
 
 from solitaire_env import EnvOptions, Rules
+from solitaire_env.core.options import MAX_EPISODE_STEPS, resolve_options
 from solitaire_env.engine.checks import InputError, check_flag, check_integer
-from solitaire_env.envs.options import MAX_EPISODE_STEPS, resolve_options
 
 from ..players.agent import reporting_agent_errors
 from ..players.importing import find_callable

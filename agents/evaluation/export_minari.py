@@ -13,9 +13,9 @@ import gymnasium as gym
 import numpy as np
 
 from solitaire_env import EnvOptions
+from solitaire_env.core.options import env_id, option_keywords
 from solitaire_env.engine.checks import InputError
 from solitaire_env.engine.rules import describe_rules, nearest_variant
-from solitaire_env.envs.options import env_id, option_keywords
 
 from ..extras import require_extra
 from ..storage.files import locked, naming_in_errors

@@ -1,6 +1,5 @@
 """Playing a batch of deals to the end, without wrappers."""
 
-import dataclasses
 import hashlib
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -10,8 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from solitaire_env import Game, Rules
+from solitaire_env.core.batch import Batch
 from solitaire_env.engine.compiled_rules import action_moves
-from solitaire_env.envs.batch import Batch
+from solitaire_env.planning.states import save_states
+from solitaire_env.spaces import refusal
 
 from ..players.agent import Agent, reporting_agent_errors
 from ..players.planning import PlanningAgent
@@ -59,9 +60,7 @@ def finish_games(
     If `stop` is given, games that have not ended after that many moves are yielded as `UNFINISHED`.
     `is_user_code` says whether the agent is the user's code, whose exceptions are reported as `AgentError`.
     """
-    # `_check_allowed` raises for an illegal action before the batch sees it.
-    options = dataclasses.replace(env.options, on_illegal="ignore")
-    batch = Batch(env.rules, options, len(deals), env.max_episode_steps)
+    batch = Batch(env.rules, env.options, len(deals), env.max_episode_steps)
     games = np.arange(len(deals))  # For each slot of the batch, the index of its game in `deals`.
     batch.start(games, [deal if isinstance(deal, int) else new_game(env.rules, deal) for deal in deals])
     buffers = batch.observe()
@@ -75,7 +74,7 @@ def finish_games(
     while len(games):
         with reporting_agent_errors(is_user_code):
             if isinstance(agent, PlanningAgent):
-                returned = agent.act_on_states(batch.states(), games.copy())
+                returned = agent.act_on_states(save_states(batch), games.copy())
             else:
                 returned = agent.act(buffers.observations, buffers.masks, games.copy())
             actions = integer_actions(returned, len(games))
@@ -102,10 +101,10 @@ def _check_allowed(
     actions: NDArray[np.int64], batch: Batch, games: NDArray[np.int64], deals: Sequence[Deal]
 ) -> None:
     """Raise `AgentError` if an action is out of range or masked."""
-    out_of_range = np.flatnonzero((actions < 0) | (actions >= batch.action_space.n))
+    out_of_range = np.flatnonzero((actions < 0) | (actions >= batch.action_count))
     slot = out_of_range[0] if len(out_of_range) else batch.first_masked(actions)
     if slot >= 0:
-        reason = "there is no such action" if len(out_of_range) else batch.refusal(slot, actions[slot])
+        reason = "there is no such action" if len(out_of_range) else refusal(batch, slot, actions[slot])
         raise illegal_action(actions[slot], name_deal(deals[games[slot]]), reason, batch.game(slot))
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from solitaire_env import Game, IllegalMoveError, Move, SolitaireEnv
+from solitaire_env.core.options import step_limit
 from solitaire_env.engine.checks import InputError
-from solitaire_env.envs.options import step_limit
 
 from ..storage.files import StrPath
 from ..storage.results import RESIGNED, EnvConfig, GameRecord, Header, read_results

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from solitaire_env import TRAINING_DEALS, EnvOptions
-from solitaire_env.envs.options import MAX_EPISODE_STEPS
+from solitaire_env.core.options import MAX_EPISODE_STEPS
 
 from ..search.planner import DEFAULT_NODES
 from ..storage.deal_list import Deal

@@ -12,8 +12,8 @@ from solitaire_env import EnvOptions, Rules
 from solitaire_env.engine.checks import InputError
 from solitaire_env.engine.compiled_rules import action_moves
 from solitaire_env.engine.rules import describe_rules
-from solitaire_env.envs.options import spaces_for
 from solitaire_env.features.menu import MAX_MENU_SIZE
+from solitaire_env.spaces import spaces_for
 
 from .vec_wrappers import FrameStacker, FrozenNormaliser, VecWrapper
 

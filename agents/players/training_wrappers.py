@@ -10,8 +10,8 @@ import numpy as np
 from gymnasium.wrappers import FlattenObservation, OrderEnforcing, PassiveEnvChecker, TimeLimit
 
 from solitaire_env import SolitaireEnv
+from solitaire_env.core.observations import OBSERVATIONS
 from solitaire_env.engine.checks import InputError
-from solitaire_env.envs.observations import OBSERVATIONS
 
 from .model_envs import WRAPPER_ADVICE, ModelInterface, vec_envs_of
 

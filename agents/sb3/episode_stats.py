@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from solitaire_env.envs.batch import StepBuffers
+from solitaire_env.core.step import StepBuffers
 
 _ROUNDING = 1e-6  # This is far less than any reward.
 

@@ -18,12 +18,12 @@ from solitaire_env import VARIANTS, EnvOptions, Rules
 from solitaire_env.engine.checks import InputError, check_choice
 from solitaire_env.engine.compiled_rules import action_moves
 from solitaire_env.engine.compiler import Records
-from solitaire_env.envs.options import spaces_for
 from solitaire_env.features.board import read_positions
 from solitaire_env.features.board_checks import check_boards
 from solitaire_env.features.board_layout import Bytes
 from solitaire_env.features.candidates import find_candidates
 from solitaire_env.features.dense import FEATURE_SETS, FeatureSet, Widths, describe_moves, describe_positions
+from solitaire_env.spaces import spaces_for
 
 from ..storage.files import StrPath
 from ..storage.weights import architecture_of, find_weights

@@ -14,7 +14,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.utils import explained_variance
 from stable_baselines3.common.vec_env import VecEnv
 
-from solitaire_env.envs.threads import in_threads, split_range
+from solitaire_env.core.threads import in_threads, split_range
 
 from .buffer import AdvantageBuffer
 from .feature_buffer import FeatureBuffer

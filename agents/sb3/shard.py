@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from solitaire_env.core.batch import Batch
 from solitaire_env.engine.moves import DEAL
-from solitaire_env.envs.batch import Batch
 from solitaire_env.features.dense import write_features
 
 from .buffer import AdvantageBuffer
@@ -40,7 +40,7 @@ class Shard:
         self.games = features.shards[index]
         self._features = features
         self._index = index
-        self._batch = copy.copy(batch)
+        self._batch = copy.deepcopy(batch)
         self._batch._episodes = batch._episodes[self.games]  # This is a view, so the env sees every step.
         self._stats = EpisodeStats(len(self._batch), patience)
 
@@ -55,7 +55,7 @@ class Shard:
         batch = self._batch
         scorer = Scorer(policy.scorer, policy.widths)
         rewards = buffer.rewards[:, self.games]
-        outcome = batch.new_buffers(masks=False)
+        outcome = batch.new_buffers()
         finished = []
         truncated = np.zeros(rewards.shape, np.bool_)
         truncated_boards = []
@@ -77,7 +77,7 @@ class Shard:
                 truncated[time, episodes.slots] = episodes.truncated
                 truncated_boards.append(outcome.observations[truncated[time]])
                 batch.start(episodes.slots)
-                batch.observe(outcome, episodes.slots)
+                batch.observe(outcome)
 
         buffer.values[:, self.games] = self._stored_values(policy).reshape(len(batch), -1).T
         boards = np.concatenate([outcome.observations, *truncated_boards])

@@ -10,12 +10,14 @@ from numpy.typing import NDArray
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
 from solitaire_env import Rules
+from solitaire_env.core.batch import Batch
+from solitaire_env.core.options import MAX_EPISODE_STEPS, resolve_options
+from solitaire_env.core.step import SAME_STEP, StepBuffers
 from solitaire_env.engine.checks import check_choice, check_flag, check_integer
-from solitaire_env.envs.batch import Batch, StepBuffers
-from solitaire_env.envs.options import MAX_EPISODE_STEPS, resolve_options
-from solitaire_env.envs.owner import check_start, start_option
+from solitaire_env.envs.owner import check_batch_size, check_start, start_games, start_option
 from solitaire_env.envs.subenvs import SubEnv, SubEnvOwner
 from solitaire_env.render.screen import METADATA, Frame, Screen
+from solitaire_env.spaces import check_batch_actions, spaces_for
 
 _RENDER_MODES = (None, "rgb_array")
 
@@ -55,13 +57,13 @@ class SolitaireVecEnv(SubEnvOwner, VecEnv):
     ) -> None:
         self._check_render_mode(render_mode)
         self._step_infos = check_flag("step_infos", step_infos)
-        num_envs = check_integer("num_envs", num_envs, 1)
+        num_envs = check_batch_size(num_envs)
         rules, env_options = resolve_options(variant, options, "deals", "step_infos")
         self._batch = Batch(rules, env_options, num_envs, max_episode_steps, deals)
         self._returns = np.zeros(num_envs)
         self._lengths = np.zeros(num_envs, np.int64)
         self.render_mode = render_mode
-        super().__init__(num_envs, self._batch.observation_space, self._batch.action_space)
+        super().__init__(num_envs, *spaces_for(rules, env_options))
         self.metadata["render_fps"] = METADATA["render_fps"]
 
     def seed(self, seed: int | None = None) -> Sequence[int | None]:
@@ -75,10 +77,8 @@ class SolitaireVecEnv(SubEnvOwner, VecEnv):
             The observations, of shape (num_envs, observation size). The infos are in `reset_infos`.
         """
         starts = [check_start(self._batch, *start_option(options)) for options in self._options]
-        for slot, seed in enumerate(self._seeds):
-            if seed is not None:
-                self._batch.seed(slot, seed)
-        self._batch.start(np.arange(self.num_envs), starts)
+        self._batch.seed({slot: seed for slot, seed in enumerate(self._seeds) if seed is not None})
+        start_games(self._batch, np.arange(self.num_envs), starts)
         self._reset_seeds()
         self._reset_options()
         self._returns[:] = 0
@@ -91,7 +91,7 @@ class SolitaireVecEnv(SubEnvOwner, VecEnv):
     def step_async(self, actions: NDArray[Any]) -> None:
         """Check the actions, of shape (num_envs,), and keep them for `step_wait`."""
         self._require_reset()
-        self._actions = self._batch.check_actions(actions)
+        self._actions = check_batch_actions(self._batch, actions)
 
     def step_wait(self) -> VecEnvStepReturn:
         """Play the actions given to `step_async`, and reset the games that end.
@@ -102,22 +102,17 @@ class SolitaireVecEnv(SubEnvOwner, VecEnv):
             `terminal_observation` and the `episode` statistics.
         """
         buffers = self._batch.new_buffers()  # SB3 still uses the arrays of the previous step.
-        self._batch.step(self._actions, buffers)
+        final = self._batch.new_buffers()
+        self._batch.step(self._actions, buffers, SAME_STEP, final)
         rewards = buffers.rewards.astype(np.float32)
         dones = buffers.terminated | buffers.truncated
         self._returns += buffers.rewards
         self._lengths += 1
         infos = _infos_in_play(buffers) if self._step_infos else [{} for _ in range(self.num_envs)]
-        over = np.flatnonzero(dones)
-        if len(over):
-            for slot in over.tolist():
-                infos[slot] = self._final_info(buffers, slot)
-            self._returns[over] = 0
-            self._lengths[over] = 0
-            self._batch.start(over)
-            self._batch.observe(buffers, over)
-            for slot in over.tolist():
-                self.reset_infos[slot] = _info(buffers, slot)
+        for slot in np.flatnonzero(dones).tolist():
+            infos[slot] = self._final_info(final, slot, truncated=not buffers.terminated[slot])
+            self.reset_infos[slot] = _info(buffers, slot)
+            self._returns[slot] = self._lengths[slot] = 0
         return buffers.observations, rewards, dones, infos
 
     def get_images(self) -> list[Any]:
@@ -169,11 +164,11 @@ class SolitaireVecEnv(SubEnvOwner, VecEnv):
     def _check_render_mode(self, mode: Any) -> None:
         check_choice("render_mode", mode, _RENDER_MODES)
 
-    def _final_info(self, buffers: StepBuffers, slot: int) -> dict[str, Any]:
+    def _final_info(self, final: StepBuffers, slot: int, *, truncated: bool) -> dict[str, Any]:
         seconds = time.monotonic() - self._started
-        return _info(buffers, slot) | {
-            "terminal_observation": buffers.observations[slot].copy(),
-            "TimeLimit.truncated": not buffers.terminated[slot],
+        return _info(final, slot) | {
+            "terminal_observation": final.observations[slot].copy(),
+            "TimeLimit.truncated": truncated,
             "episode": {"r": float(self._returns[slot]), "l": int(self._lengths[slot]), "t": seconds},
         }
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from solitaire_env.core.threads import in_threads
 from solitaire_env.engine.checks import InputError, check_integer
 from solitaire_env.engine.compiled_rules import CompiledRules, action_moves, compile_rules
 from solitaire_env.engine.compiler import Records, inline, kernel
@@ -15,7 +16,6 @@ from solitaire_env.engine.moves import DEAL
 from solitaire_env.engine.play import move_cards
 from solitaire_env.engine.position import POSITION
 from solitaire_env.engine.rules import Rules
-from solitaire_env.envs.threads import in_threads
 from solitaire_env.features.board_layout import BOARD_SIZE, read_board, write_position
 from solitaire_env.features.masks import as_masks
 from solitaire_env.features.measures import Floats

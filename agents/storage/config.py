@@ -12,8 +12,8 @@ import numpy as np
 import pydantic
 from pydantic import Field, PositiveInt
 
+from solitaire_env.core.options import RewardKind
 from solitaire_env.engine.checks import InputError, unknown
-from solitaire_env.envs.options import RewardKind
 from solitaire_env.features.dense import FeatureSet
 
 from .files import StrPath, check_format, checking, read_toml

@@ -9,9 +9,9 @@ from typing import Any
 import pydantic
 
 from solitaire_env import EnvOptions, Rules
+from solitaire_env.core.options import option_keywords, resolve_options
 from solitaire_env.engine.checks import InputError, check_choice, check_integer
 from solitaire_env.engine.deals import check_deal
-from solitaire_env.envs.options import option_keywords, resolve_options
 from solitaire_env.unpickling import Restorable
 
 from ..extras import versions

@@ -14,12 +14,13 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 
 from solitaire_env import VARIANTS, EnvOptions, Rules
+from solitaire_env.core.options import option_keywords
 from solitaire_env.engine.checks import InputError, check_choice
 from solitaire_env.engine.compiled_rules import action_moves
-from solitaire_env.envs.options import option_keywords, spaces_for
 from solitaire_env.features.dense import FEATURE_SETS, FeatureSet
 from solitaire_env.features.measures import MEASURE_COUNT
 from solitaire_env.features.sparse import FACT_COUNT, STAGES
+from solitaire_env.spaces import spaces_for
 
 from .files import StrPath, check_format, check_size, digest_of, write_atomically
 from .logs import read_curve

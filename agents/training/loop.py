@@ -12,8 +12,8 @@ import numpy as np
 import torch
 
 from solitaire_env import VALIDATION_DEALS, Rules
+from solitaire_env.core.options import MAX_EPISODE_STEPS
 from solitaire_env.engine.checks import InputError
-from solitaire_env.envs.options import MAX_EPISODE_STEPS
 
 from ..evaluation.games import play_games
 from ..storage.config import Config

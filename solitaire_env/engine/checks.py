@@ -3,6 +3,7 @@
 import reprlib
 from collections.abc import Iterable
 from difflib import get_close_matches
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,19 @@ class KeywordError(InputError, TypeError):
 
     It is also a `TypeError`, because some libraries pass keywords of their own and retry after that error.
     """
+
+
+class MissingExtraError(ImportError):
+    """A feature needs an optional extra that is not installed."""
+
+
+def require_extra(extra: str, purpose: str, *modules: str) -> None:
+    """Raise `MissingExtraError` unless an extra's `modules` are installed. `purpose` is what needs them."""
+    if not all(find_spec(module) for module in modules):
+        raise MissingExtraError(
+            f'{purpose} needs the {extra} extra: pip install "solitaire-env[{extra}]" '
+            f'(or in a clone, pip install ".[{extra}]")'
+        )
 
 
 def unknown(what: str, value: object, known: Iterable[object]) -> str:

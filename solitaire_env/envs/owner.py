@@ -1,21 +1,27 @@
 """The attributes and the `reset` options that the single env, the vector env and the SB3 env share."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, cast
 
 import numpy as np
+import psutil
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.error import ResetNeeded
 
-from ..engine.checks import InputError, check_choice
+from ..core.batch import Batch
+from ..core.episode import EPISODE
+from ..core.step import Flags, Integers
+from ..engine.checks import InputError, check_choice, check_integer
 from ..engine.deals import NO_DEAL, check_deal
 from ..engine.rules import Rules
+from ..planning.simulator import check_game
+from ..planning.states import Kind, States, load_states, save_states, state_arrays
 from ..render.game import Game
 from ..unpickling import Restorable
-from .batch import Batch, Start
-from .kernels import Flags
 from .spec import SerialisableSpec
-from .states import States
+
+Start = int | Game | States
+"""How an episode starts: a deal number, `NO_DEAL` for the next one drawn, a game, or one state."""
 
 _START_KEYS = ("deal", "deck", "game", "states")
 
@@ -50,7 +56,7 @@ class BatchOwner(Restorable):
     def states(self) -> States:
         """Copies of the games with their histories, for a `Simulator` or a later reset."""
         self._require_reset()
-        return self._batch.states()
+        return save_states(self._batch)
 
     @property
     def spec(self) -> EnvSpec | None:
@@ -69,8 +75,7 @@ class BatchOwner(Restorable):
 
     @np_random.setter
     def np_random(self, generator: np.random.Generator) -> None:
-        for slot, seed in enumerate(generator.integers(2**63, size=len(self._batch)).tolist()):
-            self._batch.seed(slot, seed)
+        self._batch.seed(dict(enumerate(generator.integers(2**63, size=len(self._batch)).tolist())))
         self._np_random = generator
         self._np_random_seed = -1
 
@@ -111,12 +116,45 @@ def check_start(batch: Batch, key: str, value: Any) -> Start:
         return check_deal(value)
     if key == "states":
         value = joined_states(value)
-        batch.check_states(value)
+        check_states(batch, value)
         if len(value) != 1:
             raise InputError(f"the reset option 'states' has {len(value)} states for one game")
         return cast(States, value)
     game = Game(batch.rules, deck=value) if key == "deck" else value
     if not isinstance(game, Game):
         raise InputError(f"the reset option 'game' must be a Game, not {value!r}")
-    batch.check_start(game)
+    if batch.is_finished(check_game(batch.rules, game)):
+        raise InputError("cannot start from a finished game: no move is left that changes it")
     return game
+
+
+def check_states(batch: Batch, states: object) -> None:
+    """Raise unless episodes can start from all of `states`."""
+    finished = state_arrays(Kind.of(batch.rules, batch.options), states)[0]["terminated"]
+    if finished.any():
+        raise InputError(f"cannot start from a finished game: state {finished.argmax()} has terminated")
+
+
+def start_games(batch: Batch, slots: Integers, starts: Sequence[Start] | States) -> None:
+    """Begin an episode in each of `slots`, from starts that have been checked."""
+    if slots.max(initial=-1) >= len(batch) or len(starts) != len(slots):
+        raise InputError(f"this batch was made with {len(batch)} games, and their number cannot change")
+    if isinstance(starts, States):
+        load_states(batch, slots, starts)
+        return
+    batch.start(slots, [0 if isinstance(start, States) else start for start in starts])
+    for index, start in enumerate(starts):
+        if isinstance(start, States):
+            load_states(batch, slots[index : index + 1], start)
+
+
+def check_batch_size(num_envs: Any) -> int:
+    """Return `num_envs`. Raise unless that many games fit in this machine's memory."""
+    size = check_integer("num_envs", num_envs, 1)
+    needed, installed = size * EPISODE.itemsize, psutil.virtual_memory().total
+    if needed > installed:
+        raise InputError(
+            f"{size:,} games need at least {needed / 1e9:,.0f} GB of memory, and this machine has "
+            f"{installed / 1e9:,.0f} GB; lower num_envs"
+        )
+    return size

@@ -2,8 +2,8 @@
 
 import gymnasium as gym
 
+from ..core.options import MAX_EPISODE_STEPS, env_id
 from ..engine.rules import VARIANTS
-from .options import MAX_EPISODE_STEPS, env_id
 from .text.registered import EnvWithTextOptions, RegisteredTextInterface
 
 _MENU = {"observation": "menu", "reward": "shaped"}

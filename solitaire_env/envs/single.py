@@ -8,15 +8,16 @@ import numpy as np
 from gymnasium.error import ResetNeeded
 from numpy.typing import NDArray
 
+from ..core.batch import Batch
+from ..core.episode import NO_ACTION
+from ..core.options import resolve_options
 from ..engine.checks import check_integer
 from ..engine.moves import Move
 from ..engine.rules import Rules
 from ..render.game import Game
 from ..render.screen import METADATA, Frame, Screen, check_render_mode
-from .batch import Batch
-from .kernels import NO_ACTION
-from .options import resolve_options
-from .owner import BatchOwner, check_start, start_option
+from ..spaces import check_batch_actions, spaces_for
+from .owner import BatchOwner, check_start, start_games, start_option
 
 
 class SolitaireEnv(BatchOwner, gym.Env[NDArray[Any], Any]):
@@ -49,8 +50,7 @@ class SolitaireEnv(BatchOwner, gym.Env[NDArray[Any], Any]):
         self._last_action = NO_ACTION
         self._in_play = False
         self.render_mode = check_render_mode(render_mode)
-        self.observation_space = self._batch.observation_space
-        self.action_space = self._batch.action_space
+        self.observation_space, self.action_space = spaces_for(self._batch.rules, self._batch.options)
 
     @property
     def game(self) -> Game:
@@ -82,9 +82,9 @@ class SolitaireEnv(BatchOwner, gym.Env[NDArray[Any], Any]):
         start = check_start(self._batch, *start_option(options))
         if seed is not None:
             seed = check_integer("seed", seed, 0)
-            self._batch.seed(0, seed)
+            self._batch.seed({0: seed})
         super().reset(seed=seed)
-        self._batch.start(np.arange(1), [start])
+        start_games(self._batch, np.arange(1), [start])
         self._started = True
         observation, *_, info = self._advance(NO_ACTION)
         return observation, info
@@ -111,6 +111,8 @@ class SolitaireEnv(BatchOwner, gym.Env[NDArray[Any], Any]):
             raise ResetNeeded("the game is over; call reset() before the next step()")
         if type(action) not in (int, np.int64) or not 0 <= action < self._batch.action_count:
             action = check_integer("an action", action, 0, self._batch.action_count - 1)
+        if self._batch.options.on_illegal == "raise":
+            check_batch_actions(self._batch, [action])
         return self._advance(int(action))
 
     def action_masks(self) -> NDArray[np.bool_]:
@@ -129,11 +131,9 @@ class SolitaireEnv(BatchOwner, gym.Env[NDArray[Any], Any]):
         return self._screen.render(self.render_mode, self.game, move)
 
     def _advance(self, action: int) -> tuple[NDArray[Any], float, bool, bool, dict[str, Any]]:
-        result, played = self._batch.step_single(action)
-        _, _, terminated, _, info = result
+        result, self._last_action = self._batch.step_single(action)
+        _, _, terminated, _, _ = result
         self._in_play = not terminated
-        if not info["illegal_action"]:
-            self._last_action = played
         if self.render_mode == "human":
             self.render()
         return result

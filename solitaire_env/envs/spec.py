@@ -9,7 +9,7 @@ from typing import Any
 
 from gymnasium.envs.registration import EnvSpec
 
-from .pool import RANGE_KEYS
+from ..core.pool import RANGE_KEYS
 
 
 class SerialisableSpec(EnvSpec):
@@ -35,6 +35,8 @@ def _to_json(value: Any) -> Any:
         return {key: getattr(value, key) for key in RANGE_KEYS}
     if isinstance(value, Enum):
         return value.value
+    if type(value).__name__ == "device":  # This is a torch.device.
+        return str(value)
     if isinstance(value, Mapping):
         return dict(value)
     if dataclasses.is_dataclass(value):

@@ -5,21 +5,21 @@ from dataclasses import fields
 from inspect import ismethod
 from typing import Any, NoReturn
 
+from ..core.batch import Batch, only
+from ..core.options import EnvOptions
+from ..core.step import Flags
 from ..engine.checks import InputError
 from ..engine.moves import Move
 from ..engine.rules import Rules
+from ..planning.states import States, save_states
 from ..render.game import Game
 from ..render.screen import Frame
-from .batch import Batch
-from .kernels import Flags
-from .options import EnvOptions
 from .owner import BatchOwner
-from .states import States
 
 _FIXED = {
     *(field.name for field in (*fields(Rules), *fields(EnvOptions))),
     *("variant", "rules", "moves", "deals", "game", "states", "num_envs", "max_episode_steps"),
-    *("observation_space", "action_space"),
+    *("observation_space", "action_space", "patience", "device"),
 }
 
 
@@ -30,6 +30,8 @@ class NoSuchAttributeError(InputError, AttributeError):
 class SubEnvOwner(BatchOwner):
     """A batched env whose games have attributes of their own, as single envs do."""
 
+    observation_space: Any
+    action_space: Any
     render_mode: str | None
     _how_to_reset: str
     """Text for error messages: the call that replaces one game's `reset`."""
@@ -66,8 +68,7 @@ class SubEnvOwner(BatchOwner):
             self._check_render_mode(values[0])
             self.render_mode = values[0]
         elif name == "np_random":
-            for slot, generator in values.items():
-                self._batch.seed(slot, int(generator.integers(2**63)))
+            self._batch.seed({slot: int(generator.integers(2**63)) for slot, generator in values.items()})
         elif is_shared and not callable(getattr(type(self), name, None)):  # A method must not be replaced.
             setattr(self, name, values[0])
             by_name.pop(name, None)
@@ -90,28 +91,27 @@ class SubEnv:
 
     @property
     def observation_space(self) -> Any:
-        return self._owner._batch.observation_space
+        return getattr(self._owner, "single_observation_space", None) or self._owner.observation_space
 
     @property
     def action_space(self) -> Any:
-        return self._owner._batch.action_space
+        return getattr(self._owner, "single_action_space", None) or self._owner.action_space
 
     @property
     def game(self) -> Game:
-        self._owner._require_reset()
-        return self._owner._batch.game(self._slot)
+        return self._started_batch().game(self._slot)
 
     @property
     def states(self) -> States:
-        return self._own_batch().states()
+        return save_states(self._started_batch(), only(self._slot))
 
     @property
     def moves(self) -> tuple[Move, ...]:
         batch = self._owner._batch
-        return self._own_batch().menus()[0] if batch.options.menu_size else batch.moves
+        return self._started_batch().menus(only(self._slot))[0] if batch.options.menu_size else batch.moves
 
     def action_masks(self) -> Flags:
-        mask: Flags = self._own_batch().masks()[0]
+        mask: Flags = self._started_batch().masks(only(self._slot))[0]
         return mask
 
     def render(self) -> Frame | None:
@@ -159,6 +159,6 @@ class SubEnv:
             raise NoSuchAttributeError(f"{name} is a method of the whole batch; call it on the batch")
         return value
 
-    def _own_batch(self) -> Batch:
+    def _started_batch(self) -> Batch:
         self._owner._require_reset()
-        return self._owner._batch.view(self._slot)
+        return self._owner._batch

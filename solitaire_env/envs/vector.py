@@ -1,24 +1,50 @@
 """The vector environment that `gym.make_vec` creates."""
 
 from collections.abc import Sequence
-from typing import Any
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 from gymnasium.error import ResetNeeded
+from gymnasium.spaces import Space
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from ..engine.checks import InputError, check_choice, check_flag, check_integer, is_sequence, to_numpy
+from ..core.batch import Batch
+from ..core.options import MAX_EPISODE_STEPS, resolve_options
+from ..core.step import NEXT_STEP, NO_RESET, SAME_STEP, Flags, StepBuffers
+from ..engine.checks import (
+    InputError,
+    check_choice,
+    check_flag,
+    check_integer,
+    is_sequence,
+    require_extra,
+    to_numpy,
+)
 from ..engine.rules import Rules
+from ..planning.states import States
 from ..render.game import Game
 from ..render.screen import METADATA, Frame, Screen, check_render_mode
-from .batch import Batch, Start
-from .kernels import NO_ACTION, Flags, StepBuffers
-from .options import MAX_EPISODE_STEPS, resolve_options
-from .owner import check_start, joined_states, start_option
-from .states import States
+from ..spaces import check_batch_actions, spaces_for
+from .owner import (
+    Start,
+    check_batch_size,
+    check_start,
+    check_states,
+    joined_states,
+    start_games,
+    start_option,
+)
 from .subenvs import SubEnvOwner
+
+STEP_MODES = {
+    AutoresetMode.NEXT_STEP: NEXT_STEP,
+    AutoresetMode.SAME_STEP: SAME_STEP,
+    AutoresetMode.DISABLED: NO_RESET,
+}
+StepResult = tuple[Any, Any, Any, Any, dict[str, Any]]
 
 
 class SolitaireVectorEnv(SubEnvOwner, VectorEnv[Any, Any, Any]):
@@ -31,15 +57,30 @@ class SolitaireVectorEnv(SubEnvOwner, VectorEnv[Any, Any, Any]):
         variant: A name in `VARIANTS`, or a `Rules`.
         autoreset_mode: A Gymnasium `AutoresetMode`, or its string value.
         max_episode_steps: The number of steps after which a game is truncated. None or −1 sets no limit.
+        patience: The number of consecutive steps without progress after which a game terminates as lost, or
+            None for no limit. A step makes progress if it deals a row, or if the sum of the `"shaped"`
+            rewards since the last row reaches a new maximum. It saves training time on games that are stuck.
         deals: A range or list of the deal numbers that resets draw from. The default is `TRAINING_DEALS`.
-        num_threads: The number of threads that share a step. The results do not depend on it.
+        device: None for NumPy arrays, or a torch device for tensors. With `"cuda"`, the games are stepped on
+            that GPU. With any other device, they are stepped on the CPU.
+        num_threads: The number of threads that share a step on the CPU. The results do not depend on it.
         copy: If False, each step overwrites the observations and masks that the previous step returned.
+            With a `device`, it overwrites all the tensors.
         render_mode: None, `"ansi"`, `"rgb_array"`, or `"human"`, which shows the first game.
         **options: `rules`, `deal_when` and the fields of `EnvOptions`, as for `SolitaireEnv`.
     """
 
     metadata = METADATA | {"autoreset_mode": AutoresetMode.NEXT_STEP}
     _how_to_reset = "the batch's reset(seed=..., options={'reset_mask': ...})"
+
+    def __new__(cls, *args: Any, device: Any = None, **kwargs: Any) -> Self:
+        """With a `device`, create the subclass for tensors. Only that subclass needs torch."""
+        if device is None or cls is not SolitaireVectorEnv:
+            return super().__new__(cls)
+        require_extra("cuda", "device=", "torch")
+        from .tensor import TensorEnv
+
+        return TensorEnv.__new__(TensorEnv)  # type: ignore[return-value]
 
     def __init__(
         self,
@@ -48,7 +89,9 @@ class SolitaireVectorEnv(SubEnvOwner, VectorEnv[Any, Any, Any]):
         *,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         max_episode_steps: int | None = MAX_EPISODE_STEPS,
+        patience: int | None = None,
         deals: Sequence[int] | None = None,
+        device: Any = None,
         num_threads: int = 1,
         copy: bool = True,
         render_mode: str | None = None,
@@ -58,21 +101,22 @@ class SolitaireVectorEnv(SubEnvOwner, VectorEnv[Any, Any, Any]):
             check_choice("autoreset_mode", autoreset_mode, (mode.value for mode in AutoresetMode))
         self.autoreset_mode = AutoresetMode(autoreset_mode)
         self.metadata = METADATA | {"autoreset_mode": self.autoreset_mode}
-        self.num_envs = check_integer("num_envs", num_envs, 1)
+        self.num_envs = check_batch_size(num_envs)
         self.render_mode = check_render_mode(render_mode)
         self._screen = Screen()
         self._threads = min(check_integer("num_threads", num_threads, 1), self.num_envs)
-        settings = resolve_options(variant, options, "deals", "render_mode", "autoreset_mode", "num_threads")
-        batch = Batch(*settings, self.num_envs, max_episode_steps, deals)
-        self._batch = batch
-        self._reused_buffers = None if check_flag("copy", copy) else batch.new_buffers()
-        self._last_actions = np.full(self.num_envs, NO_ACTION)
-        self._over = np.zeros(self.num_envs, np.bool_)
+        own = ("patience", "deals", "device", "render_mode", "autoreset_mode", "num_threads")
+        settings = resolve_options(variant, options, *own)
+        self._batch = Batch(*settings, self.num_envs, max_episode_steps, deals, patience)
         self._everyone = np.ones(self.num_envs, np.bool_)
-        self.single_observation_space = batch.observation_space
-        self.single_action_space = batch.action_space
-        self.observation_space = batch_space(batch.observation_space, self.num_envs)
-        self.action_space = batch_space(batch.action_space, self.num_envs)
+        self.single_observation_space, self.single_action_space = spaces_for(*settings)
+        self.action_space = batch_space(self.single_action_space, self.num_envs)
+        self._prepare_outputs(device, check_flag("copy", copy))
+
+    @cached_property
+    def observation_space(self) -> Space[Any]:  # type: ignore[override]
+        """The space of a batch of observations. It is created on first use, because its bounds are large."""
+        return batch_space(self.single_observation_space, self.num_envs)
 
     def __len__(self) -> int:
         return self.num_envs
@@ -85,7 +129,7 @@ class SolitaireVectorEnv(SubEnvOwner, VectorEnv[Any, Any, Any]):
 
     def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[NDArray[Any], dict[str, Any]]:
+    ) -> tuple[Any, dict[str, Any]]:
         """Start new games.
 
         Args:
@@ -106,25 +150,21 @@ class SolitaireVectorEnv(SubEnvOwner, VectorEnv[Any, Any, Any]):
         slots = np.flatnonzero(chosen)
         starts = self._check_starts(key, value, slots.tolist())
         seeds = self._check_seeds(seed)
-        for slot in slots.tolist():
-            slot_seed = seeds[slot]
-            if slot_seed is not None:
-                self._batch.seed(slot, slot_seed)
+        self._batch.seed({slot: one for slot in slots.tolist() if (one := seeds[slot]) is not None})
         if seed is not None and not is_sequence(seed):
             super().reset(seed=seeds[0])
-        self._batch.start(slots, starts)
+        start_games(self._batch, slots, starts)
         self._started = True
-        self._over[slots] = False
-        self._last_actions[slots] = NO_ACTION
-        buffers = self._batch.observe(self._batch.new_buffers(self._reused_buffers))
+        result = self._observe(None if chosen.all() else chosen)
         if self.render_mode == "human":
             self.render()
-        return buffers.observations, self._info(buffers, None if chosen.all() else chosen)
+        return result
 
-    def step(
-        self, actions: ArrayLike
-    ) -> tuple[NDArray[Any], NDArray[np.float64], Flags, Flags, dict[str, Any]]:
+    def step(self, actions: ArrayLike) -> StepResult:
         """Play one action in each game. Finished games are reset according to `autoreset_mode`.
+
+        With a `device`, a step does not wait for the values of its tensors. An action that is out of range
+        therefore counts as a masked action, and without autoreset a game that is over stays as it is.
 
         Args:
             actions: Integers of shape (num_envs,), as a list or a NumPy, torch or JAX array.
@@ -141,28 +181,10 @@ class SolitaireVectorEnv(SubEnvOwner, VectorEnv[Any, Any, Any]):
                 over.
         """
         self._require_reset()
-        checked = self._batch.check_actions(actions)
-        if self.autoreset_mode is AutoresetMode.DISABLED and self._over.any():
-            raise ResetNeeded(f"game {self._over.argmax()} is over; reset it with options['reset_mask']")
-        buffers = self._batch.new_buffers(self._reused_buffers)
-        played = checked if self.render_mode is None else self._batch.table_actions(checked)
-        self._batch.step(checked, buffers, self._threads)
-        rewards = buffers.rewards
-        terminated = buffers.terminated
-        truncated = buffers.truncated
-        if self.render_mode is not None:
-            np.copyto(self._last_actions, played, where=~buffers.illegal_action)
-            self._last_actions[self._over] = NO_ACTION
-        self._over = terminated | truncated
-        info = self._info(buffers)
-        if self.autoreset_mode is AutoresetMode.SAME_STEP and self._over.any():
-            rewards = rewards.copy()
-            terminated = terminated.copy()
-            truncated = truncated.copy()
-            info |= self._restart(buffers)
+        result = self._advance(actions)
         if self.render_mode == "human":
             self.render()
-        return buffers.observations, rewards, terminated, truncated, info
+        return result
 
     def render(self) -> tuple[Frame, ...] | None:
         """Return each game's frame, as from `SolitaireEnv.render`, or None if the mode has no frames."""
@@ -211,26 +233,37 @@ class SolitaireVectorEnv(SubEnvOwner, VectorEnv[Any, Any, Any]):
         self._set_for_games(name, dict(enumerate(values)))
 
     def _render_game(self, slot: int) -> Frame | None:
-        action = self._last_actions[slot]
-        move = None if action == NO_ACTION else self._batch.moves[action]
-        return self._screen.render(self.render_mode, self._batch.game(slot), move)
+        return self._screen.render(self.render_mode, self._batch.game(slot), self._batch.last_move(slot))
 
     def _check_render_mode(self, mode: Any) -> None:
         check_render_mode(mode)
 
-    def _restart(self, buffers: StepBuffers) -> dict[str, Any]:
-        """Reset the games that just ended, update `buffers`, and return their last observations and infos."""
-        over = self._over
-        self._over = np.zeros_like(self._over)
-        slots = np.flatnonzero(over)
-        observations = np.full(self.num_envs, None, object)
-        for slot in slots:
-            observations[slot] = buffers.observations[slot].copy()
-        info = self._info(buffers, over)
-        self._batch.start(slots)
-        self._batch.observe(buffers, slots)
-        self._last_actions[slots] = NO_ACTION
-        return {"final_obs": observations, "_final_obs": over, "final_info": info, "_final_info": over.copy()}
+    def _prepare_outputs(self, device: Any, copy: bool) -> None:
+        if device is not None:
+            raise InputError("a subclass of SolitaireVectorEnv cannot take a device; wrap the env instead")
+        self._reused_buffers = None if copy else self._batch.new_buffers()
+
+    def _observe(self, only: Flags | None) -> tuple[Any, dict[str, Any]]:
+        buffers = self._batch.observe(self._batch.new_buffers(self._reused_buffers))
+        return buffers.observations, self._info(buffers, only)
+
+    def _advance(self, actions: Any) -> StepResult:
+        batch = self._batch
+        mode = STEP_MODES[self.autoreset_mode]
+        checked = check_batch_actions(batch, actions)
+        if mode == NO_RESET and (over := batch.read()["terminated"] | batch.read()["truncated"]).any():
+            raise ResetNeeded(f"game {over.argmax()} is over; reset it with options['reset_mask']")
+        buffers = batch.new_buffers(self._reused_buffers)
+        final = batch.new_buffers() if mode == SAME_STEP else None
+        batch.step(checked, buffers, mode, final, self._threads)
+        info = self._info(buffers)
+        if final and (ended := buffers.terminated | buffers.truncated).any():
+            observations = np.full(self.num_envs, None, object)
+            for slot in np.flatnonzero(ended):
+                observations[slot] = final.observations[slot].copy()
+            info |= {"final_obs": observations, "_final_obs": ended}
+            info |= {"final_info": self._info(final, ended), "_final_info": ended.copy()}
+        return buffers.observations, buffers.rewards, buffers.terminated, buffers.truncated, info
 
     def _info(self, buffers: StepBuffers, only: Flags | None = None) -> dict[str, Any]:
         """The info in Gymnasium's vector format. The rows of games that are not in `only` are zero."""
@@ -263,7 +296,7 @@ class SolitaireVectorEnv(SubEnvOwner, VectorEnv[Any, Any, Any]):
                     f"the reset option 'states' has {len(value)} states for {self.num_envs} games"
                 )
             chosen = value[slots if len(value) > 1 else [0] * len(slots)]
-            self._batch.check_states(chosen)
+            check_states(self._batch, chosen)
             return chosen
         if key == "deck" or not is_sequence(value):
             return [check_start(self._batch, key, value)] * len(slots)

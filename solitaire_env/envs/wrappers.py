@@ -84,15 +84,19 @@ class VectorMaskInObservation(gym.vector.VectorWrapper):
         observations, info = self.env.reset(seed=seed, options=options and dict(options))
         masks = info["action_mask"]
         if self._masks is not None:  # After a partial reset, the info lacks the masks of the other games.
-            masks = np.where(info["_action_mask"][:, None], masks, self._masks)
+            self._masks[info["_action_mask"]] = masks[info["_action_mask"]]
+            masks = self._masks
         return self._remember_and_join(observations, masks), info
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
         """Step the wrapped env, and return its result with the observations, also final ones, as dicts."""
         observations, rewards, terminated, truncated, info = self.env.step(actions)
-        for slot in np.flatnonzero(info.get("_final_obs", ())):
-            last_mask = info["final_info"]["action_mask"][slot]
-            info["final_obs"][slot] = _join(self._keys, info["final_obs"][slot], last_mask)
+        final = info.get("final_obs")
+        if isinstance(final, np.ndarray):
+            for slot in np.flatnonzero(info["_final_obs"]):
+                final[slot] = _join(self._keys, final[slot], info["final_info"]["action_mask"][slot])
+        elif final is not None:  # An env with a device returns one tensor for all games.
+            info["final_obs"] = _join(self._keys, final, info["final_info"]["action_mask"])
         return (
             self._remember_and_join(observations, info["action_mask"]),
             rewards,
@@ -102,7 +106,7 @@ class VectorMaskInObservation(gym.vector.VectorWrapper):
         )
 
     def _remember_and_join(self, observations: Any, masks: Any) -> dict[str, Any]:
-        self._masks = masks.copy()
+        self._masks = _copy(masks)
         return _join(self._keys, observations, masks)
 
 
@@ -127,6 +131,8 @@ class TianshouVectorEnv:
     def __init__(self, envs: gym.vector.VectorEnv[Any, Any, Any]) -> None:
         if not isinstance(envs, gym.vector.VectorEnv):
             raise InputError("expected a vector env, as gym.make_vec gives")
+        if hasattr(envs.unwrapped, "device"):
+            raise InputError("Tianshou's Collector needs NumPy arrays; make the env without a device")
         if envs.metadata["autoreset_mode"] is not AutoresetMode.NEXT_STEP:
             raise InputError("Tianshou resets games by itself; leave autoreset_mode at its default")
         self.envs = envs
@@ -229,4 +235,8 @@ def _joint_space(keys: tuple[str, str], observations: gym.Space[Any], actions: g
 
 
 def _join(keys: tuple[str, str], observation: Any, mask: Any) -> dict[str, Any]:
-    return {keys[0]: observation, keys[1]: mask.copy()}
+    return {keys[0]: observation, keys[1]: _copy(mask)}
+
+
+def _copy(array: Any) -> Any:
+    return array.copy() if isinstance(array, np.ndarray) else array.clone()

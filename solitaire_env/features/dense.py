@@ -5,10 +5,10 @@ one. Each call has its own scratch buffers and releases the GIL, so threads may 
 """
 
 import functools
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from ..engine.compiled_rules import compile_rules
 from ..engine.compiler import Records, dtype_of, kernel, member
@@ -20,6 +20,7 @@ from .arrays import Floats
 from .candidates import Candidates
 from .declarations import FEATURE_BYTES, names_of, record_of, spans_of
 from .measures import ColumnCache, new_column_cache
+from .menu import split_rows
 from .move_rows import MoveRow, describe_move
 from .position_rows import PositionRow, describe_position
 from .summary import Summary, summarise
@@ -64,6 +65,43 @@ def columns_of(widths: Widths) -> Columns:
     return Columns(np.array(own), np.array(shared), np.array(in_position))
 
 
+OWN_MOVE_NAMES = tuple(MOVE_NAMES[column] for column in columns_of(EXTENDED).own)
+
+
+class FeatureParts(NamedTuple):
+    """The parts of `"features"` observations. Each array has the batch dimensions `...` of the observations.
+
+    Attributes:
+        moves: Shape (..., menu_size, 107). The features of each move. Rows beyond the last move are zero.
+        position: Shape (..., 199). The features of the position.
+        move_names: The names of the 107 features of a move.
+        position_names: The names of the 199 features of the position.
+    """
+
+    moves: Any
+    position: Any
+    move_names: tuple[str, ...]
+    position_names: tuple[str, ...]
+
+
+def split_features(observations: ArrayLike) -> FeatureParts:
+    """Split `"features"` observations into the rows of the moves and the row of the position, without a copy.
+
+    Args:
+        observations: One observation or a batch, of shape (..., 107 × menu_size + 199). A torch tensor is
+            split into tensors.
+
+    Returns:
+        A named tuple of `moves` (..., menu_size, 107), `position` (..., 199), and the names of their
+            features, `move_names` and `position_names`.
+
+    Raises:
+        ValueError: If the last dimension does not have the size of such an observation.
+    """
+    parts = split_rows("features", observations, len(OWN_MOVE_NAMES), len(POSITION_NAMES))
+    return FeatureParts(*parts, OWN_MOVE_NAMES, POSITION_NAMES)
+
+
 def describe_moves(rules: Rules, candidates: Candidates, widths: Widths = BASIC) -> Floats:
     """The features of the candidate moves, with shape (moves, `widths.moves`)."""
     features = np.empty((len(candidates.moves), widths.moves), np.float32)
@@ -101,7 +139,7 @@ def write_features(rules: Rules, candidates: Candidates, of_moves: Floats, of_po
         _ranges_to_copy(widths, of_moves.shape[1]),
         of_moves.view(np.uint8),
         of_positions.view(np.uint8),
-        np.zeros(1, dtype_of(_Scratch)),
+        np.zeros(1, dtype_of(DenseScratch)),
         new_column_cache(),
     )
 
@@ -115,7 +153,9 @@ def _ranges_to_copy(widths: Widths, move_width: int) -> NDArray[np.int64]:
     return np.array([(part[0], len(part)) for part in parts], np.int64) * FEATURE_BYTES
 
 
-class _Scratch:
+class DenseScratch:
+    """The working memory for the rows of one position."""
+
     summary: Summary = member(dtype_of(Summary))
     position: Records = member(POSITION, 1)
     move_row: MoveRow = member(record_of(MoveRow))
@@ -136,7 +176,7 @@ def _write_features(
     cache: ColumnCache,
 ) -> None:
     rules = compiled[0]
-    scratch: _Scratch = scratches[0]
+    scratch: DenseScratch = scratches[0]
     summary = scratch.summary
     for row in range(len(positions)):
         position = positions[row]

@@ -74,7 +74,7 @@ _HALF_HASH_BITS = np.uint64(32)
 
 
 class _CachedColumn:
-    """One column's part of the measures. Pickled envs and agents contain this record, so its fields stay."""
+    """One column's part of the measures. Pickled agents contain this record, so its fields stay."""
 
     hash: np.uint64 = member(np.uint64)
     cards: int = member(np.int64)  # The set of the column's cards.

@@ -59,13 +59,19 @@ def split_menu(observations: ArrayLike) -> MenuParts:
     Raises:
         ValueError: If the last dimension does not have the size of a menu observation.
     """
+    return MenuParts(
+        *split_rows("menu", observations, len(ROW_NAMES), len(CONTEXT_NAMES)), ROW_NAMES, CONTEXT_NAMES
+    )
+
+
+def split_rows(name: str, observations: ArrayLike, row_width: int, rest_width: int) -> tuple[Any, Any]:
+    """Split observations that consist of a row for each move, followed by `rest_width` more numbers."""
     given: Any = observations if hasattr(observations, "reshape") else np.asarray(observations)
     width = given.shape[-1] if given.ndim else 0
-    size, remainder = divmod(width - len(CONTEXT_NAMES), len(ROW_NAMES))
+    size, remainder = divmod(width - rest_width, row_width)
     if remainder or not 1 <= size <= MAX_MENU_SIZE:
         raise InputError(
-            f"expected 'menu' observations, of {len(ROW_NAMES)} numbers a row and {len(CONTEXT_NAMES)} more, "
+            f"expected {name!r} observations, of {row_width} numbers a row and {rest_width} more, "
             f"not shape {tuple(given.shape)}"
         )
-    rows = given[..., : -len(CONTEXT_NAMES)].reshape(*given.shape[:-1], size, len(ROW_NAMES))
-    return MenuParts(rows, given[..., -len(CONTEXT_NAMES) :], ROW_NAMES, CONTEXT_NAMES)
+    return given[..., :-rest_width].reshape(*given.shape[:-1], size, row_width), given[..., -rest_width:]

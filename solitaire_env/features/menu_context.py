@@ -52,7 +52,7 @@ _MEASURE_OF_COLUMN = np.array([MEASURES.index(name) for name in names_of(MenuCon
 
 
 class MenuScratch:
-    """Scratch buffers for the menu's features. Pickled envs contain this record, so its fields stay."""
+    """Scratch buffers for the menu's features."""
 
     after: Records = member(POSITION, 1)
     cache: ColumnCache = member(new_column_cache(0).dtype, 1)

@@ -17,22 +17,22 @@ Records: TypeAlias = NDArray[np.void]
 """An array of records. Python passes an array of length one to a kernel much faster than a single record."""
 
 # Callers own all memory, so reference counting (_nrt) would only cost time.
-_OPTIONS = {"nopython": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+OPTIONS = {"nopython": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def kernel(function: Function) -> Function:
     """Compile `function` on first use. It runs without the GIL, and may neither allocate nor be recursive."""
     if numba.config.DISABLE_JIT:
         return cast(Function, _raise_jit_disabled)
-    register_callee(function, forceinline=False, **_OPTIONS)
-    compiled = Kernel(function, locals={}, targetoptions=_OPTIONS | {"nogil": True})
+    register_callee(function, forceinline=False, **OPTIONS)
+    compiled = Kernel(function, locals={}, targetoptions=OPTIONS | {"nogil": True})
     attach_cache(compiled, function)
     return cast(Function, compiled)
 
 
 def inline(function: Function) -> Function:
     """Declare a small function that kernels inline. When Python calls it, it runs as plain Python."""
-    register_callee(function, forceinline=True, **_OPTIONS)
+    register_callee(function, forceinline=True, **OPTIONS)
     return function
 
 

@@ -9,24 +9,47 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from importlib.util import resolve_name
-from typing import Any
+from types import FunctionType
+from typing import Any, NamedTuple
 
 import numba
-from numba.core.caching import CompileResultCacheImpl, FunctionCache
+from numba.core.caching import CacheImpl, CompileResultCacheImpl, FunctionCache, NullCache
+from numba.core.registry import cpu_target
 from numba.core.serialize import dumps
+from numba.core.typing import signature
 
 
 def attach_cache(dispatcher: Any, function: Callable[..., Any]) -> None:
     """Cache a compiled function, unless its source or a writable folder cannot be found."""
     with suppress(Exception):
-        # Numba names cache files after the function and checks only the function's own file. With the
-        # digest in the name, a change to a callee or constant in another file is also a cache miss.
-        checked = "_checked" if numba.config.BOUNDSCHECK else ""
-        callees = [cell.cell_contents for cell in function.__closure__ or ()]
-        function.__qualname__ += (
-            "".join(f"_{_digest(one.__module__)}" for one in [function, *callees]) + checked
-        )
+        function.__qualname__ += _version_of(function)
         dispatcher._cache = _FaultTolerantCache(function)
+
+
+def cached_text(function: Any, types: tuple[Any, ...], generator: str, generate: Callable[[], str]) -> str:
+    """The code that the module `generator` makes of `function`, from the cache or else from `generate`."""
+    context = cpu_target.target_context
+    try:
+        named = FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
+        named.__qualname__ += f"{_version_of(function)}_{_digest(generator)}"
+        texts: Any = _TextCache(named)
+    except Exception:
+        texts = NullCache()
+    found = texts.load_overload(types, context)
+    if found is None:
+        found = _Text(generate(), signature(None, *types), context.codegen())
+        texts.save_overload(types, found)
+    return str(found.text)
+
+
+def _version_of(function: Callable[..., Any]) -> str:
+    """A suffix for the function's name that changes with any source that its code depends on.
+
+    Numba names cache files after the function, and checks only the function's own file.
+    """
+    callees = [cell.cell_contents for cell in function.__closure__ or ()]
+    digests = "".join(f"_{_digest(one.__module__)}" for one in [function, *callees])
+    return digests + ("_checked" if numba.config.BOUNDSCHECK else "")
 
 
 class _Checksummed(CompileResultCacheImpl):  # type: ignore[misc]
@@ -57,6 +80,29 @@ class _FaultTolerantCache(FunctionCache):  # type: ignore[misc]
     def save_overload(self, types: Any, result: Any) -> None:
         with suppress(Exception):
             super().save_overload(types, result)
+
+
+class _Text(NamedTuple):
+    """Generated code, with the two attributes of a compile result that Numba's cache reads."""
+
+    text: str
+    signature: Any
+    codegen: Any = None
+
+
+class _ChecksummedText(CacheImpl):  # type: ignore[misc]
+    def reduce(self, found: _Text) -> bytes:
+        return zlib.compress(dumps((found.text, found.signature)), 1)
+
+    def rebuild(self, context: Any, data: bytes) -> _Text:
+        return _Text(*pickle.loads(zlib.decompress(data)))
+
+    def check_cachable(self, found: _Text) -> bool:
+        return True
+
+
+class _TextCache(_FaultTolerantCache):
+    _impl_class = _ChecksummedText  # type: ignore[assignment]
 
 
 @cache

@@ -42,19 +42,26 @@ class _LinkOnlyLibrary(JITCodeLibrary):  # type: ignore[misc]
         self._finalized = True
 
 
+def compile_to_ir(
+    function: Callable[..., Any], argument_types: tuple[Any, ...], options: dict[str, Any]
+) -> Any:
+    """Numba's result of compiling `function`, without machine code. `options` are those of `numba.njit`."""
+    flags = compiler.Flags()
+    cpu_target.options.parse_as_flags(flags, options | {"no_cpython_wrapper": True})
+    flags.no_compile = True
+    context = cpu_target.target_context
+    library = _LinkOnlyLibrary(context.codegen(), function.__qualname__)
+    return compiler.compile_extra(
+        cpu_target.typing_context, context, function, argument_types, None, flags, {}, library
+    )
+
+
 def register_callee(function: Callable[..., Any], **options: Any) -> None:
     """Let compiled code call `function`, which must not be recursive. `options` are those of `numba.njit`."""
 
     @cache
     def compile_for(argument_types: tuple[Any, ...]) -> Any:
-        flags = compiler.Flags()
-        cpu_target.options.parse_as_flags(flags, options | {"no_cpython_wrapper": True})
-        flags.no_compile = True
-        context = cpu_target.target_context
-        library = _LinkOnlyLibrary(context.codegen(), function.__qualname__)
-        return compiler.compile_extra(
-            cpu_target.typing_context, context, function, argument_types, None, flags, {}, library
-        )
+        return compile_to_ir(function, argument_types, options)
 
     class Template(AbstractTemplate):  # type: ignore[misc]
         """Tells Numba's type inference the signature of a call."""

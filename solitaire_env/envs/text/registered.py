@@ -8,8 +8,8 @@ from typing import Any, cast
 
 import gymnasium as gym
 
+from ...core.options import resolve_options
 from ...engine.rules import Rules
-from ..options import resolve_options
 from ..single import SolitaireEnv
 from .interface import TextInterface
 

@@ -6,6 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ..core.batch import Batch
+from ..core.episode import EPISODE, NO_ACTION
+from ..core.observations import OBSERVATIONS
+from ..core.options import EnvOptions, compile_setup, resolve_options
+from ..core.step import Flags, Integers, Masks
 from ..engine.cards import MAX_CARDS
 from ..engine.checks import InputError, check_integer, check_integers, is_sequence
 from ..engine.compiled_rules import action_moves
@@ -14,27 +19,15 @@ from ..engine.deals import NO_DEAL, Cards, check_deals
 from ..engine.game import game_arrays
 from ..engine.moves import IllegalMoveError
 from ..engine.position import POSITION
-from ..engine.rules import Rules
+from ..engine.rules import Rules, describe_rules
 from ..features.board import read_positions
 from ..features.board_checks import check_boards
 from ..render.game import Game
+from ..spaces import check_actions, refusal, spaces_for
 from ..unpickling import Restorable
-from .batch import Batch, check_actions, check_game
-from .episode import EPISODE
-from .kernels import NO_ACTION, Flags, Integers, Masks
-from .observations import OBSERVATIONS
-from .options import EnvOptions, compile_setup, resolve_options, spaces_for
+from .kernels import Seeds, begin_states, deal_states, guess_decks, hash_states, redeal_states, stepper_for
 from .packing import STATE, Keys, count_keys
-from .state_kernels import (
-    Seeds,
-    begin_states,
-    deal_states,
-    guess_decks,
-    hash_states,
-    redeal_states,
-    stepper_for,
-)
-from .states import Kind, States, state_arrays, states_of, states_with_own_keys
+from .states import Kind, States, load_states, state_arrays, states_of, states_with_own_keys
 
 _LAST_SEED = 2**64 - 1
 
@@ -195,7 +188,7 @@ class Simulator(Restorable):
         checked = check_actions(actions, len(records), self._actions)
         step, masked = self._advance(records, keys, checked)
         if masked >= 0 and self.options.on_illegal == "raise":
-            reason = self._batch_of(states[masked]).refusal(0, checked[masked])
+            reason = refusal(self._batch_of(states[masked]), 0, checked[masked])
             raise IllegalMoveError(f"action {checked[masked]} for state {masked} is masked: {reason}")
         return step
 
@@ -268,16 +261,27 @@ class Simulator(Restorable):
             np.empty((size, self._actions), np.int8),
             np.empty(size),
         )
+        scratch = (_scratch(), np.zeros(1, OBSERVATIONS[self.options.observation].scratch))
         used, masked = self._step_states(
-            self._setups, _scratch(), records, keys, actions, new_records, new_keys, *outputs
+            self._setups, *scratch, records, keys, actions, new_records, new_keys, *outputs
         )
         states = states_of(self._kind, new_records, new_keys[:used].copy())
         return Step(states, *outputs, new_records["terminated"].copy()), masked
 
     def _batch_of(self, states: States) -> Batch:
         batch = Batch(self.rules, self.options, len(state_arrays(self._kind, states)[0]), None)
-        batch.start(np.arange(len(batch)), states)
+        load_states(batch, np.arange(len(batch)), states)
         return batch
+
+
+def check_game(rules: Rules, game: object) -> Game:
+    """Return `game`. Raise unless it is a `Game` with these rules."""
+    if not isinstance(game, Game):
+        raise InputError(f"expected a Game, not {type(game).__name__}")
+    if game.rules != rules:
+        theirs = describe_rules(game.rules)
+        raise InputError(f"the game's rules ({theirs}) are not the environment's ({describe_rules(rules)})")
+    return game
 
 
 def _scratch() -> Records:

@@ -6,13 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..core.batch import ALL, Batch, Slots
+from ..core.history import REMEMBERED
+from ..core.options import EnvOptions
+from ..core.step import Integers
 from ..engine.checks import MAX_LISTED, InputError, check_integer, to_numpy
 from ..engine.compiler import Records
 from ..engine.rules import Rules, describe_rules
 from ..unpickling import Restorable
-from .history import REMEMBERED
-from .options import EnvOptions
-from .packing import STATE, Keys, count_keys, move_keys, pack_all
+from .packing import STATE, Keys, count_keys, move_keys, pack_all, unpack_all
 
 _OPAQUE = np.dtype((np.void, STATE.itemsize))  # NumPy copies raw bytes much faster than records.
 
@@ -164,11 +166,21 @@ def states_with_own_keys(kind: Kind | None, records: Records, shared_keys: Keys)
     return states_of(kind, records, keys)
 
 
-def pack_episodes(kind: Kind, episodes: Records) -> States:
+def save_states(batch: Batch, slots: Slots = ALL) -> States:
+    """The states of a batch's games."""
+    episodes = batch.read(slots)
     records = np.zeros(len(episodes), STATE)
     keys = np.empty(np.minimum(episodes["history"]["count"], REMEMBERED).sum(), np.uint64)
     pack_all(episodes, records, keys)
-    return states_of(kind, records, keys)
+    return states_of(Kind.of(batch.rules, batch.options), records, keys)
+
+
+def load_states(batch: Batch, slots: Integers, states: States) -> None:
+    """Begin an episode in each of a batch's `slots`, from one of `states`."""
+    records, keys = state_arrays(Kind.of(batch.rules, batch.options), states)
+    assert len(records) == len(slots)
+    with batch.edit(slots) as episodes:
+        unpack_all(batch.setups, records, keys, episodes)
 
 
 def state_arrays(kind: Kind, states: object) -> tuple[Records, Keys]:

@@ -13,10 +13,13 @@ from ..engine.legality import MAX_MOVES, Moves, is_forward, list_moves, move_at
 from ..engine.moves import COLUMNS, DEAL
 from ..engine.play import lay_out, play
 from ..engine.position import POSITION, Position, foundation_cards, is_won
-from ..features.menu_context import MenuScratch
 from ..features.settled import settled_by_deal, settled_by_move
 from .history import History, forget, remember, was_seen
 from .menu import Menu, fill_menu, menu_move
+
+NO_ACTION = -1
+NO_LIMIT = 2**62
+_NO_MOVE = 0  # This is the code of a move from the first column to itself, which no mask allows.
 
 SHAPING_WEIGHT = 1.5
 """The shaping reward for a settled card (see `features.settled`), relative to 1 for a foundation card.
@@ -29,6 +32,8 @@ class Setup:
 
     rules: CompiledRules = member(dtype_of(CompiledRules))
     step_limit: int = member(np.int64)
+    patience: int = member(np.int64)  # the most steps without progress
+    action_count: int = member(np.int64)
     menu_size: int = member(np.int64)  # 0 if the env uses the full action table
     pay_progress: bool = member(np.bool_)
     pay_shaping: bool = member(np.bool_)
@@ -43,6 +48,9 @@ class Episode:
     deal: int = member(np.int64)
     steps: int = member(np.int64)
     reward: float = member(np.float64)
+    idle_steps: int = member(np.int64)  # the steps since the last progress
+    deficit: float = member(np.float32)  # how far the shaped score is below its best since the last row
+    last_action: int = member(np.int16)  # the last move played, as an index into the full action table
     terminated: bool = member(np.bool_)
     truncated: bool = member(np.bool_)
     illegal_action: bool = member(np.bool_)
@@ -53,7 +61,6 @@ class Episode:
     deck: Cards = member(np.int8, MAX_CARDS)
     deal_rng: np.uint64 = member(np.uint64)  # the state of the generator that draws this slot's deals
     menu: Menu = member(dtype_of(Menu))
-    scratch: MenuScratch = member(dtype_of(MenuScratch))
 
 
 EPISODE = dtype_of(Episode)
@@ -107,8 +114,9 @@ def _count_unseen(setup: Setup, episode: Episode) -> None:
 @kernel
 def resume(setup: Setup, episode: Episode, is_new: bool) -> None:
     """Start the episode from its current position, deck and history."""
-    episode.steps = 0
-    episode.reward = 0.0
+    episode.steps = episode.idle_steps = 0
+    episode.reward = episode.deficit = 0.0
+    episode.last_action = NO_ACTION
     episode.truncated = episode.illegal_action = False
     _count_unseen(setup, episode)
     update_mask(setup, episode, is_new)
@@ -132,9 +140,11 @@ def begin_deal(setup: Setup, episode: Episode, deal: int) -> None:
 @inline
 def move_for(setup: Setup, episode: Episode, action: int) -> int:
     """The move that `action` selects in the current position. The game must not have terminated."""
+    if unsigned(action) >= unsigned(setup.action_count):
+        return _NO_MOVE
     if setup.menu_size:
         return menu_move(episode.menu, action)
-    return int(np.int64(setup.rules.move_of_action[action]))
+    return int(np.int64(setup.rules.move_of_action[unsigned(action)]))
 
 
 @inline
@@ -152,6 +162,13 @@ def is_over(episode: Episode) -> bool:
 
 
 @inline
+def give_up(episode: Episode) -> None:
+    """Terminate the episode, with an empty mask."""
+    episode.allowed_count = episode.menu.count = 0
+    episode.terminated = True
+
+
+@inline
 def take_action(setup: Setup, episode: Episode, action: int) -> bool:
     """Count a step, and play `action` if the mask allows it.
 
@@ -160,23 +177,38 @@ def take_action(setup: Setup, episode: Episode, action: int) -> bool:
     rules = setup.rules
     position = episode.position
     episode.steps += 1
+    episode.idle_steps += 1
     episode.truncated = episode.steps >= setup.step_limit
     episode.reward = 0.0
     move = move_for(setup, episode, action)
     episode.illegal_action = not is_allowed(episode, move)
     if episode.illegal_action:
         return False
+    episode.last_action = rules.action_of_move[unsigned(move)]
+    counts_settled = setup.pay_shaping | (setup.patience < NO_LIMIT)
     before = foundation_cards(rules, position)
-    settled = settled_by_move(position, move) if setup.pay_shaping and move != DEAL else 0
+    settled = settled_by_move(position, move) if counts_settled and move != DEAL else 0
     play(rules, position, episode.deck, move)
     if move == DEAL:
-        settled = settled_by_deal(position) if setup.pay_shaping else 0
+        settled = settled_by_deal(position) if counts_settled else 0
         forget(episode.history)
         for column in range(COLUMNS):
             episode.unseen[position.tops[column] - 1] -= 1
+    cards_up = foundation_cards(rules, position) - before
+    shaped_gain = cards_up + SHAPING_WEIGHT * settled
+    if counts_settled:
+        _track_progress(episode, move, shaped_gain)
     if setup.pay_progress:
-        gain = foundation_cards(rules, position) - before + SHAPING_WEIGHT * settled
-        episode.reward = gain / rules.deck_size
+        episode.reward = (shaped_gain if setup.pay_shaping else cards_up) / rules.deck_size
     if is_won(position):
         episode.reward += 1.0
     return True
+
+
+@inline
+def _track_progress(episode: Episode, move: int, shaped_gain: float) -> None:
+    """A move makes progress if it deals a row, or reaches the best shaped score since the last row."""
+    episode.deficit -= shaped_gain
+    if move == DEAL or episode.deficit < 0:
+        episode.deficit = 0
+        episode.idle_steps = 0

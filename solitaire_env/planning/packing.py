@@ -8,6 +8,8 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from ..core.episode import Episode, Setup, resume
+from ..core.history import REMEMBERED
 from ..engine.cards import MAX_CARDS, SUITS
 from ..engine.compiler import Records, dtype_of, inline, kernel, member
 from ..engine.compiler.intrinsics import copy_bytes, fill_bytes, unsigned
@@ -15,8 +17,6 @@ from ..engine.deals import Cards
 from ..engine.moves import PILES
 from ..engine.play import refresh
 from ..engine.position import Small
-from .episode import Episode, Setup, resume
-from .history import REMEMBERED
 
 Keys: TypeAlias = NDArray[np.uint64]
 
@@ -94,11 +94,9 @@ def pack_all(episodes: Records, states: Records, keys: Keys) -> None:
 
 
 @kernel
-def unpack_all(
-    setups: Records, states: Records, keys: Keys, episodes: Records, slots: NDArray[np.int64]
-) -> None:
-    for row, slot in enumerate(slots):
-        unpack(setups[0], states[row], keys, episodes[slot])
+def unpack_all(setups: Records, states: Records, keys: Keys, episodes: Records) -> None:
+    for row in range(len(states)):
+        unpack(setups[0], states[row], keys, episodes[row])
 
 
 @kernel

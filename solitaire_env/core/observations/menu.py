@@ -1,32 +1,32 @@
 """The `"menu"` observation: the features (see `features.menu`) of each move in the episode's menu."""
 
 import numpy as np
-from gymnasium.spaces import Box
 
-from ...engine.compiler import inline
-from ...engine.compiler.intrinsics import fill_bytes, unsigned
+from ...engine.compiler import dtype_of, inline
+from ...engine.compiler.intrinsics import unsigned
 from ...features.measures import Floats
 from ...features.menu import (
     CONTEXT_NAMES,
     CONTEXT_SCALE,
     LIMIT,
+    MENU_SIZE,
     ROW,
     ROW_FLAGS,
     ROW_NAMES,
     ROW_SCALE,
     split_menu,
 )
-from ...features.menu_context import describe_context
+from ...features.menu_context import MenuScratch, describe_context
 from ...features.menu_rows import describe_row
 from ..episode import Episode, Setup
 from ..menu import menu_move
-from .kind import Observation
+from .kind import Bounds, Observation
 
 _ROW = len(ROW_NAMES)
 
 
-def space(setup: Setup) -> Box:
-    return Box(-LIMIT, LIMIT, (int(setup.menu_size) * _ROW + len(CONTEXT_NAMES),), np.float32)
+def bounds(setup: Setup) -> Bounds:
+    return -float(LIMIT), np.full(setup.menu_size * _ROW + len(CONTEXT_NAMES), LIMIT)
 
 
 def is_genuine(given: Floats) -> bool:
@@ -41,19 +41,18 @@ def _scale(numbers: Floats, scale: np.float32) -> None:
 
 
 @inline
-def write(setup: Setup, episode: Episode, vector: Floats) -> None:
+def write(setup: Setup, episode: Episode, scratch: MenuScratch, vector: Floats) -> None:
     listed = episode.menu.count * _ROW
     end = setup.menu_size * _ROW
     context = vector[end:]
     rows = vector[:end].view(ROW)
-    fill_bytes(vector, 0)
-    describe_context(setup.rules, episode.position, episode.history.count, episode.scratch, context)
+    describe_context(setup.rules, episode.position, episode.history.count, scratch, context)
     for row in range(episode.menu.count):
-        describe_row(setup.rules, episode.position, menu_move(episode.menu, row), episode.scratch, rows[row])
+        describe_row(setup.rules, episode.position, menu_move(episode.menu, row), scratch, rows[row])
     _scale(context, CONTEXT_SCALE)
     _scale(vector[:listed], ROW_SCALE)
     for index in range(listed, end if listed else 0):
         vector[unsigned(index)] = vector[unsigned(index - listed)]
 
 
-MENU = Observation(space, write, is_genuine)
+MENU = Observation(bounds, write, is_genuine, dtype_of(MenuScratch), MENU_SIZE)

@@ -7,28 +7,30 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from ..core.episode import NO_ACTION, begin, begin_deal, take_action, update_mask
+from ..core.observations.kind import Writer
+from ..core.step import Integers, Masks, write_mask
 from ..engine.cards import FOUNDATIONS, MAX_CARDS, PACK_SIZE
 from ..engine.compiler import Records, inline, kernel
-from ..engine.compiler.intrinsics import copy_bytes
+from ..engine.compiler.intrinsics import copy_bytes, fill_bytes
 from ..engine.deals import NO_DEAL, Cards, shuffle
 from ..engine.keys import position_key
 from ..engine.random import mix
 from ..features.board_layout import BOARD_SIZE, STOCK, STOCK_SIZE, UNSEEN, Bytes
-from .episode import Episode, Setup, begin, begin_deal, take_action, update_mask
-from .kernels import NO_ACTION, Integers, Masks, write_mask
 from .packing import Keys, pack, unpack
 
 Seeds: TypeAlias = NDArray[np.uint64]
 
 
 @cache
-def stepper_for(write: Callable[[Setup, Episode, NDArray[Any]], None]) -> Callable[..., tuple[int, int]]:
+def stepper_for(write: Writer) -> Callable[..., tuple[int, int]]:
     """Create the step kernel for one type of observation, whose `write` function it inlines."""
 
     @kernel
     def step_states(
         setups: Records,
         scratch: Records,
+        observation_scratch: Records,
         states: Records,
         keys: Keys,
         actions: Integers,
@@ -51,7 +53,9 @@ def stepper_for(write: Callable[[Setup, Episode, NDArray[Any]], None]) -> Callab
                 elif masked < 0:
                     masked = row
             used = pack(episode, new_states[row], new_keys, used)
-            write(setup, episode, observations[row])
+            fill_bytes(observations[row], 0)
+            fill_bytes(masks[row], 0)
+            write(setup, episode, observation_scratch[0], observations[row])
             write_mask(setup, episode, masks[row])
             rewards[row] = episode.reward
         return used, masked

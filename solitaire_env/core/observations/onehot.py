@@ -1,17 +1,17 @@
 """The `"onehot"` observation: numbers from 0 to 1 for a plain MLP."""
 
+from typing import Any
+
 import numpy as np
-from gymnasium.spaces import Box
 from numpy.typing import NDArray
 
 from ...engine.cards import KING, MAX_CARDS, NO_CARD, PACK_SIZE, SUITS, rank, suit
 from ...engine.compiler import inline
-from ...engine.compiler.intrinsics import fill_bytes
 from ...engine.moves import MAX_RUN, PILES
 from ...engine.position import card_at, height
 from ...features.board_layout import MAX_STOCK
 from ..episode import Episode, Setup
-from .kind import Observation
+from .kind import Bounds, Observation
 
 _CARD = KING + len(SUITS)  # a card is its rank and its suit, each one-hot
 _SHOWN = 5  # cards shown from the top of each pile
@@ -27,8 +27,8 @@ _STOCK = _STOCK_SIZE + 1  # only under perfect information
 Floats = NDArray[np.float32]
 
 
-def space(setup: Setup) -> Box:
-    return Box(0.0, 1.0, (_STOCK + MAX_STOCK * _CARD * setup.perfect_information,), np.float32)
+def bounds(setup: Setup) -> Bounds:
+    return 0, np.ones(_STOCK + MAX_STOCK * _CARD * setup.perfect_information, np.float32)
 
 
 def is_genuine(given: Floats) -> bool:
@@ -47,9 +47,8 @@ def _mark_card(vector: Floats, start: int, card: int) -> None:
 
 
 @inline
-def write(setup: Setup, episode: Episode, vector: Floats) -> None:
+def write(setup: Setup, episode: Episode, scratch: Any, vector: Floats) -> None:
     position = episode.position
-    fill_bytes(vector, 0)
     for pile in range(PILES):
         start = pile * _PILE
         run = position.runs[pile]
@@ -74,4 +73,4 @@ def write(setup: Setup, episode: Episode, vector: Floats) -> None:
             _mark_card(vector, _STOCK + index * _CARD, episode.deck[first + index])
 
 
-ONEHOT = Observation(space, write, is_genuine)
+ONEHOT = Observation(bounds, write, is_genuine)

@@ -6,14 +6,13 @@ from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
 import numpy as np
-from gymnasium.spaces import Box, Discrete
 
 from ..engine.checks import InputError, KeywordError, check_choice, check_flag, check_integer, unknown
 from ..engine.compiled_rules import action_moves, compile_rules
 from ..engine.compiler import Records, dtype_of
 from ..engine.rules import Rules
-from ..features.menu import MAX_MENU_SIZE, MENU_SIZE
-from .episode import Setup
+from ..features.menu import MAX_MENU_SIZE
+from .episode import NO_LIMIT, Setup
 from .observations import OBSERVATIONS
 
 MAX_EPISODE_STEPS = 2000
@@ -29,7 +28,7 @@ class EnvOptions:
     Attributes:
         observation: `"board"` is all visible information as uint8. `"onehot"` encodes the position as float32
             values from 0 to 1. `"menu"` is the features of a few candidate moves, and the action selects one
-            of those moves.
+            of those moves. `"features"` is the same with the stronger features that the `ppo` agent sees.
         reward: `"progress"` gives 1 / deck size for each card that goes to a foundation, and 1 for the win.
             `"win"` gives only the 1 for the win. `"shaped"` adds to `"progress"` a potential-based term: the
             change in the number of cards that lie in order.
@@ -37,8 +36,8 @@ class EnvOptions:
         perfect_information: Whether the observation includes the order of the stock.
         on_illegal: A masked action either uses a step without changing the game (`"ignore"`), or raises
             `IllegalMoveError` (`"raise"`).
-        menu_size: The number of rows of the `"menu"` observation; None selects the default. It must be None
-            for the other observations.
+        menu_size: The number of moves that `"menu"` or `"features"` lists; None selects 8 and 16. It must
+            be None for the other observations.
     """
 
     observation: str = "board"
@@ -54,17 +53,17 @@ class EnvOptions:
         check_choice("on_illegal", self.on_illegal, get_args(OnIllegal))
         for name in ("allow_repeats", "perfect_information"):
             object.__setattr__(self, name, check_flag(name, getattr(self, name)))
-        if self.observation == "menu":
-            size = MENU_SIZE if self.menu_size is None else self.menu_size
+        if default_size := OBSERVATIONS[self.observation].menu_size:
+            size = default_size if self.menu_size is None else self.menu_size
             object.__setattr__(self, "menu_size", check_integer("menu_size", size, 1, MAX_MENU_SIZE))
             if self.perfect_information:
                 raise InputError("the menu never shows the stock, so it cannot have perfect_information")
         elif self.menu_size is not None:
-            raise InputError(f"menu_size is for observation='menu', not {self.observation!r}")
+            raise InputError(f"menu_size is for observation='menu' or 'features', not {self.observation!r}")
 
 
 def option_keywords(options: EnvOptions) -> dict[str, Any]:
-    """The options as a dict to store. It has a `menu_size` only for the menu observation."""
+    """The options as a dict to store. It has a `menu_size` only if the observation has a menu."""
     return {name: value for name, value in dataclasses.asdict(options).items() if value is not None}
 
 
@@ -97,29 +96,26 @@ def resolve_options(
 def step_limit(max_episode_steps: int | None) -> int:
     """The step limit as an integer. None and −1 mean no limit in Gymnasium, and become a huge number."""
     if max_episode_steps is None or max_episode_steps == -1:
-        return 2**62
-    return check_integer("max_episode_steps", max_episode_steps, 1, 2**62)
+        return NO_LIMIT
+    return check_integer("max_episode_steps", max_episode_steps, 1, NO_LIMIT)
 
 
-def compile_setup(rules: Rules, options: EnvOptions, max_episode_steps: int | None = None) -> Records:
+def compile_setup(
+    rules: Rules, options: EnvOptions, max_episode_steps: int | None = None, patience: int | None = None
+) -> Records:
     """An array of one `Setup`."""
     setups = np.zeros(1, dtype_of(Setup))
     setup: Setup = setups.view(np.recarray)[0]
     setup.rules = compile_rules(rules)[0]
     setup.step_limit = step_limit(max_episode_steps)
+    setup.patience = NO_LIMIT if patience is None else check_integer("patience", patience, 1, NO_LIMIT)
+    setup.action_count = options.menu_size or len(action_moves(rules))
     setup.pay_progress = options.reward != "win"
     setup.pay_shaping = options.reward == "shaped"
     setup.allow_repeats = options.allow_repeats
     setup.perfect_information = options.perfect_information
     setup.menu_size = options.menu_size or 0
     return setups
-
-
-def spaces_for(rules: Rules, options: EnvOptions) -> tuple[Box, Discrete[np.int64]]:
-    """The spaces of one game's observations and actions."""
-    setup = compile_setup(rules, options).view(np.recarray)[0]
-    action_count = options.menu_size or len(action_moves(rules))
-    return OBSERVATIONS[options.observation].space(setup), Discrete(action_count)
 
 
 def env_id(variant: str, *, menu: bool = False) -> str:

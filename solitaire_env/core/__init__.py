@@ -1,0 +1,1 @@
+"""Stepping games: episodes, observations and batches. This package does not use Gymnasium."""

@@ -1,0 +1,28 @@
+"""The `"board"` observation: all visible information, in the layout of `features.board`."""
+
+from typing import Any
+
+from ...engine.cards import PACK_SIZE
+from ...engine.compiler import inline
+from ...engine.compiler.intrinsics import copy_bytes
+from ...features.board_checks import are_boards
+from ...features.board_layout import BOARD_SIZE, HIGHEST, STOCK, UNSEEN, Bytes, write_position
+from ..episode import Episode, Setup
+from .kind import Bounds, Observation
+
+
+def bounds(setup: Setup) -> Bounds:
+    return 0, HIGHEST[: None if setup.perfect_information else BOARD_SIZE]
+
+
+@inline
+def write(setup: Setup, episode: Episode, scratch: Any, board: Bytes) -> None:
+    position = episode.position
+    write_position(position, board)
+    copy_bytes(episode.unseen, 0, board, UNSEEN, PACK_SIZE)
+    if setup.perfect_information:
+        first = setup.rules.deck_size - position.stock_size
+        copy_bytes(episode.deck, first, board, STOCK, position.stock_size)
+
+
+BOARD = Observation(bounds, write, are_boards)

@@ -1,0 +1,1 @@
+"""Saved states of games, and the simulator that steps them."""
