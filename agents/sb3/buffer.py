@@ -1,4 +1,4 @@
-"""SB3 rollout buffers that need less memory than the stock ones."""
+"""An SB3 rollout buffer that needs less memory than the stock one."""
 
 import numpy as np
 from gymnasium.spaces import Discrete
@@ -22,14 +22,3 @@ class ByteMaskBuffer(MaskableRolloutBuffer):
         self.mask_dims = int(self.action_space.n)
         self.action_masks = np.ones((self.buffer_size, self.n_envs, self.mask_dims), np.bool_)
         RolloutBuffer.reset(self)
-
-
-class AdvantageBuffer(RolloutBuffer):
-    """Stores only what advantage estimation needs. `FeatureBuffer` replaces the observations and masks."""
-
-    def reset(self) -> None:
-        shape = (self.buffer_size, self.n_envs)
-        self.rewards = np.zeros(shape, np.float32)
-        self.episode_starts = np.zeros(shape, np.float32)
-        self.values = np.zeros(shape, np.float32)
-        self.advantages = np.zeros(shape, np.float32)

@@ -15,6 +15,7 @@ from pydantic import Field, PositiveInt
 from solitaire_env.core.options import RewardKind
 from solitaire_env.engine.checks import InputError, unknown
 from solitaire_env.features.dense import FeatureSet
+from solitaire_env.features.menu import MAX_MENU_SIZE
 
 from .files import StrPath, check_format, checking, read_toml
 from .upgrade import CONFIG_FORMATS, upgrade_config
@@ -54,6 +55,7 @@ class Validation(_Section, frozen=True):
 class Ppo(_Section, frozen=True):
     policy: Literal["move-scoring", "mlp"]
     features: FeatureSet
+    menu_size: Annotated[int, Field(ge=1, le=MAX_MENU_SIZE)]
     policy_layers: list[Width]
     value_layers: list[Width]
     reward: RewardKind
@@ -63,12 +65,11 @@ class Ppo(_Section, frozen=True):
     rollout_steps: Annotated[int, Field(ge=2)]
     batch_size: Annotated[int, Field(ge=2)]
     epochs: PositiveInt
-    min_probability: Fraction
+    optimiser: Literal["muon", "adam"]
     learning_rate: Schedule
     entropy: Schedule
     gamma: Fraction
     gae_lambda: Fraction
-    gae_warmup_steps: Annotated[int, Field(ge=0)]
     clip_range: Annotated[float, Field(gt=0, le=1e38)]  # torch clips in float32
 
     @pydantic.model_validator(mode="after")
@@ -76,7 +77,7 @@ class Ppo(_Section, frozen=True):
         rollout = self.games * self.rollout_steps
         if rollout > _MAX_ROLLOUT:
             raise InputError(f"games × rollout_steps is above the limit of {_MAX_ROLLOUT:,}")
-        if rollout % self.batch_size == 1:
+        if self.policy == "mlp" and rollout % self.batch_size == 1:
             raise InputError(
                 "batch_size leaves a minibatch of one step, whose advantage cannot be normalised"
             )
@@ -134,12 +135,15 @@ def load_config(source: StrPath | None, default: str, overrides: Mapping[str, An
     """Read a shipped config or a file, merge it into the one that it extends, and apply `overrides`.
 
     A file that names nothing to extend extends `default`, or `search` if its algorithm is `value`.
+    If the device is CUDA, the settings in each file's table `cuda` replace the others of that file.
     """
-    settings = _read(source or default, default)
     changes: dict[str, Any] = {}
     for key, value in overrides.items():
         section, dot, name = key.partition(".")
         changes |= _merge({section: changes.get(section)}, {section: _plain({name: value} if dot else value)})
+    settings = _read(source or default, default, on_cuda=False)
+    if str(changes.get("device", settings.get("device"))).startswith("cuda"):
+        settings = _read(source or default, default, on_cuda=True)
     with checking(f"config {source or default}"):
         return Config.model_validate(_merge(settings, changes))
 
@@ -174,7 +178,7 @@ def _shipped() -> dict[str, Traversable]:
     return {item.name.removesuffix(".toml"): item for item in items if item.name.endswith(".toml")}
 
 
-def _read(source: StrPath, default: str) -> dict[str, Any]:
+def _read(source: StrPath, default: str, *, on_cuda: bool) -> dict[str, Any]:
     shipped = _shipped()
     path = Path(source)
     if source in shipped:
@@ -187,12 +191,17 @@ def _read(source: StrPath, default: str) -> dict[str, Any]:
     if version not in CONFIG_FORMATS:
         check_format(path, version, FORMAT)
     settings = upgrade_config(settings, version)
+    for_cuda = settings.pop("cuda", {})
+    if not isinstance(for_cuda, Mapping):
+        raise InputError(f"{path}: cuda must be a table of settings; to train on a GPU, set device = 'cuda'")
+    if on_cuda:
+        settings = _merge(settings, for_cuda)
     base = settings.pop("extends", "search" if settings.get("algorithm") == "value" else default)
     if source in ("titan", "search"):
         return settings
     if not isinstance(base, str) or base not in shipped:
         raise InputError(f"{path} extends an {unknown('config', base, shipped)}")
-    return _merge(_read(base, default), settings)
+    return _merge(_read(base, default, on_cuda=on_cuda), settings)
 
 
 def _merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
-CONFIG_FORMATS = ("solitaire-config/1", "solitaire-config/2", "solitaire-config/3")
+CONFIG_FORMATS = ("solitaire-config/1", "solitaire-config/2", "solitaire-config/3", "solitaire-config/4")
 """Every format that a release has written, the current one last."""
 
 _FIRST_KEYS = {
@@ -20,9 +20,11 @@ _ADDED_KEYS: dict[str, dict[str, dict[str, Any]]] = {
         "ppo": {"features": "basic", "patience": 0},
         "value": {"strategy": "pruned", "last_rows": []},
     },
-    "solitaire-config/3": {"ppo": {"min_probability": 0.0, "gae_warmup_steps": 0}},
+    "solitaire-config/4": {"ppo": {"menu_size": 32, "optimiser": "adam"}},
 }
 """The keys that each format added, with the values that runs of earlier formats trained with."""
+_REMOVED_KEYS = ("min_probability", "gae_warmup_steps")
+"""Settings of the trainer of release 1.2.0, which have no equivalent today."""
 
 
 def upgrade_config(settings: dict[str, Any], version: str) -> dict[str, Any]:
@@ -34,6 +36,7 @@ def upgrade_config(settings: dict[str, Any], version: str) -> dict[str, Any]:
     section = settings.get(name)
     if not isinstance(section, dict):
         return settings
+    section = {key: value for key, value in section.items() if key not in _REMOVED_KEYS}
     if "strategy" in section:
         section = section | {"strategy": upgrade_strategy(section["strategy"])}
     required = set(_FIRST_KEYS[name].split())

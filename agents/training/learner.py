@@ -11,17 +11,16 @@ from solitaire_env.engine.checks import InputError
 
 from ..players.agent import Agent
 from ..storage.weights import OPTIMISER, Network, Tensors, Weights
+from .episodes import Episode
 
 
 class Round(NamedTuple):
     """What one round of playing and learning did."""
 
     steps: int
-    wins: list[bool]
-    """For each game that ended, whether it was won."""
     metrics: dict[str, float]
-    slots: list[int] | None = None
-    """Each of those games' place in the batch, if other games are still in play when the round ends."""
+    episodes: list[Episode]
+    """The games that ended."""
 
 
 class Learner(ABC):
@@ -29,7 +28,8 @@ class Learner(ABC):
     rules: Rules
     options: EnvOptions
     module: torch.nn.Module
-    optimiser: torch.optim.Optimizer
+    optimisers: list[torch.optim.Optimizer]
+    """Each parameter of `module` belongs to one of them."""
 
     @abstractmethod
     def learn(self, steps: int, progress: float) -> Round:
@@ -48,25 +48,36 @@ class Learner(ABC):
     def weights(self, *, with_optimiser: bool = False) -> Weights:
         tensors = dict(self.module.state_dict())
         if with_optimiser:
-            for index, state in self.optimiser.state_dict()["state"].items():
+            for index, (_, state) in enumerate(self._optimiser_states()):
                 tensors |= {f"{OPTIMISER}{index}.{name}": value for name, value in state.items()}
         arrays: Tensors = {name: tensor.detach().cpu().numpy().copy() for name, tensor in tensors.items()}
         return Weights(self.network, self.rules, self.options, arrays)
 
     def restore(self, weights: Weights) -> None:
         """Load `weights`, with the optimiser's state if they have it."""
-        own = {}
-        state = self.optimiser.state_dict()
-        for name, array in weights.tensors.items():
-            if name.startswith(OPTIMISER):
-                index, key = name.removeprefix(OPTIMISER).split(".")
-                state["state"].setdefault(int(index), {})[key] = torch.tensor(array)
-            else:
-                own[name] = torch.tensor(array)
+        tensors = {name: torch.tensor(array) for name, array in weights.tensors.items()}
+        own = {name: tensor for name, tensor in tensors.items() if not name.startswith(OPTIMISER)}
         if _shapes(own) != _shapes(self.module.state_dict()):
             raise InputError("the weights to start from are for another network, or other layer sizes")
         self.module.load_state_dict(own)
-        self.optimiser.load_state_dict(state)
+        for index, (parameter, state) in enumerate(self._optimiser_states()):
+            prefix = f"{OPTIMISER}{index}."
+            for name in tensors:
+                if name.startswith(prefix):
+                    state[name.removeprefix(prefix)] = tensors[name].to(parameter.device)
+
+    def is_finite(self) -> bool:
+        return bool(torch.stack([tensor.isfinite().all() for tensor in self.module.parameters()]).all())
+
+    def _optimiser_states(self) -> list[tuple[torch.Tensor, dict[str, torch.Tensor]]]:
+        """Each parameter with its optimiser's state for it, which is empty before the first step."""
+        states = {
+            parameter: optimiser.state[parameter]
+            for optimiser in self.optimisers
+            for group in optimiser.param_groups
+            for parameter in group["params"]
+        }
+        return [(parameter, states[parameter]) for parameter in self.module.parameters()]
 
 
 def _shapes(tensors: dict[str, torch.Tensor]) -> dict[str, torch.Size]:

@@ -1,10 +1,9 @@
 """The training loop: rounds of learning, with validation, checkpoints and logs between them."""
 
 import dataclasses
-import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager
 from math import inf
 from pathlib import Path
 
@@ -14,6 +13,7 @@ import torch
 from solitaire_env import VALIDATION_DEALS, Rules
 from solitaire_env.core.options import MAX_EPISODE_STEPS
 from solitaire_env.engine.checks import InputError
+from solitaire_env.envs.tensor import check_device
 
 from ..evaluation.games import play_games
 from ..storage.config import Config
@@ -22,45 +22,38 @@ from ..storage.runs import START, Job, RunState
 from ..storage.weights import BEST, LAST, load_weights
 from ..terminal import progress_bar
 from ..workers import Pool
-from .learner import Learner
+from .episodes import RecentGames
+from .learner import Learner, Round
 from .log import Point, RunLog
-from .ppo import PpoLearner, uses_own_threads
+from .ppo import PpoLearner
+from .stock import MlpLearner
 from .value import ValueLearner
-from .win_rate import RecentWins
 
 _VALIDATION_BATCH = 1000
 
 
 def build_learner(rules: Rules, config: Config, resumes: int = 0, pool: Pool | None = None) -> Learner:
     """A learner with new weights, whose self-play runs on `pool`. Raises if torch cannot use the device."""
-    try:
-        torch.zeros(1, device=config.device).cpu()
-    except (RuntimeError, AssertionError, ImportError) as error:
-        raise InputError(
-            f"torch cannot use the device {config.device!r}: {str(error).splitlines()[0]}"
-        ) from None
+    device = check_device(config.device)
     # Games are seeded seed + i, so neighbouring seeds are spread apart. A resumed run gets fresh deals.
     seed = int(np.random.SeedSequence([config.seed, resumes]).generate_state(1, np.uint64)[0]) // 2
-    if config.ppo:
-        # Weights to start from have a trained critic, which needs no warm-up.
-        ppo = config.ppo.model_copy(update={"gae_warmup_steps": 0}) if config.start_from else config.ppo
-        learner: Learner = PpoLearner(rules, ppo, seed, config.device, config.threads)
-    else:
-        assert config.value
-        learner = ValueLearner(rules, config.value, seed, config.device, pool or Pool())
-    return learner
+    if config.value:
+        return ValueLearner(rules, config.value, seed, config.device, pool or Pool())
+    assert config.ppo
+    if config.ppo.policy == "mlp":
+        return MlpLearner(rules, config.ppo, seed, config.device)
+    return PpoLearner(rules, config.ppo, seed, device, config.threads)
 
 
 def dry_run(job: Job, *, train: bool) -> None:
     """Raise any error that would prevent a run from starting or, with `train`, from reaching a checkpoint."""
-    with _torch_settings(job.config):
+    with _torch_threads(job.config.threads):
         learner = build_learner(job.rules, job.config)
         if job.start:
             learner.restore(job.start)
         if train:
-            learner.learn(0, 0.0)
-            if not learner.optimiser.state:  # A new value takes its first gradient step in its second round.
-                learner.learn(0, 0.0)
+            if not _learn(learner, job.config, RunState()).metrics:  # A new value only plays at first.
+                _learn(learner, job.config, RunState())
             _compile_kernels(learner)
 
 
@@ -81,13 +74,13 @@ def run_training(
     state = RunState(**last.notes) if last else RunState()
     if state.progress(config) == 1 or stop.exists():
         return
-    recent = RecentWins(config.ppo.games if config.ppo else 1)
+    recent = RecentGames(config.ppo.games if config.ppo else 1)
     if last:
         state.resumes += 1
         time.sleep(1)  # TensorBoard orders logs by the second in which they began, so this needs a later one.
 
     with (
-        _torch_settings(config),
+        _torch_threads(config.threads),
         closing(RunLog(folder, state.steps)) as log,
         progress_bar(folder.name, show_progress) as show,
     ):
@@ -101,12 +94,12 @@ def run_training(
         stopping = False
         while not stopping:
             progress = state.progress(config)
-            result = learner.learn(state.steps, progress)
+            result = _learn(learner, config, state)
+            recent.add(result.episodes, state.steps)
             state.steps += result.steps
             state.seconds = time.monotonic() - started
-            recent.add(result.wins, result.slots)
             point: Point = {"steps": state.steps, "seconds": round(state.seconds, 2)}
-            if (win_rate := recent.rate()) is not None:
+            if (win_rate := recent.win_rate(state.steps)) is not None:
                 point["win_rate"] = win_rate
             stages = config.validation.times
             validated = int(state.progress(config) * stages) > int(progress * stages)
@@ -114,7 +107,7 @@ def run_training(
                 point["validation_win_rate"] = _validate(learner, config, state, folder)
 
             speed = state.steps / state.seconds
-            log.add(point, result.metrics | {"steps_per_second": speed})
+            log.add(point, result.metrics | recent.metrics() | {"steps_per_second": speed})
             won = "" if win_rate is None else f", won {win_rate:.1%} of the last {len(recent):,}"
             show(state.progress(config), f"{state.steps:,} steps, {speed:,.0f} steps/s{won}")
 
@@ -158,15 +151,26 @@ def _validate(learner: Learner, config: Config, state: RunState, folder: Path) -
     return wins / len(deals)
 
 
+def _learn(learner: Learner, config: Config, state: RunState) -> Round:
+    """Run one round, and raise if it fails. The last checkpoint then stays as it is."""
+    try:
+        result = learner.learn(state.steps, state.progress(config))
+    except torch.OutOfMemoryError:
+        settings = f"{config.algorithm}.batch_size or {config.algorithm}.games"
+        raise InputError(f"{config.device} ran out of memory; lower {settings}") from None
+    if not learner.is_finite():
+        raise InputError(
+            f"the weights stopped being finite after {state.steps:,} steps, and were not saved; "
+            f"lower {config.algorithm}.learning_rate"
+        )
+    return result
+
+
 @contextmanager
-def _torch_settings(config: Config) -> Iterator[None]:
-    """Set torch's thread count, and on CUDA ask for deterministic kernels. Both are restored afterwards."""
-    with ExitStack() as stack:
-        stack.callback(torch.set_num_threads, torch.get_num_threads())
-        # Torch's idle threads spin, so they would take the cores from a trainer that has its own threads.
-        torch.set_num_threads(1 if config.ppo and uses_own_threads(config.ppo) else config.threads)
-        if config.device.startswith("cuda") and not torch.are_deterministic_algorithms_enabled():
-            os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # cuBLAS needs this to repeat.
-            stack.callback(torch.use_deterministic_algorithms, False)
-            torch.use_deterministic_algorithms(True, warn_only=True)
+def _torch_threads(count: int) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
         yield
+    finally:
+        torch.set_num_threads(before)

@@ -1,169 +1,219 @@
-"""Learning a policy with sb3-contrib's MaskablePPO."""
+"""PPO for the move-scoring network, on the CPU or the GPU. A round is one rollout and its update.
 
-import io
-from collections import deque
-from collections.abc import Callable
-from functools import cache, partial
+All tensors are allocated once and stay on the device, and neither `_play` nor `_update` reads a value on the
+CPU. On a GPU, each of the two is therefore one CUDA graph.
+"""
+
 from pathlib import Path
-from statistics import fmean
-from typing import Any
 
-from numpy.typing import NDArray
-from sb3_contrib import MaskablePPO
-from stable_baselines3.common.logger import Logger
-from stable_baselines3.common.utils import FloatSchedule, LinearSchedule
+import torch
+from torch import Tensor
 
-from solitaire_env import EnvOptions, Rules
+from solitaire_env import EnvOptions, Rules, SolitaireVectorEnv
+from solitaire_env.features.dense import OWN_MOVE_NAMES, POSITION_NAMES
 
 from ..players.agent import Agent
 from ..players.networks import policy_agent
-from ..sb3 import ByteMaskBuffer, MoveScoringPolicy, SolitaireVecEnv
-from ..sb3.ppo import MoveScoringPPO
 from ..storage.config import Ppo, scheduled
-from ..storage.files import write_atomically
-from ..storage.runs import MODEL
+from ..storage.weights import Architecture
+from .devices import check_memory, graphed
+from .episodes import EpisodeCounter
 from .learner import Learner, Round
+from .muon import Muon
+from .network import MoveScoringNetwork
+from .stock import save_model, stock_model
 
-_RECENT_GAMES = 100  # SB3's own logs also average over this many games.
-_MAX_STORED_STEPS = 2**17
-"""The longest rollout whose features are stored. A step takes up to about 7 kB."""
-_MIN_SHARD = 128
-"""The fewest games, and steps of a minibatch, for one thread. With fewer, it mostly waits for the GIL."""
+_VALUE_WEIGHT = 0.5
+_MAX_GRADIENT_NORM = 0.5
+_LOSSES = ("policy_gradient_loss", "value_loss", "entropy_loss", "approx_kl", "clip_fraction", "loss")
+"""The means that an update logs, under SB3's names."""
 
 
 class PpoLearner(Learner):
-    """Trains the move-scoring policy or the stock `MlpPolicy`. A round is one rollout and its update."""
-
-    def __init__(self, rules: Rules, config: Ppo, seed: int, device: str, threads: int = 1) -> None:
-        scores_moves = config.policy == "move-scoring"
-        self.network = config.policy
+    def __init__(self, rules: Rules, config: Ppo, seed: int, device: torch.device, threads: int) -> None:
+        self.network = "move-scoring"
         self.rules = rules
-        self.options = EnvOptions(observation="board" if scores_moves else "onehot", reward=config.reward)
+        self.options = EnvOptions(reward=config.reward)
         self._config = config
-        env = SolitaireVecEnv(
-            rules,
+        self._device = device
+        self._steps = 0
+        precision = torch.bfloat16 if device.type == "cuda" else torch.float32
+        check_memory(device, _memory_needs(config, precision.itemsize))
+
+        self._envs = SolitaireVectorEnv(
             config.games,
-            max_episode_steps=config.max_episode_steps,
-            observation=self.options.observation,
+            rules,
+            observation="features",
+            menu_size=config.menu_size,
             reward=config.reward,
-            step_infos=False,
-        )
-        policy_kwargs: dict[str, Any] = {
-            "net_arch": {"pi": config.policy_layers, "vf": config.value_layers},
-            "optimizer_kwargs": {"eps": 1e-5, "fused": True},
-        }
-        if scores_moves:
-            policy_kwargs |= {"rules": rules, "features": config.features}
-        if uses_own_threads(config):
-            _compile_trainer_kernels()
-        self._model = _algorithm(config, threads)(
-            MoveScoringPolicy if scores_moves else "MlpPolicy",
-            env,
-            learning_rate=_schedule(*config.learning_rate),
-            n_steps=config.rollout_steps,
-            batch_size=config.batch_size,
-            n_epochs=config.epochs,
-            gamma=config.gamma,
-            gae_lambda=config.gae_lambda,
-            clip_range=config.clip_range,
-            rollout_buffer_class=ByteMaskBuffer,
-            policy_kwargs=policy_kwargs,
-            seed=seed % 2**32,  # SB3 takes only 32 bits, but the env takes the whole seed.
+            max_episode_steps=config.max_episode_steps,
+            patience=config.patience or None,
             device=device,
+            num_threads=threads,
+            copy=False,
         )
-        env.seed(seed)
-        self._model.set_logger(_silent_logger())
-        self._recent: deque[dict[str, float]] = deque(maxlen=_RECENT_GAMES)
-        self.module = self._model.policy
-        self.optimiser = self._model.policy.optimizer
+        observations, info = self._envs.reset(seed=seed)
+
+        self._generator = torch.Generator(device).manual_seed(seed)
+        architecture = Architecture(config.features, config.policy_layers, config.value_layers)
+        self.module = self._network = MoveScoringNetwork(architecture, torch.Generator().manual_seed(seed))
+        self._network.to(device)
+        # The schedules are tensors, so that a graph sees their changes.
+        self._learning_rate = torch.zeros((), device=device)
+        self._entropy_weight = torch.zeros((), device=device)
+        self.optimisers = self._make_optimisers()
+
+        # The rollout. Row t is the position before step t. The last row becomes the next rollout's first.
+        def zeros(*shape: int, dtype: torch.dtype = torch.float32, extra_rows: int = 0) -> Tensor:
+            rows = config.rollout_steps + extra_rows
+            return torch.zeros((rows, config.games, *shape), dtype=dtype, device=device)
+
+        self._observations = zeros(observations.shape[1], dtype=precision, extra_rows=1)
+        self._masks = zeros(config.menu_size, dtype=torch.bool, extra_rows=1)
+        self._is_over = zeros(dtype=torch.bool, extra_rows=1)  # The next step only resets such a game.
+        self._values = zeros(extra_rows=1)
+        self._noise = zeros(config.menu_size)
+        self._actions = zeros(dtype=torch.int64)
+        self._log_probs, self._rewards, self._advantages = zeros(), zeros(), zeros()
+        self._terminated, self._won = zeros(dtype=torch.bool), zeros(dtype=torch.bool)
+        self._observations[-1], self._masks[-1] = observations, info["action_mask"]
+        self._episodes = EpisodeCounter(config.games)
+
+        size = min(config.batch_size, config.games * config.rollout_steps)
+        self._minibatch = torch.zeros(size, dtype=torch.int64, device=device)
+        self._loss_sums = torch.zeros(len(_LOSSES), device=device)
+        self._play_rollout = graphed(self._play, device)
+        self._update_weights = graphed(self._update, device)
 
     def learn(self, steps: int, progress: float) -> Round:
-        model = self._model
         config = self._config
-        model.lr_schedule = FloatSchedule(scheduled(config.learning_rate, progress))
-        model.ent_coef = scheduled(config.entropy, progress)
-        model.rollout_buffer.gae_lambda = _gae_lambda(config, steps)
-        model.num_timesteps = steps
-        model.ep_info_buffer = finished = deque[Any]()
-        model.ep_success_buffer = wins = deque[bool]()
-        rollout = config.games * config.rollout_steps
-        model.learn(rollout, log_interval=2**62, reset_num_timesteps=False)
-        self._recent.extend(finished)
-        metrics = dict(model.logger.name_to_value)
-        if self._recent:
-            metrics["rollout/ep_rew_mean"] = fmean(game["r"] for game in self._recent)
-            metrics["rollout/ep_len_mean"] = fmean(game["l"] for game in self._recent)
-        return Round(rollout, list(wins), metrics, [game["slot"] for game in finished])
+        learning_rate = scheduled(config.learning_rate, progress)
+        self._learning_rate.fill_(learning_rate)
+        self._entropy_weight.fill_(scheduled(config.entropy, progress))
+        self._noise.exponential_(generator=self._generator)
+        self._play_rollout()
+
+        size = config.games * config.rollout_steps
+        minibatches = -(-size // len(self._minibatch))
+        self._loss_sums.zero_()
+        for _ in range(config.epochs):
+            order = torch.randperm(size, generator=self._generator, device=self._device)
+            # All minibatches have the same size, so the last may repeat some steps of the first.
+            for minibatch in order.repeat(2).split(len(self._minibatch))[:minibatches]:
+                self._minibatch.copy_(minibatch)
+                self._update_weights()
+
+        self._steps = steps + size
+        losses = (self._loss_sums / (config.epochs * minibatches)).tolist()
+        values, advantages = self._values[:-1], self._advantages
+        metrics = dict(zip(_LOSSES, losses, strict=True)) | {
+            "explained_variance": float(1 - advantages.var() / (advantages + values).var()),
+            "learning_rate": learning_rate,
+        }
+        played = (~self._is_over[:-1], self._rewards, self._is_over[1:], self._won)
+        return Round(
+            size,
+            {f"train/{name}": value for name, value in metrics.items()},
+            self._episodes.add(*(tensor.numpy(force=True) for tensor in played)),
+        )
+
+    @torch.no_grad()
+    def _play(self) -> None:
+        """Play a rollout, and estimate the advantage of each step."""
+        config = self._config
+        for stored in (self._observations, self._masks, self._is_over):
+            stored[0] = stored[-1]
+        for t in range(config.rollout_steps):
+            log_probs, self._values[t] = self._forward(self._observations[t], self._masks[t])
+            # The highest log-probability plus Gumbel noise is a sample of the policy.
+            self._actions[t] = (log_probs - self._noise[t].clamp(min=1e-20).log()).argmax(dim=1)
+            self._log_probs[t] = log_probs.gather(1, self._actions[t, :, None])[:, 0]
+            observations, self._rewards[t], terminated, truncated, info = self._envs.step(self._actions[t])
+            self._observations[t + 1], self._masks[t + 1] = observations, info["action_mask"]
+            self._terminated[t], self._won[t] = terminated, info["is_success"]
+            self._is_over[t + 1] = terminated | truncated
+        with self._autocast():
+            self._values[-1] = self._network.values(self._observations[-1])
+
+        # Generalised advantage estimation. A truncated game is bootstrapped from its last position.
+        advantage = torch.zeros_like(self._values[0])
+        for t in reversed(range(config.rollout_steps)):
+            future = ~self._terminated[t] * self._values[t + 1]
+            future += ~self._is_over[t + 1] * config.gae_lambda * advantage
+            advantage = ~self._is_over[t] * (self._rewards[t] + config.gamma * future - self._values[t])
+            self._advantages[t] = advantage
+
+    def _update(self) -> None:
+        """Take one gradient step on the minibatch."""
+
+        def select(stored: Tensor) -> Tensor:
+            return stored.flatten(0, 1).index_select(0, self._minibatch)
+
+        is_played = ~select(self._is_over)
+        weights = is_played / is_played.sum().clamp(min=1)  # A weighted sum is the mean of the real steps.
+        advantages = select(self._advantages)
+        returns = advantages + select(self._values)
+        advantages = advantages - weights @ advantages
+        advantages = advantages / ((weights @ advantages**2).sqrt() + 1e-8)
+
+        log_probs, values = self._forward(select(self._observations), select(self._masks))
+        log_ratio = log_probs.gather(1, select(self._actions)[:, None])[:, 0] - select(self._log_probs)
+        ratio = log_ratio.exp()
+        clipped = ratio.clamp(1 - self._config.clip_range, 1 + self._config.clip_range)
+        policy_loss = -torch.min(ratio * advantages, clipped * advantages)
+        value_loss = (values - returns) ** 2
+        entropy_loss = (log_probs.exp() * log_probs).sum(dim=1)
+        loss = policy_loss + _VALUE_WEIGHT * value_loss + self._entropy_weight * entropy_loss
+
+        self._network.zero_grad()
+        (weights @ loss).backward()
+        torch.nn.utils.clip_grad_norm_(self._network.parameters(), _MAX_GRADIENT_NORM)
+        for optimiser in self.optimisers:
+            optimiser.step()
+        with torch.no_grad():
+            logged = [policy_loss, value_loss, entropy_loss, ratio - 1 - log_ratio, ratio != clipped, loss]
+            self._loss_sums += torch.stack(logged) @ weights
+
+    def _forward(self, observations: Tensor, masks: Tensor) -> tuple[Tensor, Tensor]:
+        with self._autocast():
+            return self._network.log_probs(
+                observations, masks, fixed_shapes=self._device.type == "cuda"
+            ), self._network.values(observations)
+
+    def _autocast(self) -> torch.autocast:
+        """On a GPU, the layers compute in bfloat16. A graph cannot use autocast's cache of weights."""
+        return torch.autocast("cuda", torch.bfloat16, self._device.type == "cuda", cache_enabled=False)
+
+    def _make_optimisers(self) -> list[torch.optim.Optimizer]:
+        """Muon takes the matrices of the hidden layers. Adam takes the biases and the output layers."""
+        uses_muon = self._config.optimiser == "muon"
+        matrices, others = [], []
+        for tensor in self._network.parameters():
+            is_hidden_matrix = tensor.ndim == 2 and len(tensor) > 1
+            (matrices if uses_muon and is_hidden_matrix else others).append(tensor)
+        adam = torch.optim.Adam(
+            others, self._learning_rate, eps=1e-5, fused=True, capturable=self._device.type == "cuda"
+        )
+        return [adam, Muon(matrices, self._learning_rate)] if matrices else [adam]
 
     def agent(self) -> Agent:
         return policy_agent(self.rules, self.options, self.weights())
 
     def finish(self, folder: Path) -> None:
-        """Save SB3's zip, with the settings of the whole run instead of those of the last round."""
-        self._model._setup_lr_schedule()
-        self._model.ent_coef = self._config.entropy[0]  # SB3 has no schedule for it, so it gets the start.
-        self._model.ep_info_buffer = self._model.ep_success_buffer = None  # SB3 creates new ones.
-        archive = io.BytesIO()
-        self._model.save(archive)
-        write_atomically(folder / MODEL, archive.getvalue())
+        model = stock_model(self.rules, self._config, "cpu")
+        model.policy.load_state_dict(self._network.state_dict())
+        model.num_timesteps = self._steps
+        save_model(model, self._config, folder)
 
 
-class _StockPPO(MaskablePPO):
-    """MaskablePPO that also records which slot of the batch played each finished game."""
-
-    def _update_info_buffer(self, infos: list[dict[str, Any]], dones: NDArray[Any] | None = None) -> None:
-        assert dones is not None
-        for slot in dones.nonzero()[0].tolist():
-            infos[slot]["episode"]["slot"] = slot
-        super()._update_info_buffer(infos, dones)
-
-
-def uses_own_threads(config: Ppo) -> bool:
-    """Whether `MoveScoringPPO` trains this config. Otherwise the stock class does, on torch's threads.
-
-    The stock class stores boards instead of features, so a long rollout takes less memory. But it has no
-    `patience`.
-    """
-    fits = config.games * config.rollout_steps <= _MAX_STORED_STEPS
-    return config.policy == "move-scoring" and (fits or _patience(config) > 0)
-
-
-def _algorithm(config: Ppo, threads: int) -> Callable[..., MaskablePPO]:
-    if not uses_own_threads(config):
-        return _StockPPO
-    useful_threads = max(min(config.games, config.batch_size) // _MIN_SHARD, 1)
-    return partial(
-        MoveScoringPPO,
-        patience=_patience(config),
-        min_probability=config.min_probability,
-        threads=min(threads, useful_threads),
-    )
-
-
-def _gae_lambda(config: Ppo, steps: int) -> float:
-    """An untrained critic cannot judge positions, so early advantages rely more on the actual rewards."""
-    if steps >= config.gae_warmup_steps:
-        return config.gae_lambda
-    return scheduled((1.0, config.gae_lambda), steps / config.gae_warmup_steps)
-
-
-def _patience(config: Ppo) -> int:
-    """Only the shaped reward shows progress often enough to end a game that makes none."""
-    return config.patience if config.reward == "shaped" else 0
-
-
-@cache
-def _compile_trainer_kernels() -> None:
-    """Train a tiny model, so that compiling does not use the first seconds of a timed run."""
-    env = SolitaireVecEnv("titan", 2)
-    model = MoveScoringPPO(MoveScoringPolicy, env, n_steps=2, batch_size=4, n_epochs=1, device="cpu")
-    model.set_logger(_silent_logger())
-    model.learn(1)
-
-
-def _silent_logger() -> Logger:
-    return Logger(folder=None, output_formats=[])
-
-
-def _schedule(start: float, end: float) -> float | LinearSchedule:
-    return start if start == end else LinearSchedule(start, end, end_fraction=1.0)
+def _memory_needs(config: Ppo, number_size: int) -> dict[str, int]:
+    """An estimate of the bytes that the rollout and an update need."""
+    observation = len(OWN_MOVE_NAMES) * config.menu_size + len(POSITION_NAMES)
+    activations = config.menu_size * sum(config.policy_layers) + sum(config.value_layers)
+    working = (2 * observation + 3 * activations) * number_size
+    game = 16_000 + 4 * observation + working
+    step = observation * number_size + 8 * config.menu_size
+    return {
+        "ppo.games or ppo.rollout_steps": config.games * (game + (config.rollout_steps + 1) * step),
+        "ppo.batch_size": min(config.batch_size, config.games * config.rollout_steps) * working,
+    }

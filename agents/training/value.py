@@ -32,6 +32,7 @@ from ..search.scores import DEALING_SCALE, scores_for
 from ..storage.config import ValueConfig, scheduled
 from ..storage.weights import Weights
 from ..workers import Pool
+from .episodes import Episode
 from .learner import Learner, Round
 from .self_play import Experience, play_deals
 
@@ -75,9 +76,10 @@ class ValueLearner(Learner):
         self._rng = np.random.default_rng(seed)
         torch.manual_seed(seed)
         self.module = self._network = ValueNetwork(rules, config.width, config.hidden).to(device)
-        self.optimiser = torch.optim.AdamW(
+        self._optimiser = torch.optim.AdamW(
             self.module.parameters(), weight_decay=config.weight_decay, fused=True
         )
+        self.optimisers = [self._optimiser]
         self._boards = np.zeros((config.memory, config.siblings, BOARD_SIZE), np.uint8)
         self._targets = np.zeros((config.memory, config.siblings), np.float32)
         self._stored = 0
@@ -100,15 +102,15 @@ class ValueLearner(Learner):
         games = self._next_games or self._start_games()
         self._next_games = self._start_games() if is_centred else None
         siblings, targets, results = map(np.concatenate, zip(*games, strict=True))
-        wins = (results == 1).tolist()
+        episodes = [Episode(won) for won in (results == 1).tolist()]
         played = max(len(siblings), 1)
         if not is_centred:
             self._centre(siblings[:, 0], float(np.mean(results)))
-            return Round(played, wins, {})
+            return Round(played, {}, episodes)
         self._remember(siblings, targets)
-        self.optimiser.param_groups[0]["lr"] = scheduled(config.learning_rate, progress)
+        self._optimiser.param_groups[0]["lr"] = scheduled(config.learning_rate, progress)
         losses = [self._fit() for _ in range(0, played * config.replays, config.batch_size)]
-        return Round(played, wins, {"train/loss": float(np.mean(losses))})
+        return Round(played, {"train/loss": float(np.mean(losses))}, episodes)
 
     def agent(self) -> Agent:
         return SearchAgent(self.rules, self.options, self.weights(), self._config.nodes)
@@ -152,9 +154,9 @@ class ValueLearner(Learner):
         weights = self._stage_weights[stages].reshape(targets.shape)
         shared = errors.mean(dim=1, keepdim=True)
         loss = (weights * ((errors - shared) ** 2 + self._config.luck * shared**2)).mean()
-        self.optimiser.zero_grad()
+        self._optimiser.zero_grad()
         loss.backward()
-        self.optimiser.step()
+        self._optimiser.step()
         return float(loss.item())
 
     def _inputs(self, boards: Boards) -> list[Tensor]:

@@ -15,7 +15,6 @@ from ..engine.game import game_arrays, game_from_arrays
 from ..engine.moves import Move
 from ..engine.random import state_from
 from ..engine.rules import Rules
-from ..features.candidates import Candidates, candidates_among
 from ..render.game import Game
 from ..unpickling import upgrade_batch
 from . import kernels
@@ -215,13 +214,6 @@ class Batch:
         masks = np.empty((len(episodes), self.action_count), np.int8)
         kernels.write_masks(self.setups, episodes, masks)
         return masks.view(np.bool_)
-
-    def candidates(self) -> Candidates:
-        """The result of `find_candidates` for these games, computed without writing observations or masks."""
-        episodes = self._episodes
-        return candidates_among(
-            self.rules, episodes["position"].copy(), episodes["allowed"], episodes["allowed_count"]
-        )
 
     def game(self, slot: int) -> Game:
         """A copy of the game in `slot`."""

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ..engine.compiler import inline, kernel
+from ..engine.compiler import inline
 from ..engine.compiler.intrinsics import fill_bytes, unsigned
 from ..engine.position import foundation_cards, is_won
 from .episode import Episode, Setup, begin_deal, give_up, is_over, take_action, update_mask
@@ -101,7 +101,7 @@ def write_mask(setup: Setup, episode: Episode, mask: Masks) -> None:
             mask[unsigned(setup.rules.action_of_move[unsigned(episode.allowed[index])])] = 1
 
 
-@kernel
+@inline
 def _write_position(
     write: Writer, setup: Setup, episode: Episode, scratch: Any, row: int, buffers: StepBuffers
 ) -> None:

@@ -65,23 +65,6 @@ def find_candidates(
             "a mask offers moves that are not legal on its board; if the env has custom rules, "
             "the policy needs them too: policy_kwargs={'rules': rules}"
         )
-    return _candidates(compiled, positions, moves, offsets)
-
-
-def candidates_among(
-    rules: Rules, positions: Records, allowed: Moves, counts: NDArray[np.int16]
-) -> Candidates:
-    """The candidates among the first `counts[n]` moves in row n of `allowed`."""
-    moves = np.empty(counts.sum() + len(positions), np.int16)
-    offsets = np.zeros(len(positions) + 1, np.int64)
-    compiled = compile_rules(rules)
-    _copy_candidates(compiled, positions, allowed, counts, moves, offsets)
-    return _candidates(compiled, positions, moves, offsets)
-
-
-def _candidates(
-    compiled: Records, positions: Records, moves: Moves, offsets: NDArray[np.int64]
-) -> Candidates:
     moves = moves[: offsets[-1]]
     return Candidates(positions, moves, compiled["action_of_move"][0][moves].astype(np.int64), offsets)
 
@@ -102,21 +85,6 @@ def _keep_candidates(
         if is_candidate(rules, position, move) or rules.action_of_move[move] == required_action:
             kept += 1
     return max(kept, 1)
-
-
-@kernel
-def _copy_candidates(
-    compiled: Records,
-    positions: Records,
-    allowed: Moves,
-    counts: NDArray[np.int16],
-    moves: Moves,
-    offsets: NDArray[np.int64],
-) -> None:
-    for row in range(len(positions)):
-        out = moves[offsets[row] :]
-        kept = _keep_candidates(compiled[0], positions[row], allowed[row, : counts[row]], _NO_ACTION, out)
-        offsets[row + 1] = offsets[row] + kept
 
 
 @kernel

@@ -18,7 +18,7 @@ from ..engine.position import POSITION
 from ..engine.rules import Rules
 from .arrays import Floats
 from .candidates import Candidates
-from .declarations import FEATURE_BYTES, names_of, record_of, spans_of
+from .declarations import names_of, record_of, spans_of
 from .measures import ColumnCache, new_column_cache
 from .menu import split_rows
 from .move_rows import MoveRow, describe_move
@@ -102,55 +102,37 @@ def split_features(observations: ArrayLike) -> FeatureParts:
     return FeatureParts(*parts, OWN_MOVE_NAMES, POSITION_NAMES)
 
 
-def describe_moves(rules: Rules, candidates: Candidates, widths: Widths = BASIC) -> Floats:
+def describe_moves(rules: Rules, candidates: Candidates, widths: Widths) -> Floats:
     """The features of the candidate moves, with shape (moves, `widths.moves`)."""
     features = np.empty((len(candidates.moves), widths.moves), np.float32)
-    write_features(rules, candidates, features, np.empty((0, widths.positions), np.float32))
+    _describe(rules, candidates, widths, features, np.empty((0, widths.positions), np.float32))
     return features
 
 
-def describe_positions(rules: Rules, positions: Records, widths: Widths = BASIC) -> Floats:
+def describe_positions(rules: Rules, positions: Records, widths: Widths) -> Floats:
     """The features of the positions, with shape (positions, `widths.positions`)."""
     features = np.empty((len(positions), widths.positions), np.float32)
     offsets = np.zeros(len(positions) + 1, np.int64)
     no_moves = Candidates(positions, np.empty(0, np.int16), np.empty(0, np.int64), offsets)
-    write_features(rules, no_moves, np.empty((0, widths.moves), np.float32), features)
+    _describe(rules, no_moves, widths, np.empty((0, widths.moves), np.float32), features)
     return features
 
 
-def write_features(rules: Rules, candidates: Candidates, of_moves: Floats, of_positions: Floats) -> None:
-    """Write the rows of the moves and of the positions. One call for both is faster than one for each.
-
-    Args:
-        rules: The rules of the positions.
-        candidates: The positions and their moves.
-        of_moves: Receives the row of `candidates.moves[n]` in row n. It has either all the columns of the
-            feature set, or only the `own` columns.
-        of_positions: Receives a row for each position, unless it has no rows. Its width selects the feature
-            set.
-    """
-    widths = next(widths for widths in FEATURE_SETS.values() if widths.positions == of_positions.shape[1])
+def _describe(
+    rules: Rules, candidates: Candidates, widths: Widths, of_moves: Floats, of_positions: Floats
+) -> None:
+    """Write the rows of the moves, and those of the positions unless `of_positions` has no rows."""
     _write_features(
         compile_rules(rules),
         candidates.positions,
         candidates.moves,
         candidates.offsets,
         widths == EXTENDED,
-        _ranges_to_copy(widths, of_moves.shape[1]),
         of_moves.view(np.uint8),
         of_positions.view(np.uint8),
         np.zeros(1, dtype_of(DenseScratch)),
         new_column_cache(),
     )
-
-
-@functools.cache
-def _ranges_to_copy(widths: Widths, move_width: int) -> NDArray[np.int64]:
-    """The first byte and the size in bytes of each part of a `MoveRow` that a matrix of this width holds."""
-    columns = np.arange(widths.moves) if move_width == widths.moves else columns_of(widths).own
-    assert move_width == len(columns)
-    parts = np.split(columns, np.flatnonzero(np.diff(columns) > 1) + 1)
-    return np.array([(part[0], len(part)) for part in parts], np.int64) * FEATURE_BYTES
 
 
 class DenseScratch:
@@ -169,7 +151,6 @@ def _write_features(
     moves: Moves,
     offsets: NDArray[np.int64],
     extended: bool,
-    ranges: NDArray[np.int64],
     of_moves: NDArray[np.uint8],
     of_positions: NDArray[np.uint8],
     scratches: Records,
@@ -187,8 +168,4 @@ def _write_features(
         for index in range(offsets[row], offsets[row + 1]):
             move = int(np.int64(moves[index]))
             describe_move(rules, position, move, extended, summary, cache, scratch.position, scratch.move_row)
-            written = 0
-            for part in range(len(ranges)):
-                start, size = ranges[part, 0], ranges[part, 1]
-                copy_bytes(scratch.move_row.bytes, start, of_moves[index], written, size)
-                written += size
+            copy_bytes(scratch.move_row.bytes, 0, of_moves[index], 0, of_moves.shape[1])

@@ -6,25 +6,11 @@ import numpy as np
 import pytest
 from support import action_of, position
 
-from solitaire_env import (
-    VARIANTS,
-    SolitaireEnv,
-    SolitaireVectorEnv,
-    move_features,
-    position_features,
-    sample_actions,
-)
+from solitaire_env import VARIANTS, SolitaireEnv, SolitaireVectorEnv, move_features, position_features
 from solitaire_env.engine.compiled_rules import compile_rules
 from solitaire_env.features.board import read_positions
 from solitaire_env.features.candidates import find_candidates
-from solitaire_env.features.dense import (
-    BASIC,
-    EXTENDED,
-    columns_of,
-    describe_moves,
-    describe_positions,
-    write_features,
-)
+from solitaire_env.features.dense import BASIC, EXTENDED, describe_moves, describe_positions
 from solitaire_env.features.quiescence import play_until_quiet
 
 
@@ -95,28 +81,10 @@ def test_the_extended_features_follow_the_basic_ones_and_have_names():
     env, board, mask = seen("titan", "AS 2C 5H", "6S", "4C KD")
     moves, positions = move_features("titan", board, mask), position_features("titan", board)
     assert (len(moves.names), len(positions.names)) == EXTENDED
-    basic = describe_moves(env.rules, find_candidates(env.rules, board, mask))
+    basic = describe_moves(env.rules, find_candidates(env.rules, board, mask), BASIC)
     np.testing.assert_array_equal(moves.features[:, : BASIC.moves], basic)
     row = moves.features[moves.actions.tolist().index(action_of(env, "t0>t1:1"))]
     named = dict(zip(moves.names, row, strict=True))
     assert (named["uncovered.up_near"], named["quiet.moves_played"]) == (1 / 2, 1 / 8)
     assert named["moved_top.children_near"] > 1 / 2  # the Four of Clubs, and those deep in the last column
     assert positions.features[0, positions.names.index("quiet.breaks")] == -1 / 4
-
-
-@pytest.mark.parametrize("variant", VARIANTS)
-@pytest.mark.parametrize("widths", [BASIC, EXTENDED])
-def test_training_gets_the_same_moves_and_features_without_masks_or_repeated_columns(variant, widths):
-    envs, rules, rng = SolitaireVectorEnv(8, variant), VARIANTS[variant], np.random.default_rng(0)
-    (boards, info), (own, shared, in_position) = envs.reset(seed=0), columns_of(widths)
-    for _ in range(150):
-        expected, found = find_candidates(rules, boards, info["action_mask"]), envs._batch.candidates()
-        np.testing.assert_equal(found[1:], expected[1:])
-        moves, positions = np.empty((len(found.moves), len(own)), "f4"), np.empty((8, widths.positions), "f4")
-        write_features(rules, found, moves, positions)
-        whole = describe_moves(rules, expected, widths)
-        np.testing.assert_array_equal(moves, whole[:, own])
-        np.testing.assert_array_equal(
-            positions[:, in_position].repeat(np.diff(found.offsets), 0), whole[:, shared]
-        )
-        boards, *_, info = envs.step(sample_actions(info["action_mask"], rng))

@@ -102,7 +102,7 @@ class _ChecksummedText(CacheImpl):  # type: ignore[misc]
 
 
 class _TextCache(_FaultTolerantCache):
-    _impl_class = _ChecksummedText  # type: ignore[assignment]
+    _impl_class = _ChecksummedText
 
 
 @cache
