@@ -22,7 +22,7 @@ def conversations(variant, deals):
     with tempfile.TemporaryDirectory() as folder:
         games = Path(folder, "games.jsonl")
         evaluate_agent(variant, "ppo", deals=deals, split="validation", out=games)
-        chat = export_results(games, Path(folder, "chat.jsonl"), format="chat")
+        chat = export_results(games, Path(folder, "chat.jsonl"), format="chat", whole_games=True)
         return [json.loads(line) for line in chat.path.read_text().splitlines()]
 
 

@@ -44,6 +44,8 @@ def compare_agents(
     value: Callable[[Any], Any] | str | None = None,
     batched: bool = True,
     wrap: Callable[[Any], Any] | str | None = None,
+    trust: bool = False,
+    check_model: bool = True,
     env_options: Mapping[str, Any] | None = None,
     max_episode_steps: int = MAX_EPISODE_STEPS,
     adjust_for_luck: bool = False,
@@ -72,6 +74,8 @@ def compare_agents(
         wrap: A function that wraps each game's env, as in `evaluate_agent`. It applies to your own functions,
             models and `Agent` classes, while built-in agents and training runs play without wrappers and with
             their own observations. If there are no agents of your own, it applies to every agent.
+        trust: Load all of each `.zip`, which can run any code, as in `evaluate_agent`.
+        check_model: Refuse an SB3 model that would not play as it was trained, as in `evaluate_agent`.
         env_options: Keyword arguments for the environment, such as `{"observation": "onehot"}`.
         max_episode_steps: The number of steps after which a game is truncated. A truncated game is not a win.
         adjust_for_luck: Also analyse every game, and report luck-adjusted win rates beside the plain ones.
@@ -119,7 +123,14 @@ def compare_agents(
         own_value = value if is_built_in_search(agent) else None
         own_wrapper = wrapper if _is_user_agent(agent) or not has_user_agents else None
         spec = find_agent(
-            agent, rules, nodes=nodes, value=own_value, batched=batched, wrapped=own_wrapper is not None
+            agent,
+            rules,
+            nodes=nodes,
+            value=own_value,
+            batched=batched,
+            wrapped=own_wrapper is not None,
+            trust=trust,
+            check_model=check_model,
         )
         spec = dataclasses.replace(spec, name=name or spec.name)
         options = dict(env_options or {})

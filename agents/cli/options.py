@@ -21,8 +21,17 @@ from ..terminal import printable
 from .counts import COUNT, parse_count
 
 RULES_FORMAT = "solitaire-rules/1"
-OBSERVATIONS = "'board', 'onehot' or 'menu'"
-_ARGUMENTS_WITH_FLAGS = ("check_agent", "config", "out", "overwrite", "resume", "seeds")
+OBSERVATIONS = "'board', 'onehot', 'menu' or 'features'"
+_FLAGS = {
+    "allow_test_deals=True": "--allow-test-deals",
+    "batched=False": "--one-game",
+    "check_agent=False": "--no-check-agent",
+    "check_model=False": "--no-check-model",
+    'format="chat"': "--format chat",
+    **{f"{name}=True": f"--{name}" for name in ("overwrite", "resume", "trust")},
+    **{name: f"--{name}" for name in ("config", "out", "seeds", "wrap")},
+}
+"""The flags for the arguments that error messages name."""
 
 
 def _option(panel: str, text: str, *names: str, **keywords: Any) -> Any:
@@ -78,10 +87,14 @@ class AgentFlags(NamedTuple):
     wrap: Annotated[
         str | None, _option("Agent", "A function that wraps the env of each game.", metavar="MODULE:NAME")
     ] = None
+    trust: Annotated[bool, _option("Agent", "Load all of a .zip, which can run any code.", "--trust")] = False
+    check_model: Annotated[
+        bool, _option("Agent", "Refuse a model that lacks the wrappers or statistics of its training.")
+    ] = True
     observation: Annotated[str | None, _option("Env", f"{OBSERVATIONS}; most agents choose their own.")] = (
         None
     )
-    menu_size: Annotated[int | None, _option("Env", "The number of rows for --observation menu.")] = None
+    menu_size: Annotated[int | None, _option("Env", "The number of moves in a 'menu' or 'features'.")] = None
     allow_repeats: Annotated[
         bool, _option("Env", "Allow moves that repeat a position.", "--allow-repeats")
     ] = False
@@ -154,14 +167,6 @@ def agent_keywords(one_game: bool, max_steps: int, **flags: Any) -> dict[str, An
     return deal_keywords(**flags) | converted
 
 
-def check_new_file(path: Path | None, overwrite: bool) -> None:
-    """Check that an output file can be created, so that the command fails before it does any slow work."""
-    if path and path.exists() and not overwrite:
-        raise FileExistsError(f"{path} exists; use --overwrite or another name")
-    if path and not path.parent.is_dir():
-        raise InputError(f"there is no folder {path.parent}")
-
-
 def report(result: Any, as_json: bool) -> None:
     """Print a result on stdout, as text or as JSON."""
     print(json.dumps(result.to_dict()) if as_json else result)
@@ -169,12 +174,7 @@ def report(result: Any, as_json: bool) -> None:
 
 def with_flags(message: str) -> str:
     """Rewrite the arguments that a message names in backticks, such as `overwrite=True`, as their flags."""
-
-    def flag(argument: re.Match[str]) -> str:
-        name = argument[1].replace("_", "-")
-        return f"--no-{name}" if argument[2] == "=False" else f"--{name}"
-
-    return re.sub(rf"`({'|'.join(_ARGUMENTS_WITH_FLAGS)})(=True|=False)?`", flag, message)
+    return re.sub("`([^`]+)`", lambda found: _FLAGS.get(found[1], found[0]), message)
 
 
 def say(message: str) -> None:

@@ -16,7 +16,7 @@ from solitaire_env.render.screen import Screen, save_gif, terminal_frame
 
 from ..evaluation.export import export_results
 from ..evaluation.replay import check_results, replay_game
-from ..storage.files import locked, replacing
+from ..storage.files import locked_output, replacing
 from ..terminal import printable
 from . import options as o
 
@@ -50,10 +50,9 @@ def replay(
     if check:
         _audit(file, as_json)
         return
-    o.check_new_file(gif, overwrite)
     positions = replay_game(file, deal, index=index)
     if gif:
-        with locked(gif), replacing(gif) as picture:
+        with locked_output(gif, overwrite, source=file), replacing(gif) as picture:
             save_gif(positions, picture)
         print(printable(str(gif)))
     elif sys.stdin.isatty() and sys.stdout.isatty():
@@ -69,6 +68,12 @@ def export(
     ],
     format: Annotated[str, Option(help="'minari', or 'chat' for language models.")] = "minari",
     wins_only: Annotated[bool, Option("--wins-only", help="Export only the games that were won.")] = False,
+    whole_games: Annotated[
+        bool, Option("--whole-games", help="Keep the moves after a lost game's last progress.")
+    ] = False,
+    allow_test_deals: Annotated[
+        bool, Option("--allow-test-deals", help="Export games of test deals too.")
+    ] = False,
     observation: Annotated[str | None, _minari_option(f"{o.OBSERVATIONS}; as played by default.")] = None,
     menu_size: Annotated[int | None, _minari_option("The number of menu rows; as played by default.")] = None,
     reward: Annotated[
@@ -92,6 +97,8 @@ def export(
             dataset,
             format=format,
             wins_only=wins_only,
+            whole_games=whole_games,
+            allow_test_deals=allow_test_deals,
             observation=observation,
             menu_size=menu_size,
             reward=reward,

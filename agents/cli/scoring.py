@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Iterable
-from contextlib import redirect_stdout
+from contextlib import nullcontext, redirect_stdout
 from glob import glob
 from pathlib import Path
 from typing import Annotated, Any
@@ -17,10 +17,11 @@ from ..analysis.compare import compare_agents
 from ..evaluation.evaluate import evaluate_agent, solve_deals
 from ..extras import require_extra
 from ..players.sources import Source, source_of
+from ..storage.files import locked_output
 from . import options as o
 from .counts import COUNT
 
-_AGENTS = "random, greedy, ppo, search, a run's folder, an SB3 .zip (which can run code) or module:name"
+_AGENTS = "random, greedy, ppo, search, a run's folder, an SB3 .zip or module:name"
 
 
 @o.sharing(o.DealFlags, o.AgentFlags, o.WorkerFlags, o.ResultFlags)
@@ -112,19 +113,19 @@ def compare(
     if plot:
         require_extra("plot", "--plot")
         check_choice("picture format", plot.suffix.lower(), (".png", ".svg", ".pdf", ".jpg"))
-        o.check_new_file(plot, overwrite)
     chosen = None
     if rules or deal_when or _is_meant_as_variant(agents[0]):
         chosen = o.choose_rules(agents[0], rules, deal_when)
         agents = agents[1:]
     named = _dict_without_duplicates(map(_named_agents, agents)) if any(map(_has_name, agents)) else agents
-    with redirect_stdout(sys.stderr):
-        result = compare_agents(
-            chosen, named, adjust_for_luck=adjust_for_luck, progress=True, **o.agent_keywords(**flags)
-        )
-    o.report(result.to_markdown() if markdown else result, as_json)
-    if plot:
-        result.plot(plot)
+    with locked_output(plot, overwrite) if plot else nullcontext():
+        with o.resumable(), redirect_stdout(sys.stderr):
+            result = compare_agents(
+                chosen, named, adjust_for_luck=adjust_for_luck, progress=True, **o.agent_keywords(**flags)
+            )
+        o.report(result.to_markdown() if markdown else result, as_json)
+        if plot:
+            result.plot(plot)
 
 
 def _is_meant_as_variant(word: str) -> bool:

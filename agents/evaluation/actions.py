@@ -11,16 +11,17 @@ from numpy.typing import NDArray
 from solitaire_env import Game
 
 from ..players.agent import AgentError
-from ..players.batches import unstack, without_empty_state
+from ..players.batches import as_arrays, unstack, without_empty_state
 
-_UNBATCHED_ADVICE = "if it plays one game at a time, pass batched=False (--one-game)"
+_UNBATCHED_ADVICE = "if it plays one game at a time, pass `batched=False`"
 
 
 def integer_actions(returned: Any, count: int) -> NDArray[np.int64]:
     """Return the actions for `count` unwrapped games. Shapes `(count,)` and `(count, 1)` are accepted."""
     returned = _without_state(returned)
+    _check_only_actions(returned, count)
     try:
-        actions = np.asarray(returned)
+        actions = np.asarray(as_arrays(returned))
     except (TypeError, ValueError, RuntimeError) as error:
         raise _invalid_actions(
             count, reprlib.repr(returned), f"it is not an array of integers: {error}"
@@ -33,7 +34,7 @@ def integer_actions(returned: Any, count: int) -> NDArray[np.int64]:
     if actions.dtype.kind in "US":
         found = f"text, {reprlib.repr(returned)}"
         advice = (
-            "an action is an integer, the index of a move in env.moves, unless a wrapper (wrap=) reads text"
+            "an action is an integer, the index of a move in env.moves, unless a wrapper (`wrap`) reads text"
         )
     elif actions.dtype.kind == "O":
         found = reprlib.repr(returned)
@@ -47,11 +48,13 @@ def integer_actions(returned: Any, count: int) -> NDArray[np.int64]:
 def wrapper_actions(returned: Any, count: int, space: gym.Space[Any]) -> list[Any]:
     """Return the actions for `count` wrapped games. Only the number of actions is checked."""
     returned = _without_state(returned)
+    if isinstance(space, gym.spaces.Discrete):
+        _check_only_actions(returned, count)
     if isinstance(returned, str | bytes):
         advice = f"it must return a list with one action for each game; {_UNBATCHED_ADVICE}"
         raise _invalid_actions(count, "a single string", advice)
     try:
-        actions = unstack(np.asarray(returned) if hasattr(returned, "__array__") else returned)
+        actions = unstack(as_arrays(returned))
     except (TypeError, ValueError, RuntimeError):
         raise _invalid_actions(
             count, reprlib.repr(returned), f"it must return one action for each game; {_UNBATCHED_ADVICE}"
@@ -59,8 +62,12 @@ def wrapper_actions(returned: Any, count: int, space: gym.Space[Any]) -> list[An
     if len(actions) != count:
         raise _invalid_actions(count, f"{len(actions)} actions", "it must return one action for each game")
     if isinstance(space, gym.spaces.Discrete):  # An action of shape (1,) becomes a scalar.
-        return [action[0] if getattr(action, "shape", None) == (1,) else action for action in actions]
+        return [action[0] if _is_one_item(action) else action for action in actions]
     return actions
+
+
+def _is_one_item(action: Any) -> bool:
+    return getattr(action, "shape", None) == (1,) or (isinstance(action, list) and len(action) == 1)
 
 
 def illegal_action(action: Any, deal: str, reason: str, game: Game) -> AgentError:
@@ -88,6 +95,18 @@ def _without_state(returned: Any) -> Any:
                 "pass the model itself, or an Agent that keeps each game's state"
             )
     return list(returned) if isinstance(returned, Iterator) else returned
+
+
+def _check_only_actions(returned: Any, count: int) -> None:
+    """Raise if integer actions come with other outputs, as in `(actions, log_probabilities, values)`."""
+    if isinstance(returned, list) and returned and isinstance(returned[0], tuple):
+        returned, count = returned[0], 1  # This is the answer for one game.
+    elif not (isinstance(returned, tuple) and returned and getattr(returned[0], "shape", ())[:1] == (count,)):
+        return
+    if len(returned) > 1:
+        raise AgentError(
+            f"the agent returned a tuple of {len(returned)} items; it must return only the actions"
+        )
 
 
 def _invalid_actions(count: int, found: str, advice: str) -> AgentError:

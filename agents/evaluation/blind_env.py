@@ -16,9 +16,11 @@ from solitaire_env.core.options import env_id, option_keywords
 from solitaire_env.engine.checks import InputError
 from solitaire_env.engine.game import game_arrays, game_from_arrays
 from solitaire_env.engine.rules import nearest_variant
+from solitaire_env.envs.owner import start_option
 from solitaire_env.planning.states import load_states
 from solitaire_env.spaces import refusal
 
+from ..players.agent import AgentError
 from ..storage.results import RESIGNED, EnvConfig
 from .games import agent_seed, outcome_of
 
@@ -77,7 +79,7 @@ class BlindEnv(SolitaireEnv):
         super().__init__(config.rules, render_mode="rgb_array", **keywords)
         variant, changes = nearest_variant(config.rules)
         self.spec = dataclasses.replace(
-            gym.spec(env_id(variant, menu=config.options.observation == "menu")),
+            gym.spec(env_id(variant, menu=bool(config.options.menu_size))),
             kwargs={"variant": variant, "rules": changes, **options},
             max_episode_steps=config.max_episode_steps,
         )
@@ -105,7 +107,7 @@ class BlindEnv(SolitaireEnv):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[NDArray[Any], dict[str, Any]]:
-        """Reset the env. `options` are ignored, because the evaluation chooses the deal."""
+        """Reset the env. The evaluated game cannot be given another start."""
         recording = self._recording
         recording.resets += 1
         if recording.resets > _MAX_RESETS:
@@ -114,10 +116,15 @@ class BlindEnv(SolitaireEnv):
         if recording.phase is Phase.PLAY or "deal" in recording.moves:
             recording.phase = Phase.OVER
         if recording.phase is not Phase.RESET:
-            return super().reset(seed=seed)
+            return super().reset(seed=seed, options=options)
+        if key := start_option(options)[0]:
+            raise AgentError(
+                f"a wrapper reset the env with the option {key!r}, but an evaluation chooses where games "
+                "start; leave that wrapper out, and give the deal numbers or decks to the evaluation"
+            )
         recording.started = True
         recording.moves.clear()
-        recording.foundation_cards = 0
+        recording.foundation_cards = recording.opening.foundation_cards
         return super().reset(seed=seed, options={"game": recording.opening})
 
     def step(self, action: Any) -> tuple[NDArray[Any], float, bool, bool, dict[str, Any]]:

@@ -214,7 +214,7 @@ def rate_cells(rate: float, ci95: Interval) -> list[str]:
 
 def difference_cells(difference: Difference | GroupDifference) -> list[str]:
     """Format a difference and its interval as two table cells."""
-    return [f"{difference.difference:+.1%}", format_interval(difference.ci95, "+")]
+    return [f"{difference.difference:+z.1%}", format_interval(difference.ci95, "+")]
 
 
 def _notes_on_agents(results: Mapping[str, Evaluation]) -> list[str]:

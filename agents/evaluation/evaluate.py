@@ -45,6 +45,8 @@ def evaluate_agent(
     value: Callable[[Any], Any] | str | None = None,
     batched: bool = True,
     wrap: Callable[[Any], Any] | str | None = None,
+    trust: bool = False,
+    check_model: bool = True,
     env_options: Mapping[str, Any] | None = None,
     max_episode_steps: int = MAX_EPISODE_STEPS,
     batch_size: int | None = None,
@@ -61,9 +63,9 @@ def evaluate_agent(
     Args:
         rules: A variant's name or a `Rules`.
         agent: One of the following: the name `"random"`, `"greedy"`, `"ppo"` or `"search"`; the path of a
-            training run's folder, a safetensors file or an SB3 `.zip` (loading a `.zip` can run code);
-            `"module:name"`; an SB3 model; an `Agent` subclass; an `Agent` instance, which is copied before it
-            plays; or a function that takes a batch of observations and action masks and returns the actions.
+            training run's folder, a safetensors file or an SB3 `.zip`; `"module:name"`; an SB3 model; an
+            `Agent` subclass; an `Agent` instance, which is copied before it plays; or a function that takes a
+            batch of observations and action masks and returns the actions.
         deals: The number of deals to play, or the deal numbers as a list, range or array. The default is
             1,000 deals, or all of `decks`.
         first_deal: The first deal number. The default is the first of the split.
@@ -80,6 +82,10 @@ def evaluate_agent(
         batched: False if the agent is a function that takes the observation and mask of a single game.
         wrap: A function that takes one Gymnasium env and returns the wrapped env that the agent plays in, or
             the `"module:name"` of such a function. It is called for each game.
+        trust: Load all of a `.zip`, which can run any code. Without this, it may name only the policies,
+            features extractors and activations of SB3, sb3-contrib, torch and this package.
+        check_model: Refuse an SB3 model if there is evidence that it would not play as it was trained,
+            because it lacks a wrapper or the statistics of its `VecNormalize`.
         env_options: Keyword arguments for the environment, such as `{"observation": "onehot"}`.
         max_episode_steps: The number of steps after which a game is truncated. A truncated game is not a win.
         batch_size: The number of games that the agent plays at once. The default depends on the agent.
@@ -103,7 +109,16 @@ def evaluate_agent(
     """
     rules, _ = resolve_options(rules, env_options or {})
     wrapper = None if wrap is None else find_callable(wrap, "wrapper")
-    spec = find_agent(agent, rules, nodes=nodes, value=value, batched=batched, wrapped=wrapper is not None)
+    spec = find_agent(
+        agent,
+        rules,
+        nodes=nodes,
+        value=value,
+        batched=batched,
+        wrapped=wrapper is not None,
+        trust=trust,
+        check_model=check_model,
+    )
     if nodes is not None and "nodes" not in spec.details:
         raise InputError(f"nodes is a budget for search agents, and {spec.name} does not search")
     spec = labelled(spec, name, details)

@@ -1,17 +1,21 @@
 """`export_results`: converting the games of a result file to training data."""
 
+import dataclasses
 import os
-from collections.abc import Iterator, Mapping
+import warnings
+from collections.abc import Mapping
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from solitaire_env.engine.checks import InputError, check_choice
+from solitaire_env import TEST_DEALS, TRAINING_DEALS
+from solitaire_env.engine.checks import InputError, check_choice, check_flag
 
-from ..storage.files import StrPath
-from ..storage.results import GameRecord, Header, read_results
+from ..storage.files import StrPath, locked_output
+from ..storage.results import GameRecord, read_results
 from .export_chat import export_chat
 from .export_minari import check_dataset_id, export_minari
+from .replay import moves_of
 
 
 def export_results(
@@ -20,6 +24,8 @@ def export_results(
     *,
     format: str = "minari",
     wins_only: bool = False,
+    whole_games: bool = False,
+    allow_test_deals: bool = False,
     observation: str | None = None,
     menu_size: int | None = None,
     reward: str | None = None,
@@ -34,8 +40,12 @@ def export_results(
             file to write, which is gzipped if its name ends in `.gz`.
         format: `"minari"`, which needs the `minari` extra, or `"chat"`.
         wins_only: Export only the games that were won.
-        observation: For Minari: `"board"`, `"onehot"` or `"menu"`. With `"menu"`, every move that was played
-            must be on the menu. The default is the observation that the games were played with.
+        whole_games: Export every move. By default, a game that was not won ends where it last made progress:
+            with the last move that dealt a row, or raised the number of foundation cards to a new maximum.
+        allow_test_deals: Export games of test deals, although an agent that is trained on them can no longer
+            be tested on them.
+        observation: For Minari: any observation of the env. With `"menu"` or `"features"`, every move that
+            was played must be on the menu. The default is the one that the games were played with.
         menu_size: For Minari: the number of rows in the menu. The default is that of the result file.
         reward: For Minari: `"progress"`, `"shaped"` or `"win"`. The default is that of the result file.
         text_options: For chat: the `TextInterface` arguments `show_rules` and `show_moves`.
@@ -48,26 +58,57 @@ def export_results(
     Raises:
         FileExistsError: The dataset exists, or the file exists and `overwrite` is not set.
         ImportError: The format is `"minari"`, and the `minari` extra is not installed.
-        ValueError: An argument is invalid, there are no games to export, or a game cannot be replayed.
+        ValueError: An argument is invalid, there are no games to export, a game cannot be replayed, or
+            it has a test deal and `allow_test_deals` is not set.
     """
     check_choice("format", format, ("minari", "chat"))
     if format == "minari":
         if text_options or overwrite:
             raise InputError("the prompt options and overwrite are only for the chat format")
-        name = check_dataset_id(os.fspath(dataset_id))
-        return export_minari(*_chosen_games(path, wins_only), name, observation, menu_size, reward)
-    if (observation, menu_size, reward) != (None, None, None):
+        check_dataset_id(os.fspath(dataset_id))
+    elif (observation, menu_size, reward) != (None, None, None):
         raise InputError("observation, menu_size and reward are only for the minari format")
-    out = Path(dataset_id)
-    if out.exists() and out.samefile(path):
-        raise InputError(f"{out} is the result file itself; name another file to write")
-    return export_chat(*_chosen_games(path, wins_only), out, text_options or {}, overwrite)
-
-
-def _chosen_games(path: StrPath, wins_only: bool) -> tuple[Header, Iterator[GameRecord]]:
     header, records = read_results(Path(path))
-    chosen = (record for record in records if record.moves and (record.outcome == "won" or not wins_only))
+    chosen = (record for record in records if record.outcome == "won" or not wins_only)
+    if not check_flag("allow_test_deals", allow_test_deals):
+        chosen = (_check_not_test_deal(path, record) for record in chosen)
+    if not whole_games:
+        chosen = (record if record.outcome == "won" else _until_last_progress(record) for record in chosen)
+    chosen = (record for record in chosen if record.moves)
     first = next(chosen, None)
     if first is None:
         raise InputError(f"{path} has no games to export")
-    return header, chain([first], chosen)
+    games = chain([first], chosen)
+    if format == "minari":
+        exported = export_minari(header, games, os.fspath(dataset_id), observation, menu_size, reward)
+    else:
+        with locked_output(Path(dataset_id), overwrite, source=path):
+            exported = export_chat(header, games, Path(dataset_id), text_options or {})
+    if header.env.options.perfect_information and (format == "chat" or observation in ("menu", "features")):
+        player = header.agent or "the solver"
+        warnings.warn(
+            f"{player} saw the stock, so its moves use hidden cards that the export does not show",
+            stacklevel=2,
+        )
+    return exported
+
+
+def _check_not_test_deal(path: StrPath, record: GameRecord) -> GameRecord:
+    if isinstance(record.deal, int) and record.deal in TEST_DEALS:
+        raise InputError(
+            f"{path} has test deal {record.deal}, and an agent that is trained on test deals cannot be "
+            f"tested on them. Play training deals, which begin at number {TRAINING_DEALS.start}, or pass "
+            "`allow_test_deals=True`"
+        )
+    return record
+
+
+def _until_last_progress(record: GameRecord) -> GameRecord:
+    """Cut off the moves that an agent makes when it has nothing left to try."""
+    cards = most_cards = end = 0
+    for number, move in enumerate(moves_of(record), start=1):
+        cards += (move.target == "foundation") - (move.source == "foundation")
+        if move.source == "stock" or cards > most_cards:
+            end = number
+        most_cards = max(most_cards, cards)
+    return dataclasses.replace(record, moves=record.moves[:end], foundation_cards=None)

@@ -1,9 +1,6 @@
 """Exporting result files as conversations, for the supervised training of language models."""
 
 import dataclasses
-import gzip
-import json
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,11 +8,12 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 
 from solitaire_env import IllegalMoveError, Move
-from solitaire_env.engine.checks import InputError, check_choice
+from solitaire_env.engine.checks import check_choice
 
-from ..storage.files import locked, replacing
+from ..storage.journal import Line, write_lines
 from ..storage.results import EnvConfig, GameRecord, Header
 from .games import name_deal
+from .replay import moves_of
 
 # The variant in this id does not matter, because every rule is passed as a keyword.
 _TEXT_ENV = "solitaire_env:solitaire/TitanText-v0"
@@ -31,34 +29,28 @@ class ChatExport(NamedTuple):
 
 
 def export_chat(
-    header: Header, records: Iterator[GameRecord], out: Path, text_options: Mapping[str, Any], overwrite: bool
+    header: Header, records: Iterator[GameRecord], out: Path, text_options: Mapping[str, Any]
 ) -> ChatExport:
     """Write one line of JSON for each game. Its `messages` are a prompt and a reply for each round."""
     for name in text_options:
         check_choice("text option", name, ("show_rules", "show_moves"))
     env_options = _env_options(header.env) | dict(text_options)
     env = gym.make(_TEXT_ENV, **env_options)
-    games = 0
-    replies = 0
-    if out.is_dir():
-        raise InputError(f"{out} is a folder; name the file to write")
-    with locked(out):
-        if out.exists() and not overwrite:
-            raise FileExistsError(f"{out} exists; use --overwrite or another name")
-        with replacing(out) as file:
-            for record in records:
-                messages = _messages(env, record)
-                line = {"messages": messages, **record.reset_options, "outcome": record.outcome}
-                data = f"{json.dumps(line | {'env_options': env_options})}\n".encode()
-                file.write(gzip.compress(data, mtime=0) if out.suffix.lower() == ".gz" else data)
-                games += 1
-                replies += len(messages) // 2
-    if header.env.options.perfect_information:
-        player = header.agent or "the solver"
-        warnings.warn(
-            f"{player} saw the stock, so its moves use hidden cards that no prompt shows", stacklevel=3
-        )
-    return ChatExport(out, games, replies)
+    replies = []
+
+    def lines() -> Iterator[Line]:
+        for record in records:
+            messages = _messages(env, record)
+            replies.append(len(messages) // 2)
+            yield {
+                "messages": messages,
+                **record.reset_options,
+                "outcome": record.outcome,
+                "env_options": env_options,
+            }
+
+    write_lines(out, lines())
+    return ChatExport(out, len(replies), sum(replies))
 
 
 def _env_options(played: EnvConfig) -> dict[str, Any]:
@@ -77,8 +69,9 @@ def _messages(env: gym.Env[str, str], record: GameRecord) -> list[dict[str, str]
     prompt, _ = env.reset(options=record.reset_options)
     messages: list[dict[str, str]] = []
     played = 0
+    rounds = _rounds(moves_of(record))
     try:
-        for moves in _rounds([Move.parse(str(text)) for text in record.moves]):
+        for moves in rounds:
             reply = f"<answer>{', '.join(map(str, moves))}</answer>"
             messages += [{"role": "user", "content": prompt}, {"role": "assistant", "content": reply}]
             prompt, _, terminated, truncated, info = env.step(reply)

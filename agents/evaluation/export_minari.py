@@ -13,8 +13,9 @@ import gymnasium as gym
 import numpy as np
 
 from solitaire_env import EnvOptions
+from solitaire_env.core.observations import OBSERVATIONS
 from solitaire_env.core.options import env_id, option_keywords
-from solitaire_env.engine.checks import InputError
+from solitaire_env.engine.checks import InputError, check_choice
 from solitaire_env.engine.rules import describe_rules, nearest_variant
 
 from ..extras import require_extra
@@ -25,15 +26,14 @@ from .replay import OffMenuError, Replayer
 _DATASET_ID = re.compile(r"([\w-]{2,}/)*[\w-]+-v\d+")
 
 
-def check_dataset_id(dataset_id: str) -> str:
-    """Return the id, or raise if it is not a valid dataset id or Minari is not installed."""
+def check_dataset_id(dataset_id: str) -> None:
+    """Raise if the id is not valid, or if Minari is not installed."""
     if not _DATASET_ID.fullmatch(dataset_id):
         raise InputError(
             f"{dataset_id!r} is not a Minari dataset id, such as solitaire/titan-greedy-v0; "
-            "to write conversations to a file, use --format chat"
+            'to write conversations to a file, use `format="chat"`'
         )
     require_extra("minari", "exporting to Minari")
-    return dataset_id
 
 
 def export_minari(
@@ -52,7 +52,7 @@ def export_minari(
     options = _export_options(header.env.options, observation, menu_size, reward)
     variant, changes = nearest_variant(rules)
     limit = header.env.max_episode_steps or -1
-    name = env_id(variant, menu=options.observation == "menu")
+    name = env_id(variant, menu=bool(options.menu_size))
     env = gym.make(f"solitaire_env:{name}", limit, rules=changes, **option_keywords(options))
     with _new_dataset(get_dataset_path(dataset_id)), warnings.catch_warnings():
         # Minari warns that the dataset has no author and no link.
@@ -73,10 +73,12 @@ def _export_options(
     """Return the options that the games were played with, changed as the user asked."""
     keywords = option_keywords(played)
     keywords.update(observation=observation or played.observation, reward=reward or played.reward)
-    if keywords["observation"] == "menu":
+    check_choice("observation", keywords["observation"], OBSERVATIONS)
+    has_menu = OBSERVATIONS[keywords["observation"]].menu_size
+    if has_menu:
         # The solver's games have perfect information, which the menu observation does not support.
         keywords["perfect_information"] = False
-    if menu_size is not None or keywords["observation"] != "menu":
+    if menu_size is not None or not has_menu:
         keywords["menu_size"] = menu_size
     return EnvOptions(**keywords)
 

@@ -24,12 +24,20 @@ UNFINISHED = "unfinished"
 """The outcome of a game that was stopped before its end. It is never stored."""
 
 
-def new_game(rules: Rules, deal: Deal) -> Game:
+def new_game(rules: Rules, deal: Deal | Game) -> Game:
+    if isinstance(deal, Game):
+        return deal.copy()
     return Game(rules, deal=deal) if isinstance(deal, int) else Game(rules, deck=deal)
 
 
-def name_deal(deal: Deal) -> str:
+def name_deal(deal: Deal | Game) -> str:
+    if isinstance(deal, Game):
+        return "a given position"
     return f"deal {deal}" if isinstance(deal, int) else f"the deck that begins {deal[:23]}"
+
+
+def recorded_deal(deal: Deal | Game) -> Deal:
+    return str(deal) if isinstance(deal, Game) else deal
 
 
 def agent_seed(seed: int, observation: NDArray[Any]) -> int:
@@ -53,10 +61,17 @@ def play_games(env: EnvConfig, agent: Agent, deals: Sequence[Deal], seed: int = 
 
 
 def finish_games(
-    env: EnvConfig, agent: Agent, deals: Sequence[Deal], seed: int, stop: int | None, *, is_user_code: bool
+    env: EnvConfig,
+    agent: Agent,
+    deals: Sequence[Deal | Game],
+    seed: int,
+    stop: int | None,
+    *,
+    is_user_code: bool,
 ) -> Iterator[tuple[int, GameRecord]]:
     """Play all the deals as one batch, and yield each game with its index in `deals` as soon as it ends.
 
+    A `Game` in place of a deal is continued from its position.
     If `stop` is given, games that have not ended after that many moves are yielded as `UNFINISHED`.
     `is_user_code` says whether the agent is the user's code, whose exceptions are reported as `AgentError`.
     """
@@ -91,14 +106,14 @@ def finish_games(
             end = batch.game(slot)
             outcome = outcome_of(end, buffers.terminated[slot]) if ended[slot] else UNFINISHED
             moves = texts[played[game, :step]].tolist()
-            yield game, GameRecord(deals[game], outcome, end.foundation_cards, moves)
+            yield game, GameRecord(recorded_deal(deals[game]), outcome, end.foundation_cards, moves)
         if len(over):
             games = games[batch.drop(over)]
             buffers = batch.observe()
 
 
 def _check_allowed(
-    actions: NDArray[np.int64], batch: Batch, games: NDArray[np.int64], deals: Sequence[Deal]
+    actions: NDArray[np.int64], batch: Batch, games: NDArray[np.int64], deals: Sequence[Deal | Game]
 ) -> None:
     """Raise `AgentError` if an action is out of range or masked."""
     out_of_range = np.flatnonzero((actions < 0) | (actions >= batch.action_count))

@@ -77,6 +77,13 @@ class Replayer:
         return actions[str(move)]
 
 
+def moves_of(record: GameRecord) -> list[Move]:
+    try:
+        return [Move.parse(str(text)) for text in record.moves]
+    except IllegalMoveError as error:
+        raise IllegalMoveError(f"{name_deal(record.deal)}: {error}") from None
+
+
 def _actions_by_notation(moves: Sequence[Move]) -> dict[str, int]:
     """Map each move to its first action. A menu with fewer moves than rows repeats some moves."""
     return {str(move): action for action, move in reversed(list(enumerate(moves)))}

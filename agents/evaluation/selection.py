@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from solitaire_env import TRAINING_DEALS, EnvOptions
+from solitaire_env.core.observations import OBSERVATIONS
 from solitaire_env.core.options import MAX_EPISODE_STEPS
 
 from ..search.planner import DEFAULT_NODES
@@ -17,7 +18,6 @@ from .games import name_deal
 
 _ALL_SPLITS = SPLITS | {"training": TRAINING_DEALS}
 _DEFAULTS = dataclasses.asdict(EnvOptions()) | {
-    "menu_size": EnvOptions(observation="menu").menu_size,
     "max_episode_steps": MAX_EPISODE_STEPS,
     "seed": 0,
     "nodes": DEFAULT_NODES,
@@ -87,6 +87,7 @@ def _examine_list(header: Header, deals: Deals) -> Selection:
 def unusual_options(header: Header) -> dict[str, Any]:
     """Return the env options, step limit, wrappers and agent settings that differ from the defaults."""
     defaults = _DEFAULTS | _SOLVER_DEFAULTS if header.agent is None else _DEFAULTS
+    defaults = defaults | {"menu_size": OBSERVATIONS[header.env.options.observation].menu_size}
     settings = header.details | header.env.keywords
     return {key: value for key, value in settings.items() if key in defaults and value != defaults[key]}
 

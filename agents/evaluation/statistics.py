@@ -49,7 +49,7 @@ class GroupDifference(NamedTuple):
 
 def format_interval(interval: Interval, sign: str = "") -> str:
     """Format an interval as percentages. With `sign="+"`, positive limits show their sign too."""
-    return " to ".join(f"{limit:{sign}.1%}" for limit in interval)
+    return " to ".join(f"{limit:{sign}z.1%}" for limit in interval)
 
 
 def wilson(wins: int, deals: int) -> Interval:

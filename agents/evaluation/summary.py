@@ -69,7 +69,13 @@ class PlayedGames:
     @property
     def caveats(self) -> list[str]:
         """The notes on the deals and on how they were played."""
-        return [note for note in (self.selection.fault, *self.selection.notes) if note]
+        notes = [self.selection.fault, *self.selection.notes]
+        if cut_off := self.replies["cut_off_replies"]:
+            notes.append(
+                f"{cut_off:,} of the {self.replies['replies']:,} replies of {self.header.agent} were "
+                "cut off at a token limit, so the win rate may understate the model"
+            )
+        return [note for note in notes if note]
 
     @property
     def conditions(self) -> str:
@@ -163,6 +169,11 @@ class Evaluation:
     def illegal_reply_rate(self) -> float | None:
         """The fraction of the replies that contained no legal move, or None if there were no replies."""
         return self._played.replies["illegal_replies"] / self.replies if self.replies else None
+
+    @property
+    def cut_off_replies(self) -> int | None:
+        """The number of replies that ended at a token limit, or None without a `TextInterface`."""
+        return None if self.replies is None else self._played.replies["cut_off_replies"]
 
     @property
     def notes(self) -> list[str]:

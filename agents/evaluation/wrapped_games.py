@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 import gymnasium as gym
 import numpy as np
 
-from solitaire_env import States, TextInterface
+from solitaire_env import Game, States, TextInterface
 
 from ..players.agent import Agent, AgentError, reporting_agent_errors
 from ..players.batches import stack
@@ -16,7 +16,7 @@ from ..storage.deal_list import Deal
 from ..storage.results import REPLY_COUNTS, RESIGNED, EnvConfig, GameRecord
 from .actions import illegal_action, wrapper_actions
 from .blind_env import BlindEnv, Phase, Recording, RefusedActionError
-from .games import UNFINISHED, name_deal, new_game
+from .games import UNFINISHED, name_deal, new_game, recorded_deal
 
 Env = gym.Env[Any, Any]
 
@@ -38,7 +38,7 @@ class WrappedGame:
         info: The info dict that `env` last returned.
     """
 
-    def __init__(self, config: EnvConfig, wrapping: Wrapping, deal: Deal, seed: int) -> None:
+    def __init__(self, config: EnvConfig, wrapping: Wrapping, deal: Deal | Game, seed: int) -> None:
         self._deal = deal
         self._masks = wrapping.masks
         self._recording = Recording(new_game(config.rules, deal), config.max_episode_steps)
@@ -130,7 +130,9 @@ class WrappedGame:
         outcome = recording.outcome if self.is_over else UNFINISHED
         text = self.text_interface()
         replies = {name: getattr(text, name) for name in REPLY_COUNTS} if text else None
-        return GameRecord(self._deal, outcome, recording.foundation_cards, recording.moves, replies)
+        return GameRecord(
+            recorded_deal(self._deal), outcome, recording.foundation_cards, recording.moves, replies
+        )
 
     def close(self) -> None:
         with self._reporting_errors():
@@ -159,7 +161,12 @@ class WrappedGame:
 
 
 def finish_wrapped_games(
-    config: EnvConfig, wrapping: Wrapping, agent: Agent, deals: Sequence[Deal], seed: int, stop: int | None
+    config: EnvConfig,
+    wrapping: Wrapping,
+    agent: Agent,
+    deals: Sequence[Deal | Game],
+    seed: int,
+    stop: int | None,
 ) -> Iterator[tuple[int, GameRecord]]:
     """Like `finish_games`, with wrappers. `stop` limits both the actions and the moves of a game."""
     with ExitStack() as opened:

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from solitaire_env import EnvOptions, Rules
+from solitaire_env.engine.checks import to_numpy
 from solitaire_env.engine.compiled_rules import compile_rules
 from solitaire_env.engine.compiler import Records, kernel
 from solitaire_env.engine.legality import Moves
@@ -40,11 +41,17 @@ class RandomAgent(Restorable, Agent):
         self._states = np.zeros(0, np.uint64)  # The state of a random number generator for each slot.
 
     def start(self, game: int, seed: int) -> None:
-        missing_slots = max(game + 1 - len(self._states), 0)
-        self._states = np.pad(self._states, (0, missing_slots))
-        self._states[game] = seed
+        self._add_slots(game)
+        self._states[game] = seed % 2**64
+
+    def _add_slots(self, last: int) -> None:
+        """A game that was not started has its slot as its seed."""
+        if last >= len(self._states):
+            self._states = np.append(self._states, np.arange(len(self._states), last + 1, dtype=np.uint64))
 
     def act(self, observations: Observations, masks: Masks, games: Games) -> NDArray[np.int64]:
+        games = to_numpy(games)
+        self._add_slots(games.max(initial=0))
         self._states[games] += GAMMA
         draws = np.empty(len(games))
         _draw_uniform(self._states[games], draws)

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from solitaire_env.engine.checks import to_numpy
+
 
 def stack(items: Sequence[Any]) -> Any:
     """Stack arrays of one shape, or dicts of such arrays. Any other items are returned as a list."""
@@ -24,6 +26,15 @@ def unstack(batch: Any) -> list[Any]:
         rows = zip(*map(unstack, batch.values()), strict=True)
         return [dict(zip(batch, row, strict=True)) for row in rows]
     return list(batch)
+
+
+def as_arrays(value: Any) -> Any:
+    """Convert any library's arrays to NumPy's, also inside lists, tuples and dicts. Other values stay."""
+    if isinstance(value, Mapping):
+        return {key: as_arrays(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return (list if isinstance(value, list) else tuple)(map(as_arrays, value))
+    return to_numpy(value) if hasattr(value, "__array__") and not isinstance(value, np.generic) else value
 
 
 def without_empty_state(returned: Any) -> Any:

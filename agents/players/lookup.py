@@ -9,7 +9,7 @@ from typing import Any
 
 from solitaire_env import EnvOptions, Rules
 from solitaire_env.core.options import option_keywords
-from solitaire_env.engine.checks import InputError, check_integer, unknown
+from solitaire_env.engine.checks import InputError, check_flag, check_integer, unknown
 from solitaire_env.engine.compiled_rules import action_moves
 from solitaire_env.engine.rules import describe_rules
 
@@ -27,7 +27,7 @@ from .models import ModelAgent, load_model, scoring_layer, takes_masks, weights_
 from .networks import policy_agent
 from .search import SearchAgent
 from .sources import BUILT_IN, Source, source_of
-from .training_wrappers import check_trained_unwrapped, warn_of_lost_normaliser
+from .training_wrappers import check_normaliser, check_trained_unwrapped
 
 _SEARCH_BATCH_SIZE = 5
 _BOARD: dict[str, Any] = {"observation": "board"}
@@ -57,6 +57,8 @@ def make_agent(
     *,
     nodes: int | None = None,
     value: Callable[[Any], Any] | str | None = None,
+    trust: bool = False,
+    check_model: bool = True,
 ) -> Agent:
     """Build an `Agent` to use in your own loop, from anything that `evaluate_agent` accepts.
 
@@ -64,13 +66,15 @@ def make_agent(
 
     Args:
         agent: `"random"`, `"greedy"`, `"ppo"` or `"search"`; the path of a run's folder, a safetensors file
-            or an SB3 `.zip` (which can run code); `"module:name"`; an SB3 model; an `Agent` or a subclass of
+            or an SB3 `.zip`; `"module:name"`; an SB3 model; an `Agent` or a subclass of
             it; or a function from a batch of observations and masks to actions.
         rules: A variant's name or a `Rules`.
         nodes: The number of positions that a search agent may examine for each plan.
         value: For `"search"`, a function to use in place of the shipped value network, or its
             `"module:name"`. It takes afterstates, as boards of shape (n, 174), and returns their logits, of
             shape (n,).
+        trust: Load all of a `.zip`, which can run any code, as in `evaluate_agent`.
+        check_model: Refuse an SB3 model that would not play as it was trained, as in `evaluate_agent`.
 
     Returns:
         The agent. Its `options` attribute says which observation it needs. A policy that this package
@@ -82,7 +86,7 @@ def make_agent(
             for another agent than `"search"`.
     """
     rules = Rules.of(rules)
-    spec = find_agent(agent, rules, nodes=nodes, value=value)
+    spec = find_agent(agent, rules, nodes=nodes, value=value, trust=trust, check_model=check_model)
     return spec.build(rules, EnvOptions(**spec.needs))
 
 
@@ -94,6 +98,8 @@ def find_agent(
     value: Callable[[Any], Any] | str | None = None,
     batched: bool = True,
     wrapped: bool = False,
+    trust: bool = False,
+    check_model: bool = True,
 ) -> AgentSpec:
     """Resolve a name, path, `module:name`, model, `Agent` or function.
 
@@ -101,23 +107,25 @@ def find_agent(
     `wrapped` says that the user gives wrappers, so a model's spaces need not be those of the plain env.
     """
     nodes = DEFAULT_NODES if nodes is None else check_integer("nodes", nodes, 1, MAX_NODES)
+    trust = check_flag("trust", trust)
+    from_model = partial(_from_model, rules, wrapped, check_flag("check_model", check_model))
     source = source_of(agent)
     if value is not None:
         if not is_built_in_search(agent):
             raise InputError("a value function is for the agent 'search' only")
         return _search_with_value(value, rules, nodes)
     if source is Source.OBJECT:
-        return _from_object(agent, rules, batched, wrapped)
+        return _from_object(agent, rules, batched, from_model)
     name = str(agent)
     path = Path(agent)
     if source is Source.BUILT_IN:
         return _built_in(name, rules, nodes)
     if source is Source.IMPORT_NAME:
         imported = ImportName(name, "agent")
-        spec = _from_object(imported.load(), rules, batched, wrapped)
+        spec = _from_object(imported.load(), rules, batched, from_model)
         return replace(spec, name=name, build=partial(_build_imported, imported, batched))
     if source is Source.MODEL_ZIP:
-        spec = _from_model(name, load_model(path), rules, wrapped)
+        spec = from_model(name, load_model(path, trust))
         details = {"weights": digest_of([path.read_bytes()])} | training_details(path)
         return replace(spec, details=spec.details | details)
     if source is not Source.UNKNOWN:
@@ -177,7 +185,9 @@ def _from_weights(name: str, weights: Weights, rules: Rules, nodes: int) -> Agen
     return AgentSpec(name, partial(policy_agent, weights=weights), needs, {"weights": weights.digest()})
 
 
-def _from_object(agent: Any, rules: Rules, batched: bool, wrapped: bool) -> AgentSpec:
+def _from_object(
+    agent: Any, rules: Rules, batched: bool, from_model: Callable[[str, Any], AgentSpec]
+) -> AgentSpec:
     name = getattr(agent, "__name__", type(agent).__name__)
     if isinstance(agent, Agent):
         return _from_instance(type(agent).__name__, agent, rules)
@@ -186,7 +196,7 @@ def _from_object(agent: Any, rules: Rules, batched: bool, wrapped: bool) -> Agen
     if isinstance(agent, partial) and _is_agent_class(agent.func):
         return AgentSpec(agent.func.__name__, agent, is_user_code=True)
     if _is_model(agent):
-        return _from_model(name, agent, rules, wrapped)
+        return from_model(name, agent)
     if callable(agent) and not isinstance(agent, type):
         return AgentSpec(name, partial(FunctionAgent, function=agent, batched=batched), is_user_code=True)
     raise InputError(f"{name} is not an agent: give a function, an SB3 model, an Agent or a subclass of it")
@@ -200,7 +210,7 @@ def _is_model(agent: Any) -> bool:
     return hasattr(agent, "predict") and hasattr(agent, "observation_space")
 
 
-def _from_model(name: str, model: Any, rules: Rules, wrapped: bool) -> AgentSpec:
+def _from_model(rules: Rules, wrapped: bool, check: bool, name: str, model: Any) -> AgentSpec:
     policy = getattr(model, "policy", model)
     vec_wrappers, observation_space = vec_wrappers_of(model, policy.observation_space)
     has_maskable_scores = not takes_masks(policy) and scoring_layer(policy) is not None
@@ -212,14 +222,13 @@ def _from_model(name: str, model: Any, rules: Rules, wrapped: bool) -> AgentSpec
         details["weights"] = digest
     if vec_wrappers:
         details[VEC_WRAPPERS] = [wrapper.name for wrapper in vec_wrappers]
-    needs: dict[str, Any] = {}
-    if wrapped:
-        warn_of_lost_normaliser(model)
-    else:
-        needs = interface.options(rules)
+    needs = {} if wrapped else interface.options(rules)
+    if check:
+        check_normaliser(model, rules)
+    if check and not wrapped:
         check_trained_unwrapped(model, interface, needs["observation"])
-        if has_maskable_scores and needs["observation"] != "menu":
-            details[HELD_TO_MASK] = True
+    if has_maskable_scores and not wrapped and "menu_size" not in needs:
+        details[HELD_TO_MASK] = True
     build = partial(ModelAgent, policy=policy, vec_wrappers=vec_wrappers)
     return AgentSpec(name, build, needs, details, is_user_code=True, model=interface)
 
@@ -256,9 +265,10 @@ def _copy_of(agent: Agent, rules: Rules, options: EnvOptions) -> Agent:
 
 def _build_imported(imported: ImportName, batched: bool, rules: Rules, options: EnvOptions) -> Agent:
     """Build an agent that `find_agent` has checked. A model's checks are not repeated for each batch."""
-    agent = imported.load()
-    if isinstance(agent, Agent | type) or not _is_model(agent):
-        return _from_object(agent, rules, batched, wrapped=False).build(rules, options)
-    policy = getattr(agent, "policy", agent)
-    vec_wrappers, _ = vec_wrappers_of(agent, policy.observation_space)
-    return ModelAgent(rules, options, policy, vec_wrappers)
+
+    def unchecked(name: str, model: Any) -> AgentSpec:
+        policy = getattr(model, "policy", model)
+        vec_wrappers, _ = vec_wrappers_of(model, policy.observation_space)
+        return AgentSpec(name, partial(ModelAgent, policy=policy, vec_wrappers=vec_wrappers))
+
+    return _from_object(imported.load(), rules, batched, unchecked).build(rules, options)

@@ -18,9 +18,8 @@ from solitaire_env.spaces import spaces_for
 from .vec_wrappers import FrameStacker, FrozenNormaliser, VecWrapper
 
 WRAPPER_ADVICE = (
-    "Pass Gymnasium wrappers as wrap= (--wrap module:name). For VecNormalize or VecFrameStack, pass the "
-    "model with its env, as in PPO.load(zip, env=VecNormalize.load(statistics, env)); on the command line, "
-    "give that as module:name"
+    "Pass Gymnasium wrappers as `wrap`. For VecNormalize or VecFrameStack, pass the model with its env, "
+    "as in PPO.load(zip, env=VecNormalize.load(statistics, env)), or the module:name of such a model"
 )
 
 
@@ -56,7 +55,7 @@ class ModelInterface:
                 f"the model's actions, {self.action_space}, are not those of {describe_rules(rules)}, "
                 f"and it does not observe a menu with that many rows. {WRAPPER_ADVICE}"
             )
-        raise InputError(f"the model's observations are not 'board', 'onehot' or 'menu'. {WRAPPER_ADVICE}")
+        raise InputError(f"the model's observations are none of the env's own. {WRAPPER_ADVICE}")
 
 
 def option_choices(actions: gym.Space[Any]) -> list[dict[str, Any]]:
@@ -65,9 +64,10 @@ def option_choices(actions: gym.Space[Any]) -> list[dict[str, Any]]:
         {"observation": observation, "perfect_information": perfect}
         for perfect, observation in product((False, True), ("board", "onehot"))
     ]
+    menus = [{"observation": name} for name in ("menu", "features")]
     if isinstance(actions, Discrete) and actions.n <= MAX_MENU_SIZE:
-        choices.append({"observation": "menu", "menu_size": int(actions.n)})
-    return [*choices, {"observation": "menu"}]
+        choices += [menu | {"menu_size": int(actions.n)} for menu in menus]
+    return [*choices, *menus]
 
 
 def vec_wrappers_of(model: Any, space: gym.Space[Any]) -> tuple[list[VecWrapper], gym.Space[Any]]:

@@ -2,7 +2,6 @@
 
 import copy
 import inspect
-import zipfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from functools import partial
@@ -14,12 +13,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from solitaire_env import EnvOptions, Rules
-from solitaire_env.engine.checks import InputError
+from solitaire_env.engine.checks import InputError, to_numpy
 
 from ..extras import require_extra
-from ..storage.files import check_size, digest_of
-from ..storage.weights import MAX_BYTES
+from ..storage.files import digest_of
+from ..storage.zips import UntrustedError, read_model_zip
 from .agent import Agent, AgentError, Games, Masks, Observations
+from .batches import as_arrays
 from .vec_wrappers import VecWrapper
 
 _SCORING_LAYERS = ("action_net", "q_net", "quantile_net")
@@ -51,21 +51,25 @@ class ModelAgent(Agent):
         for wrapper in self._vec_wrappers:
             wrapper.start(game)
         if self._memories is not None:
-            layers, _, width = self._policy.lstm_hidden_state_shape
-            self._memories[game] = np.zeros((2, layers, width), np.float32)
+            self._memories.pop(game, None)
 
     def act(self, observations: Observations, masks: Masks | None, games: Games) -> ArrayLike:
+        games = to_numpy(games)
+        observations = as_arrays(observations)
+        masks = as_arrays(masks)
         for wrapper in self._vec_wrappers:
             observations = wrapper(observations, games)
         keywords: dict[str, Any] = {}
         score_masks = None
         if takes_masks(self._policy):
             keywords["action_masks"] = np.asarray(masks) != 0
-        elif self.options.observation != "menu":
+        elif not self.options.menu_size:
             score_masks = masks
         if self._memories is not None:
             # An LSTM takes its hidden state and its cell state, each of shape (layers, games, width).
-            keywords["state"] = tuple(np.stack([self._memories[game] for game in games], axis=2))
+            layers, _, width = self._policy.lstm_hidden_state_shape
+            zeros = np.zeros((2, layers, width), np.float32)
+            keywords["state"] = tuple(np.stack([self._memories.get(game, zeros) for game in games], axis=2))
         layer = scoring_layer(self._policy)
         hook = partial(_check_and_mask_scores, score_masks)
         with nullcontext() if layer is None else layer.register_forward_hook(hook):
@@ -106,38 +110,25 @@ def _check_and_mask_scores(masks: Masks | None, layer: Any, inputs: Any, scores:
     return scores.masked_fill(is_masked, -np.inf)
 
 
-def load_model(path: Path) -> Any:
-    """Load the `.zip` of any SB3 algorithm, as a namespace with its policy and its other saved attributes.
-
-    The file is unpickled, so it can run code.
-    """
+def load_model(path: Path, trust: bool) -> Any:
+    """Load the `.zip` of any SB3 algorithm, as a namespace with its policy and its other saved attributes."""
     require_extra("train", "loading an SB3 .zip")
-    check_size(path, MAX_BYTES)
-    if not zipfile.is_zipfile(path):
-        raise InputError(f"{path} is not a zip file")
     import torch
-    from stable_baselines3.common.save_util import load_from_zip_file
 
     try:
         with torch.random.fork_rng(devices=[]):  # Initialising a network must not advance the user's RNG.
-            saved, parameters, _ = load_from_zip_file(path, device="cpu")
-            model = SimpleNamespace(**saved or {})
-            if not hasattr(model, "policy"):  # SBX saves the whole policy, and SB3 only its tensors.
+            saved, tensors = read_model_zip(path, trust)
+            model = SimpleNamespace(**saved)
+            if "policy" not in saved:
                 model.policy = _new_policy(model)
-                model.policy.load_state_dict(parameters["policy"])
+                model.policy.load_state_dict(tensors)
         model.predict = model.policy.predict
-    except (
-        AssertionError,
-        AttributeError,
-        ImportError,
-        KeyError,
-        TypeError,
-        ValueError,
-        RuntimeError,
-    ) as error:
+    except UntrustedError as error:
+        raise InputError(f"{path} was not loaded: {error}") from None
+    except Exception as error:  # A damaged or foreign file can make these libraries raise anything.
         raise InputError(
             f"{path} is not an SB3 model that the installed packages can load: {error}"
-        ) from None
+        ) from error
     return model
 
 
@@ -167,7 +158,7 @@ def weights_digest(policy: Any, vec_wrappers: Sequence[VecWrapper]) -> str | Non
 def _weights(policy: Any) -> Iterator[NDArray[Any]]:
     """Yield the arrays of a torch policy's `state_dict`, or the `params` of a JAX policy's train states."""
     if hasattr(policy, "state_dict"):
-        yield from (tensor.cpu().numpy() for tensor in policy.state_dict().values())
+        yield from map(to_numpy, policy.state_dict().values())
     for part in getattr(policy, "__dict__", {}).values():
         if hasattr(part, "apply_fn"):
             yield from _leaves(part.params)

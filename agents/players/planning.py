@@ -7,7 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from solitaire_env import EnvOptions, Rules, Simulator, States
-from solitaire_env.engine.checks import InputError
+from solitaire_env.engine.checks import InputError, to_numpy
+from solitaire_env.engine.deals import NO_DEAL
+from solitaire_env.planning.states import Kind, state_arrays, states_with_own_keys
 
 from .agent import Agent, Games, Masks, Observations
 
@@ -16,8 +18,9 @@ class PlanningAgent(Agent):
     """The base class of agents that plan with a `Simulator`. A subclass implements `choose`.
 
     The agent gets `States` in place of observations. Each state has the game's history and a reshuffled
-    stock. The action mask depends on the history, so the simulator's masks for these states are exactly
-    the env's. That is not true of states that are made from observations.
+    stock, or with `perfect_information` the true one. The action mask depends on the history, so the
+    simulator's masks for these states are exactly the env's. That is not true of states that are made from
+    observations.
 
     Args:
         rules: The rules of the games.
@@ -41,8 +44,8 @@ class PlanningAgent(Agent):
         """Choose an action in each of n states.
 
         Args:
-            states: The games as a player knows them. The stock of each is in a random order, not the true
-                order.
+            states: The games as a player knows them. The stock of each is in a random order, unless the
+                options have `perfect_information`.
             games: Shape (n,): the slot of each state's game, as given to `start`.
 
         Returns:
@@ -60,7 +63,7 @@ class PlanningAgent(Agent):
         self.__expected.pop(game, None)
 
     def act_on_states(self, states: States, games: ArrayLike) -> ArrayLike:
-        """Reshuffle the stocks of an env's states, and call `choose`.
+        """Reshuffle the stocks of an env's states, unless the options show them, and call `choose`.
 
         Args:
             states: The n states, such as `env.unwrapped.states`. They are not modified.
@@ -69,7 +72,12 @@ class PlanningAgent(Agent):
         Returns:
             Shape (n,): the actions that `choose` returns.
         """
-        slots = np.asarray(games, np.int64)
+        slots = to_numpy(games).astype(np.int64)
+        if self.options.perfect_information:
+            kind = Kind.of(self.rules, self.options)
+            records, keys = state_arrays(kind, states)
+            records["deal"] = NO_DEAL
+            return self.choose(states_with_own_keys(kind, records, keys), slots)
         game_seeds = np.array([self.__seeds.get(game, 0) for game in slots.tolist()], np.uint64)
         shuffle_seeds = game_seeds + self.__simulator.keys(states)
         return self.choose(self.__simulator.redeal(states, shuffle_seeds), slots)
@@ -95,6 +103,7 @@ class PlanningAgent(Agent):
             raise InputError(
                 "act needs 'board' observations; with any other, pass the env's states to act_on_states"
             )
+        observations, games = to_numpy(observations), to_numpy(games)
         states = self.__simulator.from_observations(observations, 0)
         for row, game in enumerate(games.tolist()):
             if game in self.__expected:

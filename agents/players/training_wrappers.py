@@ -1,7 +1,7 @@
 """Detecting that an SB3 model was trained under wrappers that an evaluation would not reproduce."""
 
 import copy
-import warnings
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -9,11 +9,12 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.wrappers import FlattenObservation, OrderEnforcing, PassiveEnvChecker, TimeLimit
 
-from solitaire_env import SolitaireEnv
+from solitaire_env import EnvOptions, Rules, SolitaireEnv
 from solitaire_env.core.observations import OBSERVATIONS
 from solitaire_env.engine.checks import InputError
+from solitaire_env.spaces import spaces_for
 
-from .model_envs import WRAPPER_ADVICE, ModelInterface, vec_envs_of
+from .model_envs import WRAPPER_ADVICE, ModelInterface, option_choices, vec_envs_of
 
 _TRIAL_STEPS = 50
 
@@ -25,40 +26,82 @@ def check_trained_unwrapped(model: Any, interface: ModelInterface, observation: 
     """
     last = getattr(model, "_last_obs", None)
     last_unnormalised = getattr(model, "_last_original_obs", None)
-    if last is None and _has_lost_normaliser(model):  # Loading a model with an env clears `_last_obs`.
-        raise InputError(f"the model was trained under a wrapper that it no longer has. {WRAPPER_ADVICE}")
     has_normaliser = bool(getattr(model, "_vec_normalize_env", None))
     stored = [last_unnormalised] if has_normaliser else [last, last_unnormalised]
     (width,) = interface.observation_space.shape or ()
-    newest_frames = [np.asarray(frames)[..., -width:] for frames in stored if frames is not None]
-    frames_are_genuine = all(OBSERVATIONS[observation].is_genuine(frame) for frame in newest_frames)
+    frames_are_genuine = all(_is_genuine(observation, width, rows) for rows in stored if rows is not None)
     if not frames_are_genuine or _has_changing_wrapper(model):
         raise InputError(
-            f"a wrapper changed the model's observations or actions in training. {WRAPPER_ADVICE}"
+            f"a wrapper changed the model's observations or actions in training. {WRAPPER_ADVICE}. "
+            "To play it without that wrapper, pass `check_model=False`"
         )
 
 
-def warn_of_lost_normaliser(model: Any) -> None:
-    """Warn if the statistics of the model's `VecNormalize` are missing.
-
-    This is for evaluations with `wrap`. It is not an error, because `wrap` may normalise the observations.
-    """
-    if _has_lost_normaliser(model):
-        warnings.warn(
-            "the model was trained under a VecNormalize that it no longer has. If that normalised the "
-            "observations, and wrap does not, load the model with env=VecNormalize.load(statistics, env)",
-            stacklevel=2,
+def check_normaliser(model: Any, rules: Rules) -> None:
+    """Raise unless the model has the `VecNormalize` statistics that it was trained with, or needs none."""
+    normaliser = getattr(model, "_vec_normalize_env", None)
+    fault = _wrong_statistics(model, normaliser) if normaliser else _missing_statistics(model, rules)
+    if fault:
+        raise InputError(
+            f"{fault}. Load it with the statistics of its training, as in PPO.load(zip, "
+            "env=VecNormalize.load(statistics, env)). If its observations were not normalised, load it "
+            "without an env. To play it as it is, pass `check_model=False`"
         )
 
 
-def _has_lost_normaliser(model: Any) -> bool:
-    """Whether an on-policy model was trained under a `VecNormalize` that it no longer has.
+def _missing_statistics(model: Any, rules: Rules) -> str | None:
+    # SB3 stores the last observations of training as the policy saw them, and as the env gave them. An
+    # on-policy model has the second only under `VecNormalize`. Loading a model with an env erases the first.
+    seen = getattr(model, "_last_obs", None)
+    given = getattr(model, "_last_original_obs", None)
+    if given is None:
+        return None
+    choices = [EnvOptions(**options) for options in option_choices(model.action_space)]
+    frames = [(options.observation, spaces_for(rules, options)[0].shape[0]) for options in choices]
+    was_normalised = None if seen is None else _was_normalised(model.observation_space, seen, given, frames)
+    if was_normalised:
+        return "the model was trained under a VecNormalize that it no longer has"
+    if was_normalised is None and (seen is None or _is_on_policy(model)):
+        return "the model may have been trained under a VecNormalize that it no longer has"
+    return None
 
-    SB3 stores `_last_original_obs` in an on-policy model only if it was trained under `VecNormalize`.
-    """
-    is_on_policy = hasattr(model, "gae_lambda")
-    had_normaliser = is_on_policy and getattr(model, "_last_original_obs", None) is not None
-    return had_normaliser and getattr(model, "_vec_normalize_env", None) is None
+
+def _was_normalised(space: Any, seen: Any, given: Any, frames: list[tuple[str, int]]) -> bool | None:
+    """Whether `seen` lacks a property that the env's `given` observations have, or None if none is known."""
+    if isinstance(space, gym.spaces.Dict):
+        parts = {_was_normalised(part, seen[key], given[key], frames) for key, part in space.items()}
+        return True if True in parts else None if None in parts else False
+    if not isinstance(space, gym.spaces.Box):
+        return False  # `VecNormalize` changes only a `Box`.
+    for observation, width in frames:
+        if given.shape[-1] % width == 0 and _is_genuine(observation, width, given):
+            return not _is_genuine(observation, width, seen)
+    return not all(map(space.contains, seen)) if space.low.min() >= 0 else None
+
+
+def _is_genuine(observation: str, width: int, rows: Any) -> bool:
+    """Whether the env could have returned the newest frame of each row."""
+    return OBSERVATIONS[observation].is_genuine(np.asarray(rows)[..., -width:])
+
+
+def _wrong_statistics(model: Any, normaliser: Any) -> str | None:
+    if not normaliser.norm_obs or not model.num_timesteps:
+        return None
+    if _is_on_policy(model) and model._last_original_obs is None:
+        return "the model has a VecNormalize, but was trained without one"
+    parts = normaliser.obs_rms.values() if isinstance(normaliser.obs_rms, Mapping) else [normaliser.obs_rms]
+    count = int(min(part.count for part in parts))
+    was_frozen_in_training = count and model._last_obs is not None and not normaliser.training
+    if count < model.num_timesteps and not was_frozen_in_training:
+        return (
+            f"the model was trained for {model.num_timesteps:,} steps, but its VecNormalize has the "
+            f"statistics of only {count:,} observations"
+        )
+    return None
+
+
+def _is_on_policy(model: Any) -> bool:
+    return hasattr(model, "gae_lambda")
 
 
 def _has_changing_wrapper(model: Any) -> bool:

@@ -56,13 +56,13 @@ class FrameStacker:
         self._frames: dict[int, dict[Any, NDArray[Any]]] = {}
 
     def start(self, game: int) -> None:
-        self._frames[game] = dict(self._zeros)
+        self._frames.pop(game, None)
 
     def __call__(self, observations: Any, games: Games) -> Any:
         is_dict = None not in self._axes
         batch = observations if is_dict else {None: observations}
         for game, observation in zip(games, unstack(batch), strict=True):
-            frames = self._frames[game]
+            frames = self._frames.setdefault(game, dict(self._zeros))
             for key, axis in self._axes.items():
                 newest = observation[key]
                 without_oldest = np.delete(frames[key], slice(newest.shape[axis]), axis)

@@ -1,8 +1,10 @@
 """Reading the deals that a user chooses, from a file of decks or a file of deal numbers."""
 
+import csv
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -23,41 +25,92 @@ _SPREADSHEET_ERROR = re.compile(
     r'#((?i:\w/\w)|N[AV]|[A-Z]+_[A-Z]+|[¡¿]?[^\Wa-z][^\sa-z,;"]*[!?])(?![^\s,;"\]])'
 )
 """A cell such as `#N/A`, `#GETTING_DATA`, `#REF!` or `#NAME?`, also in translation: `#NV`, `#¡VALOR!`."""
+_GROUPED = re.compile(r"[1-9][0-9]{0,2}([ ,'’\xa0\u2009\u202f])[0-9]{3}(\1[0-9]{3})*")
+"""A number with thousands separators. A full stop is not one, because `1.000` may mean 1."""
+_HEADING = re.compile(r'(?:^|(?<=[\t;,]))[ "]*deals?[ "]*(?=[\t;,]|$)', re.IGNORECASE)
 
 DeckSource = StrPath | Iterable[str | Iterable[str | Card]]
 
 
 def parse_deal_numbers(text: str) -> list[int]:
-    """Parse numbers that are separated by commas, semicolons or spaces.
+    """Parse numbers that are separated by commas, semicolons or plain spaces, perhaps in brackets."""
+    tokens = re.findall(r'"[^"]*"|[^ \t\r\n,;\[\]]+', text)
+    return [_parse_number(word) for token in tokens if (word := token.strip('"').strip())]
 
-    `1,000` and the quoted `"1,234"` have a thousands separator, so they are errors and not two numbers.
-    """
-    numbers = []
-    for token in re.findall(r'"[^"]*"|[^\s,;\[\]]+', text):
-        word = token.strip('"')
-        if not word:
-            continue
-        if not re.fullmatch("0|[1-9][0-9]{0,18}", word):
-            raise InputError(
-                f"{word[:40]!r} is not a deal number; "
-                "give plain digits, with no thousands separator and no other column"
-            )
-        numbers.append(int(word))
-    return numbers
+
+def _parse_number(word: str) -> int:
+    """Parse the text of one number, which may have a thousands separator, or end in `.0` as in pandas."""
+    digits = re.sub(r"\D", "", word) if _GROUPED.fullmatch(word) else word.removesuffix(".0")
+    if not re.fullmatch("0|[1-9][0-9]{0,18}", digits):
+        raise InputError(
+            f"{word[:40]!r} is not a deal number; give plain digits, or a table with a column headed deal"
+        )
+    return int(digits)
 
 
 def read_deal_numbers(path: Path) -> Iterator[int]:
-    """Yield the deal numbers in a file. It may be a table with one column, whose heading is `deal`."""
+    """Yield the deal numbers in a file: a list of them, or a table with a column whose heading is `deal`."""
     check_size(path, MAX_NUMBER_FILE_BYTES)
-    for number, text in _without_comments(path):
-        if not re.fullmatch(r' *"?deal"?[\s,;]*', text, re.IGNORECASE):
-            with checking(f"{path}, line {number}"):
-                deals = parse_deal_numbers(text)
-            yield from deals
+    read_row = None
+    is_bracketed = False
+    widths: Counter[int] = Counter()  # The lines that are not in a table, by how many numbers they have.
+    for number, line in _without_comments(path):
+        text = line.strip("\n ")
+        with checking(f"{path}, line {number}"):
+            if _HEADING.search(text):
+                read_row = _column_reader(text)
+                continue
+            is_bracketed = is_bracketed or text.startswith("[")
+            if not (read_row or is_bracketed):
+                _check_not_grouped(text)
+            deals = (read_row or parse_deal_numbers)(text)
+        widths[len(deals)] += 1
+        yield from deals
+    if len(widths) == 1 and widths.total() > 1 and not is_bracketed and (width := max(widths)) > 1:
+        raise InputError(
+            f"{path} is a table of {width} columns; give the column of deal numbers the heading deal"
+        )
+
+
+def _check_not_grouped(line: str) -> None:
+    """Raise if a part of a line, such as `1,234` or `12 345`, could be one number as well as several."""
+    for cell in re.split(r"[;\t]|, |,$", line):
+        for part in (cell.strip(), *cell.split(" ")):
+            if (grouped := _GROUPED.fullmatch(part)) and grouped[1] in ", ":
+                raise InputError(
+                    f"{part[:40]!r} may be one number with a thousands separator, or several numbers; "
+                    "write each number on a line of its own, in plain digits"
+                )
+
+
+def _column_reader(heading: str) -> Callable[[str], list[int]]:
+    """Return a function that reads the deal number in a row of the table that has this heading."""
+    delimiter = next((mark for mark in "\t;," if mark in heading), ",")
+
+    def cells(text: str) -> list[str]:
+        try:
+            return [
+                cell.strip() for cell in next(csv.reader([text], delimiter=delimiter, skipinitialspace=True))
+            ]
+        except csv.Error as error:
+            raise InputError(str(error)) from None
+
+    names = cells(heading)
+    columns = [index for index, name in enumerate(names) if _HEADING.fullmatch(name)]
+    if len(columns) != 1:
+        raise InputError("a table must have one column headed deal")
+
+    def read_row(text: str) -> list[int]:
+        row = cells(text.rstrip(";") if len(names) == 1 else text)
+        if any(row[len(names) :]):
+            raise InputError(f"{text[:40]!r} has more columns than the heading, or a thousands separator")
+        return [_parse_number(row[columns[0]] if columns[0] < len(row) else "")]
+
+    return read_row
 
 
 def _without_comments(path: Path) -> Iterator[tuple[int, str]]:
-    """Yield the number of each line, and its text before any `#`.
+    """Yield the number of each line, and its text before any `#`, unless that is an empty row.
 
     A spreadsheet's error value also begins with `#`. It means that a deal is missing, so it is an error.
     """
@@ -68,7 +121,8 @@ def _without_comments(path: Path) -> Iterator[tuple[int, str]]:
                 f"{path}, line {number}: {error[0][:40]!r} is a spreadsheet's error value; "
                 "correct that cell, or if this is a comment, put a space after the #"
             )
-        yield number, text
+        if re.search(r'[^\s,;"]', text):
+            yield number, text
 
 
 def normalise_deck(rules: Rules, deck: Any) -> str:
@@ -81,7 +135,7 @@ def _deck_texts(path: Path) -> Iterator[tuple[int, str]]:
 
     A deck is one line, or a PySolFC board: a `Talon:` line followed by a line for each column.
     """
-    lines = ((number, line) for number, line in _without_comments(path) if line.strip(' \t\n,;"'))
+    lines = _without_comments(path)
     for number, line in lines:
         deck_lines = [line]
         if TALON.search(line):

@@ -77,9 +77,8 @@ def _is_gzipped(path: Path) -> bool:
 def _write(path: Path, lines: Iterable[Line], is_gzipped: bool) -> None:
     remaining = iter(lines)
     with replacing(path) as file:
-        file.write(
-            _encode(islice(remaining, 1), is_gzipped)
-        )  # A header stays readable if the rest is cut off.
+        # The header has a gzip member of its own, so it stays readable if the rest is cut off.
+        file.write(_encode(islice(remaining, 1), is_gzipped))
         while chunk := list(islice(remaining, _LINES_PER_CHUNK)):
             file.write(_encode(chunk, is_gzipped))
 

@@ -28,7 +28,7 @@ WRAPPED_FORMAT = "solitaire-results/2"
 RESIGNED = "resigned"
 AGENT_OUTCOMES = ("won", "lost", "stalled", "truncated")
 SOLVER_OUTCOMES = ("won", "unwinnable", "undecided")
-REPLY_COUNTS = ("replies", "illegal_replies")
+REPLY_COUNTS = ("replies", "illegal_replies", "cut_off_replies")
 """The attributes of a `TextInterface` that each game records."""
 
 # The following are keys of a header's `details`.
@@ -132,6 +132,7 @@ class _GameLine(pydantic.BaseModel, strict=True):
     moves: list[Any]
     replies: pydantic.NonNegativeInt | None = None
     illegal_replies: pydantic.NonNegativeInt | None = None
+    cut_off_replies: pydantic.NonNegativeInt = 0
 
 
 def header_line(header: Header) -> Line:

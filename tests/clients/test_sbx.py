@@ -30,7 +30,7 @@ def test_a_model_and_its_zip_play_as_predict_does(algorithm):
         out="expected.jsonl",
     )
     for agent in (model, "model.zip"):
-        evaluate(agent, out="games.jsonl", overwrite=True)
+        evaluate(agent, out="games.jsonl", overwrite=True, trust=True)
         assert read_lines("games.jsonl")[1:] == read_lines("expected.jsonl")[1:]
 
 

@@ -1,6 +1,7 @@
 """Any agent's games export as conversations that replay through the text env."""
 
 import gzip
+from functools import partial
 from pathlib import Path
 
 import gymnasium as gym
@@ -13,6 +14,10 @@ from solitaire_agents.evaluation import export_chat
 from solitaire_env import Rules
 
 SHORT = Rules.of("imperial-guards", ranks=6)
+
+
+export_all = partial(export_results, whole_games=True, allow_test_deals=True)
+EXPORT_ALL = "export --whole-games --allow-test-deals"
 
 
 def check_replays(results, chat):
@@ -45,14 +50,14 @@ def check_replays(results, chat):
 )
 def test_exported_replies_replay_as_the_same_games(rules, agent, options):
     evaluation = evaluate_agent(rules, agent, out="games.jsonl", **options)
-    made = export_results("games.jsonl", Path("chat.jsonl"), format="chat")
+    made = export_all("games.jsonl", Path("chat.jsonl"), format="chat")
     replies = sum(len(line["messages"]) for line in read_lines(made.path)) // 2
     assert (made.games, made.replies) == (evaluation.deals, replies)
     check_replays("games.jsonl", "chat.jsonl")
 
 
 def test_a_file_of_the_first_release_exports():
-    export_results(DATA / "formats-1" / "games.jsonl", "chat.jsonl", format="chat")
+    export_all(DATA / "formats-1" / "games.jsonl", "chat.jsonl", format="chat")
     check_replays(DATA / "formats-1" / "games.jsonl", "chat.jsonl")
 
 
@@ -62,7 +67,7 @@ def test_games_that_used_hidden_cards_export_with_a_warning(solitaire, player):
         evaluate_agent(SHORT, player, deals=2, env_options={"perfect_information": True}, out="games.jsonl")
     else:
         solve_deals(SHORT, nodes=20_000, deals=2, out="games.jsonl")
-    run = solitaire("export games.jsonl chat.jsonl --format chat")
+    run = solitaire(f"{EXPORT_ALL} games.jsonl chat.jsonl --format chat")
     assert run.status == 0
     assert run.out.startswith("chat.jsonl: 2 games")
     assert run.err.startswith(f"solitaire: warning: {player} saw the stock, so its moves use hidden cards")
@@ -72,7 +77,7 @@ def test_games_that_used_hidden_cards_export_with_a_warning(solitaire, player):
 def test_the_flags_choose_the_games_and_the_prompts(solitaire):
     evaluation = evaluate_agent(Rules(ranks=9), "greedy", deals=8, out="games.jsonl")
     for out in ("chat.jsonl", "chat.jsonl.gz"):
-        solitaire(f"export games.jsonl {out} --format chat --wins-only --rules-once --hide-moves")
+        solitaire(f"{EXPORT_ALL} games.jsonl {out} --format chat --wins-only --rules-once --hide-moves")
     assert gzip.decompress(Path("chat.jsonl.gz").read_bytes()) == Path("chat.jsonl").read_bytes()
     lines = read_lines("chat.jsonl")
     assert 0 < len(lines) == evaluation.wins < 8
@@ -86,7 +91,7 @@ def test_a_round_too_long_for_one_reply_is_divided(monkeypatch):
     assert longest <= gym.make(TITAN_TEXT).action_space.max_length
     monkeypatch.setattr(export_chat, "_MOST_MOVES_IN_A_REPLY", 1)
     evaluate_agent(SHORT, "greedy", deals=1, out="games.jsonl")
-    made = export_results("games.jsonl", "chat.jsonl", format="chat")
+    made = export_all("games.jsonl", "chat.jsonl", format="chat")
     assert made.replies == len(read_lines("games.jsonl")[1]["moves"])
 
 
@@ -94,8 +99,8 @@ def test_a_round_too_long_for_one_reply_is_divided(monkeypatch):
     ("line", "cause"),
     [
         ("games.jsonl old.jsonl --format chat", "old.jsonl exists"),
-        ("games.jsonl ./games.jsonl --format chat --overwrite", "the result file itself"),
-        ("games.jsonl . --format chat --overwrite", "is a folder"),
+        ("games.jsonl ./games.jsonl --format chat --overwrite", "is the input"),
+        ("games.jsonl . --format chat --overwrite", "is not a file"),
         ("games.jsonl old.jsonl --format chat --overwrite --wins-only", "no games to export"),
         ("illegal.jsonl old.jsonl --format chat --overwrite", "deal 1: move 3 does not replay"),
         ("garbled.jsonl old.jsonl --format chat --overwrite", "deal 1: '7' is not a move"),
@@ -116,14 +121,43 @@ def test_a_refused_export_changes_no_file(solitaire, line, cause):
         write_lines(f"{name}.jsonl", [*lines, last | {"moves": moves}])
     Path("old.jsonl").write_text("mine")
     before = {path.name: path.read_bytes() for path in Path().iterdir()}
-    run = solitaire(f"export {line}")
+    run = solitaire(f"{EXPORT_ALL} {line}")
     assert run.status == 2
     assert cause in run.err
     assert {path.name: path.read_bytes() for path in Path().iterdir()} == before
 
 
+@pytest.mark.parametrize("target", ["chat.jsonl --format chat", "solitaire/games-v0"])
+def test_test_deals_are_exported_only_with_a_flag(solitaire, target):
+    evaluate_agent(SHORT, "greedy", deals=[2_000_000, 1_000_000, 5], out="games.jsonl")
+    assert "test deal 5" in (error := solitaire(f"export games.jsonl {target}").err)
+    assert "--allow-test-deals" in error
+    assert solitaire(f"export games.jsonl {target} --allow-test-deals").status == 0
+
+
+def test_a_game_that_is_not_won_ends_with_its_last_progress():
+    evaluation = evaluate_agent(
+        "titan", "greedy", deals=4, split="validation", max_episode_steps=500, out="games.jsonl"
+    )
+    lengths = []
+    for index in range(4):
+        positions = [game for game, _ in replay_game("games.jsonl", index=index)]
+        cards = [game.foundation_cards for game in positions]
+        stocks = [game.stock_size for game in positions]
+        lengths.append(max(cards.index(max(cards)), stocks.index(min(stocks))))
+    assert sum(lengths) < 4 * evaluation.mean_moves
+    export_results("games.jsonl", "chat.jsonl", format="chat")
+    replies = [
+        [message["content"] for message in line["messages"][1::2]] for line in read_lines("chat.jsonl")
+    ]
+    assert [", ".join(game).count(",") + 1 for game in replies] == lengths
+    episodes = list(export_results("games.jsonl", "solitaire/games-v0", observation="board"))
+    assert [len(episode) for episode in episodes] == lengths
+    assert all(episode.truncations[-1] != episode.terminations[-1] for episode in episodes)
+
+
 def test_overwrite_replaces_the_file(solitaire):
     evaluate_agent("titan", "greedy", deals=1, max_episode_steps=3, out="games.jsonl")
     Path("chat.jsonl").write_text("mine")
-    assert solitaire("export games.jsonl chat.jsonl --format chat --overwrite").status == 0
+    assert solitaire(f"{EXPORT_ALL} games.jsonl chat.jsonl --format chat --overwrite").status == 0
     check_replays("games.jsonl", "chat.jsonl")

@@ -73,7 +73,7 @@ def test_an_export_loads_with_minari_and_replays_in_its_env(solver):
         solve_deals(SHORT, nodes=20_000, deals=4, out="games.jsonl")
     else:
         evaluate_agent(SHORT, "greedy", deals=4, max_episode_steps=90, out="games.jsonl")
-    export_results("games.jsonl", "solitaire/games-v0")
+    export_results("games.jsonl", "solitaire/games-v0", whole_games=True, allow_test_deals=True)
     dataset = minari.load_dataset("solitaire/games-v0")
     env = dataset.recover_environment()
     games = [game for game in read_lines("games.jsonl")[1:] if game["moves"]]
@@ -87,4 +87,4 @@ def test_an_export_loads_with_minari_and_replays_in_its_env(solver):
             episode.observations, [first] + [env.step(action)[0] for action in episode.actions]
         )
     with pytest.raises(FileExistsError):
-        export_results("games.jsonl", "solitaire/games-v0")
+        export_results("games.jsonl", "solitaire/games-v0", allow_test_deals=True)

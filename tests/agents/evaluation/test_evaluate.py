@@ -7,6 +7,7 @@ import subprocess
 import time
 from pathlib import Path
 
+import gymnasium as gym
 import numpy as np
 import pytest
 from model import deck_of
@@ -28,6 +29,17 @@ SHORT = Rules.of("titan", ranks=7)
 
 def first_allowed(observations, masks):
     return masks.argmax(axis=-1)
+
+
+class OnDevice:
+    """Stands in for a tensor on a GPU."""
+
+    def __init__(self, array):
+        self.cpu = lambda: array
+        self.detach = lambda: self
+
+    def __array__(self, *_, **__):
+        raise TypeError("use Tensor.cpu() first")
 
 
 def test_the_report_agrees_with_the_games():
@@ -91,6 +103,8 @@ def test_a_function_may_be_batched_or_for_one_game_or_a_class():
         (lambda _, masks: None, "returned None"),
         (lambda _, masks: [1, [2, 3]], "not an array of integers"),
         (lambda _, masks: (masks.argmax(axis=1), (masks, masks)), "a tuple of actions and a recurrent state"),
+        (lambda _, masks: (masks.argmax(axis=1), np.zeros(2), np.zeros(2)), "a tuple of 3 items"),
+        (lambda _, masks: [(mask.argmax(), 0.5) for mask in masks], "a tuple of 2 items"),
         (lambda _, masks: masks.fill(1) or np.zeros(2, int), "illegal action 0"),
         (lambda _, masks: 1 / 0, r"ZeroDivisionError.*test_evaluate.py, line"),
     ],
@@ -110,11 +124,14 @@ def test_an_invalid_action_is_reported_and_never_corrected(agent, cause):
         (lambda _, masks: map(np.argmax, masks), True),
         (lambda _, mask: (np.array(mask.argmax()), None), False),
         (lambda _, mask: [mask.argmax()], False),
+        (lambda _, masks: OnDevice(masks.argmax(axis=1)), True),
+        (lambda _, mask: OnDevice(mask.argmax()), False),
     ],
 )
 def test_actions_may_have_any_usual_form(agent, batched):
     expected = evaluate_agent(SHORT, first_allowed, deals=2).records()
-    assert evaluate_agent(SHORT, agent, batched=batched, deals=2).records() == expected
+    for wrap in (None, gym.Wrapper):
+        assert evaluate_agent(SHORT, agent, batched=batched, wrap=wrap, deals=2).records() == expected
 
 
 def test_a_string_names_a_built_in_agent_and_a_path_object_names_a_file():

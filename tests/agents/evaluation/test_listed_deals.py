@@ -100,12 +100,40 @@ def test_a_file_of_numbers_loads_in_common_encodings_and_formats(solitaire, text
     assert [game["deal"] for game in read_lines("games.jsonl")[1:]] == [900, 17, 0]
 
 
-@pytest.mark.parametrize("text", ["1,000,005", '"1,234"', "1.7e+01", ",deal\n0,17", "3-5"])
-def test_ambiguous_numbers_are_rejected(solitaire, text):
+@pytest.mark.parametrize(
+    "text",
+    [
+        *(f"17\n12{mark}345" for mark in "\u202f\xa0'"),
+        "deal\n17\n12 345",
+        'deal\n17\n"12,345"',
+        ',deal,outcome\n0,17,won\n1,12345,"lost, at once"\n,,',
+        "Length;Deal\n1,5;17.0\n2,5;12\u202f345",
+        "length\t deal\n\t17\n200\t12345",
+        "[17,\n 12345]",
+    ],
+)
+def test_numbers_and_tables_are_read_as_people_save_them(text):
+    Path("lost.csv").write_text(text, "utf-8")
+    assert list(read_deal_numbers(Path("lost.csv"))) == [17, 12345]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("1,000,005", "line 1: '1,000,005' may be one number with a thousands separator"),
+        ("17\n12 345", "line 2: '12 345' may be one number"),
+        ("deal\n12,345", "line 2: '12,345' has more columns than the heading"),
+        ("1,234, 5,678", "'1,234' may be one number"),
+        ("0,17\n1,90", "a table of 2 columns"),
+        ("number,won\n17,1", "a column headed deal"),
+        ("deal,deal\n17,1", "one column headed deal"),
+        ("deal,won\n,1", "line 2: '' is not a deal number"),
+        *((text, f"line 1: {text!r} is not a deal number") for text in ("1.7e+01", "3-5", "1.000")),
+    ],
+)
+def test_ambiguous_numbers_are_rejected(solitaire, text, cause):
     Path("lost.txt").write_text(text)
-    result = solitaire("evaluate titan --agent random --deal-list lost.txt")
-    assert result.status == 2
-    assert "lost.txt, line 1" in result.err
+    assert cause in solitaire("evaluate titan --agent random --deal-list lost.txt").err
 
 
 SPREADSHEET_ERRORS = "#N/A #n/a #REF! #VALUE! #DIV/0! #NAME? #SPILL! #GETTING_DATA #NV #N/D #¡VALOR! #ЗНАЧ!"

@@ -66,7 +66,7 @@ def test_the_commands_play_the_menu_and_compare_it_with_the_board(solitaire):
 )
 def test_an_export_has_the_observation_and_reward_asked_for(solitaire, flags, options):
     evaluate(last_row, deals=2)
-    assert solitaire(f"export games.jsonl games-v0 {flags}").status == 0
+    assert solitaire(f"export games.jsonl games-v0 --whole-games --allow-test-deals {flags}").status == 0
     dataset = minari.load_dataset("games-v0")
     for env in (SolitaireEnv(SHORT, **options), dataset.recover_environment().unwrapped):
         for episode, game in zip(dataset, read_lines("games.jsonl")[1:], strict=True):
@@ -84,5 +84,5 @@ def test_a_game_with_moves_off_the_menu_cannot_be_exported_with_the_menu_observa
     with pytest.raises(
         ValueError, match=r"deal \d, move \d+: .* is not on the menu .* as 'board' or 'onehot'"
     ):
-        export_results("games.jsonl", "games-v0", observation="menu")
-    assert export_results("games.jsonl", "games-v0").total_episodes == 6
+        export_results("games.jsonl", "games-v0", observation="menu", allow_test_deals=True)
+    assert export_results("games.jsonl", "games-v0", allow_test_deals=True).total_episodes == 6

@@ -15,7 +15,7 @@ from solitaire_agents import (
     export_results,
     load_results,
 )
-from solitaire_env import TextInterface
+from solitaire_env import CutOffReply, TextInterface
 
 evaluate = partial(evaluate_agent, "titan", wrap=TextInterface, deals=6, split="validation")
 
@@ -60,12 +60,21 @@ def test_a_model_that_never_answers_legally_loses_every_game():
     assert check_results("games.jsonl").fault_count == 0
 
 
+def test_replies_that_were_cut_off_are_reported_apart():
+    result = evaluate(
+        lambda prompts, _: [CutOffReply("<think>")] * len(prompts), name="mine", out="games.jsonl"
+    )
+    for evaluation in (result, load_results("games.jsonl")):
+        assert evaluation.cut_off_replies == evaluation.to_dict()["cut_off_replies"] == 18
+        assert "18 of the 18 replies of mine were cut off at a token limit" in str(evaluation)
+
+
 def test_exported_replies_reproduce_an_agents_games_and_can_be_compared_with_them():
     greedy = evaluate("greedy", wrap=None, out="greedy.jsonl")
     assert greedy.replies is None
     assert "replies" not in greedy.to_dict()
     assert "replies" not in str(greedy)
-    made = export_results("greedy.jsonl", "chat.jsonl", format="chat")
+    made = export_results("greedy.jsonl", "chat.jsonl", format="chat", whole_games=True)
     texts = [message["content"] for line in read_lines("chat.jsonl") for message in line["messages"]]
     answers = dict(zip(texts[::2], texts[1::2], strict=True))
     result = evaluate(lambda prompt, _: answers[prompt], batched=False, name="model", out="model.jsonl")

@@ -159,7 +159,11 @@ def test_a_wrapper_that_ends_the_episode_resigns():
     assert (result.outcomes["resigned"], result.wins, result.mean_moves) == (4, 0, 7)
     assert "wrappers=['TimeLimit']" in str(result)
     assert check_results("games.jsonl").faults == []
-    episode = next(export_results("games.jsonl", "resigned-v0").iterate_episodes())
+    episode = next(
+        export_results(
+            "games.jsonl", "resigned-v0", whole_games=True, allow_test_deals=True
+        ).iterate_episodes()
+    )
     assert (episode.truncations.tolist(), episode.terminations.any()) == ([False] * 6 + [True], False)
 
     header, *played = read_lines("games.jsonl")
@@ -251,7 +255,7 @@ class Opens(gym.Wrapper):
     def reset(self, **keywords):
         for word in self.script:
             if word == "reset":
-                observation, info = self.env.reset(options={"deal": 77})
+                observation, info = self.env.reset(seed=77)
             else:
                 allowed = np.flatnonzero(info["action_mask"])
                 observation, *_, info = self.env.step(allowed[-1 if word == "deal" else 0])
@@ -267,6 +271,16 @@ def test_a_reset_may_be_repeated_and_may_take_steps():
         first_allowed, deals=1, max_episode_steps=1, wrap=partial(Opens, script="reset deal reset")
     )
     assert (ended["outcome"], ended["moves"]) == ("truncated", ["deal"])
+
+
+@pytest.mark.parametrize("options", [{"deal": 77}, {"deck": deck_of(77)}, {"game": Game(deal=77)}])
+def test_a_wrapper_that_chooses_its_own_start_is_refused(options):
+    class OwnStart(gym.Wrapper):
+        def reset(self, **_):
+            return self.env.reset(options=options)
+
+    with pytest.raises(AgentError, match=f"reset the env with the option {next(iter(options))!r}"):
+        games(first_allowed, wrap=OwnStart)
 
 
 def test_a_wrapper_that_resets_at_the_end_of_an_episode_keeps_the_game():

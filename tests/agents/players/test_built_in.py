@@ -24,6 +24,13 @@ def test_the_moves_in_a_game_do_not_depend_on_the_other_games_in_the_batch(agent
     assert read_lines("some.jsonl")[1:] == read_lines("all.jsonl")[9:]
 
 
+@pytest.mark.parametrize("agent", ["random", "greedy", "ppo"])
+def test_an_agent_acts_in_a_game_that_was_not_started(agent):
+    board, info = gym.make(TITAN).reset(seed=0)
+    [action] = make_agent(agent, "titan").act(board[None], info["action_mask"][None], [3])
+    assert info["action_mask"][action]
+
+
 def test_the_seed_varies_an_agents_randomness():
     for seed in (0, 1):
         evaluate_agent("titan", "random", deals=3, seed=seed, out=f"{seed}.jsonl")

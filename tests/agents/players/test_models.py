@@ -66,9 +66,15 @@ def moves_in_a_plain_loop(env, deal, choose):
     return moves
 
 
-@pytest.mark.parametrize("algorithm", [PPO, A2C, DQN, MaskablePPO, RecurrentPPO, ARS])
-def test_a_model_or_its_zip_plays_the_menu_that_it_was_made_for(algorithm):
-    env = gym.make("solitaire/ImperialGuardsMenu-v0", 30, menu_size=5)
+@pytest.mark.parametrize(
+    ("algorithm", "observation"),
+    [
+        *((algorithm, "menu") for algorithm in (PPO, A2C, DQN, MaskablePPO, RecurrentPPO, ARS)),
+        (PPO, "features"),
+    ],
+)
+def test_a_model_or_its_zip_plays_the_menu_that_it_was_made_for(algorithm, observation):
+    env = gym.make("solitaire/ImperialGuards-v0", 30, observation=observation, menu_size=5)
     model = untrained(algorithm, env)
     model.save("model.zip")
 
@@ -115,13 +121,32 @@ def test_a_model_of_another_env_and_an_empty_zip_are_refused():
         games("model.zip")
 
 
-def test_a_dqn_zip_is_refused_only_if_it_lacks_its_normalisation():
-    env = SolitaireVecEnv("imperial-guards", 4, observation="menu")
-    untrained(DQN, env).learn(40).save("plain.zip")
-    untrained(DQN, VecNormalize(env)).learn(40).save("normalised.zip")
-    assert len(games("plain.zip")) == 3
-    with pytest.raises(ValueError, match=r"VecNormalize\.load"):
-        games("normalised.zip")
+@pytest.mark.parametrize("algorithm", [DQN, A2C])
+def test_a_model_plays_with_the_statistics_of_its_training_or_is_refused(algorithm):
+    def env():
+        return SolitaireVecEnv("imperial-guards", 4, observation="menu")
+
+    model = untrained(algorithm, VecNormalize(env())).learn(40)
+    model.save("model.zip")
+    model.env.save("statistics.pickle")
+    assert games(algorithm.load("model.zip", VecNormalize.load("statistics.pickle", env()))) == games(model)
+    for agent in ("model.zip", *(algorithm.load("model.zip", new) for new in (env(), VecNormalize(env())))):
+        for wrap in (None, FlattenObservation):
+            with pytest.raises(ValueError, match=r"VecNormalize\.load.*`check_model=False`"):
+                games(agent, wrap=wrap)
+    assert games("model.zip", check_model=False) == games(model.policy)
+
+    for unchanged in (env(), VecNormalize(env(), norm_obs=False)):
+        model = untrained(algorithm, unchanged).learn(40)
+        model.save("model.zip")
+        assert games("model.zip") == games("model.zip", wrap=FlattenObservation) == games(model)
+        assert games(algorithm.load("model.zip", env()), check_model=False) == games(model)
+
+
+def test_a_model_that_was_trained_without_a_normaliser_is_refused_under_one():
+    untrained(A2C, onehot_env()).learn(20).save("model.zip")
+    with pytest.raises(ValueError, match="trained without one"):
+        games(A2C.load("model.zip", VecNormalize(onehot_env())))
 
 
 def test_a_model_plays_with_its_normalisation_frozen():
@@ -138,16 +163,6 @@ def test_a_model_plays_with_its_normalisation_frozen():
     expected = games(by_hand(env.normalize_obs), **onehot)
     assert games(model) == expected != games(by_hand(np.asarray), **onehot)
     assert env.obs_rms.count == count
-
-    model.save("model.zip")
-    env.save("statistics.pickle")
-    with pytest.raises(ValueError, match=r"VecNormalize\.load"):
-        games("model.zip")
-    with pytest.raises(ValueError, match=r"VecNormalize\.load"):
-        games(MaskablePPO.load("model.zip", env=onehot_env()))
-    assert (
-        games(MaskablePPO.load("model.zip", VecNormalize.load("statistics.pickle", onehot_env()))) == expected
-    )
 
 
 def test_a_model_whose_observations_a_wrapper_changed_is_refused():
@@ -216,6 +231,14 @@ def test_a_model_plays_under_its_vec_wrappers(vec_wrap, wrap):
         moves_in_a_vec_env(model, env, deal) for deal in range(3)
     ]
     assert "VecFrameStack" in str(load_results("a"))
+
+
+def test_a_model_acts_on_tensors_in_a_game_that_was_not_started():
+    agent = make_agent(untrained(RecurrentPPO, stacked(DummyVecEnv([menu_env]))), "imperial-guards")
+    observation, info = menu_env().reset(seed=0)
+    first = agent.act(torch.tensor(observation[None], requires_grad=True), info["action_mask"][None], [0])
+    agent.start(0, seed=0)
+    assert first == agent.act(observation[None], info["action_mask"][None], np.array([0]))
 
 
 def test_vec_wrappers_can_be_sent_to_workers():
@@ -297,12 +320,6 @@ def test_a_wrapped_model_without_masks_plays_its_best_allowed_action():
         games(model, wrap=tripled)
 
 
-def test_a_wrapped_zip_warns_of_a_missing_normaliser():
-    trained(VecNormalize(onehot_env())).save("model.zip")
-    with pytest.warns(UserWarning, match="VecNormalize that it no longer has"):
-        games("model.zip", wrap=FlattenObservation)
-
-
 class Repeats(gym.Wrapper):
     def step(self, action):
         self.env.step(action)
@@ -334,7 +351,7 @@ def test_wrappers_that_do_not_change_play_need_no_argument(wrap):
 )
 def test_wrappers_that_change_play_must_be_given(wrap):
     model = untrained(PPO, wrap(menu_env().unwrapped))
-    with pytest.raises(ValueError, match=r"a wrapper changed .* wrap="):
+    with pytest.raises(ValueError, match=r"a wrapper changed .* `wrap`"):
         games(model)
 
 

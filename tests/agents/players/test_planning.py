@@ -7,7 +7,7 @@ from model import deck_of
 from support import read_lines, stock_reordered
 
 from solitaire_agents import PlanningAgent, check_results, evaluate_agent, make_agent
-from solitaire_env import Rules, SolitaireEnv
+from solitaire_env import Game, Rules, SolitaireEnv
 
 FEW = {"deals": 3, "split": "validation", "max_episode_steps": 150}
 
@@ -41,6 +41,7 @@ def first_allowed(observations, masks):
     [
         ("titan", {}),
         ("imperial-guards", {"env_options": {"observation": "menu", "menu_size": 5}}),
+        ("titan", {"env_options": {"observation": "features"}}),
         ("giant", {"env_options": {"perfect_information": True}}),
         (Rules.of("miss-milligan", ranks=5, deal_when="stuck"), {"env_options": {"observation": "onehot"}}),
         ("titan", {"wrap": gym.wrappers.FlattenObservation}),
@@ -51,6 +52,21 @@ def test_the_masks_of_the_simulator_equal_those_of_the_env(rules, settings):
     evaluate_agent(rules, first_allowed, out="masked", **FEW, **settings)
     assert read_lines("planned")[1:] == read_lines("masked")[1:]
     assert check_results("planned").faults == []
+
+
+@pytest.mark.parametrize("wrap", [None, gym.Wrapper])
+def test_with_perfect_information_it_gets_the_true_stock(wrap):
+    seen = []
+
+    class Oracle(FirstAllowed):
+        def choose(self, states, games):
+            seen.extend(self.simulator.games(states))
+            return super().choose(states, games)
+
+    evaluate_agent(
+        "titan", Oracle, deals=2, max_episode_steps=1, wrap=wrap, env_options={"perfect_information": True}
+    )
+    assert seen == [Game(deal=0), Game(deal=1)]
 
 
 def test_its_moves_depend_on_neither_the_stocks_order_nor_the_batch():

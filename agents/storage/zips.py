@@ -1,0 +1,176 @@
+"""Reading the `.zip` of an SB3 model without running the code that it may contain.
+
+SB3 pickles the values that JSON cannot hold, and an ordinary unpickler calls whatever a pickle names. Here a
+pickle can name only placeholders, which record their arguments and do nothing. The few kinds of value that a
+policy needs are then built from those records, by the functions of this module.
+"""
+
+import base64
+import io
+import json
+import pickle
+import zipfile
+from collections.abc import Callable
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from solitaire_env import Rules
+from solitaire_env.engine.checks import InputError
+
+from .files import check_size
+from .weights import MAX_BYTES
+
+_NEEDED = ("policy_class", "policy_kwargs", "observation_space", "action_space")
+_TRAINING_EVIDENCE = ("_last_obs", "_last_original_obs")
+_NOT_FOR_PLAYING = ("optimizer_class", "optimizer_kwargs", "_np_random")
+_NETWORK_MODULES = ("stable_baselines3.", "sb3_contrib.", "solitaire_agents.sb3.")
+_ACTIVATION_MODULES = ("torch.nn.modules.activation", "torch.nn.modules.linear")
+_SPACES = {
+    name: getattr(spaces, name)
+    for name in ("Box", "Dict", "Discrete", "MultiBinary", "MultiDiscrete", "Tuple")
+}
+
+
+class UntrustedError(InputError):
+    """A file names a class or a function that is loaded only from a trusted file."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(
+            f"it needs {name}, and loading that could run any code. If you trust the file, pass `trust=True`"
+        )
+
+
+def read_model_zip(path: Path, trust: bool) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Return a model's saved attributes and its policy's tensors. With `trust`, SB3 unpickles them all."""
+    import torch
+    from stable_baselines3.common.save_util import json_to_data
+
+    check_size(path, MAX_BYTES)
+    with zipfile.ZipFile(path) as archive:
+        if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
+            raise InputError(f"unpacked, it is larger than the limit of {MAX_BYTES // 2**20:,} MiB")
+        text = archive.read("data").decode()
+        saved = json_to_data(text) if trust else _read_attributes(json.loads(text))
+        if "policy" in saved:  # SBX pickles the whole policy, and SB3 saves only its tensors.
+            return saved, {}
+        tensors = torch.load(io.BytesIO(archive.read("policy.pth")), map_location="cpu", weights_only=True)
+    return saved, tensors
+
+
+def _read_attributes(stored: dict[str, Any]) -> dict[str, Any]:
+    """Keep the plain values and those that playing needs. Schedules and buffers are never unpickled."""
+    saved = {}
+    for key, value in stored.items():
+        if not (isinstance(value, dict) and ":serialized:" in value):
+            saved[key] = value
+        elif key in (*_NEEDED, *_TRAINING_EVIDENCE):
+            data = base64.b64decode(value[":serialized:"])
+            saved[key] = _build(_PlaceholderUnpickler(io.BytesIO(data)).load())
+    return saved
+
+
+class _Placeholder(dict[Any, Any]):
+    """A subclass stands for a name in a pickle, and its instance for a call of that name."""
+
+    module: str
+    name: str
+    arguments: tuple[Any, ...]
+    state: Any = None
+
+    def __new__(cls, *arguments: Any) -> "_Placeholder":
+        call = super().__new__(cls)
+        call.arguments = arguments
+        return call
+
+    def __init__(self, *_: Any) -> None:
+        """The arguments are not the items of the dict. Those are the items that the pickle sets."""
+
+    def __setstate__(self, state: Any) -> None:
+        self.state = state
+
+
+class _PlaceholderUnpickler(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> type:
+        return type("Named", (_Placeholder,), {"module": module, "name": name})
+
+
+def _build(value: Any) -> Any:
+    """Replace the placeholders in `value` with what they stand for."""
+    if isinstance(value, type) and issubclass(value, _Placeholder):
+        return _network_class(value.module, value.name)
+    if isinstance(value, _Placeholder):
+        return _instance(value)
+    if isinstance(value, dict):
+        return _build_items(value)
+    if isinstance(value, list | tuple):
+        return type(value)(map(_build, value))
+    return value
+
+
+def _build_items(items: dict[Any, Any]) -> dict[Any, Any]:
+    return {key: _build(item) for key, item in items.items() if key not in _NOT_FOR_PLAYING}
+
+
+def _network_class(module: str, name: str) -> type:
+    """A policy, a features extractor or an activation of the libraries. A pickle cannot call it."""
+    from stable_baselines3.common.policies import BasePolicy
+    from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
+    from torch.nn import Module
+
+    if module.startswith(_NETWORK_MODULES) or module in _ACTIVATION_MODULES:
+        found = getattr(import_module(module), name, None)
+        bases = Module if module in _ACTIVATION_MODULES else (BasePolicy, BaseFeaturesExtractor)
+        if isinstance(found, type) and issubclass(found, bases):
+            return found
+    raise UntrustedError(f"{module}.{name}")
+
+
+def _instance(call: _Placeholder) -> Any:
+    package = call.module.partition(".")[0]
+    if package == "numpy" and call.name in _NUMPY_BUILDERS:
+        return _NUMPY_BUILDERS[call.name](call)
+    if package == "gymnasium" and call.name in _SPACES:
+        space = object.__new__(_SPACES[call.name])
+        space.__setstate__(_build(call.state) | {"_np_random": None})
+        return space
+    if (package, call.name) == ("solitaire_env", "Rules"):
+        return Rules(**_build(call.state))
+    if (package, call.name) == ("collections", "OrderedDict"):
+        return _build_items(call)
+    is_pickled_code = package == "cloudpickle"
+    raise UntrustedError(
+        "a class or function of its own" if is_pickled_code else f"{call.module}.{call.name}"
+    )
+
+
+def _dtype(call: _Placeholder) -> np.dtype[Any]:
+    """Only numbers are allowed, because the bytes of an array of objects are addresses in memory."""
+    dtype = np.dtype(str(call.arguments[0]))
+    if dtype.kind not in "biuf":
+        raise UntrustedError(f"an array of {dtype}")
+    return dtype.newbyteorder(call.state[1])
+
+
+def _array(
+    data: bytes, dtype: _Placeholder, shape: tuple[int, ...], order: Any = "C", axes: Any = None
+) -> Any:
+    if order == "K":  # NumPy stores a transposed array in the order of its memory.
+        return _array(data, dtype, shape).transpose(axes)
+    return np.frombuffer(data, _dtype(dtype)).reshape(shape, order=order).copy()
+
+
+def _array_from_state(call: _Placeholder) -> Any:
+    _, shape, dtype, is_fortran, data = call.state
+    return _array(data, dtype, shape, "F" if is_fortran else "C")
+
+
+_NUMPY_BUILDERS: dict[str, Callable[[_Placeholder], Any]] = {
+    "dtype": _dtype,
+    "scalar": lambda call: _array(call.arguments[1], call.arguments[0], ())[()],
+    "_frombuffer": lambda call: _array(*call.arguments),
+    "_reconstruct": _array_from_state,
+}

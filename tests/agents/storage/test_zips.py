@@ -1,0 +1,124 @@
+"""An SB3 zip runs none of its code unless it is trusted."""
+
+import base64
+import io
+import json
+import pickle
+import zipfile
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+import pytest
+import torch
+from gymnasium import spaces
+from stable_baselines3 import A2C
+from stable_baselines3.common.save_util import data_to_json, load_from_pkl
+
+from solitaire_agents import compare_agents, evaluate_agent, make_agent
+from solitaire_agents.storage.zips import read_model_zip
+
+
+class Call:
+    def __init__(self, function, *arguments):
+        self.call = (function, arguments)
+
+    def __reduce__(self):
+        return self.call
+
+
+MARKS = Call(open, "marker", "w")
+
+
+def model(**policy_kwargs):
+    env = gym.make("solitaire/TitanMenu-v0")
+    return A2C("MlpPolicy", env, lambda _: 0.001, policy_kwargs={"net_arch": [4]} | policy_kwargs, seed=0)
+
+
+@pytest.fixture(scope="module")
+def members():
+    model().save(saved := io.BytesIO())
+    with zipfile.ZipFile(saved) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
+def write_zip(members, **pickles):
+    changes = {key: {":serialized:": base64.b64encode(data).decode()} for key, data in pickles.items()}
+    with zipfile.ZipFile("model.zip", "w") as archive:
+        for name, data in (members | {"data": json.dumps(json.loads(members["data"]) | changes)}).items():
+            archive.writestr(name, data)
+
+
+def games(agent, **options):
+    return evaluate_agent("titan", agent, deals=2, max_episode_steps=20, **options).records()
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        *map(
+            pickle.dumps,
+            [
+                MARKS,
+                {"activation_fn": open},
+                {"activation_fn": load_from_pkl},
+                Call(load_from_pkl, "inner.pkl"),
+                Call(np.load, "inner.pkl", None, True),
+                Call(torch.storage._load_from_bytes, pickle.dumps(MARKS)),
+                Call(gym.make, "this:CartPole-v1"),
+                Call(torch.nn.ReLU),
+                np.array([1], object),
+            ],
+        ),
+        b"\x80\x04cstable_baselines3.common.save_util\ncloudpickle.loads\n.",
+        b"csolitaire_agents.__main__\nmain\n.",
+    ],
+)
+def test_nothing_that_a_zip_names_is_called(members, data):
+    Path("inner.pkl").write_bytes(pickle.dumps(MARKS))
+    write_zip(members, policy_kwargs=data)
+    with pytest.raises(ValueError, match="`trust=True`"):
+        games("model.zip")
+    assert not Path("marker").exists()
+
+
+def test_the_tensors_of_a_zip_run_no_code(members):
+    torch.save(MARKS, tensors := io.BytesIO())
+    write_zip(members | {"policy.pth": tensors.getvalue()})
+    with pytest.raises(ValueError, match="not an SB3 model"):
+        games("model.zip")
+    assert not Path("marker").exists()
+
+
+def test_values_that_playing_does_not_need_are_not_loaded(members):
+    write_zip(members, lr_schedule=pickle.dumps(MARKS))
+    assert games("model.zip") == games(model())
+    assert not Path("marker").exists()
+
+
+def test_a_class_of_the_users_own_needs_trust(solitaire):
+    class Own(torch.nn.Tanh):
+        pass
+
+    model(activation_fn=Own).save("own.zip")
+    for load in (games, lambda path: make_agent(path, "titan"), lambda path: compare_agents("titan", [path])):
+        with pytest.raises(ValueError, match="a class or function of its own"):
+            load("own.zip")
+    assert games("own.zip", trust=True) == games(model())
+    for line in ("evaluate titan --agent own.zip", "compare titan own.zip"):
+        assert "pass --trust" in solitaire(line).err
+        assert solitaire(f"{line} --trust --deals 1 --max-steps 1").status == 0
+
+
+def test_the_usual_values_are_read_as_they_were_saved(members):
+    parts = {"a": spaces.Box(-1, 2, (2, 3)), "b": spaces.MultiDiscrete([2, 3]), "c": spaces.MultiBinary(2)}
+    cube = np.arange(24).reshape(2, 3, 4)
+    saved = {
+        "observation_space": spaces.Dict(parts | {"d": spaces.Tuple([spaces.Discrete(3, start=1)])}, seed=0),
+        "policy_kwargs": {"activation_fn": torch.nn.GELU},
+        "_last_obs": dict(
+            enumerate([cube, cube.T, cube.transpose(1, 0, 2), cube[::2, 1:], cube.astype(">f4")])
+        ),
+    }
+    write_zip(members | {"data": data_to_json(saved)})
+    np.testing.assert_equal(read_model_zip(Path("model.zip"), trust=False)[0], saved)
