@@ -7,14 +7,14 @@ from .analysis.analyse import analyse_results
 from .analysis.compare import compare_agents
 from .analysis.report import Analysis
 from .analysis.review import Review, review_game
-from .evaluation.comparison import Comparison
 from .evaluation.evaluate import evaluate_agent, solve_deals
-from .evaluation.export import export_results
-from .evaluation.replay import check_results, replay_game
-from .evaluation.summary import Evaluation, load_results
 from .players.agent import Agent, AgentError
 from .players.lookup import make_agent
 from .players.planning import PlanningAgent
+from .results.comparison import Comparison
+from .results.export import export_results
+from .results.replay import check_results, replay_game
+from .results.summary import Evaluation, load_results
 from .search.afterstates import Afterstates, afterstates
 from .search.probability import win_probability
 from .search.solver import solve_position

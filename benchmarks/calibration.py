@@ -14,7 +14,7 @@ import numpy as np
 
 from solitaire_agents import win_probability
 from solitaire_agents.analysis.rounds import split_into_rounds
-from solitaire_agents.evaluation.games import new_game
+from solitaire_agents.results.replay import new_game
 from solitaire_agents.storage.results import read_results
 from solitaire_env import Simulator, split_board
 

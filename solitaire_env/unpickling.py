@@ -22,14 +22,25 @@ _MODULES = {
     "solitaire_env.envs.options": "solitaire_env.core.options",
     "solitaire_env.envs.simulator": "solitaire_env.planning.simulator",
     "solitaire_env.envs.states": "solitaire_env.planning.states",
+    "solitaire_agents.analysis.adjustment": "solitaire_agents.results.adjustment",
+    "solitaire_agents.analysis.comparison": "solitaire_agents.results.comparison",
     "solitaire_agents.environment": "solitaire_agents.extras",
+    "solitaire_agents.evaluation.comparison": "solitaire_agents.results.comparison",
+    "solitaire_agents.evaluation.export_chat": "solitaire_agents.results.export_chat",
     "solitaire_agents.evaluation.games": "solitaire_agents.storage.results",
     "solitaire_agents.evaluation.result_file": "solitaire_agents.storage.results",
+    "solitaire_agents.evaluation.replay": "solitaire_agents.results.replay",
+    "solitaire_agents.evaluation.selection": "solitaire_agents.results.selection",
+    "solitaire_agents.evaluation.statistics": "solitaire_agents.results.statistics",
+    "solitaire_agents.evaluation.summary": "solitaire_agents.results.summary",
     "solitaire_agents.features": "solitaire_agents.search",
     "solitaire_agents.features.scores": "solitaire_agents.search.scores",
-    "solitaire_agents.players.adapters": "solitaire_agents.players.functions",
+    "solitaire_agents.players.adapters": "solitaire_agents.players.models",
+    "solitaire_agents.players.functions": "solitaire_agents.players.models",
+    "solitaire_agents.storage.deal_list": "solitaire_agents.storage.deals",
+    "solitaire_agents.storage.decks": "solitaire_agents.storage.deals",
 }
-_CLASSES = {"Setting": "EnvConfig", "View": "StepBuffers"}
+_CLASSES = {"AdjustedComparison": "Comparison", "Setting": "EnvConfig", "View": "StepBuffers"}
 _ATTRIBUTES = {
     "Header": ("setting", "env"),
     "SolitaireVectorEnv": ("_reused_view", "_reused_buffers"),

@@ -14,16 +14,15 @@ import numpy as np
 from solitaire_env import Rules, Simulator
 from solitaire_env.engine.checks import InputError, check_integer
 
-from ..evaluation.games import new_game
-from ..evaluation.replay import Replayer, fault_in
-from ..evaluation.summary import load_results, played_games
+from ..results.replay import Replayer, fault_in, new_game
+from ..results.statistics import Numbers
+from ..results.summary import load_results, played_games
 from ..search.boards import Boards
 from ..search.probability import MAX_SAMPLES
 from ..storage.files import StrPath
 from ..storage.results import GameRecord, Header, read_results
 from ..terminal import progress_bar
 from ..workers import open_pool
-from .adjustment import Numbers
 from .luck import DEFAULT_SAMPLES, measure_games
 from .mistakes import SMALLEST_MISTAKE, Judge
 from .report import Analysis, Mistake

@@ -1,9 +1,8 @@
 """`compare_agents`: evaluating agents and loading result files, all on the same deals."""
 
 import dataclasses
-import os
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from contextlib import nullcontext
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,21 +13,21 @@ from solitaire_env.core.options import MAX_EPISODE_STEPS, resolve_options
 from solitaire_env.engine.checks import InputError, check_flag
 from solitaire_env.engine.rules import describe_rules
 
-from ..evaluation.comparison import Comparison
-from ..evaluation.conditions import conditions_for
-from ..evaluation.deals import DealChoice, Deals, choose_deals, fingerprint
-from ..evaluation.evaluate import run_agent
-from ..evaluation.groups import gather_agents
+from ..evaluation.conditions import Conditions, conditions_for
+from ..evaluation.deals import DealChoice, choose_deals, fingerprint
+from ..evaluation.entrants import Entrant, gather_entrants
+from ..evaluation.evaluate import KeptGames, run_agent
 from ..evaluation.runner import RunOptions
-from ..evaluation.summary import Evaluation, load_results, played_games
 from ..players.importing import find_callable
 from ..players.lookup import find_agent, is_built_in_search, rules_of
 from ..players.sources import USER_SOURCES, Source, source_of
-from ..storage.decks import DeckSource
+from ..results.comparison import Comparison
+from ..results.groups import unique_name
+from ..results.summary import Evaluation, load_results, played_games
+from ..storage.deals import Deals, DeckSource
+from ..storage.files import StrPath
 from ..storage.runs import open_run
 from .analyse import analyse_results
-from .comparison import AdjustedComparison
-from .report import Analysis
 
 
 def compare_agents(
@@ -49,6 +48,8 @@ def compare_agents(
     env_options: Mapping[str, Any] | None = None,
     max_episode_steps: int = MAX_EPISODE_STEPS,
     adjust_for_luck: bool = False,
+    out: StrPath | None = None,
+    check_agent: bool = True,
     workers: int = 1,
     ray: str | None = None,
     progress: bool = False,
@@ -59,8 +60,9 @@ def compare_agents(
         rules: A variant's name or a `Rules`. With None, the rules are taken from the results, training runs
             or `Agent` instances in `agents`.
         agents: A list of agents, or a mapping from names to agents. Each is anything that `evaluate_agent`
-            accepts, an `Evaluation`, a result file, or a folder of runs with several seeds. A nested list is
-            a seed group: one method, trained with several seeds. Existing results are not played again.
+            accepts, an `Evaluation`, a result file, or a folder of runs. A nested list is a seed group: one
+            method, trained with several seeds. The runs in a folder are grouped by their settings, and each
+            group is named by those in which it differs. Existing results are not played again.
         deals: The number of deals, or the deal numbers, as in `evaluate_agent`. If `agents` contains results
             and none of `deals`, `first_deal`, `split` and `decks` is given, the results' deals are played.
         first_deal: The first deal number. The default is the first of the split.
@@ -80,6 +82,9 @@ def compare_agents(
         max_episode_steps: The number of steps after which a game is truncated. A truncated game is not a win.
         adjust_for_luck: Also analyse every game, and report luck-adjusted win rates beside the plain ones.
             Each `Evaluation` in `agents` must then have a result file.
+        out: A folder in which to keep a result file for each agent. A later call plays only the games that
+            the folder lacks. Other weights, settings or deals, or another release, get another file.
+        check_agent: Check that an agent of your own still repeats the first moves of its file in `out`.
         workers: The number of worker processes, or −1 for one on each core.
         ray: The address of a Ray cluster to use instead of `workers`.
         progress: Show progress on stderr.
@@ -92,14 +97,15 @@ def compare_agents(
             allow.
         ValueError: An argument is invalid, or the results have different rules or deals.
     """
-    named, groups = gather_agents(_with_names(agents))
-    results = [(name or item.name, item) for name, item in named if isinstance(item, Evaluation)]
-    runs = [Path(item) if source_of(item) is Source.RUN else None for _, item in named]
+    groups = gather_entrants(agents)
+    entrants = [member for group in groups for member in group.members]
+    results = [(name or item.name, item) for item, name in entrants if isinstance(item, Evaluation)]
+    runs = [Path(item) if source_of(item) is Source.RUN else None for item, _ in entrants]
     known_rules = [result.rules for _, result in results]
     known_rules += [open_run(run)[0] for run in runs if run]
-    known_rules += filter(None, (rules_of(item) for _, item in named))
+    known_rules += filter(None, (rules_of(item) for item, _ in entrants))
     if rules is None and not known_rules:
-        raise InputError("name the variant to compare on, as in: solitaire compare titan random greedy")
+        raise InputError("name the variant to compare on, such as titan, before the agents")
     rules, _ = resolve_options(known_rules[0] if rules is None else rules, env_options or {})
 
     if results and all(choice is None for choice in (deals, first_deal, split, decks)):
@@ -108,18 +114,18 @@ def compare_agents(
         chosen = choose_deals(rules, deals, first_deal, split, decks)
     _check_comparable(results, rules, chosen)
 
-    if value is not None and not any(is_built_in_search(agent) for _, agent in named):
+    if value is not None and not any(is_built_in_search(agent) for agent, _ in entrants):
         raise InputError("a value function is for the agent 'search' only")
     if check_flag("adjust_for_luck", adjust_for_luck):
         for name, result in results:
             _check_has_moves(name, result)
     wrapper = None if wrap is None else find_callable(wrap, "wrapper")
-    has_user_agents = any(_is_user_agent(agent) for _, agent in named)
+    has_user_agents = any(_is_user_agent(agent) for agent, _ in entrants)
 
-    def prepare(name: str | None, agent: Any) -> Callable[[RunOptions], Evaluation]:
-        """Check an agent, and return a function that evaluates it."""
+    def prepare(entrant: Entrant) -> Evaluation | Conditions:
+        agent, name = entrant
         if isinstance(agent, Evaluation):
-            return lambda _: agent
+            return agent
         own_value = value if is_built_in_search(agent) else None
         own_wrapper = wrapper if _is_user_agent(agent) or not has_user_agents else None
         spec = find_agent(
@@ -132,33 +138,41 @@ def compare_agents(
             trust=trust,
             check_model=check_model,
         )
-        spec = dataclasses.replace(spec, name=name or spec.name)
+        if name and source_of(agent) is not Source.RUN:  # A run's label changes when its sweep grows.
+            spec = dataclasses.replace(spec, name=name)
         options = dict(env_options or {})
         if own_wrapper is not wrapper and "observation" in spec.needs:
             # The requested observation is meant for the wrapped agents, and this agent needs its own.
             options.pop("observation", None)
             options.pop("menu_size", None)
-        conditions = conditions_for(spec, rules, options, max_episode_steps, own_wrapper)
-        return partial(run_agent, conditions, chosen, seed)
+        return conditions_for(spec, rules, options, max_episode_steps, own_wrapper)
 
     # Check every agent before the first one plays, so that errors are reported early.
-    plays = [(name, prepare(name, agent)) for name, agent in named]
-    run = RunOptions(workers, ray, progress)
-    if adjust_for_luck:
-        analyses = [(name, _play_and_analyse(play, run)) for name, play in plays]
-        rows = [(name or analysis.evaluation.name, analysis) for name, analysis in analyses]
-        return AdjustedComparison(rows, runs, groups)
-    played = [(name, play(run)) for name, play in plays]
-    return Comparison([(name or result.name, result) for name, result in played], runs, groups)
-
-
-def _with_names(agents: Sequence[Any] | Mapping[str, Any]) -> list[tuple[str | None, Any]]:
-    """Pair each agent with the name that the user gave it, or with None."""
-    if isinstance(agents, str | os.PathLike) or not agents:
-        raise InputError("give a list of agents or results to compare")
-    if isinstance(agents, Mapping):
-        return [(str(name), agent) for name, agent in agents.items()]
-    return [(None, agent) for agent in agents]
+    prepared = list(map(prepare, entrants))
+    specs = [item.spec for item in prepared if isinstance(item, Conditions)]
+    if nodes is not None and not any("nodes" in spec.details for spec in specs):
+        raise InputError("nodes is a budget for search agents, and no agent that is to play searches")
+    if out is not None and Path(out).is_file():
+        raise InputError(f"{out} is a file; give a folder to keep the games in")
+    options = RunOptions(workers, ray, progress, check_agent=check_flag("check_agent", check_agent))
+    evaluations: dict[str, Evaluation] = {}
+    analyses = {}
+    with TemporaryDirectory() if adjust_for_luck and out is None else nullcontext(out) as folder:
+        kept = KeptGames(Path(folder), chosen, seed) if folder else None
+        for (_, given_name), item in zip(entrants, prepared, strict=True):
+            if isinstance(item, Conditions):
+                item = kept.evaluate(item, options) if kept else run_agent(item, chosen, seed, options)
+                item.name = given_name or item.name
+            name = unique_name(given_name or item.name, evaluations)
+            evaluations[name] = item
+            if adjust_for_luck and (path := played_games(item).path):
+                analyses[name] = analyse_results(path, workers=workers, ray=ray, progress=progress)
+                analyses[name].evaluation = item
+    names = iter(evaluations)
+    members = [(group, list(islice(names, len(group.members)))) for group in groups]
+    seed_groups = [(group.name, own) for group, own in members if group.is_seed_group]
+    run_of = {name: run for name, run in zip(evaluations, runs, strict=True) if run}
+    return Comparison(evaluations, run_of, seed_groups, analyses)
 
 
 def _check_has_moves(name: str, result: Evaluation) -> None:
@@ -168,16 +182,6 @@ def _check_has_moves(name: str, result: Evaluation) -> None:
     stored = played_games(load_results(played.path))
     if (stored.header.to_dict(), stored.packed) != (played.header.to_dict(), played.packed):
         raise InputError(f"{played.path} no longer holds the games of {name}")
-
-
-def _play_and_analyse(play: Callable[[RunOptions], Evaluation], run: RunOptions) -> Analysis:
-    with TemporaryDirectory() as folder:
-        result = play(run._replace(out=Path(folder, "games.jsonl.gz")))
-        path = played_games(result).path
-        assert path is not None
-        analysis = analyse_results(path, workers=run.workers, ray=run.ray, progress=run.progress)
-    analysis.evaluation.seconds = result.seconds
-    return analysis
 
 
 def _deals_of(result: Evaluation) -> Deals:

@@ -8,11 +8,11 @@ import numpy as np
 from solitaire_env.engine.rules import describe_rules
 from solitaire_env.features.measures import Floats
 
-from ..evaluation.statistics import Interval, format_interval
-from ..evaluation.summary import Evaluation, played_games
-from ..storage.deal_list import Deal
+from ..results.adjustment import adjust, is_far_from_zero, luck_interval
+from ..results.statistics import Interval, Numbers, format_interval, mean_interval
+from ..results.summary import Evaluation, played_games
+from ..storage.deals import Deal
 from ..terminal import format_table, printable
-from .adjustment import Numbers, adjust, is_far_from_zero, luck_interval, mean_interval
 
 _GAMES_LISTED = 10
 

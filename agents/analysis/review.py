@@ -10,8 +10,7 @@ from solitaire_env import Game, Move, Simulator
 from solitaire_env.engine.checks import InputError
 from solitaire_env.engine.rules import describe_rules
 
-from ..evaluation.games import UNFINISHED, new_game
-from ..evaluation.replay import check_results, find_game
+from ..results.replay import UNFINISHED, check_results, find_game, new_game
 from ..search.boards import rows_left
 from ..storage.files import StrPath, write_atomically
 from ..storage.results import read_results

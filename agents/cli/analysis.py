@@ -14,7 +14,7 @@ from ..analysis.page.render import locked_page
 from ..analysis.review import review_game
 from ..storage.files import write_atomically
 from . import options as o
-from .counts import COUNT
+from .options import COUNT
 from .recordings import ResultFile
 
 _SAMPLES_HELP = (

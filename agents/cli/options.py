@@ -6,22 +6,23 @@ import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 
 from solitaire_env import VARIANTS, EnvOptions, Rules
 from solitaire_env.core.options import MAX_EPISODE_STEPS, resolve_options
 from solitaire_env.engine.checks import InputError
 
-from ..storage.decks import parse_deal_numbers, read_deal_numbers
+from ..storage.deals import parse_deal_numbers, read_deal_numbers
 from ..storage.files import check_format, read_toml
 from ..terminal import printable
-from .counts import COUNT, parse_count
 
 RULES_FORMAT = "solitaire-rules/1"
 OBSERVATIONS = "'board', 'onehot', 'menu' or 'features'"
+_SCIENTIFIC = re.compile(r"\d+(\.\d*)?e\+?\d{1,2}", re.IGNORECASE)
 _FLAGS = {
     "allow_test_deals=True": "--allow-test-deals",
     "batched=False": "--one-game",
@@ -32,6 +33,21 @@ _FLAGS = {
     **{name: f"--{name}" for name in ("config", "out", "seeds", "wrap")},
 }
 """The flags for the arguments that error messages name."""
+
+
+def parse_count(text: str) -> int:
+    """Parse `2000000`, `2_000_000` or `2e6`. `2.000` is rejected, because it may mean 2 or 2,000."""
+    text = str(text)  # Typer passes an option's default through the parser too.
+    if _SCIENTIFIC.fullmatch(text) and Decimal(text) == int(Decimal(text)):
+        return int(Decimal(text))
+    try:
+        return int(text)
+    except ValueError:
+        raise BadParameter(f"{text!r} is not a whole number, such as 2000000 or 2e6") from None
+
+
+COUNT: dict[str, Any] = {"parser": parse_count, "metavar": "COUNT"}
+"""The keywords that make a Typer option accept a count."""
 
 
 def _option(panel: str, text: str, *names: str, **keywords: Any) -> Any:

@@ -16,9 +16,9 @@ from solitaire_env.render.screen import terminal_frame
 
 from ..analysis.page.render import locked_page
 from ..analysis.review import Review, review_moves
-from ..evaluation.games import UNFINISHED, outcome_of
 from ..players.lookup import make_agent
 from ..players.search import SearchAgent
+from ..results.replay import UNFINISHED, outcome_of
 from ..storage.files import write_atomically
 from . import options as o
 

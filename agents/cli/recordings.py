@@ -14,8 +14,8 @@ from solitaire_env import Game, Move
 from solitaire_env.engine.checks import InputError
 from solitaire_env.render.screen import Screen, save_gif, terminal_frame
 
-from ..evaluation.export import export_results
-from ..evaluation.replay import check_results, replay_game
+from ..results.export import export_results
+from ..results.replay import check_results, replay_game
 from ..storage.files import locked_output, replacing
 from ..terminal import printable
 from . import options as o

@@ -19,9 +19,13 @@ from ..extras import require_extra
 from ..players.sources import Source, source_of
 from ..storage.files import locked_output
 from . import options as o
-from .counts import COUNT
+from .options import COUNT
 
 _AGENTS = "random, greedy, ppo, search, a run's folder, an SB3 .zip or module:name"
+
+CheckAgent = Annotated[
+    bool, Option(help="Check that the agent repeats some of its stored moves.", rich_help_panel="Output")
+]
 
 
 @o.sharing(o.DealFlags, o.AgentFlags, o.WorkerFlags, o.ResultFlags)
@@ -42,12 +46,7 @@ def evaluate(
             rich_help_panel="Agent",
         ),
     ] = None,
-    check_agent: Annotated[
-        bool,
-        Option(
-            help="When resuming, check that the agent repeats some stored moves.", rich_help_panel="Output"
-        ),
-    ] = True,
+    check_agent: CheckAgent = True,
     as_json: o.Json = False,
     **flags: Any,
 ) -> None:
@@ -89,7 +88,7 @@ def compare(
         list[str],
         Argument(
             metavar="[VARIANT] AGENT...",
-            help=f"Result files, folders of seeds, or agents: {_AGENTS}. NAME=AGENT names an agent, and "
+            help=f"Result files, folders of seeds or of a sweep, or agents: {_AGENTS}. NAME=AGENT names an agent, and "
             "NAME=A,B,C or NAME='results/*.jsonl' makes a seed group.",
         ),
     ],
@@ -104,7 +103,13 @@ def compare(
     plot: Annotated[
         Path | None, Option(help="Save a plot to this image file.", rich_help_panel="Output")
     ] = None,
-    overwrite: o.Overwrite = False,
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Replace the plot.", rich_help_panel="Output")
+    ] = False,
+    out: Annotated[
+        Path | None, Option(help="Keep the games in this folder, and reuse them.", rich_help_panel="Output")
+    ] = None,
+    check_agent: CheckAgent = True,
     **flags: Any,
 ) -> None:
     """Compare agents or result files on the same deals, each against the first."""
@@ -121,7 +126,13 @@ def compare(
     with locked_output(plot, overwrite) if plot else nullcontext():
         with o.resumable(), redirect_stdout(sys.stderr):
             result = compare_agents(
-                chosen, named, adjust_for_luck=adjust_for_luck, progress=True, **o.agent_keywords(**flags)
+                chosen,
+                named,
+                adjust_for_luck=adjust_for_luck,
+                out=out,
+                check_agent=check_agent,
+                progress=True,
+                **o.agent_keywords(**flags),
             )
         o.report(result.to_markdown() if markdown else result, as_json)
         if plot:

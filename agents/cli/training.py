@@ -11,7 +11,7 @@ from ..storage.config import parse_override
 from ..terminal import printable
 from ..training.api import train_agent
 from . import options as o
-from .counts import COUNT
+from .options import COUNT
 
 
 @o.sharing(o.WorkerFlags)

@@ -1,1 +1,1 @@
-"""Evaluating agents, and checking, comparing and exporting the results."""
+"""Deals in, a result file out: playing an agent or the solver, on any number of workers."""

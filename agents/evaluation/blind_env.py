@@ -21,8 +21,9 @@ from solitaire_env.planning.states import load_states
 from solitaire_env.spaces import refusal
 
 from ..players.agent import AgentError
+from ..results.replay import outcome_of
 from ..storage.results import RESIGNED, EnvConfig
-from .games import agent_seed, outcome_of
+from .games import agent_seed
 
 _MAX_RESETS = 1000
 

@@ -1,6 +1,7 @@
-"""Choosing the env options and the wrappers that an agent is evaluated with."""
+"""Choosing the name, the env options and the wrappers that an agent is evaluated with."""
 
 import dataclasses
+import json
 from collections.abc import Callable, Mapping
 from contextlib import closing
 from typing import Any, NamedTuple
@@ -16,10 +17,14 @@ from solitaire_env.spaces import spaces_for
 from ..players.agent import AgentError
 from ..players.lookup import AgentSpec
 from ..players.model_envs import ModelInterface, option_choices
+from ..storage.config import plain_value
 from ..storage.lines import MAX_STEP_LIMIT
-from ..storage.results import HELD_TO_MASK, TEXT_OPTIONS, WRAPPERS, EnvConfig
+from ..storage.results import HELD_TO_MASK, TEXT_OPTIONS, USER_DETAILS, WRAPPERS, EnvConfig
 from .blind_env import RefusedActionError
 from .wrapped_games import Env, WrappedGame, Wrapping
+
+MAX_NAME = 200
+MAX_DETAILS = 100_000  # characters of JSON
 
 
 class Conditions(NamedTuple):
@@ -28,6 +33,26 @@ class Conditions(NamedTuple):
     spec: AgentSpec
     env: EnvConfig
     wrapping: Wrapping | None = None
+
+
+def labelled(spec: AgentSpec, name: str | None, details: Mapping[str, Any] | None) -> AgentSpec:
+    """Return the spec with the user's name and details, which have a key of their own among the spec's."""
+    if name is not None:
+        if not isinstance(name, str) or not name.strip() or len(name) > MAX_NAME:
+            raise InputError(f"name must be text of 1 to {MAX_NAME} characters, not {name!r:.{MAX_NAME}}")
+        spec = dataclasses.replace(spec, name=str(name))
+    if not isinstance(details, Mapping | None):
+        raise InputError(f"details must be a dict, not a {type(details).__name__}")
+    if not details:
+        return spec
+    try:
+        text = json.dumps(plain_value(details), allow_nan=False)
+    except (TypeError, ValueError, RecursionError) as error:
+        raise InputError(f"details must be storable as JSON: {error}") from None
+    if len(text) > MAX_DETAILS:
+        raise InputError(f"details are longer than the limit of {MAX_DETAILS:,} characters of JSON")
+    # They are read back from JSON, so that they equal the stored details when a file is resumed.
+    return dataclasses.replace(spec, details=spec.details | {USER_DETAILS: json.loads(text)})
 
 
 def conditions_for(

@@ -1,29 +1,33 @@
 """`evaluate_agent` and `solve_deals`."""
 
 import dataclasses
+import json
+import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import Any
 
-from solitaire_env import EnvOptions, Rules
+from solitaire_env import EnvOptions, Rules, __version__
 from solitaire_env.core.options import MAX_EPISODE_STEPS, resolve_options
 from solitaire_env.engine.checks import InputError, check_flag, check_integer
 
 from ..players.agent import reporting_agent_errors
 from ..players.importing import find_callable
 from ..players.lookup import find_agent
+from ..results.replay import new_game
+from ..results.summary import Evaluation, load_results, played_games
 from ..search.solver import Solver, check_limits
-from ..storage.deal_list import Deal
-from ..storage.decks import DeckSource
-from ..storage.files import StrPath
+from ..storage.deals import Deal, Deals, DeckSource
+from ..storage.files import StrPath, digest_of
 from ..storage.results import EnvConfig, GameRecord, Header
-from .conditions import Conditions, conditions_for
-from .deals import DealChoice, Deals, choose_deals
+from .conditions import Conditions, conditions_for, labelled
+from .deals import DealChoice, choose_deals, fingerprint
 from .game_task import run_games
-from .games import finish_games, new_game
-from .labels import labelled
+from .games import finish_games
 from .runner import RunOptions
-from .summary import Evaluation
 from .wrapped_games import finish_wrapped_games
 
 MAX_BATCH_SIZE = 100_000
@@ -188,6 +192,35 @@ def run_agent(conditions: Conditions, deals: Deals, seed: int, run: RunOptions) 
     spec = conditions.spec
     header = _header(conditions.env, spec.name, spec.details | {"seed": seed}, deals)
     return run_games(header, deals, partial(_play, conditions, seed), spec.batch_size, run)
+
+
+class KeptGames:
+    """A folder of result files, each named by a hash of all that decides its games."""
+
+    def __init__(self, folder: Path, deals: Deals, seed: int) -> None:
+        self._folder = folder
+        self._deals = deals
+        self._seed = check_integer("seed", seed, 0)
+        self._uses: Counter[str] = Counter()
+
+    def evaluate(self, conditions: Conditions, run: RunOptions) -> Evaluation:
+        """Evaluate an agent, playing only the games that its file lacks."""
+        spec = conditions.spec
+        header = _header(conditions.env, spec.name, spec.details, self._deals).to_dict()
+        identity = json.dumps([header, self._seed, fingerprint(self._deals), __version__], sort_keys=True)
+        self._uses[identity] += (
+            1  # Two functions may have the same name, and nothing else to tell them apart.
+        )
+        digest = digest_of([f"{identity}{self._uses[identity]}".encode()])
+        label = re.sub(r"[^A-Za-z0-9=.-]+", "_", spec.name)[-60:].strip("._-")
+        out = self._folder / f"{label}-{digest}.jsonl.gz".lstrip("-")
+        if not (spec.is_user_code or conditions.wrapping):  # The hash alone shows that the agent is the same.
+            with suppress(FileNotFoundError, InputError):
+                if (stored := load_results(out)).deals == len(self._deals) and not played_games(
+                    stored
+                ).selection.fault:
+                    return stored
+        return run_agent(conditions, self._deals, self._seed, run._replace(out=out, resume=True))
 
 
 def _header(env: EnvConfig, agent: str | None, details: dict[str, Any], deals: Deals) -> Header:

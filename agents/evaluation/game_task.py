@@ -12,16 +12,15 @@ from typing import Any, Protocol
 from solitaire_env import Move
 from solitaire_env.engine.checks import InputError
 
-from ..storage.deal_list import Deal
+from ..results.replay import UNFINISHED
+from ..results.summary import Evaluation, PlayedGames
+from ..storage.deals import Deal, Deals
 from ..storage.journal import Line
 from ..storage.lines import IncompleteFileError
 from ..storage.results import UNCHECKED, GameRecord, Header, game_line, header_line, read_results
 from ..storage.runs import TRAINING_DETAILS
 from ..storage.upgrade import details_not_recorded
-from .deals import Deals
-from .games import UNFINISHED
 from .runner import RunOptions, Task, run_task
-from .summary import Evaluation, PlayedGames
 
 _CHECKED_GAMES = 4
 _CHECKED_MOVES = 32

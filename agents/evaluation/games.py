@@ -16,24 +16,10 @@ from solitaire_env.spaces import refusal
 
 from ..players.agent import Agent, reporting_agent_errors
 from ..players.planning import PlanningAgent
-from ..storage.deal_list import Deal
+from ..results.replay import UNFINISHED, new_game, outcome_of
+from ..storage.deals import Deal, name_deal
 from ..storage.results import EnvConfig, GameRecord
 from .actions import illegal_action, integer_actions
-
-UNFINISHED = "unfinished"
-"""The outcome of a game that was stopped before its end. It is never stored."""
-
-
-def new_game(rules: Rules, deal: Deal | Game) -> Game:
-    if isinstance(deal, Game):
-        return deal.copy()
-    return Game(rules, deal=deal) if isinstance(deal, int) else Game(rules, deck=deal)
-
-
-def name_deal(deal: Deal | Game) -> str:
-    if isinstance(deal, Game):
-        return "a given position"
-    return f"deal {deal}" if isinstance(deal, int) else f"the deck that begins {deal[:23]}"
 
 
 def recorded_deal(deal: Deal | Game) -> Deal:
@@ -44,15 +30,6 @@ def agent_seed(seed: int, observation: NDArray[Any]) -> int:
     """Derive a game's seed from its first observation, so that the seed reveals no hidden information."""
     data = f"{seed}:".encode() + observation.tobytes()
     return int.from_bytes(hashlib.blake2b(data, digest_size=8).digest())
-
-
-def outcome_of(game: Game, terminated: bool) -> str:
-    """Return the outcome of a game whose episode has ended, as result files name it."""
-    if not terminated:
-        return "truncated"
-    if game.won:
-        return "won"
-    return "stalled" if game.legal_moves() else "lost"
 
 
 def play_games(env: EnvConfig, agent: Agent, deals: Sequence[Deal], seed: int = 0) -> list[GameRecord]:

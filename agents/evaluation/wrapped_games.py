@@ -12,11 +12,12 @@ from solitaire_env import Game, States, TextInterface
 from ..players.agent import Agent, AgentError, reporting_agent_errors
 from ..players.batches import stack
 from ..players.planning import PlanningAgent
-from ..storage.deal_list import Deal
+from ..results.replay import UNFINISHED, new_game
+from ..storage.deals import Deal, name_deal
 from ..storage.results import REPLY_COUNTS, RESIGNED, EnvConfig, GameRecord
 from .actions import illegal_action, wrapper_actions
 from .blind_env import BlindEnv, Phase, Recording, RefusedActionError
-from .games import UNFINISHED, name_deal, new_game, recorded_deal
+from .games import recorded_deal
 
 Env = gym.Env[Any, Any]
 

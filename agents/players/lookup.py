@@ -20,13 +20,12 @@ from ..storage.runs import training_details
 from ..storage.weights import Weights, find_weights, shipped_weights
 from .agent import Agent
 from .baselines import GreedyAgent, RandomAgent
-from .functions import FunctionAgent
 from .importing import ImportName, find_callable
 from .model_envs import ModelInterface, vec_wrappers_of
-from .models import ModelAgent, load_model, scoring_layer, takes_masks, weights_digest
+from .models import FunctionAgent, ModelAgent, load_model, scoring_layer, takes_masks, weights_digest
 from .networks import policy_agent
 from .search import SearchAgent
-from .sources import BUILT_IN, Source, source_of
+from .sources import BUILT_IN, Source, runs_under, source_of
 from .training_wrappers import check_normaliser, check_trained_unwrapped
 
 _SEARCH_BATCH_SIZE = 5
@@ -128,6 +127,8 @@ def find_agent(
         spec = from_model(name, load_model(path, trust))
         details = {"weights": digest_of([path.read_bytes()])} | training_details(path)
         return replace(spec, details=spec.details | details)
+    if source is Source.RUNS:
+        raise InputError(f"{name} holds several runs; name one of them, such as {runs_under(path)[0]}")
     if source is not Source.UNKNOWN:
         spec = _from_weights(name, find_weights(path, rules), rules, nodes)
         return replace(spec, details=spec.details | training_details(path))

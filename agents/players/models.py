@@ -1,8 +1,8 @@
-"""Users' SB3 models as agents."""
+"""Users' models as agents: a plain function, or an SB3 model."""
 
 import copy
 import inspect
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
@@ -19,11 +19,31 @@ from ..extras import require_extra
 from ..storage.files import digest_of
 from ..storage.zips import UntrustedError, read_model_zip
 from .agent import Agent, AgentError, Games, Masks, Observations
-from .batches import as_arrays
+from .batches import as_arrays, unstack, without_empty_state
 from .vec_wrappers import VecWrapper
 
 _SCORING_LAYERS = ("action_net", "q_net", "quantile_net")
 """The names of the module that scores the actions in an actor-critic policy, in DQN and in QR-DQN."""
+
+
+class FunctionAgent(Agent):
+    """Calls a user's function: once for the whole batch if `batched`, and otherwise once for each game."""
+
+    def __init__(
+        self, rules: Rules, options: EnvOptions, function: Callable[..., Any], batched: bool
+    ) -> None:
+        super().__init__(rules, options)
+        self._function = function
+        self._batched = batched
+
+    def act(self, observations: Observations, masks: Masks, games: Games) -> ArrayLike:
+        actions: ArrayLike
+        if self._batched:
+            actions = self._function(observations, masks)
+        else:
+            results = map(self._function, unstack(observations), masks)
+            actions = [without_empty_state(result) for result in results]
+        return actions
 
 
 class ModelAgent(Agent):

@@ -1,14 +1,16 @@
 """Classifying a user's `agent` argument. Every function and command that takes an agent uses this module."""
 
 import os
+import re
 from enum import Enum, auto
 from pathlib import Path
 from typing import Any
 
-from ..storage.runs import is_run, runs_in
+from ..storage.runs import is_run
 from .importing import is_import_name
 
 BUILT_IN = ("random", "greedy", "ppo", "search")
+_SWEEP_DEPTH = 5
 
 
 class Source(Enum):
@@ -20,8 +22,8 @@ class Source(Enum):
     IMPORT_NAME = auto()
     MODEL_ZIP = auto()
     RUN = auto()
-    SEEDS = auto()
-    """A folder with a run for each seed."""
+    RUNS = auto()
+    """A folder with runs in it: one for each seed, or those of a sweep."""
     WEIGHTS = auto()
     """A `.safetensors` file, or any other folder."""
     OTHER_FILE = auto()
@@ -52,4 +54,13 @@ def source_of(agent: Any) -> Source:
         return by_suffix.get(path.suffix.lower(), Source.OTHER_FILE)
     if is_run(path):
         return Source.RUN
-    return Source.SEEDS if runs_in(path) else Source.WEIGHTS
+    return Source.RUNS if runs_under(path) else Source.WEIGHTS
+
+
+def runs_under(folder: Path, depth: int = _SWEEP_DEPTH) -> list[Path]:
+    """The runs in a folder and its subfolders, except hidden ones. `seed-2` comes before `seed-10`."""
+    if is_run(folder):
+        return [folder]
+    inner = [path for path in folder.glob("[!.]*") if depth and path.is_dir()]
+    inner.sort(key=lambda path: re.sub(r"(?<![\d.])\d+", lambda number: number[0].zfill(20), path.name))
+    return [run for path in inner for run in runs_under(path, depth - 1)]

@@ -8,7 +8,6 @@ from importlib.resources.abc import Traversable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-import numpy as np
 import pydantic
 from pydantic import Field, PositiveInt
 
@@ -140,7 +139,9 @@ def load_config(source: StrPath | None, default: str, overrides: Mapping[str, An
     changes: dict[str, Any] = {}
     for key, value in overrides.items():
         section, dot, name = key.partition(".")
-        changes |= _merge({section: changes.get(section)}, {section: _plain({name: value} if dot else value)})
+        changes |= _merge(
+            {section: changes.get(section)}, {section: plain_value({name: value} if dot else value)}
+        )
     settings = _read(source or default, default, on_cuda=False)
     if str(changes.get("device", settings.get("device"))).startswith("cuda"):
         settings = _read(source or default, default, on_cuda=True)
@@ -159,13 +160,13 @@ def parse_override(text: str) -> tuple[str, Any]:
         return key.strip(), value.strip()
 
 
-def _plain(value: Any) -> Any:
-    """Convert paths and NumPy values to the types that TOML has."""
+def plain_value(value: Any) -> Any:
+    """Convert paths and any library's arrays to the types that TOML and JSON have."""
     if isinstance(value, Mapping):
-        return {key: _plain(item) for key, item in value.items()}
+        return {key: plain_value(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    if isinstance(value, np.ndarray | np.generic):
+        return [plain_value(item) for item in value]
+    if hasattr(value, "tolist"):
         return value.tolist()
     if isinstance(value, os.PathLike):
         path = os.fspath(value)

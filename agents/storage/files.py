@@ -158,7 +158,7 @@ def locked_output(
         raise InputError(f"{path} is not a file; give the name of the file to write")
     if source and path.exists() and path.samefile(source):
         raise InputError(f"{path} is the input; give another name to write")
-    with locked(path) if resume is None else locked_resumable(path):
+    with locked_resumable(path) if resume is False else locked(path), naming_in_errors(path):
         if path.exists() and not (overwrite or resume):
             choices = "`overwrite=True`" if resume is None else "`resume=True`, `overwrite=True`"
             raise FileExistsError(f"{path} exists; use {choices} or another name")

@@ -15,8 +15,7 @@ from solitaire_env.engine.deals import check_deal
 from solitaire_env.unpickling import Restorable
 
 from ..extras import versions
-from .deal_list import Deal
-from .decks import normalise_deck
+from .deals import Deal, normalise_deck
 from .files import check_format, checking
 from .journal import Line
 from .lines import MAX_STEP_LIMIT, read_objects

@@ -68,6 +68,11 @@ def details_not_recorded(stored: dict[str, Any], current: dict[str, Any]) -> lis
     return [*keys, "weights"] if stored.get("weights") == "e3b0c44298fc1c14" else keys
 
 
+def upgrade_comparison(state: dict[str, Any]) -> dict[str, Any]:
+    """Add the attributes that a pickled `Comparison` of 1.x may lack."""
+    return {"_given_groups": (), "analyses": {}} | state
+
+
 def upgrade_evaluation(state: dict[str, Any], played_games: Callable[..., Any]) -> dict[str, Any]:
     """Convert the attributes of a pickled `Evaluation` of 1.x, which held its games' figures itself."""
     if "_header" not in state:

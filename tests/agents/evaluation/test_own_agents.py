@@ -119,7 +119,7 @@ def test_user_details_cannot_override_the_evaluations_own():
         ({"name": 3}, "name must be text"),
         ({"name": "x" * 201}, "1 to 200 characters"),
         ({"details": ["a"]}, "must be a dict"),
-        ({"details": {"model": object()}}, "is not text, a number"),
+        ({"details": {"model": object()}}, "is not JSON serializable"),
         ({"details": {"loss": np.nan}}, "storable as JSON"),
         ({"details": {"notes": "x" * 100_000}}, "limit of 100,000"),
     ],

@@ -5,7 +5,7 @@ import tracemalloc
 
 import pytest
 
-from solitaire_agents.storage.deal_list import DealList
+from solitaire_agents.storage.deals import DealList
 
 
 @pytest.mark.parametrize(("deal", "size"), [(2**63 - 1, 8), ("AC 2D " * 51 + "TH KS", 112)])

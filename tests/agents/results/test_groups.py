@@ -12,7 +12,7 @@ from scipy import stats
 from support import TINY, read_lines
 
 from solitaire_agents import compare_agents, evaluate_agent, train_agent
-from solitaire_agents.evaluation.statistics import group_difference, group_interval, wilson
+from solitaire_agents.results.statistics import group_difference, group_interval, wilson
 from solitaire_env import Rules
 
 SHORT = Rules.of("titan", ranks=6)
@@ -77,7 +77,7 @@ def test_a_list_is_a_group_in_the_table_the_json_and_the_plot(seeds):
     assert f"mi|ne {row}" in " ".join(str(comparison).split())
     assert r"| mi\|ne | 3 |" in comparison.to_markdown()
     [axes] = comparison.plot().axes
-    assert [label.get_text() for label in axes.get_yticklabels()] == ["base", "mi|ne", *group["agents"]]
+    assert [label.get_text() for label in axes.get_yticklabels()] == ["base", "mi|ne"]]
     assert tuple(axes.lines[2].get_xdata()) == group["ci95"]
 
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from solitaire_agents.analysis.adjustment import adjust, adjusted_difference, is_far_from_zero
-from solitaire_agents.evaluation.statistics import wilson
+from solitaire_agents.results.adjustment import adjust, adjusted_difference, is_far_from_zero
+from solitaire_agents.results.statistics import wilson
 
 
 def population(strength):

@@ -6,23 +6,14 @@ A group is either a list that the user gave, or the training runs that have the 
 import os
 import re
 from collections import defaultdict
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from itertools import combinations
-from pathlib import Path
-from typing import Any
 
-from solitaire_env.engine.checks import InputError
-
-from ..players.sources import Source, source_of
 from ..storage.results import WRAPPERS
-from ..storage.runs import runs_in
-from .summary import Evaluation, load_results, played_games
+from .summary import Evaluation, played_games
 
 Group = tuple[str | None, list[str]]
 """The name that the user gave to a group, if any, and the names of its agents."""
-ListedGroup = tuple[str | None, slice]
-"""A group that the user gave as a list: its name, if any, and its agents' indices in the comparison."""
-_Named = tuple[str | None, Any]
 
 
 def unique_name(name: str, taken: Container[str]) -> str:
@@ -30,50 +21,6 @@ def unique_name(name: str, taken: Container[str]) -> str:
     while name in taken:
         name += "'"
     return name
-
-
-def gather_agents(given: Iterable[_Named]) -> tuple[list[_Named], list[ListedGroup]]:
-    """Flatten the agents and results into one list. Also return each seed group's slice of it."""
-    named: list[_Named] = []
-    groups = []
-    for name, agent in given:
-        if not isinstance(agent, list | tuple):
-            named += _expand(name, agent)
-            continue
-        if not agent or any(isinstance(member, list | tuple) for member in agent):
-            raise InputError(f"{name or 'a seed group'} must be a flat list of one or more agents or results")
-        seeds = [seed for member in agent for seed in _expand(None, member)]
-        groups.append((name, slice(len(named), len(named) + len(seeds))))
-        named += _name_seeds(name, seeds) if name else seeds
-    return named, groups
-
-
-def _name_seeds(group: str, seeds: Sequence[_Named]) -> list[_Named]:
-    """Name each member `group/label`.
-
-    The label is the member's path or name. If any of those is missing or repeated, the labels are indices.
-    """
-    labels = [name or _own_name(agent) for name, agent in seeds]
-    if not all(labels) or len(set(labels)) < len(labels):
-        labels = list(map(str, range(len(labels))))
-    names = [f"{group}/{label}" for label in labels] if len(seeds) > 1 else [group]
-    return [(name, agent) for name, (_, agent) in zip(names, seeds, strict=True)]
-
-
-def _own_name(agent: Any) -> str:
-    if isinstance(agent, Evaluation):
-        return agent.name
-    return str(agent) if isinstance(agent, str | os.PathLike) else ""
-
-
-def _expand(name: str | None, agent: Any) -> list[_Named]:
-    """Load a result file, or list the runs in a folder of seeds. Any other agent is returned unchanged."""
-    source = source_of(agent)
-    if source is Source.OTHER_FILE:
-        return [(name or str(agent), load_results(agent))]
-    if source is Source.SEEDS:
-        return [(f"{name}/{run.name}" if name else None, run) for run in runs_in(Path(agent))]
-    return [(name, agent)]
 
 
 def find_methods(results: Mapping[str, Evaluation], given: Sequence[Group]) -> dict[str, list[str]]:

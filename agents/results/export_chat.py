@@ -10,9 +10,9 @@ import gymnasium as gym
 from solitaire_env import IllegalMoveError, Move
 from solitaire_env.engine.checks import check_choice
 
+from ..storage.deals import name_deal
 from ..storage.journal import Line, write_lines
 from ..storage.results import EnvConfig, GameRecord, Header
-from .games import name_deal
 from .replay import moves_of
 
 # The variant in this id does not matter, because every rule is passed as a keyword.

@@ -6,9 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..evaluation.statistics import Interval, wilson
-
-Numbers = NDArray[np.float64]
+from .statistics import Interval, Numbers, mean_interval, sum_of_squares, t_quantile, wilson
 
 _MIN_GAMES = 20
 _MAX_COEFFICIENT = 1.5
@@ -41,11 +39,11 @@ def adjust(won: NDArray[np.bool_], luck: Numbers) -> Adjustment:
     results = won - coefficients * luck
     if not coefficients.any():
         return Adjustment(results, 0.0, float(won.mean()), wilson(int(won.sum()), len(won)), 1.0)
-    plain = _sum_of_squares(won.astype(np.float64))
-    adjusted = _sum_of_squares(results)
+    plain = sum_of_squares(won.astype(np.float64))
+    adjusted = sum_of_squares(results)
     effective_games = len(won) * (plain + _EXTRA_SQUARE) / (adjusted + _EXTRA_SQUARE)
     rate = float(results.mean().clip(0, 1))
-    interval = _score_interval(rate, effective_games, _t_quantile(len(won)))
+    interval = wilson(rate * effective_games, effective_games, t_quantile(len(won)))
     return Adjustment(results, float(coefficients.mean()), rate, interval, plain / adjusted)
 
 
@@ -61,18 +59,9 @@ def luck_interval(luck: Numbers) -> Interval | None:
     return mean_interval(luck, _EXTRA_SQUARE)
 
 
-def mean_interval(values: Numbers, extra_square: float = 0) -> Interval | None:
-    """Return Student's 95% interval for a mean, or None if there are fewer than two values."""
-    count = len(values)
-    if count < 2:
-        return None
-    margin = _t_quantile(count) * sqrt((_sum_of_squares(values) + extra_square) / (count * (count - 1)))
-    return float(values.mean()) - margin, float(values.mean()) + margin
-
-
 def is_far_from_zero(luck: Numbers) -> bool:
     """Whether the mean luck is further from zero than chance explains."""
-    return bool(abs(luck.sum()) > _TEST_STANDARD_ERRORS * sqrt(_sum_of_squares(luck) + _TEST_EXTRA_SQUARES))
+    return bool(abs(luck.sum()) > _TEST_STANDARD_ERRORS * sqrt(sum_of_squares(luck) + _TEST_EXTRA_SQUARES))
 
 
 def _cross_fitted_coefficients(won: NDArray[np.bool_], luck: Numbers) -> Numbers:
@@ -93,21 +82,3 @@ def _cross_fitted_coefficients(won: NDArray[np.bool_], luck: Numbers) -> Numbers
     can_fit = (np.minimum(wins, others - wins) > 0) & (variance > 1e-9)
     np.divide(covariance, variance, out=coefficients, where=can_fit)
     return coefficients.clip(0, _MAX_COEFFICIENT)
-
-
-def _score_interval(rate: float, games: float, quantile: float) -> Interval:
-    """Return Wilson's interval for a fractional number of games, which SciPy does not accept."""
-    weight = quantile**2 / games
-    centre = (rate + weight / 2) / (1 + weight)
-    margin = sqrt(weight * rate * (1 - rate) + weight**2 / 4) / (1 + weight)
-    return max(min(centre - margin, rate), 0.0), min(max(centre + margin, rate), 1.0)
-
-
-def _sum_of_squares(values: Numbers) -> float:
-    return float(((values - values.mean()) ** 2).sum())
-
-
-def _t_quantile(games: int) -> float:
-    from scipy.special import stdtrit
-
-    return float(stdtrit(games - 1, 0.975))

@@ -10,7 +10,7 @@ from model import deck_of
 from support import DATA, TITAN_TEXT, listed_moves, read_lines, write_lines
 
 from solitaire_agents import evaluate_agent, export_results, replay_game, solve_deals
-from solitaire_agents.evaluation import export_chat
+from solitaire_agents.results import export_chat
 from solitaire_env import Rules
 
 SHORT = Rules.of("imperial-guards", ranks=6)

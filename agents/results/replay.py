@@ -6,18 +6,20 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from solitaire_env import Game, IllegalMoveError, Move, SolitaireEnv
+from solitaire_env import Game, IllegalMoveError, Move, Rules, SolitaireEnv
 from solitaire_env.core.options import step_limit
 from solitaire_env.engine.checks import InputError
 
+from ..storage.deals import Deal, name_deal
 from ..storage.files import StrPath
 from ..storage.results import RESIGNED, EnvConfig, GameRecord, Header, read_results
-from .games import UNFINISHED, name_deal, new_game, outcome_of
 from .summary import Evaluation, played_games, summarise
 
+UNFINISHED = "unfinished"
+"""The outcome of a game that was stopped before its end. It is never stored."""
 _FAULTS_SHOWN = 20
 
-Step = tuple[int, Any, float, bool, dict[str, Any]]
+ReplayedStep = tuple[int, Any, float, bool, dict[str, Any]]
 """The action (−1 at the reset), observation, reward, whether the game terminated, and info."""
 
 
@@ -41,6 +43,21 @@ class OffMenuError(IllegalMoveError):
     """A move is legal, but the menu does not list it."""
 
 
+def new_game(rules: Rules, deal: Deal | Game) -> Game:
+    if isinstance(deal, Game):
+        return deal.copy()
+    return Game(rules, deal=deal) if isinstance(deal, int) else Game(rules, deck=deal)
+
+
+def outcome_of(game: Game, terminated: bool) -> str:
+    """Return the outcome of a game whose episode has ended, as result files name it."""
+    if not terminated:
+        return "truncated"
+    if game.won:
+        return "won"
+    return "stalled" if game.legal_moves() else "lost"
+
+
 class Replayer:
     """Replays games in one env that has the options that they were played with."""
 
@@ -51,7 +68,7 @@ class Replayer:
         # A menu's actions change at every step, so they cannot be looked up in advance.
         self._actions = {} if self._menu_size else _actions_by_notation(self.env.moves)
 
-    def steps(self, record: GameRecord) -> Iterator[Step]:
+    def steps(self, record: GameRecord) -> Iterator[ReplayedStep]:
         """Replay a game. A move that the mask does not allow raises `IllegalMoveError`."""
         observation, info = self.env.reset(options=record.reset_options)
         terminated = False

@@ -16,12 +16,11 @@ from solitaire_env import Rules
 from solitaire_env.engine.checks import InputError
 from solitaire_env.engine.rules import describe_rules
 
-from ..storage.deal_list import DealList
+from ..storage.deals import DealList, Deals
 from ..storage.files import StrPath
 from ..storage.results import USER_DETAILS, GameRecord, Header, read_results
 from ..storage.upgrade import upgrade_evaluation
 from ..terminal import printable
-from .deals import Deals
 from .selection import Selection, examine, list_options, unusual_options
 from .statistics import Interval, format_interval, wilson
 

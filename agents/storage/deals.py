@@ -1,23 +1,28 @@
-"""Reading the deals that a user chooses, from a file of decks or a file of deal numbers."""
+"""Deals as numbers or decks: keeping a list of them, and reading one from a user's file."""
 
 import csv
 import os
 import re
+from array import array
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from solitaire_env import Card, Rules
+from solitaire_env import Card, Game, Rules
 from solitaire_env.engine.checks import InputError
 from solitaire_env.engine.deals import TALON, parse_deck
 from solitaire_env.engine.moves import COLUMNS
 
-from .deal_list import DealList  # Pickles of earlier releases look for this class in this module.
 from .files import StrPath, check_size, checking
 from .lines import read_lines
 
+Deal = int | str
+"""A deal number, or a deck written as its cards with spaces between them."""
+
+_CARDS = [rank + suit for suit in "CDHS" for rank in "A23456789TJQK"]
+_CODES = {card: code for code, card in enumerate(_CARDS)}
 MAX_DECK_FILE_BYTES = 2**31
 MAX_NUMBER_FILE_BYTES = 2**26
 MAX_LISTED_DEALS = 1_000_000
@@ -30,6 +35,47 @@ _GROUPED = re.compile(r"[1-9][0-9]{0,2}([ ,'’\xa0\u2009\u202f])[0-9]{3}(\1[0-9
 _HEADING = re.compile(r'(?:^|(?<=[\t;,]))[ "]*deals?[ "]*(?=[\t;,]|$)', re.IGNORECASE)
 
 DeckSource = StrPath | Iterable[str | Iterable[str | Card]]
+
+
+class DealList:
+    """Deal numbers or decks, in order. A number takes eight bytes, and a deck one more for each card."""
+
+    def __init__(self, deals: Iterable[Deal] = ()) -> None:
+        self._numbers = array("q")  # A deck stands here as its number of cards, negated.
+        self._cards = bytearray()
+        for deal in deals:
+            self.append(deal)
+
+    def append(self, deal: Deal) -> None:
+        if isinstance(deal, str):
+            cards = deal.split()
+            self._cards.extend(map(_CODES.__getitem__, cards))
+            deal = -len(cards)
+        self._numbers.append(deal)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return DealList, (list(self),)
+
+    def __len__(self) -> int:
+        return len(self._numbers)
+
+    def __iter__(self) -> Iterator[Deal]:
+        end = 0
+        for number in self._numbers:
+            if number < 0:
+                start, end = end, end - number
+                yield " ".join(map(_CARDS.__getitem__, self._cards[start:end]))
+            else:
+                yield number
+
+
+Deals = range | list[int] | DealList
+
+
+def name_deal(deal: Deal | Game) -> str:
+    if isinstance(deal, Game):
+        return "a given position"
+    return f"deal {deal}" if isinstance(deal, int) else f"the deck that begins {deal[:23]}"
 
 
 def parse_deal_numbers(text: str) -> list[int]:
