@@ -88,8 +88,8 @@ def compare(
         list[str],
         Argument(
             metavar="[VARIANT] AGENT...",
-            help=f"Result files, folders of seeds or of a sweep, or agents: {_AGENTS}. NAME=AGENT names an agent, and "
-            "NAME=A,B,C or NAME='results/*.jsonl' makes a seed group.",
+            help=f"Result files, folders of seeds or of a sweep, or agents: {_AGENTS}. "
+            "NAME=AGENT names an agent, and NAME=A,B,C or NAME='results/*.jsonl' makes a seed group.",
         ),
     ],
     deal_when: o.DealWhen = None,

@@ -42,25 +42,16 @@ def draw_comparison(title: str, methods: Sequence[Method]) -> Figure:
         _draw_win_rate(panels[0], index, method, colour)
         if method.runs:
             _draw_curves(panels[1], method.runs, colour, _LINE_STYLES[index // _COLOURS % len(_LINE_STYLES)])
-    panels[0].set(xlabel="win rate, with its 95% interval", xlim=(0, None), ylim=(len(methods) - 0.5, -0.5))
+    seed_marks = " (× one seed)" if any(method.seed_rates[1:] for method in methods) else ""
+    panels[0].set(
+        xlabel=f"win rate and 95% interval{seed_marks}", xlim=(0, None), ylim=(len(methods) - 0.5, -0.5)
+    )
     panels[0].xaxis.set_major_formatter(PercentFormatter(1))
     panels[0].grid(axis="x", alpha=0.3)
     if has_curves:
         _label_curves(panels[1], has_groups=any(method.runs[1:] for method in methods))
     figure.suptitle(title, wrap=True)
     return figure
-
-
-def _at_common_steps(curves: Sequence[Numbers]) -> tuple[Numbers, Numbers]:
-    """Interpolate curves of (steps, rate) rows at common steps, within the range that all of them cover.
-
-    Returns:
-        The steps, and the rates with a row for each curve.
-    """
-    first = max(curve[0, 0] for curve in curves)
-    last = min(curve[-1, 0] for curve in curves)
-    steps = np.linspace(first, last, _CURVE_POINTS if first <= last else 0)
-    return steps, np.array([np.interp(steps, *curve.T) for curve in curves])
 
 
 def _draw_win_rate(axes: Axes, row: int, method: Method, colour: str) -> None:
@@ -72,30 +63,42 @@ def _draw_win_rate(axes: Axes, row: int, method: Method, colour: str) -> None:
 
 
 def _draw_curves(axes: Axes, runs: Sequence[Path], colour: str, line_style: str) -> None:
+    """Draw the means of the seeds: of their training games as a line, and of their validations as points."""
     logs = list(map(read_curve, runs))
-    for points in logs:
-        axes.plot(*_series(points, "validation_win_rate").T, "o", color=colour, markersize=4)
-    if curves := [curve for points in logs if len(curve := _series(points, "win_rate"))]:
-        steps, rates = _at_common_steps(curves)
+    if curves := _series(logs, "win_rate"):
+        # The seeds are interpolated at common steps, within the range that all of them cover.
+        first = max(curve[0, 0] for curve in curves)
+        last = min(curve[-1, 0] for curve in curves)
+        steps = np.linspace(first, last, _CURVE_POINTS if first <= last else 0)
+        rates = np.array([np.interp(steps, *curve.T) for curve in curves])
         axes.plot(steps, rates.mean(axis=0), color=colour, linestyle=line_style)
-        if len(curves) > 1 and len(steps):
-            low, high = np.array([mean_interval(column) for column in rates.T]).clip(0, 1).T
-            axes.fill_between(steps, low, high, color=colour, alpha=0.2, linewidth=0)
+        axes.fill_between(steps, *_intervals(rates), color=colour, alpha=0.2, linewidth=0)
+    if curves := _series(logs, "validation_win_rate"):
+        count = min(map(len, curves))
+        steps, rates = np.array([curve[:count] for curve in curves]).transpose(2, 0, 1)
+        axes.plot(steps.mean(axis=0), rates.mean(axis=0), "o", color=colour, markersize=5, clip_on=False)
+        axes.vlines(steps.mean(axis=0), *_intervals(rates), color=colour, alpha=0.6, linewidth=1)
 
 
-def _series(points: list[dict[str, Any]], key: str) -> Numbers:
-    """The (steps, rate) rows of the points that have this rate."""
-    rows = [(point["steps"], point[key]) for point in points if point.get(key) is not None]
-    return np.array(rows, np.float64).reshape(-1, 2)
+def _series(logs: list[list[dict[str, Any]]], key: str) -> list[Numbers]:
+    """For each run that has this rate at any point, those points as (steps, rate) rows."""
+    rows = ([(point["steps"], point[key]) for point in log if point.get(key) is not None] for log in logs)
+    return [np.array(points, np.float64) for points in rows if points]
+
+
+def _intervals(rates: Numbers) -> Numbers:
+    """The lower and the upper limits of the mean of each column. Those of a single seed are its rates."""
+    limits = [mean_interval(column) or (column[0], column[0]) for column in rates.T]
+    return np.array(limits).reshape(-1, 2).clip(0, 1).T
 
 
 def _label_curves(axes: Axes, has_groups: bool) -> None:
-    axes.plot([], [], color="grey", label="training games" + ", mean of the seeds" * has_groups)
+    axes.plot([], [], color="grey", label="training games")
+    axes.plot([], [], "o", color="grey", markersize=5, label="validation")
     if has_groups:
-        axes.fill_between([], [], color="grey", alpha=0.2, linewidth=0, label="95% interval of that mean")
-    axes.plot([], [], "o", color="grey", markersize=4, label="validation of a run")
-    axes.legend(loc="upper left", bbox_to_anchor=(0, 1.08), ncols=3, frameon=False, fontsize="small")
-    axes.set(xlabel="training steps", ylabel="win rate", xlim=(0, None), ylim=(0, None))
+        axes.fill_between([], [], color="grey", alpha=0.2, linewidth=0, label="95% interval over seeds")
+    axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, frameon=False, fontsize="small")
+    axes.set(xlabel="training steps", ylabel="mean win rate", xlim=(0, None), ylim=(0, None))
     axes.xaxis.set_major_formatter(EngFormatter())
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.grid(alpha=0.3)

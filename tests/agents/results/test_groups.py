@@ -77,7 +77,7 @@ def test_a_list_is_a_group_in_the_table_the_json_and_the_plot(seeds):
     assert f"mi|ne {row}" in " ".join(str(comparison).split())
     assert r"| mi\|ne | 3 |" in comparison.to_markdown()
     [axes] = comparison.plot().axes
-    assert [label.get_text() for label in axes.get_yticklabels()] == ["base", "mi|ne"]]
+    assert [label.get_text() for label in axes.get_yticklabels()] == ["base", "mi|ne"]
     assert tuple(axes.lines[2].get_xdata()) == group["ci95"]
 
 
