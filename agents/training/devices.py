@@ -1,4 +1,4 @@
-"""What training needs of a device: a check of its free memory, and CUDA graphs."""
+"""What training needs of a device: its fastest precision, a check of its free memory, and CUDA graphs."""
 
 from collections.abc import Callable
 
@@ -8,6 +8,15 @@ import torch
 from solitaire_env.engine.checks import InputError
 
 _WARM_UP_CALLS = 2
+
+
+def fast_precision(device: torch.device) -> torch.dtype:
+    """bfloat16 if the device has instructions for it, and otherwise float32."""
+    if device.type == "cuda":
+        is_native = torch.cuda.get_device_capability(device) >= (8, 0)
+    else:
+        is_native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if is_native else torch.float32
 
 
 def check_memory(device: torch.device, needs: dict[str, int]) -> None:

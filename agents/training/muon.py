@@ -1,7 +1,7 @@
 """The Muon optimiser (Jordan et al., 2024), which makes each matrix's momentum orthogonal before a step.
 
 `torch.optim.Muon` reads its learning rate on the CPU, so a CUDA graph could not follow a schedule. It also
-computes in bfloat16, which is very slow on most CPUs.
+always computes in bfloat16, which is very slow on many CPUs.
 """
 
 from collections.abc import Iterable
@@ -18,8 +18,8 @@ _LINEAR, _CUBIC, _QUINTIC = 3.4445, -4.775, 2.0315
 class Muon(torch.optim.Optimizer):
     """Muon with Nesterov momentum. Its steps are scaled so that it takes the same learning rates as Adam."""
 
-    def __init__(self, matrices: Iterable[Tensor], lr: Tensor) -> None:
-        super().__init__(matrices, {"lr": lr})
+    def __init__(self, matrices: Iterable[Tensor], lr: Tensor, precision: torch.dtype) -> None:
+        super().__init__(matrices, {"lr": lr, "precision": precision})
 
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
@@ -29,7 +29,9 @@ class Muon(torch.optim.Optimizer):
                 if not state:
                     state["momentum"] = torch.zeros_like(matrix)
                 state["momentum"].lerp_(matrix.grad, 1 - _MOMENTUM)
-                direction = orthogonalise(matrix.grad.lerp(state["momentum"], _MOMENTUM))
+                direction = orthogonalise(
+                    matrix.grad.lerp(state["momentum"], _MOMENTUM).to(group["precision"])
+                )
                 scale = 0.2 * max(matrix.shape) ** 0.5
                 matrix -= group["lr"] * (scale * direction.float() + _WEIGHT_DECAY * matrix)
 
@@ -39,8 +41,6 @@ def orthogonalise(matrix: Tensor) -> Tensor:
     if matrix.shape[0] > matrix.shape[1]:
         return orthogonalise(matrix.T).T
     matrix = matrix / (matrix.norm() + 1e-7)
-    if matrix.is_cuda:
-        matrix = matrix.bfloat16()
     for _ in range(_ITERATIONS):
         gram = matrix @ matrix.T
         polynomial = gram.addmm(gram, gram, beta=_CUBIC, alpha=_QUINTIC)

@@ -5,7 +5,6 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from solitaire_env import split_features
 from solitaire_env.features.dense import FEATURE_SETS, columns_of
 
 from ..storage.weights import Architecture
@@ -14,10 +13,15 @@ _MASKED_LOGIT = -1e4
 
 
 class MoveScoringNetwork(nn.Module):
-    """A scorer that gives each move a logit, and a critic that gives each position a value."""
+    """A scorer that gives each move a logit, and a critic that gives each position a value.
 
-    def __init__(self, architecture: Architecture, generator: torch.Generator) -> None:
+    A CUDA graph needs `fixed_shapes`. Without them, the empty rows of a menu are not computed, and those are
+    more than half.
+    """
+
+    def __init__(self, architecture: Architecture, generator: torch.Generator, *, fixed_shapes: bool) -> None:
         super().__init__()
+        self.fixed_shapes = fixed_shapes
         self._widths = FEATURE_SETS[architecture.features]
         self.scorer = _perceptron([self._widths.moves, *architecture.policy_layers], 0.01, generator)
         self.critic = _perceptron([self._widths.positions, *architecture.value_layers], 0.1, generator)
@@ -26,14 +30,15 @@ class MoveScoringNetwork(nn.Module):
         self._shared = nn.Buffer(shared, persistent=False)
         self._shared_in_position = nn.Buffer(shared_in_position, persistent=False)
 
-    def log_probs(self, observations: Tensor, masks: Tensor, *, fixed_shapes: bool) -> Tensor:
-        """The log-probability of each row of the menu, of shape (games, rows).
+    def log_probs(self, table: Tensor, rows: Tensor, masks: Tensor, positions: Tensor) -> Tensor:
+        """The log-probability of each move, of shape (games, menu size).
 
-        A CUDA graph needs `fixed_shapes`. Without them, only the rows that hold a move are computed, which
-        are fewer than half.
+        Args:
+            table: The features of many moves, one in each row.
+            rows: Shape (games, menu size): the row of `table` for each move of each game.
+            masks: The same shape: True for a move, and False for an empty row of the menu.
+            positions: The features of each game's position.
         """
-        moves, positions, *_ = split_features(observations)
-        moves = moves[..., : len(self._own)]
         first, other_layers = self.scorer[0], self.scorer[1:]
         assert isinstance(first, nn.Linear)
         # The first layer's input is a move's own features, and some of the position's, which all of its
@@ -42,19 +47,26 @@ class MoveScoringNetwork(nn.Module):
         shared = nn.functional.linear(shared, first.weight.index_select(1, self._shared), first.bias)
         own_weights = first.weight.index_select(1, self._own).T
 
-        if fixed_shapes:
+        if self.fixed_shapes:
+            moves = table.index_select(0, rows.flatten())[:, : len(self._own)].unflatten(0, rows.shape)
             scores = other_layers(moves @ own_weights + shared[:, None])
             logits = torch.where(masks, scores[..., 0].float(), _MASKED_LOGIT)
         else:
-            games, rows = masks.nonzero(as_tuple=True)
-            scores = other_layers(shared.index_select(0, games).addmm_(moves[games, rows], own_weights))
-            logits = scores.new_full(masks.shape, _MASKED_LOGIT).masked_scatter(masks, scores)
+            real = masks.flatten().nonzero()[:, 0]
+            # Torch's CPU kernels for bfloat16 are compiled for each shape, so the count is rounded up.
+            padded = nn.functional.pad(real, (0, -len(real) % 256))
+            moves = table.index_select(0, rows.take(padded))[:, : len(self._own)]
+            scores = other_layers(
+                shared.index_select(0, padded // masks.shape[1]).addmm_(moves, own_weights.to(moves.dtype))
+            )
+            logits = torch.full(masks.shape, _MASKED_LOGIT, device=masks.device).put(
+                real, scores[: len(real)].float()
+            )
         return logits.log_softmax(dim=1)
 
-    def values(self, observations: Tensor) -> Tensor:
-        """The value of each position. The observations may have any batch dimensions."""
-        values: Tensor = self.critic(split_features(observations).position[..., : self._widths.positions])
-        return values[..., 0].float()
+    def values(self, positions: Tensor) -> Tensor:
+        values: Tensor = self.critic(positions[:, : self._widths.positions])
+        return values[:, 0].float()
 
 
 def _perceptron(widths: list[int], last_gain: float, generator: torch.Generator) -> nn.Sequential:

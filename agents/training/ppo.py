@@ -9,14 +9,14 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from solitaire_env import EnvOptions, Rules, SolitaireVectorEnv
+from solitaire_env import EnvOptions, Rules, SolitaireVectorEnv, split_features
 from solitaire_env.features.dense import OWN_MOVE_NAMES, POSITION_NAMES
 
 from ..players.agent import Agent
 from ..players.networks import policy_agent
 from ..storage.config import Ppo, scheduled
 from ..storage.weights import Architecture
-from .devices import check_memory, graphed
+from .devices import check_memory, fast_precision, graphed
 from .episodes import EpisodeCounter
 from .learner import Learner, Round
 from .muon import Muon
@@ -37,7 +37,7 @@ class PpoLearner(Learner):
         self._config = config
         self._device = device
         self._steps = 0
-        precision = torch.bfloat16 if device.type == "cuda" else torch.float32
+        self._precision = precision = fast_precision(device)
         check_memory(device, _memory_needs(config, precision.itemsize))
 
         self._envs = SolitaireVectorEnv(
@@ -56,8 +56,10 @@ class PpoLearner(Learner):
 
         self._generator = torch.Generator(device).manual_seed(seed)
         architecture = Architecture(config.features, config.policy_layers, config.value_layers)
-        self.module = self._network = MoveScoringNetwork(architecture, torch.Generator().manual_seed(seed))
-        self._network.to(device)
+        network = MoveScoringNetwork(
+            architecture, torch.Generator().manual_seed(seed), fixed_shapes=device.type == "cuda"
+        )
+        self.module = self._network = network.to(device)
         # The schedules are tensors, so that a graph sees their changes.
         self._learning_rate = torch.zeros((), device=device)
         self._entropy_weight = torch.zeros((), device=device)
@@ -68,7 +70,8 @@ class PpoLearner(Learner):
             rows = config.rollout_steps + extra_rows
             return torch.zeros((rows, config.games, *shape), dtype=dtype, device=device)
 
-        self._observations = zeros(observations.shape[1], dtype=precision, extra_rows=1)
+        self._moves = zeros(config.menu_size, len(OWN_MOVE_NAMES), dtype=precision, extra_rows=1)
+        self._positions = zeros(len(POSITION_NAMES), dtype=precision, extra_rows=1)
         self._masks = zeros(config.menu_size, dtype=torch.bool, extra_rows=1)
         self._is_over = zeros(dtype=torch.bool, extra_rows=1)  # The next step only resets such a game.
         self._values = zeros(extra_rows=1)
@@ -76,7 +79,8 @@ class PpoLearner(Learner):
         self._actions = zeros(dtype=torch.int64)
         self._log_probs, self._rewards, self._advantages = zeros(), zeros(), zeros()
         self._terminated, self._won = zeros(dtype=torch.bool), zeros(dtype=torch.bool)
-        self._observations[-1], self._masks[-1] = observations, info["action_mask"]
+        self._move_rows = torch.arange(self._masks.numel(), device=device).view_as(self._masks)
+        self._store(-1, observations, info["action_mask"])
         self._episodes = EpisodeCounter(config.games)
 
         size = min(config.batch_size, config.games * config.rollout_steps)
@@ -121,19 +125,19 @@ class PpoLearner(Learner):
     def _play(self) -> None:
         """Play a rollout, and estimate the advantage of each step."""
         config = self._config
-        for stored in (self._observations, self._masks, self._is_over):
+        for stored in (self._moves, self._positions, self._masks, self._is_over):
             stored[0] = stored[-1]
         for t in range(config.rollout_steps):
-            log_probs, self._values[t] = self._forward(self._observations[t], self._masks[t])
+            log_probs, self._values[t] = self._forward(self._move_rows[t], self._masks[t], self._positions[t])
             # The highest log-probability plus Gumbel noise is a sample of the policy.
             self._actions[t] = (log_probs - self._noise[t].clamp(min=1e-20).log()).argmax(dim=1)
             self._log_probs[t] = log_probs.gather(1, self._actions[t, :, None])[:, 0]
             observations, self._rewards[t], terminated, truncated, info = self._envs.step(self._actions[t])
-            self._observations[t + 1], self._masks[t + 1] = observations, info["action_mask"]
+            self._store(t + 1, observations, info["action_mask"])
             self._terminated[t], self._won[t] = terminated, info["is_success"]
             self._is_over[t + 1] = terminated | truncated
         with self._autocast():
-            self._values[-1] = self._network.values(self._observations[-1])
+            self._values[-1] = self._network.values(self._positions[-1])
 
         # Generalised advantage estimation. A truncated game is bootstrapped from its last position.
         advantage = torch.zeros_like(self._values[0])
@@ -156,7 +160,9 @@ class PpoLearner(Learner):
         advantages = advantages - weights @ advantages
         advantages = advantages / ((weights @ advantages**2).sqrt() + 1e-8)
 
-        log_probs, values = self._forward(select(self._observations), select(self._masks))
+        log_probs, values = self._forward(
+            select(self._move_rows), select(self._masks), select(self._positions)
+        )
         log_ratio = log_probs.gather(1, select(self._actions)[:, None])[:, 0] - select(self._log_probs)
         ratio = log_ratio.exp()
         clipped = ratio.clamp(1 - self._config.clip_range, 1 + self._config.clip_range)
@@ -174,15 +180,19 @@ class PpoLearner(Learner):
             logged = [policy_loss, value_loss, entropy_loss, ratio - 1 - log_ratio, ratio != clipped, loss]
             self._loss_sums += torch.stack(logged) @ weights
 
-    def _forward(self, observations: Tensor, masks: Tensor) -> tuple[Tensor, Tensor]:
+    def _store(self, t: int, observations: Tensor, masks: Tensor) -> None:
+        self._moves[t], self._positions[t], *_ = split_features(observations)
+        self._masks[t] = masks
+
+    def _forward(self, rows: Tensor, masks: Tensor, positions: Tensor) -> tuple[Tensor, Tensor]:
         with self._autocast():
-            return self._network.log_probs(
-                observations, masks, fixed_shapes=self._device.type == "cuda"
-            ), self._network.values(observations)
+            log_probs = self._network.log_probs(self._moves.flatten(0, 2), rows, masks, positions)
+            return log_probs, self._network.values(positions)
 
     def _autocast(self) -> torch.autocast:
-        """On a GPU, the layers compute in bfloat16. A graph cannot use autocast's cache of weights."""
-        return torch.autocast("cuda", torch.bfloat16, self._device.type == "cuda", cache_enabled=False)
+        """Let the layers compute in bfloat16 where that is faster. A graph cannot use a cache of weights."""
+        is_lower = self._precision != torch.float32
+        return torch.autocast(self._device.type, torch.bfloat16, is_lower, cache_enabled=False)
 
     def _make_optimisers(self) -> list[torch.optim.Optimizer]:
         """Muon takes the matrices of the hidden layers. Adam takes the biases and the output layers."""
@@ -194,7 +204,7 @@ class PpoLearner(Learner):
         adam = torch.optim.Adam(
             others, self._learning_rate, eps=1e-5, fused=True, capturable=self._device.type == "cuda"
         )
-        return [adam, Muon(matrices, self._learning_rate)] if matrices else [adam]
+        return [adam, Muon(matrices, self._learning_rate, self._precision)] if matrices else [adam]
 
     def agent(self) -> Agent:
         return policy_agent(self.rules, self.options, self.weights())
@@ -212,7 +222,7 @@ def _memory_needs(config: Ppo, number_size: int) -> dict[str, int]:
     activations = config.menu_size * sum(config.policy_layers) + sum(config.value_layers)
     working = (2 * observation + 3 * activations) * number_size
     game = 16_000 + 4 * observation + working
-    step = observation * number_size + 8 * config.menu_size
+    step = observation * number_size + 16 * config.menu_size
     return {
         "ppo.games or ppo.rollout_steps": config.games * (game + (config.rollout_steps + 1) * step),
         "ppo.batch_size": min(config.batch_size, config.games * config.rollout_steps) * working,
