@@ -10,6 +10,7 @@ from itertools import chain
 from pathlib import Path
 
 import gymnasium as gym
+import pytest
 from hypothesis import strategies as st
 from model import RANKS, deck_of
 
@@ -25,6 +26,7 @@ IDS = [env_id for env_id in ALL_IDS if env_id not in MENU_IDS]
 TITAN = "solitaire/Titan-v0"
 TITAN_TEXT = "solitaire/TitanText-v0"
 SOLITAIRE = [sys.executable, "-m", "solitaire_agents"]
+needs_gpu = pytest.mark.skipif("not __import__('torch').cuda.is_available()", reason="there is no CUDA GPU")
 TINY = {
     "ppo.games": 16,
     "ppo.rollout_steps": 16,

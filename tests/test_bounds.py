@@ -49,9 +49,10 @@ def test_any_position_has_finite_features(game, perfect_information):
     assert np.array_equal(permute(game.rules, boards).boards, boards)
 
 
-@given(any_positions(), st.sampled_from(["board", "onehot", "menu"]), st.integers(0, 2**32))
+@given(any_positions(), st.sampled_from(["board", "onehot", "menu", "features"]), st.integers(0, 2**32))
 @example(TALL[0], "menu", 0)
 @example(TALL[1], "onehot", 0)
+@example(TALL[0], "features", 0)
 def test_any_position_can_be_played_on(game, observation, seed):
     sim = Simulator(game.rules, observation=observation, reward="shaped")
     rng = np.random.default_rng(seed)

@@ -25,15 +25,17 @@ class TensorEnv(SolitaireVectorEnv):
     """On CUDA, the games are stepped on the GPU. Otherwise they are stepped into memory that torch shares."""
 
     device: torch.device
+    _steps_on_cpu: bool
 
     def action_masks(self) -> Any:
         """Return the current action masks, as a bool tensor of shape (num_envs, number of actions)."""
         self._require_reset()
-        return self._tensor(self._batch.observe(self._new_buffers()).masks).bool()
+        return self._tensors(self._batch.observe(self._new_buffers())).masks.bool()
 
     def _prepare_outputs(self, device: Any, copy: bool) -> None:
         self.device = check_device(device)
-        if self.device.type == "cuda":
+        self._steps_on_cpu = _steps_on_cpu(self.device)
+        if not self._steps_on_cpu:
             require_extra("cuda", "an env on a GPU", "cuda", "cuda.bindings")
             from .cuda import CudaBatch
 
@@ -83,9 +85,7 @@ class TensorEnv(SolitaireVectorEnv):
             raise InputError(f"actions must be integers, not {actions.dtype}")
         if self._batch.options.on_illegal == "raise":
             check_batch_actions(self._batch, actions)
-        if self.device.type == "cuda":
-            return actions
-        return actions.numpy(force=True).astype(np.int64)
+        return actions.numpy(force=True).astype(np.int64) if self._steps_on_cpu else actions
 
     def _new_buffers(self) -> StepBuffers:
         return self._batch.new_buffers(reward_type=np.float32)
@@ -97,13 +97,17 @@ class TensorEnv(SolitaireVectorEnv):
             return _Outputs(buffers, None, None, everyone)
         return _Outputs(buffers, self._new_buffers(), torch.empty_like(everyone), everyone)
 
-    def _tensor(self, array: Any) -> Tensor:
-        return array if self.device.type == "cuda" else torch.from_numpy(array).to(self.device)
-
     def _tensors(self, buffers: StepBuffers) -> Any:
-        if self.device.type == "cpu":  # This is the same as below, without the cost of `to`.
-            return StepBuffers._make(map(torch.from_numpy, buffers))
-        return StepBuffers._make(map(self._tensor, buffers))
+        if not self._steps_on_cpu:
+            return buffers
+        tensors = map(torch.from_numpy, buffers)
+        return StepBuffers._make(
+            tensors if self.device.type == "cpu" else (one.to(self.device) for one in tensors)
+        )
+
+
+def _steps_on_cpu(device: torch.device) -> bool:
+    return device.type != "cuda"
 
 
 def check_device(device: Any) -> torch.device:

@@ -16,6 +16,7 @@ from .kind import Bounds, Observation
 _CARD = KING + len(SUITS)  # a card is its rank and its suit, each one-hot
 _SHOWN = 5  # cards shown from the top of each pile
 _PILE = (_SHOWN + 1) * _CARD + 3
+_SCALED_HEIGHT = np.sqrt(np.arange(MAX_CARDS + 1) / MAX_CARDS)  # A GPU kernel cannot call the C library.
 
 # The offset of each part of the vector. The piles come first, at 0.
 _NEARNESS = PILES * _PILE
@@ -57,7 +58,7 @@ def write(setup: Setup, episode: Episode, scratch: Any, vector: Floats) -> None:
         if run:
             _mark_card(vector, start + _SHOWN * _CARD, card_at(position, pile, run - 1))
         vector[start + _PILE - 3] = run / MAX_RUN
-        vector[start + _PILE - 2] = np.sqrt(height(position, pile) / MAX_CARDS)
+        vector[start + _PILE - 2] = _SCALED_HEIGHT[height(position, pile)]
         vector[start + _PILE - 1] = run == 0
         for depth in range(height(position, pile)):
             index = _NEARNESS + card_at(position, pile, depth) - 1

@@ -46,7 +46,8 @@ def entry_module(function: Callable[..., None], argument_types: tuple[Any, ...])
     context.refresh()
     compiled = compile_to_ir(function, (*argument_types, types.int64), OPTIONS)
     compiled.library.finalize()
-    if compiled.library.has_dynamic_globals:
+    body = llvm.parse_bitcode(compiled.library._final_module.as_bitcode())
+    if any(symbol.name.startswith("numba.dynamic.globals") for symbol in body.global_variables):
         raise TypeError(f"{function.__name__} cannot run on a GPU: it reads an array in the host's memory")
 
     module = context.create_module(ENTRY)
@@ -69,7 +70,7 @@ def entry_module(function: Callable[..., None], argument_types: tuple[Any, ...])
     builder.ret_void()
 
     linked = llvm.parse_assembly(str(module))
-    linked.link_in(llvm.parse_bitcode(compiled.library._final_module.as_bitcode()))
+    linked.link_in(body)
     return linked
 
 
