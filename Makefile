@@ -5,7 +5,7 @@ CLIENTS := .venv-clients
 LOWEST := .venv-lowest
 DEMO := runs/demo-$(shell date +%Y%m%d-%H%M%S)
 
-.PHONY: demo docs test test-bounds test-browser test-clients test-lowest lint
+.PHONY: demo docs test test-bounds test-browser test-clients test-gpu test-lowest lint
 
 demo: .venv/.installed-train  ## train Titan for half a minute on the cores it finds, then compare with the baselines
 	$(BIN)/solitaire train titan --minutes 0.5 --set validation.deals=20 --out $(DEMO) \
@@ -17,11 +17,17 @@ test: $(INSTALLED)
 
 test-bounds: $(INSTALLED)  ## the tests of the kernels again, with every index checked
 	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -n 2 tests/engine tests/envs/test_single.py tests/envs/test_vector.py \
-		tests/envs/test_menu.py tests/envs/test_pool.py tests/envs/test_simulator.py \
+		tests/envs/test_menu.py tests/envs/test_pool.py tests/envs/test_simulator.py tests/envs/test_features_observation.py \
 		tests/features tests/test_bounds.py tests/agents/players/test_built_in.py tests/agents/search
 
 test-browser: $(INSTALLED)  ## the review page, in the chromium on PATH or the browser in SOLITAIRE_CHROMIUM
 	$(BIN)/pytest tests/browser
+
+test-gpu: $(INSTALLED)  ## the tests that need an NVIDIA GPU, and then the env's under NVIDIA's memory checker
+	$(BIN)/python -c "import torch; torch.zeros(1, device='cuda')"
+	$(BIN)/pytest tests/envs/test_tensor.py tests/agents/training/test_ppo.py
+	PYTORCH_NO_CUDA_MEMORY_CACHING=1 compute-sanitizer --error-exitcode 1 \
+		$(BIN)/pytest tests/envs/test_tensor.py -k "cuda and (same_seeds or out_of_range)"
 
 test-clients: $(CLIENTS)/.installed  ## RLlib, Tianshou and TorchRL train by the snippets of docs/libraries.md
 	$(CLIENTS)/bin/python -m pytest tests/clients

@@ -17,6 +17,7 @@ nav:
   - Train:
       - The menu: menu.md
       - Your own training code: research.md
+      - Tensors and GPUs: gpu.md
       - The built-in trainer: training.md
       - Features for your network: features.md
       - Other RL libraries: libraries.md
