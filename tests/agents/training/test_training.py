@@ -1,5 +1,4 @@
 import json
-import os
 import signal
 import subprocess
 import time
@@ -15,7 +14,7 @@ from solitaire_agents import afterstates, compare_agents, evaluate_agent, train_
 from solitaire_agents.search.value import NetworkValue
 from solitaire_agents.storage.config import load_config
 from solitaire_agents.storage.weights import load_weights
-from solitaire_agents.training.loop import _torch_settings, build_learner
+from solitaire_agents.training.loop import build_learner
 from solitaire_agents.training.value import network_inputs
 from solitaire_env import Rules, Simulator
 
@@ -83,11 +82,14 @@ def test_a_stopped_run_goes_on_with_its_optimiser_and_schedules(stop):
     assert 0 < last("run").notes["steps"] < 25_600
     train_agent("titan", out="run", resume=True)
     assert [point["steps"] for point in curve("run")] == list(range(256, 25_601, 256))
-    assert last("run").tensors["optimiser.0.step"] == 25_600 / 128
+    assert last("run").tensors["optimiser.1.step"] == 25_600 / 128
     rates = EventAccumulator("run/tensorboard").Reload().Scalars("train/learning_rate")
     assert rates[-1].step == 25_600
     assert [rate.value for rate in rates] == pytest.approx(
-        [5e-3 * (1 - (rate.step - 256) / 25_600) for rate in rates]
+        [
+            load_config("titan", "titan", {}).ppo.learning_rate[0] * (1 - (rate.step - 256) / 25_600)
+            for rate in rates
+        ]
     )
 
 
@@ -95,9 +97,9 @@ def test_other_seeds_and_resumed_runs_get_deals_of_their_own():
     openings = [
         bytes(board)
         for seed, resumes in [(0, 0), (1, 0), (0, 1)]
-        for board in build_learner(
-            Rules(), load_config("titan", "titan", TINY | {"seed": seed}), resumes
-        )._model.env.reset()
+        for board in build_learner(Rules(), load_config("titan", "titan", TINY | {"seed": seed}), resumes)
+        ._envs.reset()[0]
+        .numpy()
     ]
     assert len(set(openings)) == 3 * 16
 
@@ -117,13 +119,6 @@ def test_several_seeds_train_here_or_on_ray_and_compare_as_a_group(ray_address):
 def test_training_can_start_from_the_shipped_weights():
     run = train_agent("titan", steps=1, overrides=TINY | {"start_from": "ppo", "ppo.learning_rate": 0})
     assert load_weights(run).digest() == load_weights(ROOT / "agents/weights/ppo-titan.safetensors").digest()
-
-
-def test_a_run_that_starts_from_trained_weights_has_no_lambda_warmup():
-    settings = TINY | {"start_from": "ppo"}
-    default = train_agent("titan", steps=1, overrides=settings)
-    without = train_agent("titan", steps=1, overrides=settings | {"ppo.gae_warmup_steps": 0})
-    assert last(default).digest() == last(without).digest()
 
 
 def test_a_run_is_replaced_only_on_request():
@@ -154,12 +149,3 @@ def test_a_config_opens_as_people_save_it():
     config = load_config("mine.toml", "imperial-guards", {"ppo.gamma": 0.9})
     assert (config.steps, config.minutes, config.ppo.entropy, config.ppo.gamma) == (None, 2, (0.5, 0.5), 0.9)
     assert config.ppo.max_episode_steps == load_config("imperial-guards", "titan", {}).ppo.max_episode_steps
-
-
-@pytest.mark.parametrize(("device", "asked"), [("cuda:1", True), ("cpu", False)])
-def test_cuda_is_asked_for_deterministic_kernels_during_a_run(monkeypatch, device, asked):
-    monkeypatch.setattr(os, "environ", {})
-    with _torch_settings(load_config("titan", "titan", {"device": device})):
-        assert torch.are_deterministic_algorithms_enabled() == asked
-        assert ("CUBLAS_WORKSPACE_CONFIG" in os.environ) == asked
-    assert not torch.are_deterministic_algorithms_enabled()

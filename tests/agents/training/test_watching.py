@@ -10,7 +10,7 @@ from support import TINY
 from solitaire_agents import train_agent
 from solitaire_agents.storage.logs import read_curve
 from solitaire_agents.storage.weights import load_weights
-from solitaire_agents.training.win_rate import RecentWins
+from solitaire_agents.training.episodes import Episode, RecentGames
 from solitaire_env import Rules
 
 
@@ -73,15 +73,15 @@ def test_a_run_starts_from_one_on_a_shorter_pack(config):
 def test_the_win_rate_does_not_favour_games_that_end_soon():
     """Half of all games are won. A win takes 2 steps, and a loss 7."""
     rng = np.random.default_rng(0)
-    recent = RecentWins(500)
-    will_win = rng.random(500) < 0.5
-    lengths = np.zeros(500, int)
+    recent = RecentGames(4000)
+    will_win = rng.random(4000) < 0.5
+    lengths = np.zeros(4000, int)
     rates = []
     for _ in range(20):
         lengths += 1
         ended = np.flatnonzero(lengths == np.where(will_win, 2, 7))
-        recent.add(will_win[ended].tolist(), ended.tolist())
-        rates.append(recent.rate())
+        recent.add([Episode(will_win[slot], slot) for slot in ended], 1000)
+        rates.append(recent.win_rate(1000))
         lengths[ended] = 0
         will_win[ended] = rng.random(len(ended)) < 0.5
     assert rates[:6] == [None] * 6
@@ -89,10 +89,14 @@ def test_the_win_rate_does_not_favour_games_that_end_soon():
 
 
 @pytest.mark.parametrize("config", ["titan", "mlp"])
-def test_the_curve_has_a_win_rate_once_every_first_game_has_ended(config):
-    settings = TINY | {"ppo.max_episode_steps": 20}
-    run = train_agent("titan", config=config, steps=512, overrides=settings)
-    assert [point.get("win_rate") for point in read_curve(run)] == [None, 0]
+def test_the_curve_has_a_win_rate_only_once_its_games_are_recent(config):
+    """The last 500 games take up to 1,500 steps, so they are too old until the run is a few times as long."""
+    settings = TINY | {"ppo.max_episode_steps": 2, "ppo.batch_size": 256}
+    rates = [
+        point.get("win_rate")
+        for point in read_curve(train_agent("titan", config=config, steps=5120, overrides=settings))
+    ]
+    assert (rates[:6], rates[-1]) == ([None] * 6, 0)
 
 
 def test_a_log_that_another_program_holds_open_does_not_end_the_run(monkeypatch):
