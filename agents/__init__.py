@@ -5,6 +5,11 @@ The public interface is the names in `__all__`, those of `solitaire_agents.sb3`,
 
 from .analysis.analyse import analyse_results
 from .analysis.compare import compare_agents
+from .analysis.labels import label_positions
+from .analysis.puzzles.answers import PuzzleEvaluation, rescore_answers
+from .analysis.puzzles.evaluate import evaluate_puzzles
+from .analysis.puzzles.puzzle import Puzzle, score_answers
+from .analysis.puzzles.sets import load_puzzles, make_puzzles
 from .analysis.report import Analysis
 from .analysis.review import Review, review_game
 from .evaluation.evaluate import evaluate_agent, solve_deals
@@ -28,17 +33,25 @@ __all__ = [
     "Comparison",
     "Evaluation",
     "PlanningAgent",
+    "Puzzle",
+    "PuzzleEvaluation",
     "Review",
     "afterstates",
     "analyse_results",
     "check_results",
     "compare_agents",
     "evaluate_agent",
+    "evaluate_puzzles",
     "export_results",
+    "label_positions",
+    "load_puzzles",
     "load_results",
     "make_agent",
+    "make_puzzles",
     "replay_game",
+    "rescore_answers",
     "review_game",
+    "score_answers",
     "solve_deals",
     "solve_position",
     "train_agent",

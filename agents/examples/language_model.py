@@ -12,12 +12,13 @@ import os
 import re
 import sys
 import time
+from functools import partial
 from importlib.util import find_spec
 from multiprocessing.pool import ThreadPool
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
-from solitaire_agents import evaluate_agent
+from solitaire_agents import evaluate_agent, evaluate_puzzles
 from solitaire_env import VARIANTS, CutOffReply, Rules, TextInterface
 
 HUB_MAX_TOKENS = 1024
@@ -183,10 +184,11 @@ def parse_flags() -> argparse.Namespace:
     parser.add_argument("--retries", type=int, default=5, help="how many times to retry a failed request")
     parser.add_argument("--ranks", type=int, default=13, help="fewer ranks make a shorter, easier game")
     parser.add_argument("--deals", type=int, default=100)
+    parser.add_argument("--puzzles", type=int, help="score this many puzzles in place of whole games")
     parser.add_argument("--split", default="test", choices=["test", "validation"], help="tune on validation")
     parser.add_argument("--batch-size", type=int, default=8, help="the number of games to play at once")
-    parser.add_argument("--out", help="a result file, for `solitaire compare`")
-    parser.add_argument("--resume", action="store_true", help="play only the games that --out lacks")
+    parser.add_argument("--out", help="a file to store the games or the answers in")
+    parser.add_argument("--resume", action="store_true", help="play only what --out lacks")
     flags = parser.parse_args()
     if flags.url is not None and not flags.url.startswith(("http://", "https://")):
         parser.error("--url must start with http:// or https://")
@@ -211,15 +213,17 @@ def make_model(flags: argparse.Namespace) -> HubModel | ServedModel:
 
 def main() -> None:
     flags = parse_flags()
+    evaluate = partial(evaluate_agent, deals=flags.deals)
+    if flags.puzzles is not None:
+        evaluate = partial(evaluate_puzzles, count=flags.puzzles)
     try:
         model = make_model(flags)
-        evaluation = evaluate_agent(
+        evaluation = evaluate(
             Rules.of(flags.variant, ranks=flags.ranks),
             model,
             wrap=TextInterface,
             name=flags.model,
             details=model.decoding,
-            deals=flags.deals,
             split=flags.split,
             batch_size=flags.batch_size,
             out=flags.out,

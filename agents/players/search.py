@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -110,7 +111,7 @@ class SearchAgent(GreedyAgent):
         samples = check_integer("samples", samples, 1, MAX_SAMPLES)
         seed = check_integer("seed", seed, 0)
         boards, masks = self._check_board(board, mask)
-        lines, ends, won = self._best_lines(boards, masks, count, seed)
+        lines, ends, won = self.best_lines(boards, masks, count, seed)
         chances = won.astype(np.float64)
         if rows_left(boards[0]):
             chances = WinEstimator(self.rules).mean_after_dealing(ends, samples, seed ^ _NEW_ROWS)
@@ -154,13 +155,13 @@ class SearchAgent(GreedyAgent):
             raise InputError(f"expected one board, not a batch of shape {np.shape(board)}")
         return boards, None if mask is None else check_masks(self.rules, mask, boards)
 
-    def _best_lines(
+    def best_lines(
         self, board: Boards, mask: Mask | None, count: int, seed: int
     ) -> tuple[list[list[int]], Boards, NDArray[np.bool_]]:
         """The actions of the best plans, their afterstates, and whether each wins."""
         found, ranked, _ = self._planner.rank(board, mask, seed)
-        rows = [row for row in ranked if mask is None or mask[0, found.actions(row)[:1]].all()][:count]
-        if rows:
+        allowed_rows = (row for row in ranked if mask is None or mask[0, found.actions(row)[:1]].all())
+        if rows := list(islice(allowed_rows, count)):
             return [found.actions(row) for row in rows], found.boards[rows], found.won[rows]
         # The mask allows only moves that the search prunes, so play one of them and search from there.
         assert mask is not None
@@ -170,7 +171,7 @@ class SearchAgent(GreedyAgent):
         if not allowed:
             raise InputError("the mask allows no legal move of this board")
         after = simulator.step(start.states, allowed[:1])
-        lines, ends, won = self._best_lines(after.observations, after.masks, count, seed)
+        lines, ends, won = self.best_lines(after.observations, after.masks, count, seed)
         return [allowed[:1] + line for line in lines], ends, won
 
 

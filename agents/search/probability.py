@@ -44,6 +44,7 @@ MAX_SAMPLES = 4096
 _STRATEGY = STRATEGIES["pruned"]
 _QUICK_NODES = 300
 _QUICK_SHORTLIST = 6
+_QUICK_SAMPLES = 32
 _AT_ONCE = 4096  # sampled games, which bounds the memory
 
 
@@ -118,6 +119,14 @@ class WinEstimator:
         return np.array(
             [self.after_dealing(np.tile(board, (samples, 1)), stocks).mean() for board in afterstates]
         )
+
+    def of_afterstates(self, afterstates: Boards) -> Chances:
+        """A quick estimate of `mean_after_dealing`: the calibrated value of each afterstate itself."""
+        if self._calibration is None:
+            return self.mean_after_dealing(afterstates, _QUICK_SAMPLES, seed=0)
+        slope, intercept = self._calibration[rows_left(afterstates[0]) - 1]
+        logits = rate(self.value, find_afterstates(self.planner.tree, afterstates, 1, 1, with_actions=False))
+        return sigmoid(slope * logits.astype(np.float64) + intercept)
 
     def calibrated(self, boards: Boards) -> Chances:
         """The estimate without play-outs, for boards that have a stock. Without a calibration it is 0.5."""

@@ -1,12 +1,13 @@
 """Hugging Face's libraries load the chat export, and run the example on a real model."""
 
 import os
+from pathlib import Path
 
 import pytest
 from support import read_lines
 
-from solitaire_agents import check_results, evaluate_agent, export_results
-from solitaire_agents.examples import language_model
+from solitaire_agents import Puzzle, check_results, evaluate_agent, export_results, load_puzzles
+from solitaire_agents.examples import grpo, language_model
 from solitaire_env import CutOffReply, Rules
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -111,3 +112,31 @@ def test_a_reply_is_cut_off_at_the_end_of_the_context():
     assert (type(reply), len(reply.split())) == (CutOffReply, 6)
     with pytest.raises(ValueError, match="fills the model's context of 16"):
         model(["b " * 16], None)
+
+
+def test_grpo_trains_a_tiny_model_on_the_scores_of_a_puzzle_file(solitaire, monkeypatch, tmp_path):
+    import torch
+    from datasets import load_dataset
+    from tokenizers import Tokenizer, models, pre_tokenizers
+    from transformers import AutoModelForCausalLM, GPT2Config, GPT2LMHeadModel, PreTrainedTokenizerFast
+
+    solitaire("puzzles titan --count 3 --out puzzles.jsonl")
+    puzzles = load_puzzles("puzzles.jsonl")
+    dataset = load_dataset("json", data_files="puzzles.jsonl", split="train", cache_dir=tmp_path / "cache")
+    assert list(map(Puzzle.from_dict, dataset)) == puzzles
+
+    # With these words, a random model gives some replies that have a legal move and some that do not.
+    words = Tokenizer(models.WordLevel({"end": 0, "pass": 1, "deal,": 2}, "pass"))
+    words.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
+    template = "{% for message in messages %}{{ message.content }} {% endfor %}"
+    PreTrainedTokenizerFast(tokenizer_object=words, eos_token="end", pad_token="end", chat_template=template).save_pretrained("tiny")
+    model = GPT2LMHeadModel(GPT2Config(vocab_size=3, n_embd=8, n_layer=1, n_head=1, bos_token_id=0, eos_token_id=0))
+    model.save_pretrained("tiny")
+    scores = []
+    score_reply = Puzzle.score_reply
+    monkeypatch.setattr(Puzzle, "score_reply", lambda *given: scores.append(score_reply(*given)) or scores[-1])
+    monkeypatch.setattr("sys.argv", "grpo puzzles.jsonl --model tiny --out tuned --steps 3 --max-tokens 6".split())
+    grpo.main()
+    assert (len(scores), set(scores)) == (3 * 8, {-1, 0})
+    tuned = AutoModelForCausalLM.from_pretrained("tuned")
+    assert not torch.equal(tuned.lm_head.weight, model.lm_head.weight)

@@ -46,12 +46,14 @@ class TextInterface(gym.Wrapper[str, Any, Any, Any], gym.utils.RecordConstructor
     Attributes:
         rules_text: The rules as a prompt states them, for use as a system message.
         instruction: Text of your own that ends every prompt before the game is over. It is empty by default.
+        last_reply: The most recent reply.
         replies: The number of replies in this episode.
         illegal_replies: The number of complete replies in this episode that had no legal move.
         cut_off_replies: The number of replies in this episode that were a `CutOffReply`.
     """
 
     instruction = ""
+    last_reply = ""
     cut_off_replies = 0
 
     def __init__(
@@ -122,7 +124,8 @@ class TextInterface(gym.Wrapper[str, Any, Any, Any], gym.utils.RecordConstructor
             warnings.warn(
                 f"a reply of type {type(action).__name__} is not text and has no move", stacklevel=2
             )
-        turn = self._play(action if isinstance(action, str) else "")
+        self.last_reply = action if isinstance(action, str) else ""
+        turn = self._play(self.last_reply)
         self.replies += 1
         if turn.played:
             self._illegal_in_a_row = 0

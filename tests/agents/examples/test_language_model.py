@@ -168,6 +168,11 @@ def test_resuming_after_a_failure_asks_only_about_the_unfinished_games(server, e
     assert read_lines("games.jsonl")[1:] == read_lines("whole.jsonl")[1:]
 
 
+def test_a_served_model_answers_each_puzzle_once(server, example):
+    status, printed = example("--ranks 13 --puzzles 2")
+    assert (status, "mean score" in printed, len(server.requests)) == (0, True, 2)
+
+
 def test_a_url_needs_its_scheme(server, example):
     status, printed = example(f"--url 127.0.0.1:{server.server_port}/v1")
     assert (status, "must start with http" in printed) == (2, True)

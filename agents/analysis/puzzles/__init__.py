@@ -1,0 +1,1 @@
+"""Puzzles: single rounds as tasks with a graded score."""

@@ -1,0 +1,186 @@
+"""`evaluate_puzzles`: playing puzzles as games that end after one round."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+
+from solitaire_env import CutOffReply, Rules, TextInterface
+from solitaire_env.engine.checks import InputError, check_integer
+from solitaire_env.engine.rules import describe_rules
+
+from ...evaluation.conditions import Conditions
+from ...evaluation.evaluate import play_deals, prepare_agent
+from ...evaluation.runner import RunOptions, Task, run_task
+from ...evaluation.wrapped_games import Env, Wrapping
+from ...storage.files import StrPath
+from ...storage.journal import Line
+from .answers import AnswersHeader, PuzzleEvaluation, ScoredAnswer, as_answer, read_answers
+from .puzzle import INSTRUCTION, Puzzle, score_answers
+from .sets import load_puzzles, make_puzzles
+
+DEFAULT_COUNT = 500
+_LARGEST_BATCH = 100  # Progress is shown after each batch.
+_STORED_REPLY = 100_000  # characters
+_CHECKED_ANSWERS = 4
+
+
+def evaluate_puzzles(
+    rules: str | Rules,
+    agent: Any,
+    *,
+    count: int | None = None,
+    split: str | None = None,
+    level: int | None = None,
+    puzzles: Sequence[Puzzle] | StrPath | None = None,
+    seed: int = 0,
+    workers: int = 1,
+    ray: str | None = None,
+    out: StrPath | None = None,
+    resume: bool = False,
+    check_agent: bool = True,
+    overwrite: bool = False,
+    progress: bool = False,
+    **agent_options: Any,
+) -> PuzzleEvaluation:
+    """Score an agent on puzzles. Its answer is its moves up to the first deal move, or a text agent's reply.
+
+    Args:
+        rules: A variant's name or a `Rules`.
+        agent: Any agent that `evaluate_agent` takes. A text agent needs `wrap=TextInterface`.
+        count: The number of puzzles. The default is 500, or all of `puzzles`.
+        split: `"test"` (the default), `"validation"` or `"train"`.
+        level: 1, 2 or 3 to play only the puzzles of that level.
+        puzzles: Puzzles, or a file of them, to play instead of those of a split.
+        seed: The seed of the agent's own random choices.
+        workers: The number of worker processes, or −1 for one on each core.
+        ray: The address of a Ray cluster to use instead of `workers`.
+        out: A file to write each answer to as it arrives. `rescore_answers` reads it.
+        resume: Keep the answers that are already in `out`, and ask only for the missing ones.
+        check_agent: When resuming, check that the agent repeats its first answers. A text agent is never
+            asked again, so its name and details must identify it.
+        overwrite: Replace `out` if it exists.
+        progress: Show progress on stderr.
+        **agent_options: `name`, `details`, `nodes`, `value`, `batched`, `wrap`, `env_options`, `batch_size`,
+            `max_episode_steps`, `trust` and `check_model`, as in `evaluate_agent`.
+
+    Raises:
+        AgentError: The agent raised an exception, or chose an action that the mask does not allow.
+        FileExistsError: `out` exists, and neither `resume` nor `overwrite` is set.
+        ValueError: An argument is invalid, or `out` cannot be resumed with this agent and these puzzles.
+    """
+    conditions = prepare_agent(rules, agent, **agent_options)
+    rules, options = conditions.env.rules, conditions.env.options
+    if options.perfect_information or options.allow_repeats:
+        raise InputError("puzzles are played without perfect_information and without allow_repeats")
+    if puzzles is None:
+        count = DEFAULT_COUNT if count is None else count
+        chosen = make_puzzles(
+            rules, count, split=split or "test", level=level, workers=workers, ray=ray, progress=progress
+        )
+    elif split or level:
+        raise InputError("give either puzzles, or a split and a level")
+    else:
+        chosen = _first_of(puzzles, count, rules, out)
+    task = _PuzzleTask(conditions, check_integer("seed", seed, 0), chosen, check_agent)
+    run_task(task, RunOptions(workers, ray, progress, out, resume, overwrite))
+    return PuzzleEvaluation(task.settings, [task.answers[index] for index in range(len(chosen))])
+
+
+def _first_of(puzzles: Sequence[Puzzle] | StrPath, count: int | None, rules: Rules, out: StrPath | None) -> list[Puzzle]:
+    if isinstance(puzzles, str | os.PathLike):
+        if out and Path(out).exists() and Path(out).samefile(puzzles):
+            raise InputError(f"{out} is the input; give another name to write")
+        puzzles = load_puzzles(puzzles)
+    if not puzzles or not all(isinstance(puzzle, Puzzle) for puzzle in puzzles):
+        raise InputError("puzzles must be a file or a list of Puzzle objects, and not empty")
+    if others := {puzzle.rules for puzzle in puzzles} - {rules}:
+        raise InputError(f"the puzzles are of {describe_rules(others.pop())}, not of {describe_rules(rules)}")
+    return list(puzzles[: None if count is None else check_integer("count", count, 1, len(puzzles))])
+
+
+class _PuzzleTask(Task[ScoredAnswer]):
+    key_name = "an answer to"
+
+    def __init__(self, conditions: Conditions, seed: int, puzzles: list[Puzzle], check_agent: bool) -> None:
+        spec = conditions.spec
+        self.title = spec.name
+        self.keys = puzzles
+        self.batch_size = min(spec.batch_size, _LARGEST_BATCH)
+        self.play = partial(_answer, conditions, seed)
+        self.encode = ScoredAnswer.model_dump
+        self.settings = AnswersHeader(
+            agent=spec.name,
+            details=spec.details | {"seed": seed},
+            env_options=conditions.env.keywords,
+            puzzles=len(puzzles),
+        )
+        self.answers: dict[int, ScoredAnswer] = {}
+        self._check_agent = check_agent
+
+    def header(self) -> Line:
+        return self.settings.model_dump()
+
+    def read(self, path: Path) -> tuple[int, Iterator[ScoredAnswer]]:
+        stored, answers = read_answers(path)
+        for key, requested in self.settings:
+            if key != "puzzles" and getattr(stored, key) != requested:
+                raise InputError(f"cannot resume {path}: its {key} is {getattr(stored, key)}, not {requested}")
+        return stored.puzzles, answers
+
+    def key_of(self, record: ScoredAnswer) -> Puzzle:
+        return record.puzzle
+
+    def add(self, index: int, record: ScoredAnswer) -> None:
+        self.answers[index] = record
+
+    def status(self) -> str:
+        return f"{len(self.answers):,} puzzles"
+
+    def continue_from(self, path: Path, adds_records: bool) -> None:
+        stored = [answer for answer in islice(self.answers.values(), _CHECKED_ANSWERS) if answer.reply is None]
+        for slot, answer in self.play([one.puzzle for one in stored]) if self._check_agent else ():
+            if answer.moves != stored[slot].moves:
+                raise InputError(
+                    f"cannot resume {path}: this agent answers its first puzzles differently. "
+                    "To resume anyway, pass `check_agent=False`"
+                )
+
+
+class _OneRound(gym.Wrapper[Any, Any, Any, Any]):
+    """Ends the episode after the first deal move, or after the first reply to a `TextInterface`."""
+
+    def __init__(self, env: Env, puzzle: Puzzle) -> None:
+        super().__init__(env)
+        self._stock_size = puzzle.game.stock_size
+        while isinstance(env, gym.Wrapper) and not isinstance(env, TextInterface):
+            env = env.env
+        self.text = env if isinstance(env, TextInterface) else None
+        if self.text:
+            self.text.instruction = "\n\n".join(filter(None, [self.text.instruction, INSTRUCTION]))
+
+    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        is_over = self.text.replies if self.text else self.get_wrapper_attr("game").stock_size < self._stock_size
+        return observation, reward, terminated, truncated or bool(is_over), info
+
+
+def _answer(conditions: Conditions, seed: int, puzzles: Sequence[Puzzle]) -> Iterator[tuple[int, ScoredAnswer]]:
+    wrapping = conditions.wrapping or Wrapping(lambda env: env)
+    rounds: list[_OneRound] = []
+
+    def wrap(env: Env) -> Env:
+        rounds.append(_OneRound(wrapping.wrap(env), puzzles[len(rounds)]))
+        return rounds[-1]
+
+    one_round = conditions._replace(wrapping=wrapping._replace(wrap=wrap))
+    for slot, game in play_deals(one_round, seed, [puzzle.game for puzzle in puzzles]):
+        text = rounds[slot].text
+        reply = text.last_reply[-_STORED_REPLY:] if text else None
+        [score] = score_answers([puzzles[slot]], [as_answer(game.moves, reply)])
+        is_cut_off = bool(text and text.cut_off_replies)
+        yield slot, ScoredAnswer(score=score, moves=game.moves, reply=reply, is_cut_off=is_cut_off, puzzle=puzzles[slot])

@@ -1,0 +1,150 @@
+"""Sets of puzzles: finding them in games, and reading and writing them as files."""
+
+import gzip
+import json
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+from zlib import crc32
+
+import pydantic
+
+from solitaire_env import TEST_DEALS, TRAINING_DEALS, VALIDATION_DEALS, Move, Rules, SolitaireEnv
+from solitaire_env.engine.checks import InputError, check_choice, check_integer
+from solitaire_env.engine.rules import describe_rules
+
+from ...search.afterstates import find_afterstates
+from ...search.boards import Boards, rows_left
+from ...search.planner import Planner
+from ...search.strategies import STRATEGIES
+from ...storage.files import StrPath, checking, write_atomically
+from ...storage.lines import read_objects
+from ...terminal import progress_bar
+from ...workers import Pool, open_pool
+from .puzzle import LEAST_GAIN, Puzzle, Scorer, level_of, play_round
+
+SPLITS = {"train": TRAINING_DEALS, "validation": VALIDATION_DEALS, "test": TEST_DEALS}
+MAX_PUZZLES = 1_000_000
+
+_REFERENCE_NODES = 12_000
+_SHIPPED_DEALS = 1000  # The shipped puzzles come from test deals below this number.
+_SCREENING_ROWS = 8
+_SAFE = 0.7  # Above this win probability a plan seldom gains enough, so the game deals at once.
+_LONG_PLAN = 20
+_MOST_ROUNDS_PER_PUZZLE = 400
+_RAREST_LEVEL = 5  # That limit is this many times higher for the puzzles of one level.
+
+
+def make_puzzles(
+    rules: str | Rules,
+    count: int,
+    *,
+    split: str = "train",
+    level: int | None = None,
+    workers: int = 1,
+    ray: str | None = None,
+    progress: bool = False,
+) -> list[Puzzle]:
+    """Return the first puzzles of a split. The same arguments give the same puzzles, on any number of workers.
+
+    The puzzles are the rounds, in games of `search` on the split's deals, in which its plan gains at least
+    ten points of win probability. The first 500 test puzzles of the two main games are read from a file.
+
+    Args:
+        rules: A variant's name or a `Rules`.
+        count: The number of puzzles.
+        split: `"train"`, `"validation"` or `"test"`. No two splits share a deal.
+        level: 1, 2 or 3 to keep only the puzzles of that level.
+        workers: The number of worker processes, or −1 for one on each core.
+        ray: The address of a Ray cluster to use instead of `workers`.
+        progress: Show progress on stderr.
+
+    Raises:
+        ValueError: An argument is invalid, or hardly any round under these rules makes such a puzzle.
+    """
+    rules = Rules.of(rules)
+    count = check_integer("count", count, 1, MAX_PUZZLES)
+    check_choice("split", split, SPLITS)
+    level = None if level is None else check_integer("level", level, 1, 3)
+    deals = SPLITS[split]
+    shipped: Iterable[Puzzle] = ()
+    path = Path(__file__).with_name(f"{describe_rules(rules)}.jsonl.gz")
+    if split == "test" and path.exists():
+        shipped = (puzzle for puzzle in _read_puzzles(path) if level in (None, puzzle.level))
+        deals = deals[_SHIPPED_DEALS:]
+    puzzles = []
+    with open_pool(workers, ray) as pool, progress_bar("making puzzles", progress) as show:
+        for puzzle in islice(chain(shipped, find_puzzles(pool, rules, split, level, deals)), count):
+            puzzles.append(puzzle)
+            show(len(puzzles) / count, f"{len(puzzles):,} puzzles")
+    return puzzles
+
+
+def find_puzzles(pool: Pool, rules: Rules, split: str, level: int | None, deals: range) -> Iterator[Puzzle]:
+    found = rounds = 0
+    for puzzles in pool.map(partial(_puzzles_in_game, rules, split, level), deals):
+        yield from puzzles
+        found += len(puzzles)
+        rounds += rules.ranks - rules.opening_rows
+        if rounds > _MOST_ROUNDS_PER_PUZZLE * (_RAREST_LEVEL if level else 1) * (found + 1):
+            break
+    kind = "puzzles" if level is None else f"puzzles of level {level}"
+    raise InputError(
+        f"{describe_rules(rules)} has too few {kind}: {rounds:,} rounds gave {found:,}. "
+        f"In a puzzle, a plan must raise the win probability by {LEAST_GAIN}"
+    )
+
+
+def _puzzles_in_game(rules: Rules, split: str, level: int | None, deal: int) -> list[Puzzle]:
+    """Play the reference plans, but deal at once while the game is too safe for any plan to gain enough."""
+    scorer = Scorer(rules)
+    planner = Planner(rules, scorer.estimator.value, _REFERENCE_NODES, STRATEGIES["pruned"])
+    env = SolitaireEnv(rules, on_illegal="raise")
+    board, _ = env.reset(options={"deal": deal})
+    puzzles = []
+    while rows := rows_left(board):
+        unplanned = find_afterstates(planner.tree, board[None], nodes=1, count=1)
+        actions = unplanned.actions(0)
+        if scorer.estimator.mean_after_dealing(unplanned.boards, _SCREENING_ROWS, seed=0) <= _SAFE:
+            found, ranked, _ = planner.rank(board[None], None, seed=0)
+            actions = found.actions(ranked[0])
+            seed = crc32(f"{deal}/{rows}".encode())
+            start, plan = _shortened(env.rules, board, [env.moves[action] for action in actions], seed)
+            if level in (None, level_of(plan)):
+                values = [scorer.value(scorer.play(start, moves)[1], seed) for moves in ((), plan)]
+                if values[1] - values[0] >= LEAST_GAIN:
+                    puzzles.append(Puzzle(rules, split, start.tobytes(), tuple(plan), seed, *values))
+        for action in actions:
+            board, *_ = env.step(action)
+    return puzzles
+
+
+def _shortened(rules: Rules, board: Boards, plan: list[Move], seed: int) -> tuple[Boards, list[Move]]:
+    """Start two in three long plans near their end. Where cards move singly, few whole rounds are easy."""
+    if len(plan) <= _LONG_PLAN:
+        return board, plan
+    cut = (0, -5, -10)[seed % 3]  # These leave the longest plans of levels 1 and 2, with their deal move.
+    return play_round(SolitaireEnv(rules), board, plan[:cut])[1], plan[cut:]
+
+
+def load_puzzles(path: StrPath) -> list[Puzzle]:
+    """Read the puzzles that `solitaire puzzles` wrote.
+
+    Args:
+        path: A JSON Lines file, which may be gzipped.
+
+    Raises:
+        ValueError: The file has no puzzle, or has a line that is not a valid puzzle.
+    """
+    puzzles = list(_read_puzzles(Path(path)))
+    if not puzzles:
+        raise InputError(f"{path} holds no puzzles")
+    return puzzles
+
+
+def _read_puzzles(path: Path) -> Iterator[Puzzle]:
+    for number, line in read_objects(path):
+        with checking(f"{path}, line {number}"):
+            yield Puzzle.from_dict(line)
