@@ -24,11 +24,11 @@ nav:
       - Language models: language-models.md
   - Evaluate:
       - Evaluation and comparison: evaluation.md
+      - Puzzles: puzzles.md
       - Built-in players: players.md
       - Results: results.md
   - Analyse:
-      - Luck and mistakes: analysis.md
-      - Game review: review.md
+      - Luck, mistakes and reviews: analysis.md
   - Plan:
       - Search and simulation: planning.md
   - Look up:
@@ -51,6 +51,8 @@ nav:
       - An afterstate value: ../agents/examples/afterstate_td.py
       - Beam search: ../agents/examples/beam_search.py
       - A language model: ../agents/examples/language_model.py
+      - GRPO on puzzles: ../agents/examples/grpo.py
+      - Distillation: ../agents/examples/distillation.py
   - Project:
       - Changelog: ../CHANGELOG.md
       - Contributing: ../CONTRIBUTING.md

@@ -1,4 +1,4 @@
-"""The processor time to make and to score puzzles, or with --scores the built-in players' published scores."""
+"""The processor time to make and to score puzzles, or with --scores the built-in players' scores."""
 
 import argparse
 from time import perf_counter, process_time
@@ -39,13 +39,19 @@ def report_speed(variant, count, workers):
         "making a puzzle of level 1": timed(make_puzzles, variant, count // 10, level=1)[1] / (count // 10),
         "scoring an answer": np.mean(single),
         "scoring an answer, 95th percentile": np.percentile(single, 95),
-        f"scoring in a batch, with {GROUP} answers to a puzzle": timed(score_answers, repeated, answers)[1] / len(answers),
+        f"scoring in a batch, with {GROUP} answers to a puzzle": timed(score_answers, repeated, answers)[1]
+        / len(answers),
     }
     for name, time in times.items():
         print(f"{variant}, {name}: {time:.1f} ms, {time / game:.2f}× a game of search")
     if workers > 1:
-        for function, *arguments in [(make_puzzles, variant, 5 * count), (score_answers, 5 * repeated, 5 * answers)]:
-            alone, shared = (timed(function, *arguments, workers=n, clock=perf_counter)[1] for n in (1, workers))
+        for function, *arguments in [
+            (make_puzzles, variant, 5 * count),
+            (score_answers, 5 * repeated, 5 * answers),
+        ]:
+            alone, shared = (
+                timed(function, *arguments, workers=n, clock=perf_counter)[1] for n in (1, workers)
+            )
             print(f"{variant}, {function.__name__}: {alone / shared:.2f}× as fast on {workers} workers")
 
 

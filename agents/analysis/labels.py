@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from solitaire_env import Rules, Simulator
-from solitaire_env.engine.checks import check_integer
 from solitaire_env.core.threads import in_threads
+from solitaire_env.engine.checks import check_integer
 from solitaire_env.features.board_layout import BOARD_SIZE
 
 from ..players.baselines import GreedyAgent
@@ -67,7 +67,9 @@ def label_positions(
     allowed = check_masks(rules, masks, roots)
     shape = len(roots), check_integer("count", count, 1, _MAX_COUNT)
     threads = min(check_integer("num_threads", num_threads, 1, MAX_THREADS), len(roots))
-    labels = Labels(np.zeros(len(roots), np.int64), np.zeros((*shape, BOARD_SIZE), np.uint8), np.full(shape, np.nan))
+    labels = Labels(
+        np.zeros(len(roots), np.int64), np.zeros((*shape, BOARD_SIZE), np.uint8), np.full(shape, np.nan)
+    )
 
     def label(start: int, end: int) -> None:
         search = make_agent("search", rules, nodes=nodes)
@@ -77,7 +79,9 @@ def label_positions(
             board, mask = roots[row : row + 1], allowed[row : row + 1]
             lines, ends, won = search.best_lines(board, mask, shape[1], seed=0)
             labels.afterstates[row, : len(ends)] = ends
-            labels.win_probabilities[row, : len(ends)] = estimator.of_afterstates(ends) if rows_left(board[0]) else won
+            labels.win_probabilities[row, : len(ends)] = (
+                estimator.of_afterstates(ends) if rows_left(board[0]) else won
+            )
             if lines[0]:
                 labels.actions[row] = lines[0][0]
             elif mask.any():  # No line improves the endgame, so `search` plays as `greedy` does.

@@ -14,6 +14,7 @@ from ..terminal import COMMAND, printable
 from .analysis import analyse
 from .options import with_flags
 from .play import play
+from .puzzles import puzzles, rescore
 from .recordings import export, replay
 from .scoring import compare, evaluate, solve
 from .training import train
@@ -23,7 +24,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (train, evaluate, solve, compare, analyse, replay, play, export):
+for command in (train, evaluate, solve, compare, analyse, replay, play, export, puzzles, rescore):
     app.command()(command)
 
 

@@ -10,14 +10,13 @@ from ..analysis.puzzles.sets import make_puzzles
 from ..storage.files import locked_output
 from ..storage.journal import write_lines
 from . import options as o
-from .counts import COUNT
 
 
 @o.sharing(o.WorkerFlags)
 def puzzles(
     variant: o.Variant,
     out: Annotated[Path, Option(help="The JSON Lines file to write; .gz compresses it.")],
-    count: Annotated[int, Option(help="The number of puzzles.", **COUNT)] = 1000,
+    count: Annotated[int, Option(help="The number of puzzles.", **o.COUNT)] = 1000,
     split: Annotated[str, Option(help="'train', 'validation' or 'test'.")] = "train",
     level: Annotated[int | None, Option(help="Keep only the puzzles of level 1, 2 or 3.")] = None,
     deal_when: o.DealWhen = None,

@@ -4,16 +4,18 @@ import os
 import sys
 from collections.abc import Iterable
 from contextlib import nullcontext, redirect_stdout
+from functools import partial
 from glob import glob
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 
 from solitaire_env import VARIANTS
 from solitaire_env.engine.checks import InputError, check_choice
 
 from ..analysis.compare import compare_agents
+from ..analysis.puzzles.evaluate import evaluate_puzzles
 from ..evaluation.evaluate import evaluate_agent, solve_deals
 from ..extras import require_extra
 from ..players.sources import Source, source_of
@@ -46,20 +48,44 @@ def evaluate(
             rich_help_panel="Agent",
         ),
     ] = None,
+    puzzles: Annotated[
+        str | None,
+        Option(
+            metavar="COUNT|FILE",
+            help="Score puzzles instead of deals; 500 is the standard test.",
+            rich_help_panel="Puzzles",
+        ),
+    ] = None,
+    level: Annotated[
+        int | None, Option(help="Only the puzzles of level 1, 2 or 3.", rich_help_panel="Puzzles")
+    ] = None,
     check_agent: CheckAgent = True,
     as_json: o.Json = False,
     **flags: Any,
 ) -> None:
-    """Play deals with an agent, and report its win rate."""
+    """Play deals with an agent and report its win rate, or score its answers to puzzles."""
     chosen = o.choose_rules(variant, rules, deal_when)
     details = _dict_without_duplicates(map(_parse_detail, detail or []))
     keywords = o.agent_keywords(**flags, name=name, details=details)
+    if puzzles is None and level is not None:
+        raise InputError("--level requires --puzzles")
+    measure = evaluate_agent if puzzles is None else partial(_evaluate_puzzles, puzzles, level)
     # Anything that the agent prints goes to stderr, so that stdout has only the result.
     with o.resumable(), redirect_stdout(sys.stderr):
-        result = evaluate_agent(
+        result = measure(
             chosen, agent, batch_size=batch_size, check_agent=check_agent, progress=True, **keywords
         )
     o.report(result, as_json)
+
+
+def _evaluate_puzzles(puzzles: str, level: int | None, *arguments: Any, **keywords: Any) -> Any:
+    if any(keywords.pop(name) is not None for name in ("deals", "first_deal", "decks")):
+        raise InputError("--puzzles chooses what is played; do not also choose deals or decks")
+    try:
+        keywords["count"] = o.parse_count(puzzles)
+    except BadParameter:
+        keywords["puzzles"] = puzzles
+    return evaluate_puzzles(*arguments, level=level, **keywords)
 
 
 @o.sharing(o.DealFlags, o.WorkerFlags, o.ResultFlags)

@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from solitaire_env import EnvOptions, Rules, __version__
+from solitaire_env import EnvOptions, Game, Rules, __version__
 from solitaire_env.core.options import MAX_EPISODE_STEPS, resolve_options
 from solitaire_env.engine.checks import InputError, check_flag, check_integer
 
@@ -111,29 +111,50 @@ def evaluate_agent(
         FileExistsError: `out` exists, and neither `resume` nor `overwrite` is set.
         ValueError: An argument is invalid, or `out` cannot be resumed with this agent and these settings.
     """
-    rules, _ = resolve_options(rules, env_options or {})
-    wrapper = None if wrap is None else find_callable(wrap, "wrapper")
-    spec = find_agent(
-        agent,
+    conditions = prepare_agent(
         rules,
+        agent,
+        name=name,
+        details=details,
         nodes=nodes,
         value=value,
         batched=batched,
-        wrapped=wrapper is not None,
+        wrap=wrap,
         trust=trust,
         check_model=check_model,
+        env_options=env_options,
+        max_episode_steps=max_episode_steps,
+        batch_size=batch_size,
     )
-    if nodes is not None and "nodes" not in spec.details:
+    chosen = choose_deals(conditions.env.rules, deals, first_deal, split, decks)
+    run = RunOptions(workers, ray, progress, out, resume, overwrite, check_flag("check_agent", check_agent))
+    return run_agent(conditions, chosen, seed, run)
+
+
+def prepare_agent(
+    rules: str | Rules,
+    agent: Any,
+    *,
+    name: str | None = None,
+    details: Mapping[str, Any] | None = None,
+    wrap: Callable[[Any], Any] | str | None = None,
+    env_options: Mapping[str, Any] | None = None,
+    max_episode_steps: int = MAX_EPISODE_STEPS,
+    batch_size: int | None = None,
+    **lookup: Any,
+) -> Conditions:
+    """Check the arguments of `evaluate_agent` that describe the agent. `lookup` goes to `find_agent`."""
+    rules, _ = resolve_options(rules, env_options or {})
+    wrapper = None if wrap is None else find_callable(wrap, "wrapper")
+    spec = find_agent(agent, rules, wrapped=wrapper is not None, **lookup)
+    if lookup.get("nodes") is not None and "nodes" not in spec.details:
         raise InputError(f"nodes is a budget for search agents, and {spec.name} does not search")
     spec = labelled(spec, name, details)
     if batch_size is not None:
         spec = dataclasses.replace(
             spec, batch_size=check_integer("batch_size", batch_size, 1, MAX_BATCH_SIZE)
         )
-    conditions = conditions_for(spec, rules, env_options or {}, max_episode_steps, wrapper)
-    chosen = choose_deals(rules, deals, first_deal, split, decks)
-    run = RunOptions(workers, ray, progress, out, resume, overwrite, check_flag("check_agent", check_agent))
-    return run_agent(conditions, chosen, seed, run)
+    return conditions_for(spec, rules, env_options or {}, max_episode_steps, wrapper)
 
 
 def solve_deals(
@@ -191,7 +212,7 @@ def run_agent(conditions: Conditions, deals: Deals, seed: int, run: RunOptions) 
     seed = check_integer("seed", seed, 0)
     spec = conditions.spec
     header = _header(conditions.env, spec.name, spec.details | {"seed": seed}, deals)
-    return run_games(header, deals, partial(_play, conditions, seed), spec.batch_size, run)
+    return run_games(header, deals, partial(finish_deals, conditions, seed), spec.batch_size, run)
 
 
 class KeptGames:
@@ -227,8 +248,8 @@ def _header(env: EnvConfig, agent: str | None, details: dict[str, Any], deals: D
     return Header(env, agent, details, len(deals), deals.start if isinstance(deals, range) else None)
 
 
-def _play(
-    conditions: Conditions, seed: int, deals: Sequence[Deal], stop: int | None = None
+def finish_deals(
+    conditions: Conditions, seed: int, deals: Sequence[Deal | Game], stop: int | None = None
 ) -> Iterator[tuple[int, GameRecord]]:
     spec, env, wrapping = conditions
     with reporting_agent_errors(spec.is_user_code):

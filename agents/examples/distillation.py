@@ -101,7 +101,10 @@ def train(rules: Rules, minutes: float, seed: int, settings: Settings) -> Studen
     student = Student(rules)
     optimiser = torch.optim.AdamW(student.parameters(), weight_decay=0.05, fused=True)
     envs = SolitaireVectorEnv(
-        settings.games, rules, max_episode_steps=settings.max_episode_steps, autoreset_mode=AutoresetMode.DISABLED
+        settings.games,
+        rules,
+        max_episode_steps=settings.max_episode_steps,
+        autoreset_mode=AutoresetMode.DISABLED,
     )
     boards, info = envs.reset(seed=seed)  # An env plays training deals.
     masks = info["action_mask"]
@@ -115,14 +118,20 @@ def train(rules: Rules, minutes: float, seed: int, settings: Settings) -> Studen
         optimiser.param_groups[0]["lr"] = settings.learning_rate * remaining
         for index in rng.integers(len(memory), size=settings.updates):
             features, is_move, choices, afterstates, chances = memory[index]
-            policy_loss = cross_entropy(student.logits(features, is_move), choices, ignore_index=IGNORED, reduction="sum")
-            value_loss = binary_cross_entropy_with_logits(student.value(afterstates), chances, reduction="sum")
+            policy_loss = cross_entropy(
+                student.logits(features, is_move), choices, ignore_index=IGNORED, reduction="sum"
+            )
+            value_loss = binary_cross_entropy_with_logits(
+                student.value(afterstates), chances, reduction="sum"
+            )
             optimiser.zero_grad()
             ((policy_loss + value_loss) / settings.games).backward()
             optimiser.step()
 
         follows_search = rng.random(settings.games) < settings.teacher_share * remaining
-        boards, _, terminated, truncated, info = envs.step(np.where(follows_search, labels.actions, student.act(boards, masks)))
+        boards, _, terminated, truncated, info = envs.step(
+            np.where(follows_search, labels.actions, student.act(boards, masks))
+        )
         masks = info["action_mask"]
         is_over = terminated | truncated | (labels.win_probabilities[:, 0] < settings.hopeless)
         if is_over.any():

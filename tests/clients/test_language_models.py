@@ -1,7 +1,6 @@
 """Hugging Face's libraries load the chat export, and run the example on a real model."""
 
 import os
-from pathlib import Path
 
 import pytest
 from support import read_lines
@@ -129,13 +128,22 @@ def test_grpo_trains_a_tiny_model_on_the_scores_of_a_puzzle_file(solitaire, monk
     words = Tokenizer(models.WordLevel({"end": 0, "pass": 1, "deal,": 2}, "pass"))
     words.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
     template = "{% for message in messages %}{{ message.content }} {% endfor %}"
-    PreTrainedTokenizerFast(tokenizer_object=words, eos_token="end", pad_token="end", chat_template=template).save_pretrained("tiny")
-    model = GPT2LMHeadModel(GPT2Config(vocab_size=3, n_embd=8, n_layer=1, n_head=1, bos_token_id=0, eos_token_id=0))
+    PreTrainedTokenizerFast(
+        tokenizer_object=words, eos_token="end", pad_token="end", chat_template=template
+    ).save_pretrained("tiny")
+    model = GPT2LMHeadModel(
+        GPT2Config(vocab_size=3, n_embd=8, n_layer=1, n_head=1, bos_token_id=0, eos_token_id=0)
+    )
     model.save_pretrained("tiny")
     scores = []
     score_reply = Puzzle.score_reply
-    monkeypatch.setattr(Puzzle, "score_reply", lambda *given: scores.append(score_reply(*given)) or scores[-1])
-    monkeypatch.setattr("sys.argv", "grpo puzzles.jsonl --model tiny --out tuned --steps 3 --max-tokens 6".split())
+    monkeypatch.setattr(
+        Puzzle, "score_reply", lambda *given: scores.append(score_reply(*given)) or scores[-1]
+    )
+    monkeypatch.setattr(
+        "sys.argv",
+        ["grpo", "puzzles.jsonl", "--model", "tiny", "--out", "tuned", "--steps", "3", "--max-tokens", "6"],
+    )
     grpo.main()
     assert (len(scores), set(scores)) == (3 * 8, {-1, 0})
     tuned = AutoModelForCausalLM.from_pretrained("tuned")

@@ -11,10 +11,10 @@ import pydantic
 from solitaire_env.engine.checks import InputError
 from solitaire_env.engine.rules import describe_rules
 
+from ...results.statistics import Numbers, mean_interval
 from ...storage.files import StrPath, check_format, checking
 from ...storage.lines import read_objects
 from ...terminal import format_table, printable
-from ..adjustment import Numbers, mean_interval
 from .puzzle import HIGHEST_SCORE, LOWEST_SCORE, Answer, Puzzle, score_answers
 
 FORMAT = "solitaire-answers/1"
@@ -62,7 +62,7 @@ class PuzzleEvaluation:
         scores: Shape (puzzles,): the score of each answer.
         mean_score: The mean of `scores`.
         ci95: Student's 95% interval of `mean_score`.
-        by_level: For each level that occurs, a named tuple of `puzzles` (their number), `mean_score` and `ci95`.
+        by_level: For each level that occurs, a named tuple of `puzzles` (a count), `mean_score` and `ci95`.
         notes: Facts to report with the scores, such as that a token limit cut off some replies.
     """
 
@@ -74,7 +74,9 @@ class PuzzleEvaluation:
         self.scores = np.array([answer.score for answer in answers])
         _, self.mean_score, self.ci95 = _statistics(self.scores)
         levels = np.array([answer.puzzle.level for answer in answers])
-        self.by_level = {level: _statistics(self.scores[levels == level]) for level in np.unique(levels).tolist()}
+        self.by_level = {
+            level: _statistics(self.scores[levels == level]) for level in np.unique(levels).tolist()
+        }
         unplayed = [answer for answer in answers if answer.reply is not None and not answer.moves]
         cut_off = sum(answer.is_cut_off for answer in unplayed)
         counts = {
@@ -97,11 +99,16 @@ class PuzzleEvaluation:
     def __str__(self) -> str:
         rows = [
             [str(level), f"{count:,}", f"{mean:z.2f}", f"{low:z.2f} to {high:z.2f}"]
-            for level, (count, mean, (low, high)) in [*self.by_level.items(), ("all", _statistics(self.scores))]
+            for level, (count, mean, (low, high)) in [
+                *self.by_level.items(),
+                ("all", _statistics(self.scores)),
+            ]
         ]
         return "\n".join(
             [
-                printable(f"{self.name} on {' and '.join(self._splits)} puzzles of {describe_rules(self.rules)}"),
+                printable(
+                    f"{self.name} on {' and '.join(self._splits)} puzzles of {describe_rules(self.rules)}"
+                ),
                 format_table(["level", "puzzles", "mean score", "95% interval"], rows),
                 printable(f"details: {self._header.details}"),
                 *(f"note: {note}" for note in self.notes),

@@ -1,7 +1,7 @@
 """`evaluate_puzzles`: playing puzzles as games that end after one round."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -9,12 +9,12 @@ from typing import Any
 
 import gymnasium as gym
 
-from solitaire_env import CutOffReply, Rules, TextInterface
+from solitaire_env import Rules, TextInterface
 from solitaire_env.engine.checks import InputError, check_integer
 from solitaire_env.engine.rules import describe_rules
 
 from ...evaluation.conditions import Conditions
-from ...evaluation.evaluate import play_deals, prepare_agent
+from ...evaluation.evaluate import finish_deals, prepare_agent
 from ...evaluation.runner import RunOptions, Task, run_task
 from ...evaluation.wrapped_games import Env, Wrapping
 from ...storage.files import StrPath
@@ -91,7 +91,9 @@ def evaluate_puzzles(
     return PuzzleEvaluation(task.settings, [task.answers[index] for index in range(len(chosen))])
 
 
-def _first_of(puzzles: Sequence[Puzzle] | StrPath, count: int | None, rules: Rules, out: StrPath | None) -> list[Puzzle]:
+def _first_of(
+    puzzles: Sequence[Puzzle] | StrPath, count: int | None, rules: Rules, out: StrPath | None
+) -> list[Puzzle]:
     if isinstance(puzzles, str | os.PathLike):
         if out and Path(out).exists() and Path(out).samefile(puzzles):
             raise InputError(f"{out} is the input; give another name to write")
@@ -129,7 +131,9 @@ class _PuzzleTask(Task[ScoredAnswer]):
         stored, answers = read_answers(path)
         for key, requested in self.settings:
             if key != "puzzles" and getattr(stored, key) != requested:
-                raise InputError(f"cannot resume {path}: its {key} is {getattr(stored, key)}, not {requested}")
+                raise InputError(
+                    f"cannot resume {path}: its {key} is {getattr(stored, key)}, not {requested}"
+                )
         return stored.puzzles, answers
 
     def key_of(self, record: ScoredAnswer) -> Puzzle:
@@ -142,7 +146,9 @@ class _PuzzleTask(Task[ScoredAnswer]):
         return f"{len(self.answers):,} puzzles"
 
     def continue_from(self, path: Path, adds_records: bool) -> None:
-        stored = [answer for answer in islice(self.answers.values(), _CHECKED_ANSWERS) if answer.reply is None]
+        stored = [
+            answer for answer in islice(self.answers.values(), _CHECKED_ANSWERS) if answer.reply is None
+        ]
         for slot, answer in self.play([one.puzzle for one in stored]) if self._check_agent else ():
             if answer.moves != stored[slot].moves:
                 raise InputError(
@@ -165,11 +171,15 @@ class _OneRound(gym.Wrapper[Any, Any, Any, Any]):
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
         observation, reward, terminated, truncated, info = self.env.step(action)
-        is_over = self.text.replies if self.text else self.get_wrapper_attr("game").stock_size < self._stock_size
+        is_over = (
+            self.text.replies if self.text else self.get_wrapper_attr("game").stock_size < self._stock_size
+        )
         return observation, reward, terminated, truncated or bool(is_over), info
 
 
-def _answer(conditions: Conditions, seed: int, puzzles: Sequence[Puzzle]) -> Iterator[tuple[int, ScoredAnswer]]:
+def _answer(
+    conditions: Conditions, seed: int, puzzles: Sequence[Puzzle]
+) -> Iterator[tuple[int, ScoredAnswer]]:
     wrapping = conditions.wrapping or Wrapping(lambda env: env)
     rounds: list[_OneRound] = []
 
@@ -178,9 +188,14 @@ def _answer(conditions: Conditions, seed: int, puzzles: Sequence[Puzzle]) -> Ite
         return rounds[-1]
 
     one_round = conditions._replace(wrapping=wrapping._replace(wrap=wrap))
-    for slot, game in play_deals(one_round, seed, [puzzle.game for puzzle in puzzles]):
+    for slot, game in finish_deals(one_round, seed, [puzzle.game for puzzle in puzzles]):
         text = rounds[slot].text
         reply = text.last_reply[-_STORED_REPLY:] if text else None
         [score] = score_answers([puzzles[slot]], [as_answer(game.moves, reply)])
         is_cut_off = bool(text and text.cut_off_replies)
-        yield slot, ScoredAnswer(score=score, moves=game.moves, reply=reply, is_cut_off=is_cut_off, puzzle=puzzles[slot])
+        yield (
+            slot,
+            ScoredAnswer(
+                score=score, moves=game.moves, reply=reply, is_cut_off=is_cut_off, puzzle=puzzles[slot]
+            ),
+        )

@@ -19,15 +19,15 @@ from solitaire_env import (
     game_from_board,
     parse_reply,
 )
+from solitaire_env.core.options import MAX_EPISODE_STEPS, resolve_options
 from solitaire_env.engine.checks import InputError
 from solitaire_env.engine.compiled_rules import action_moves
-from solitaire_env.core.options import MAX_EPISODE_STEPS, resolve_options
 
 from ...players.search import Plan
 from ...search.afterstates import find_afterstates
 from ...search.boards import Boards, as_boards, rows_left
 from ...search.probability import WinEstimator
-from ...storage.files import check_format, checking
+from ...storage.files import checking
 from ...workers import open_pool
 from ..rounds import DEAL
 
@@ -35,7 +35,7 @@ Answer: TypeAlias = str | Iterable[Move | str] | None
 """A language model's reply, or a list of moves."""
 
 FORMAT = "solitaire-puzzle/1"
-"""A stored puzzle has the win probabilities that scale its score, so a change to the estimate needs a new format."""
+"""A puzzle stores the win probabilities that scale its score, so another estimate needs a new format."""
 LEAST_GAIN = 0.1
 LOWEST_SCORE = -1.0
 HIGHEST_SCORE = 2.0
@@ -150,22 +150,31 @@ class Puzzle:
         """
         with checking("not a valid puzzle"):
             line = _PuzzleLine.model_validate(row)
-            check_format("it", line.format, FORMAT)
             rules, _ = resolve_options("titan", {"rules": line.rules})
             [board] = as_boards(rules, line.board)
             reference = tuple(map(Move.parse, line.reference))
-            if reference[-1:] != (DEAL,) or play_round(SolitaireEnv(rules), board, reference)[0] != len(reference):
+            if reference[-1:] != (DEAL,) or play_round(SolitaireEnv(rules), board, reference)[0] != len(
+                reference
+            ):
                 raise InputError("its reference is not a round of legal moves")
             if line.value_of_reference - line.value_of_dealing < LEAST_GAIN:
                 raise InputError(f"its reference gains less than {LEAST_GAIN}")
-        return cls(rules, line.split, board.tobytes(), reference, line.seed, line.value_of_dealing, line.value_of_reference)
+        return cls(
+            rules,
+            line.split,
+            board.tobytes(),
+            reference,
+            line.seed,
+            line.value_of_dealing,
+            line.value_of_reference,
+        )
 
     def __repr__(self) -> str:
         return f"<Puzzle of level {self.level}, with {self.game.stock_size} cards in the stock>"
 
 
 class _PuzzleLine(pydantic.BaseModel, strict=True):
-    format: str
+    format: Literal["solitaire-puzzle/1"]
     rules: dict[str, Any]
     split: Literal["train", "validation", "test"]
     board: list[Annotated[int, pydantic.Field(ge=0, le=255)]]
@@ -180,13 +189,15 @@ def level_of(plan: Sequence[Move]) -> int:
 
 
 def play_round(env: SolitaireEnv, board: Boards, moves: Iterable[Move | str]) -> tuple[int, Boards]:
-    """Play moves up to the deal move or an illegal one. Return the number of legal ones, and the afterstate."""
+    """Play up to the deal move or an illegal one. Return the number of legal moves, and the afterstate."""
     board, info = env.reset(options={"game": game_from_board(board, env.rules, seed=0)})
     actions = {move: action for action, move in enumerate(env.moves)}
     played = 0
     for move in islice(moves, MAX_EPISODE_STEPS):
         if not isinstance(move, Move | str):
-            raise InputError(f"an answer lists moves such as 't0>t5', not {move!r:.40}; env.moves has those of actions")
+            raise InputError(
+                f"an answer lists moves such as 't0>t5', not {move!r:.40}; env.moves has those of actions"
+            )
         try:
             action = actions[Move.parse(move)]
         except (IllegalMoveError, KeyError):
@@ -235,7 +246,9 @@ class Scorer:
             if np.array_equal(afterstate, self.play(puzzle.board, moves)[1]):
                 return score
         gain = self.value(afterstate, puzzle._seed) - puzzle._value_of_dealing
-        return min(max(gain / (puzzle._value_of_reference - puzzle._value_of_dealing), LOWEST_SCORE), HIGHEST_SCORE)
+        return min(
+            max(gain / (puzzle._value_of_reference - puzzle._value_of_dealing), LOWEST_SCORE), HIGHEST_SCORE
+        )
 
 
 def score_answers(

@@ -1,17 +1,13 @@
 """Sets of puzzles: finding them in games, and reading and writing them as files."""
 
-import gzip
-import json
 from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
 from zlib import crc32
 
-import pydantic
-
 from solitaire_env import TEST_DEALS, TRAINING_DEALS, VALIDATION_DEALS, Move, Rules, SolitaireEnv
+from solitaire_env.engine.cards import RANKS
 from solitaire_env.engine.checks import InputError, check_choice, check_integer
 from solitaire_env.engine.rules import describe_rules
 
@@ -19,11 +15,11 @@ from ...search.afterstates import find_afterstates
 from ...search.boards import Boards, rows_left
 from ...search.planner import Planner
 from ...search.strategies import STRATEGIES
-from ...storage.files import StrPath, checking, write_atomically
+from ...storage.files import StrPath, check_format, checking
 from ...storage.lines import read_objects
 from ...terminal import progress_bar
 from ...workers import Pool, open_pool
-from .puzzle import LEAST_GAIN, Puzzle, Scorer, level_of, play_round
+from .puzzle import FORMAT, LEAST_GAIN, Puzzle, Scorer, level_of, play_round
 
 SPLITS = {"train": TRAINING_DEALS, "validation": VALIDATION_DEALS, "test": TEST_DEALS}
 MAX_PUZZLES = 1_000_000
@@ -47,7 +43,7 @@ def make_puzzles(
     ray: str | None = None,
     progress: bool = False,
 ) -> list[Puzzle]:
-    """Return the first puzzles of a split. The same arguments give the same puzzles, on any number of workers.
+    """Return the first puzzles of a split. The same arguments give the same puzzles, on any workers.
 
     The puzzles are the rounds, in games of `search` on the split's deals, in which its plan gains at least
     ten points of win probability. The first 500 test puzzles of the two main games are read from a file.
@@ -103,11 +99,12 @@ def _puzzles_in_game(rules: Rules, split: str, level: int | None, deal: int) -> 
     planner = Planner(rules, scorer.estimator.value, _REFERENCE_NODES, STRATEGIES["pruned"])
     env = SolitaireEnv(rules, on_illegal="raise")
     board, _ = env.reset(options={"deal": deal})
+    safe = _SAFE if rules.ranks == len(RANKS) else 1 - LEAST_GAIN  # A short pack seldom gets as low.
     puzzles = []
     while rows := rows_left(board):
         unplanned = find_afterstates(planner.tree, board[None], nodes=1, count=1)
         actions = unplanned.actions(0)
-        if scorer.estimator.mean_after_dealing(unplanned.boards, _SCREENING_ROWS, seed=0) <= _SAFE:
+        if scorer.estimator.mean_after_dealing(unplanned.boards, _SCREENING_ROWS, seed=0) <= safe:
             found, ranked, _ = planner.rank(board[None], None, seed=0)
             actions = found.actions(ranked[0])
             seed = crc32(f"{deal}/{rows}".encode())
@@ -147,4 +144,5 @@ def load_puzzles(path: StrPath) -> list[Puzzle]:
 def _read_puzzles(path: Path) -> Iterator[Puzzle]:
     for number, line in read_objects(path):
         with checking(f"{path}, line {number}"):
+            check_format(path, line.get("format"), FORMAT)
             yield Puzzle.from_dict(line)

@@ -19,7 +19,7 @@ from solitaire_agents import (
     win_probability,
 )
 from solitaire_agents.analysis.puzzles.puzzle import Scorer
-from solitaire_env import VARIANTS, CutOffReply, Game, Rules, Simulator, TextInterface
+from solitaire_env import VARIANTS, CutOffReply, Rules, Simulator, TextInterface, game_from_board
 
 SHORT = Rules.of("titan", ranks=6)
 
@@ -33,21 +33,27 @@ def reply_of(moves):
     return f"<think><answer>deal</answer>? No.</think><answer>{', '.join(map(str, moves))}</answer>"
 
 
-@pytest.mark.parametrize("rules", [*VARIANTS, SHORT, Rules.of("titan", ranks=7, deal_when="stuck")], ids=str)
+@pytest.mark.parametrize("rules", [*VARIANTS, SHORT, Rules.of("titan", deal_when="stuck")], ids=str)
 def test_the_reference_scores_one_and_dealing_at_once_zero(rules):
     [puzzle] = make_puzzles(rules, 1)
     best, game = puzzle.best, puzzle.game
     for move in best.moves[:-1]:
         game.play(move)
     assert (board_of(game) == best.board).all()
-    assert (puzzle.score(best.moves), puzzle.score_reply(reply_of(best.moves[:-1])), puzzle.score([])) == (1, 1, 0)
+    assert (puzzle.score(best.moves), puzzle.score_reply(reply_of(best.moves[:-1])), puzzle.score([])) == (
+        1,
+        1,
+        0,
+    )
     assert Puzzle.from_dict(json.loads(json.dumps(puzzle.to_dict()))) == puzzle
 
 
 def test_the_same_arguments_give_the_same_puzzles_on_any_workers():
     train = make_puzzles("titan", 6)
     assert make_puzzles("titan", 4, workers=2) == train[:4]
-    assert make_puzzles("titan", 1, level=train[-1].level)[0] == next(p for p in train if p.level == train[-1].level)
+    assert make_puzzles("titan", 1, level=train[-1].level)[0] == next(
+        p for p in train if p.level == train[-1].level
+    )
     assert not set(train) & set(make_puzzles("titan", 2, split="validation"))
 
 
@@ -55,7 +61,10 @@ def test_the_same_arguments_give_the_same_puzzles_on_any_workers():
 def test_the_shipped_puzzles_have_every_level_and_todays_win_probabilities(variant):
     *shipped, following = make_puzzles(variant, 501, split="test")
     assert following not in shipped
-    lengths = {level: {len(p.to_dict(prompt=False)["reference"]) - 1 for p in shipped if p.level == level} for level in (1, 2, 3)}
+    lengths = {
+        level: {len(p.to_dict(prompt=False)["reference"]) - 1 for p in shipped if p.level == level}
+        for level in (1, 2, 3)
+    }
     assert (max(lengths[1]), min(lengths[2]), max(lengths[2]), min(lengths[3])) == (4, 5, 9, 10)
     scorer = Scorer(VARIANTS[variant])
     errors = [scorer.value(p.best.board, p.to_dict()["seed"]) - p.best.win_probability for p in shipped[:9]]
@@ -76,7 +85,9 @@ def test_a_score_is_the_share_of_the_references_gain(puzzles):
             for move in part:
                 game.play(move)
             values.append(value(game))
-        assert puzzle.score(moves[:half]) == pytest.approx((values[1] - values[0]) / (values[2] - values[0]), abs=0.2)
+        assert puzzle.score(moves[:half]) == pytest.approx(
+            (values[1] - values[0]) / (values[2] - values[0]), abs=0.2
+        )
 
 
 def test_an_answer_ends_at_an_illegal_move_or_a_deal(puzzles):
@@ -129,21 +140,25 @@ def test_a_damaged_file_is_refused_with_its_line(puzzles, damage, cause):
         load_puzzles("puzzles")
 
 
-def test_a_puzzle_does_not_hold_the_real_stock(puzzles):
-    game = puzzles[0].game
-    real = Game("titan", deal=0)
-    assert game.tableau == real.tableau
-    assert (game.deal, game) == (None, real.redealt(0))
-    assert game != real
+def test_a_puzzles_game_is_made_from_its_visible_cards_alone(puzzles):
+    for puzzle in puzzles:
+        assert (puzzle.game.deal, puzzle.game) == (None, game_from_board(puzzle.board, "titan"))
+        assert "deal" not in puzzle.to_dict()
 
 
 def test_stronger_players_score_higher_on_any_observation_and_workers():
     random, greedy, search = (
         evaluate_puzzles("titan", agent, count=30, **options)
-        for agent, options in [("random", {"env_options": {"observation": "menu"}}), ("greedy", {}), ("search", {"nodes": 3000})]
+        for agent, options in [
+            ("random", {"env_options": {"observation": "menu"}}),
+            ("greedy", {}),
+            ("search", {"nodes": 3000}),
+        ]
     )
     assert random.ci95[1] < greedy.mean_score < search.mean_score < search.ci95[1]
-    assert sum(level.puzzles * level.mean_score for level in greedy.by_level.values()) == pytest.approx(greedy.scores.sum())
+    assert sum(level.puzzles * level.mean_score for level in greedy.by_level.values()) == pytest.approx(
+        greedy.scores.sum()
+    )
     assert evaluate_puzzles("titan", "greedy", count=30, workers=2).to_dict() == greedy.to_dict()
 
 
@@ -192,14 +207,20 @@ def test_another_agent_or_other_puzzles_cannot_resume_a_file(puzzles):
         return lambda _, masks: masks.argmax(axis=1) if first else [1152] * len(masks)
 
     evaluate_puzzles("titan", player(False), count=2, out="answers")
-    for agent, chosen, cause in [("greedy", puzzles, "its agent"), (player(True), puzzles, "differently"), (player(False), puzzles[1:], "not requested")]:
+    for agent, chosen, cause in [
+        ("greedy", puzzles, "its agent"),
+        (player(True), puzzles, "differently"),
+        (player(False), puzzles[1:], "not requested"),
+    ]:
         with pytest.raises(ValueError, match=cause):
             evaluate_puzzles("titan", agent, puzzles=chosen, out="answers", resume=True)
 
 
 def test_the_commands_write_play_and_rescore_puzzles(solitaire, puzzles):
     assert solitaire("puzzles titan --count 3 --split test --out puzzles.jsonl").status == 0
-    assert [line["prompt"] for line in read_lines("puzzles.jsonl")] == [puzzle.prompt for puzzle in puzzles[:3]]
+    assert [line["prompt"] for line in read_lines("puzzles.jsonl")] == [
+        puzzle.prompt for puzzle in puzzles[:3]
+    ]
     expected = evaluate_puzzles("titan", "greedy", count=3)
     assert solitaire("evaluate titan --agent greedy --puzzles 3").out == f"{expected}\n"
     solitaire("evaluate titan --agent greedy --puzzles puzzles.jsonl --out answers.jsonl.gz")
@@ -207,7 +228,10 @@ def test_the_commands_write_play_and_rescore_puzzles(solitaire, puzzles):
     before = Path("puzzles.jsonl").read_bytes()
     for line, cause in [
         ("puzzles titan --out puzzles.jsonl", "--overwrite"),
-        ("evaluate titan --agent greedy --puzzles puzzles.jsonl --out puzzles.jsonl --overwrite", "is the input"),
+        (
+            "evaluate titan --agent greedy --puzzles puzzles.jsonl --out puzzles.jsonl --overwrite",
+            "is the input",
+        ),
         ("evaluate titan --agent greedy --puzzles 3 --deals 3", "--puzzles"),
         ("evaluate titan --agent greedy --level 1", "--puzzles"),
         ("rescore puzzles.jsonl", "not a solitaire-answers file"),

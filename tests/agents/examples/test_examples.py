@@ -18,6 +18,7 @@ from solitaire_env import Rules, Simulator
         "stock_sb3 --policy menu --algorithm a2c --steps 1024 --ranks 5",
         "plain_ppo imperial-guards --minutes 0.01",
         "afterstate_td imperial-guards --minutes 0.005",
+        "distillation --minutes 0.01",
         "beam_search",
     ],
 )
