@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from solitaire_env.engine.checks import InputError
 
-from ...storage.files import locked, real_path
+from ...storage.files import locked_output, real_path
 from ...terminal import printable
 
 
@@ -31,13 +31,7 @@ def locked_page(path: Path, overwrite: bool, *, source: Path | None = None) -> I
     folder = real_path(path).parent
     if not folder.is_dir():
         raise InputError(f"there is no folder {folder}")
-    if path.exists() and not path.is_file():
-        raise InputError(f"{path} is not a file; give a name for the page, such as game.html")
-    if source and path.exists() and path.samefile(source):
-        raise InputError(f"{path} is the input; give another name for the page")
-    with locked(path):
-        if path.exists() and not overwrite:
-            raise FileExistsError(f"{path} exists; use --overwrite or another name")
+    with locked_output(path, overwrite, source=source):
         yield
 
 
