@@ -17,7 +17,7 @@ from solitaire_env.core.options import MAX_EPISODE_STEPS, resolve_options
 from solitaire_env.engine.checks import InputError
 
 from ..storage.deals import parse_deal_numbers, read_deal_numbers
-from ..storage.files import check_format, read_toml
+from ..storage.files import check_format, checking, read_toml
 from ..terminal import printable
 
 RULES_FORMAT = "solitaire-rules/1"
@@ -158,6 +158,8 @@ def choose_rules(variant: str | Rules, rules_file: Path | None, deal_when: str |
     if rules_file:
         changes = read_toml(rules_file)
         check_format(rules_file, changes.pop("format", RULES_FORMAT), RULES_FORMAT)
+        with checking(str(rules_file)):
+            resolve_options(rules, {"rules": changes})
     return resolve_options(rules, {"rules": changes, "deal_when": deal_when})[0]
 
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium.spaces import Discrete
+from gymnasium.wrappers import NormalizeObservation
 
 from solitaire_env import TRAINING_DEALS, Rules
 from solitaire_env.core.options import resolve_options
@@ -84,6 +85,11 @@ def conditions_for(
         needs_own_spaces = not spec.is_user_code and "observation" in spec.needs
         if needs_own_spaces and spaces != spaces_for(rules, env.options):
             raise InputError(f"{spec.name} needs the env's own observations and actions, which wrap changes")
+        if spec.model and spec.model.is_checked and any(map(_lacks_statistics, trial.wrappers())):
+            raise InputError(
+                "wrap makes a NormalizeObservation without statistics, so the model would not play as it was "
+                "trained; set its obs_rms in wrap, or pass `check_model=False`"
+            )
         if spec.model and spec.model.takes_masks:
             if any(hasattr(wrapper, "action_masks") for wrapper in trial.wrappers()):
                 wrapping = Wrapping(wrap, "method")  # MaskablePPO calls this method in training.
@@ -97,6 +103,10 @@ def conditions_for(
 def _trial_game(env: EnvConfig, wrapping: Wrapping) -> WrappedGame:
     """Build a wrapped game on a training deal, in order to inspect the wrappers and their spaces."""
     return WrappedGame(env, wrapping, TRAINING_DEALS[0], seed=0)
+
+
+def _lacks_statistics(wrapper: Env) -> bool:
+    return isinstance(wrapper, NormalizeObservation) and wrapper.obs_rms.count < 1
 
 
 def _env_for_model(

@@ -216,7 +216,7 @@ def _from_model(rules: Rules, wrapped: bool, check: bool, name: str, model: Any)
     vec_wrappers, observation_space = vec_wrappers_of(model, policy.observation_space)
     has_maskable_scores = not takes_masks(policy) and scoring_layer(policy) is not None
     interface = ModelInterface(
-        observation_space, policy.action_space, takes_masks(policy), has_maskable_scores
+        observation_space, policy.action_space, takes_masks(policy), has_maskable_scores, check
     )
     details: dict[str, Any] = {}
     if digest := weights_digest(policy, vec_wrappers):

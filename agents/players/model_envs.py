@@ -32,6 +32,8 @@ class ModelInterface:
     takes_masks: bool
     has_maskable_scores: bool
     """Whether the model takes no masks, but has action scores to which a mask can be applied."""
+    is_checked: bool
+    """Whether to refuse the model if it would not play as it was trained."""
 
     def check_spaces(self, observations: gym.Space[Any], actions: gym.Space[Any]) -> None:
         """Raise unless the given spaces of a wrapped env are the same as the model's."""

@@ -17,6 +17,7 @@ from solitaire_env.engine.checks import InputError, to_numpy
 
 from ..extras import require_extra
 from ..storage.files import digest_of
+from ..storage.upgrade import upgrade_model_agent
 from ..storage.zips import UntrustedError, read_model_zip
 from .agent import Agent, AgentError, Games, Masks, Observations
 from .batches import as_arrays, unstack, without_empty_state
@@ -54,18 +55,17 @@ class ModelAgent(Agent):
     given None for the masks, such a model chooses among all actions.
     """
 
-    # These defaults are for pickles of earlier releases, which lack the attributes.
-    _vec_wrappers: Sequence[VecWrapper] = ()
-    _memories: dict[int, Any] | None = None
-    """A recurrent policy's hidden state for each game."""
-
     def __init__(
         self, rules: Rules, options: EnvOptions, policy: Any, vec_wrappers: Sequence[VecWrapper] = ()
     ) -> None:
         super().__init__(rules, options)
         self._policy = policy
         self._vec_wrappers = copy.deepcopy(vec_wrappers)
-        self._memories = {} if hasattr(policy, "lstm_hidden_state_shape") else None
+        # A recurrent policy has a hidden state for each game.
+        self._memories: dict[int, Any] | None = {} if hasattr(policy, "lstm_hidden_state_shape") else None
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(upgrade_model_agent(state))
 
     def start(self, game: int, seed: int) -> None:
         for wrapper in self._vec_wrappers:

@@ -36,8 +36,9 @@ def export_results(
 
     Args:
         path: A result file. Games without moves, such as deals that the solver did not win, are skipped.
-        dataset_id: For Minari, a new dataset id such as `solitaire/titan-search-v0`. For chat, the JSON Lines
-            file to write, which is gzipped if its name ends in `.gz`.
+        dataset_id: For Minari, a new dataset id such as `solitaire/titan-search-v0`, which is stored in
+            `MINARI_DATASETS_PATH` or `~/.minari`. For chat, the JSON Lines file to write, which is gzipped if
+            its name ends in `.gz`.
         format: `"minari"`, which needs the `minari` extra, or `"chat"`.
         wins_only: Export only the games that were won.
         whole_games: Export every move. By default, a game that was not won ends where it last made progress:

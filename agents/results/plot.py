@@ -43,9 +43,7 @@ def draw_comparison(title: str, methods: Sequence[Method]) -> Figure:
         if method.runs:
             _draw_curves(panels[1], method.runs, colour, _LINE_STYLES[index // _COLOURS % len(_LINE_STYLES)])
     seed_marks = " (× one seed)" if any(method.seed_rates[1:] for method in methods) else ""
-    panels[0].set(
-        xlabel=f"win rate and 95% interval{seed_marks}", xlim=(0, None), ylim=(len(methods) - 0.5, -0.5)
-    )
+    panels[0].set(xlabel=f"win rate and 95% interval{seed_marks}", ylim=(len(methods) - 0.5, -0.5))
     panels[0].xaxis.set_major_formatter(PercentFormatter(1))
     panels[0].grid(axis="x", alpha=0.3)
     if has_curves:

@@ -89,7 +89,8 @@ def _parse_number(word: str) -> int:
     digits = re.sub(r"\D", "", word) if _GROUPED.fullmatch(word) else word.removesuffix(".0")
     if not re.fullmatch("0|[1-9][0-9]{0,18}", digits):
         raise InputError(
-            f"{word[:40]!r} is not a deal number; give plain digits, or a table with a column headed deal"
+            f"{word[:40]!r} is not a deal number; give plain digits, or a table whose first line "
+            "has the heading deal"
         )
     return int(digits)
 
@@ -136,10 +137,11 @@ def _column_reader(heading: str) -> Callable[[str], list[int]]:
     def cells(text: str) -> list[str]:
         try:
             return [
-                cell.strip() for cell in next(csv.reader([text], delimiter=delimiter, skipinitialspace=True))
+                cell.strip()
+                for cell in next(csv.reader([text], delimiter=delimiter, skipinitialspace=True, strict=True))
             ]
         except csv.Error as error:
-            raise InputError(str(error)) from None
+            raise InputError(f"its quotes do not match, as when a cell has several lines: {error}") from None
 
     names = cells(heading)
     columns = [index for index, name in enumerate(names) if _HEADING.fullmatch(name)]

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 CONFIG_FORMATS = ("solitaire-config/1", "solitaire-config/2", "solitaire-config/3", "solitaire-config/4")
@@ -73,6 +74,11 @@ def upgrade_comparison(state: dict[str, Any]) -> dict[str, Any]:
     return {"_given_groups": (), "analyses": {}} | state
 
 
+def upgrade_model_agent(state: dict[str, Any]) -> dict[str, Any]:
+    """Add the attributes that a pickled `ModelAgent` of 1.x may lack."""
+    return {"_vec_wrappers": (), "_memories": None} | state
+
+
 def upgrade_evaluation(state: dict[str, Any], played_games: Callable[..., Any]) -> dict[str, Any]:
     """Convert the attributes of a pickled `Evaluation` of 1.x, which held its games' figures itself."""
     if "_header" not in state:
@@ -81,6 +87,7 @@ def upgrade_evaluation(state: dict[str, Any], played_games: Callable[..., Any]) 
     fields = {
         key: state.pop(f"_{key}") for key in ("header", "deals", "path", "outcomes", "won", "moves", "cards")
     }
+    fields["header"] = replace(fields["header"], details=upgrade_details(fields["header"].details))
     counts = {key: state.pop(f"_{key}") for key in ("replies", "illegal_replies")}
     replies = Counter({} if counts["replies"] is None else counts)
     played = played_games(**fields, packed=state.pop("_games"), replies=replies)

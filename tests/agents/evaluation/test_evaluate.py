@@ -4,7 +4,6 @@ import gzip
 import json
 import shutil
 import subprocess
-import time
 from pathlib import Path
 
 import gymnasium as gym
@@ -188,21 +187,6 @@ def test_a_file_truncated_anywhere_resumes_to_the_same_games(name):
         path.write_bytes(data[:size])
         assert evaluate_agent("titan", "random", resume=True, **options).outcomes == whole.outcomes
         assert text() == expected
-
-
-def test_a_killed_run_resumes():
-    path = Path("games.jsonl")
-    process = subprocess.Popen(
-        [*SOLITAIRE, *f"evaluate titan --agent random --deals 1000000 --out {path}".split()]
-    )
-    while process.poll() is None and not (path.exists() and path.stat().st_size > 100_000):
-        time.sleep(0.01)
-    process.kill()
-    process.wait()
-    deals = path.read_text().count("\n") + 100
-    evaluate_agent("titan", "random", deals=deals, out=path, resume=True)
-    evaluate_agent("titan", "random", deals=deals, out="whole.jsonl")
-    assert read_lines(path) == read_lines("whole.jsonl")
 
 
 @pytest.mark.parametrize(

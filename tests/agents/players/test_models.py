@@ -149,6 +149,20 @@ def test_a_model_that_was_trained_without_a_normaliser_is_refused_under_one():
         games(A2C.load("model.zip", VecNormalize(onehot_env())))
 
 
+def test_a_wrapper_that_normalises_needs_its_statistics():
+    env = gym.wrappers.NormalizeObservation(menu_env())
+    model = untrained(A2C, env).learn(10)
+
+    def with_statistics(new):
+        wrapper = gym.wrappers.NormalizeObservation(new)
+        wrapper.obs_rms, wrapper.update_running_mean = env.obs_rms, False
+        return wrapper
+
+    with pytest.raises(ValueError, match="NormalizeObservation without statistics"):
+        games(model, wrap=gym.wrappers.NormalizeObservation)
+    assert games(model, wrap=with_statistics) != games(model, wrap=type(env), check_model=False)
+
+
 def test_a_model_plays_with_its_normalisation_frozen():
     env = VecNormalize(onehot_env())
     model = trained(env)

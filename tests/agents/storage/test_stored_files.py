@@ -1,6 +1,8 @@
 """Files of every format version still load. Never regenerate the files that these tests read."""
 
+import gzip
 import json
+import pickle
 
 import numpy as np
 import pytest
@@ -25,6 +27,12 @@ def test_a_bad_step_limit_in_a_header_is_reported_as_such(step_limit):
     write_lines("games.jsonl", [header | {"max_episode_steps": step_limit}, *games])
     with pytest.raises(ValueError, match=r"header: max_episode_steps.* integer"):
         check_results("games.jsonl")
+
+
+def test_pickled_reports_say_what_they_said():
+    reports = pickle.loads(gzip.decompress((DATA / "formats-3" / "reports.pickle.gz").read_bytes()))
+    assert [str(report) for report, _ in reports] == [text for _, text in reports]
+    assert [game["deal"] for game in reports[1][0].records()] == [9, 5, 7]
 
 
 def test_a_run_still_plays_the_same_moves():
