@@ -13,7 +13,7 @@ import numpy as np
 import psutil
 
 from solitaire_env import sample_actions
-from solitaire_env.features.board_checks import check_boards
+from solitaire_env.board.checks import check_boards
 
 GAMES = 1000
 ROUND = 100  # steps of one batch before the next has its turn

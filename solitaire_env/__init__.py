@@ -3,6 +3,9 @@
 The names in `__all__` are the public interface; every submodule is private.
 """
 
+from .board.masks import sample_actions
+from .board.reading import Board, game_from_board, split_board
+from .board.symmetry import permute
 from .core.options import EnvOptions
 from .engine.cards import Card
 from .engine.deals import TEST_DEALS, TRAINING_DEALS, VALIDATION_DEALS
@@ -14,11 +17,8 @@ from .envs.text.interface import TextInterface
 from .envs.text.reply import CutOffReply, parse_reply
 from .envs.vector import SolitaireVectorEnv
 from .envs.wrappers import MaskInObservation, TianshouVectorEnv, VectorMaskInObservation
-from .features.board import Board, game_from_board, split_board
 from .features.dense import split_features
-from .features.masks import sample_actions
-from .features.menu import split_menu
-from .features.parts import (
+from .features.inputs import (
     ACTION_TABLE_NAMES,
     CARD_TOKEN_NAMES,
     action_table,
@@ -26,7 +26,7 @@ from .features.parts import (
     move_features,
     position_features,
 )
-from .features.symmetry import permute
+from .features.menu import split_menu
 from .planning.simulator import Simulator
 from .planning.states import States
 from .render.game import Game

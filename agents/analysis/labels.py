@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from solitaire_env import Rules, Simulator
+from solitaire_env.board.layout import BOARD_SIZE
 from solitaire_env.core.threads import in_threads
 from solitaire_env.engine.checks import check_integer
-from solitaire_env.features.board_layout import BOARD_SIZE
 
 from ..players.baselines import GreedyAgent
 from ..players.lookup import make_agent

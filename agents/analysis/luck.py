@@ -16,9 +16,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from solitaire_env import TRAINING_DEALS, Rules, Simulator
+from solitaire_env.board.layout import BOARD_SIZE
 from solitaire_env.engine.deals import Cards
 from solitaire_env.engine.moves import COLUMNS
-from solitaire_env.features.board_layout import BOARD_SIZE
 
 from ..search.afterstates import find_afterstates
 from ..search.boards import Boards, rows_left

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from solitaire_env.engine.rules import describe_rules
-from solitaire_env.features.measures import Floats
+from solitaire_env.features.declarations import Floats
 
 from ..results.adjustment import adjust, is_far_from_zero, luck_interval
 from ..results.statistics import Interval, Numbers, format_interval, mean_interval

@@ -4,6 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from solitaire_env import EnvOptions, Rules
+from solitaire_env.board.candidates import find_candidates
+from solitaire_env.board.masks import as_masks, pick_actions
 from solitaire_env.engine.checks import to_numpy
 from solitaire_env.engine.compiled_rules import compile_rules
 from solitaire_env.engine.compiler import Records, kernel
@@ -11,17 +13,15 @@ from solitaire_env.engine.legality import Moves
 from solitaire_env.engine.moves import DEAL
 from solitaire_env.engine.position import POSITION
 from solitaire_env.engine.random import GAMMA, below
-from solitaire_env.features.candidates import find_candidates
-from solitaire_env.features.masks import as_masks, pick_actions
+from solitaire_env.features.declarations import Floats
 from solitaire_env.features.measures import (
     MEASURE_COUNT,
     ColumnCache,
-    Floats,
     measure,
     new_column_cache,
     weighted_sum,
 )
-from solitaire_env.features.moves import position_after
+from solitaire_env.features.queries import position_after
 from solitaire_env.unpickling import Restorable
 
 from ..search.scores import scores_for

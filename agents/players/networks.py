@@ -8,15 +8,15 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from solitaire_env import EnvOptions, Rules
+from solitaire_env.board.candidates import Candidates, find_candidates
+from solitaire_env.board.checks import check_boards
+from solitaire_env.board.masks import as_masks
+from solitaire_env.board.reading import read_positions
 from solitaire_env.engine.checks import InputError
 from solitaire_env.engine.compiled_rules import action_moves
 from solitaire_env.engine.compiler import kernel
-from solitaire_env.features.board import read_positions
-from solitaire_env.features.board_checks import check_boards
-from solitaire_env.features.candidates import Candidates, find_candidates
+from solitaire_env.features.declarations import Floats
 from solitaire_env.features.dense import BASIC, EXTENDED, Widths, describe_moves, describe_positions
-from solitaire_env.features.masks import as_masks
-from solitaire_env.features.measures import Floats
 from solitaire_env.spaces import spaces_for
 
 from ..storage.weights import Layers, Weights

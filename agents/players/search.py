@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from solitaire_env import EnvOptions, Move, Rules, Simulator
+from solitaire_env.board.layout import BOARD_SIZE
 from solitaire_env.engine.checks import InputError, check_integer, to_numpy
 from solitaire_env.engine.compiled_rules import action_moves
-from solitaire_env.features.board_layout import BOARD_SIZE
 
 from ..search.afterstates import check_masks
 from ..search.boards import Boards, as_boards, play_actions, rows_left

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from solitaire_env import Rules
+from solitaire_env.board.layout import HEIGHTS, UNSEEN, Bytes
 from solitaire_env.engine.cards import FOUNDATIONS
-from solitaire_env.features.board_layout import HEIGHTS, UNSEEN, Bytes
 
 
 class Pack(NamedTuple):

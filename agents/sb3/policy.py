@@ -15,13 +15,13 @@ from stable_baselines3.common.type_aliases import PyTorchObs, Schedule
 from torch import Tensor, nn
 
 from solitaire_env import VARIANTS, EnvOptions, Rules
+from solitaire_env.board.candidates import find_candidates
+from solitaire_env.board.checks import check_boards
+from solitaire_env.board.layout import Bytes
+from solitaire_env.board.reading import read_positions
 from solitaire_env.engine.checks import InputError, check_choice
 from solitaire_env.engine.compiled_rules import action_moves
 from solitaire_env.engine.compiler import Records
-from solitaire_env.features.board import read_positions
-from solitaire_env.features.board_checks import check_boards
-from solitaire_env.features.board_layout import Bytes
-from solitaire_env.features.candidates import find_candidates
 from solitaire_env.features.dense import FEATURE_SETS, FeatureSet, Widths, describe_moves, describe_positions
 from solitaire_env.spaces import spaces_for
 

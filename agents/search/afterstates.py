@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from solitaire_env.board.layout import BOARD_SIZE, read_board, write_position
+from solitaire_env.board.masks import as_masks
 from solitaire_env.core.threads import in_threads
 from solitaire_env.engine.checks import InputError, check_integer
 from solitaire_env.engine.compiled_rules import CompiledRules, action_moves, compile_rules
@@ -16,9 +18,7 @@ from solitaire_env.engine.moves import DEAL
 from solitaire_env.engine.play import move_cards
 from solitaire_env.engine.position import POSITION
 from solitaire_env.engine.rules import Rules
-from solitaire_env.features.board_layout import BOARD_SIZE, read_board, write_position
-from solitaire_env.features.masks import as_masks
-from solitaire_env.features.measures import Floats
+from solitaire_env.features.declarations import Floats
 
 from .boards import Boards, as_boards, rows_left
 from .scores import Scores

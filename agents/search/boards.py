@@ -5,6 +5,8 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from solitaire_env.board.layout import BOARD_SIZE, STOCK_SIZE, UNSEEN, read_board, write_position
+from solitaire_env.board.reading import read_positions
 from solitaire_env.engine.cards import MAX_CARDS, PACK_SIZE
 from solitaire_env.engine.checks import InputError, to_numpy
 from solitaire_env.engine.compiled_rules import compile_rules
@@ -15,8 +17,6 @@ from solitaire_env.engine.moves import COLUMNS, DEAL
 from solitaire_env.engine.play import deal_row, move_cards
 from solitaire_env.engine.position import POSITION
 from solitaire_env.engine.rules import Rules
-from solitaire_env.features.board import read_positions
-from solitaire_env.features.board_layout import BOARD_SIZE, STOCK_SIZE, UNSEEN, read_board, write_position
 
 Boards: TypeAlias = NDArray[np.uint8]
 """Valid `"board"` observations without the stock's order, in a contiguous array of shape (n, 174)."""

@@ -7,9 +7,9 @@ half until one is left.
 
 import numpy as np
 
+from solitaire_env.board.reading import read_positions
 from solitaire_env.engine.moves import COLUMNS
 from solitaire_env.engine.rules import Rules
-from solitaire_env.features.board import read_positions
 
 from .afterstates import MAX_SEARCH_NODES, Afterstates, concatenate, find_afterstates
 from .boards import Boards, rows_left

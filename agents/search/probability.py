@@ -16,13 +16,13 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from solitaire_env.board.layout import BOARD_SIZE, UNSEEN
 from solitaire_env.engine.checks import check_integer
 from solitaire_env.engine.compiler import kernel
 from solitaire_env.engine.deals import Cards, shuffle
 from solitaire_env.engine.moves import COLUMNS
 from solitaire_env.engine.random import mix
 from solitaire_env.engine.rules import Rules, describe_rules
-from solitaire_env.features.board_layout import BOARD_SIZE, UNSEEN
 
 from ..storage.weights import Weights, shipped_weights
 from .afterstates import Afterstates, find_afterstates

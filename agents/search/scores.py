@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from solitaire_env.engine.rules import Rules
-from solitaire_env.features.measures import Floats, weights_for
+from solitaire_env.features.declarations import Floats
+from solitaire_env.features.measures import weights_for
 
 DEALING_SCALE = 0.3
 """Turns the dealing score into roughly the logit of a game's result."""

@@ -19,11 +19,11 @@ from solitaire_env.engine.play import move_cards
 from solitaire_env.engine.position import POSITION, Position, height, is_won
 from solitaire_env.engine.random import below
 from solitaire_env.engine.rules import Rules
+from solitaire_env.features.declarations import Floats
 from solitaire_env.features.measures import (
     BREAKS,
     MEASURE_COUNT,
     ColumnCache,
-    Floats,
     measure,
     new_column_cache,
     weighted_sum,

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from solitaire_env.features.board_layout import STOCK_SIZE
+from solitaire_env.board.layout import STOCK_SIZE
 from solitaire_env.features.measures import CARDS_UP
 
 from .afterstates import Afterstates, find_afterstates

@@ -6,17 +6,17 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from solitaire_env.board.reading import read_positions
 from solitaire_env.engine.compiled_rules import CompiledRules, compile_rules
 from solitaire_env.engine.compiler import Records, inline, kernel
 from solitaire_env.engine.compiler.intrinsics import unsigned
 from solitaire_env.engine.moves import COLUMNS
 from solitaire_env.engine.position import Position
 from solitaire_env.engine.rules import Rules
-from solitaire_env.features.board import read_positions
+from solitaire_env.features.declarations import Floats
 from solitaire_env.features.measures import (
     MEASURE_COUNT,
     ColumnCache,
-    Floats,
     measure,
     new_column_cache,
     weighted_sum,

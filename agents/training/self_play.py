@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from solitaire_env import Rules, Simulator
+from solitaire_env.board.layout import BOARD_SIZE
 from solitaire_env.engine.moves import COLUMNS
-from solitaire_env.features.board_layout import BOARD_SIZE
 
 from ..search.boards import Boards, deal_rows
 from ..search.strategies import STRATEGIES, TrialConfig

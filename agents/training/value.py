@@ -17,12 +17,13 @@ from scipy.special import logit
 from torch import Tensor, nn
 
 from solitaire_env import EnvOptions, Rules
+from solitaire_env.board.layout import BOARD_SIZE
+from solitaire_env.board.reading import read_positions
 from solitaire_env.engine.compiled_rules import compile_rules
 from solitaire_env.engine.compiler import Records, kernel
 from solitaire_env.engine.deals import FIRST_TRAINING_DEAL, LAST_DEAL
-from solitaire_env.features.board import read_positions
-from solitaire_env.features.board_layout import BOARD_SIZE
-from solitaire_env.features.measures import MEASURE_COUNT, ColumnCache, Floats, measure, new_column_cache
+from solitaire_env.features.declarations import Floats
+from solitaire_env.features.measures import MEASURE_COUNT, ColumnCache, measure, new_column_cache
 from solitaire_env.features.sparse import FACT_BUFFER, FACT_COUNT, STAGES, list_facts
 
 from ..players.agent import Agent

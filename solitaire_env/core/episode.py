@@ -13,7 +13,7 @@ from ..engine.legality import MAX_MOVES, Moves, is_forward, list_moves, move_at
 from ..engine.moves import COLUMNS, DEAL
 from ..engine.play import lay_out, play
 from ..engine.position import POSITION, Position, foundation_cards, is_won
-from ..features.settled import settled_by_deal, settled_by_move
+from ..features.queries import settled_by_deal, settled_by_move
 from .history import History, forget, remember, was_seen
 from .menu import Menu, fill_menu, menu_move
 
@@ -22,7 +22,7 @@ NO_LIMIT = 2**62
 _NO_MOVE = 0  # This is the code of a move from the first column to itself, which no mask allows.
 
 SHAPING_WEIGHT = 1.5
-"""The shaping reward for a settled card (see `features.settled`), relative to 1 for a foundation card.
+"""The shaping reward for a settled card (see `features.queries`), relative to 1 for a foundation card.
 
 The shaping is potential-based, so the rewards of a cycle of moves sum to zero."""
 

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from ..board.candidates import is_candidate
 from ..engine.cards import KING, rank
 from ..engine.compiled_rules import CompiledRules
 from ..engine.compiler import inline, kernel, member
@@ -10,10 +11,9 @@ from ..engine.compiler.intrinsics import unsigned
 from ..engine.legality import Moves, move_at
 from ..engine.moves import DEAL, MOVE_CODES
 from ..engine.position import Position
-from ..features.candidate_filter import is_candidate
 from ..features.menu import MAX_MENU_SIZE
-from ..features.menu_order import kind_of
-from ..features.moves import leading_card
+from ..features.menu_rows import kind_of
+from ..features.queries import leading_card
 
 
 class Menu:

@@ -5,9 +5,8 @@ meaning also computes it. `declarations` explains how features are declared.
 
 | Features of | Start at |
 |---|---|
-| a move, for the move-scoring policy | `move_rows` |
-| a position, for that policy's critic | `position_rows` |
-| the `"menu"` observation | `menu_rows` and `menu_context` |
+| a move and a position, for the move-scoring policy | `dense_rows` |
+| the `"menu"` observation | `menu_rows` and `menu` |
 | the hand-written scores | `measures` |
 | the learned value | `sparse` |
 

@@ -12,20 +12,29 @@ A kernel receives the group as a record, and writes each field by name:
 
     out.height = height(position, pile) / _SCALE.height
 
-The names of the columns and the tables in docs/features.md are generated from these classes.
+The names of the columns and the tables in the manual are generated from these classes.
 """
 
 import functools
 from collections import namedtuple
 from collections.abc import Iterable
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..engine.compiler import inline
 from ..engine.compiler.intrinsics import copy_bytes
-from .arrays import Floats
+
+Floats: TypeAlias = NDArray[np.float32]
+
+
+@inline
+def clear(array: NDArray[Any]) -> None:
+    """Set every element of a one-dimensional array to zero. Numba compiles this faster than `fill`."""
+    for index in range(len(array)):
+        array[index] = 0
+
 
 FEATURE_BYTES = np.dtype(np.float32).itemsize
 

@@ -1,7 +1,7 @@
 """The move-scoring policy's inputs for a batch: a matrix of move rows and a matrix of position rows.
 
-`move_rows` and `position_rows` declare the columns. The basic feature set is the first part of the extended
-one. Each call has its own scratch buffers and releases the GIL, so threads may work on slices of one batch.
+`dense_rows` declares the columns. The basic feature set is the first part of the extended one. Each
+call has its own scratch buffers and releases the GIL, so threads may work on slices of one batch.
 """
 
 import functools
@@ -10,19 +10,17 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ..board.candidates import Candidates
 from ..engine.compiled_rules import compile_rules
 from ..engine.compiler import Records, dtype_of, kernel, member
 from ..engine.compiler.intrinsics import copy_bytes
 from ..engine.legality import Moves
 from ..engine.position import POSITION
 from ..engine.rules import Rules
-from .arrays import Floats
-from .candidates import Candidates
-from .declarations import names_of, record_of, spans_of
+from .declarations import Floats, names_of, record_of, spans_of
+from .dense_rows import MoveRow, PositionRow, describe_move, describe_position
 from .measures import ColumnCache, new_column_cache
 from .menu import split_rows
-from .move_rows import MoveRow, describe_move
-from .position_rows import PositionRow, describe_position
 from .summary import Summary, summarise
 
 MOVE_NAMES = names_of(MoveRow)

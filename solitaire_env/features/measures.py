@@ -15,12 +15,8 @@ from ..engine.compiler.intrinsics import count_bits, unsigned
 from ..engine.legality import columns_for, empty_columns, movable, ready_cards
 from ..engine.moves import COLUMNS, PILES, RESERVE
 from ..engine.position import Position, height
-from .arrays import Floats as Floats
-from .card_sets import contains, lower_in_suit
-from .declarations import FeatureGroup, feature, indices_of, names_of, scale_vector
-from .key_table import key_of
-from .moves import top_run_targets
-from .nearness import nearness, nearness_if
+from .declarations import FeatureGroup, Floats, feature, group, indices_of, names_of, scale_vector, scales_of
+from .queries import contains, key_of, lower_in_suit, nearness, nearness_if, top_run_targets
 
 
 class Measures(FeatureGroup):
@@ -232,3 +228,27 @@ def weights_for(**weights: float) -> Floats:
     vector = np.zeros(MEASURE_COUNT, np.float32)
     vector[[MEASURES.index(name) for name in weights]] = list(weights.values())
     return vector
+
+
+class Context(FeatureGroup):
+    """The features of the whole position, which all its moves share."""
+
+    measures: Measures = group(Measures, "The measures of the position.", prefix="")
+    stock: float = feature("The number of cards in the stock.", scale=48)
+    no_rows_left: float = feature("Whether the stock is empty.")
+    one_row_left: float = feature("Whether the stock holds exactly one row.")
+    two_rows_left: float = feature("Whether the stock holds exactly two rows.")
+
+
+_CONTEXT_SCALE = scales_of(Context)
+
+
+@inline
+def describe_context(position: Position, measures: Measures, out: Context) -> None:
+    """Write the context of a position, given its unscaled measures."""
+    for index in range(MEASURE_COUNT):
+        out.measures.values[index] = measures.values[index] / MEASURE_SCALES[index]
+    out.stock = position.stock_size / _CONTEXT_SCALE.stock
+    out.no_rows_left = position.stock_size == 0
+    out.one_row_left = position.stock_size == COLUMNS
+    out.two_rows_left = position.stock_size == 2 * COLUMNS

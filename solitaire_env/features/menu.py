@@ -1,6 +1,6 @@
 """The layout of the `"menu"` observation: a row for each move, followed by the context of the position.
 
-`menu_rows` and `menu_context` declare the features. They are part of the `Menu-v0` ids, and never change.
+`menu_rows` declares the rows. All these features are part of the `Menu-v0` ids, and never change.
 """
 
 from typing import Any, NamedTuple
@@ -9,9 +9,58 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..engine.checks import InputError
-from .declarations import names_of, record_of
-from .menu_context import MenuContext
-from .menu_rows import MenuRow
+from ..engine.compiled_rules import CompiledRules
+from ..engine.compiler import kernel
+from ..engine.moves import COLUMNS
+from ..engine.position import Position
+from .declarations import FeatureGroup, Floats, feature, indices_of, names_of, record_of, scales_of
+from .measures import MEASURE_SCALES, MEASURES, Context, Measures, measure
+from .menu_rows import MenuRow, MenuScratch
+
+_MAX_SINCE_DEAL = 100
+
+
+class MenuContext(FeatureGroup):
+    cards_up: float = Measures.cards_up
+    breaks: float = Measures.breaks
+    break_ranks: float = Measures.break_ranks
+    over_lower: float = Measures.over_lower
+    over_own_suit: float = Measures.over_own_suit
+    burial: float = Measures.burial
+    ready_nearness: float = Measures.ready_nearness
+    empty_columns: float = Measures.empty_columns
+    shallowness: float = Measures.shallowness
+    bottom_ranks: float = Measures.bottom_ranks
+    reserve: float = Measures.reserve
+    moves_up: float = Measures.moves_up
+    moves_forward: float = Measures.moves_forward
+    stock: float = Context.stock
+    no_rows_left: float = Context.no_rows_left
+    one_row_left: float = Context.one_row_left
+    since_deal: float = feature(
+        f"The number of positions since the last row was dealt, at most {_MAX_SINCE_DEAL}. It is 0 under "
+        "`allow_repeats`, which keeps no history.",
+        scale=50,
+    )
+
+
+_SCALE = scales_of(MenuContext)
+_COLUMN = indices_of(MenuContext)
+_MEASURE_OF_COLUMN = np.array([MEASURES.index(name) for name in names_of(MenuContext) if name in MEASURES])
+
+
+@kernel
+def describe_context(
+    rules: CompiledRules, position: Position, since_deal: int, scratch: MenuScratch, out: Floats
+) -> None:
+    measure(rules, position, scratch.cache, scratch.measures)
+    for column, index in enumerate(_MEASURE_OF_COLUMN):
+        out[column] = scratch.measures[index] / MEASURE_SCALES[index]
+    out[_COLUMN.stock] = position.stock_size / _SCALE.stock
+    out[_COLUMN.no_rows_left] = position.stock_size == 0
+    out[_COLUMN.one_row_left] = position.stock_size == COLUMNS
+    out[_COLUMN.since_deal] = min(since_deal, _MAX_SINCE_DEAL) / _SCALE.since_deal
+
 
 MENU_SIZE = 8
 MAX_MENU_SIZE = 128

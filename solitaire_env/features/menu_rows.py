@@ -1,4 +1,4 @@
-"""A row of the `"menu"` observation: the features of one move."""
+"""The order of the moves on the menu, and the features of a move in the `"menu"` observation."""
 
 from typing import Any
 
@@ -6,21 +6,51 @@ import numpy as np
 
 from ..engine.cards import KING, PACK_SIZE, rank
 from ..engine.compiled_rules import CompiledRules
-from ..engine.compiler import inline, kernel
+from ..engine.compiler import Records, inline, kernel, member
 from ..engine.compiler.intrinsics import unsigned
-from ..engine.legality import ready_cards
-from ..engine.moves import COLUMNS, DEAL, source_of, target_of
-from ..engine.position import Position, card_at, height
-from .card_sets import contains, lower_in_rank, lower_in_suit
-from .declarations import FeatureGroup, feature, scales_of
-from .key_table import key_of
-from .measures import MEASURE, burial_weight, measure_moves
-from .menu_context import MenuScratch
-from .menu_order import FROM_FOUNDATION, RUN_ONTO_CARD, TO_FOUNDATION, TO_RESERVE, kind_of
-from .moves import cards_moved, leading_card, longest_movable, position_after, top_run_targets
-from .nearness import nearness_if
+from ..engine.legality import movable, ready_cards
+from ..engine.moves import COLUMNS, DEAL, FOUNDATION, RESERVE, detail_of, source_of, target_of
+from ..engine.position import POSITION, Position, card_at, height
+from .declarations import FeatureGroup, Floats, feature, scales_of
+from .measures import MEASURE, MEASURE_COUNT, ColumnCache, burial_weight, measure_moves, new_column_cache
 from .piles import MAX_LOOSE, loose_cards
-from .settled import settled_by_move
+from .queries import (
+    cards_moved,
+    contains,
+    key_of,
+    leading_card,
+    longest_movable,
+    lower_in_rank,
+    lower_in_suit,
+    nearness_if,
+    position_after,
+    settled_by_move,
+    top_run_targets,
+)
+
+# The kinds of move, in the order of the menu.
+TO_FOUNDATION = 0
+RUN_ONTO_CARD = 1
+DEAL_ROW = 2
+RUN_INTO_EMPTY = 3
+TO_RESERVE = 4
+PART_ONTO_CARD = 5
+PART_INTO_EMPTY = 6
+FROM_FOUNDATION = 7
+
+
+@inline
+def kind_of(rules: CompiledRules, position: Position, move: int) -> int:
+    source, target = source_of(move), target_of(move)
+    if source >= FOUNDATION:
+        return FROM_FOUNDATION if source == FOUNDATION else DEAL_ROW
+    if target >= COLUMNS:
+        return TO_RESERVE if target == RESERVE else TO_FOUNDATION
+    if position.runs[target]:
+        return RUN_ONTO_CARD if detail_of(move) == position.runs[source] else PART_ONTO_CARD
+    # Where only single cards move, a run travels through empty columns, so each card counts as a whole run.
+    return RUN_INTO_EMPTY if detail_of(move) == movable(rules, position, source) else PART_INTO_EMPTY
+
 
 _MAX_TOP_RUN = 8
 
@@ -75,6 +105,15 @@ class MenuRow(FeatureGroup):
 
 
 _SCALE = scales_of(MenuRow)
+
+
+class MenuScratch:
+    """Scratch buffers for the menu's features."""
+
+    after: Records = member(POSITION, 1)
+    cache: ColumnCache = member(new_column_cache(0).dtype, 1)
+    measures: Floats = member(np.float32, MEASURE_COUNT)  # `describe_context` leaves these for the rows.
+    measures_after: Floats = member(np.float32, MEASURE_COUNT)
 
 
 @kernel

@@ -10,9 +10,8 @@ from ..engine.compiler.intrinsics import unsigned
 from ..engine.legality import BUILD_KEYS, ready_cards
 from ..engine.moves import COLUMNS, PILES, RESERVE
 from ..engine.position import Position, Small, card_at
-from .card_sets import contains
 from .declarations import FeatureGroup, feature
-from .nearness import nearness, nearness_if
+from .queries import contains, nearness, nearness_if
 from .runs import MAX_COVER, Runs, home_cover, run_count, scan_runs
 
 _REACH = 3  # The number of cards of each foundation that `foundation_reach` looks ahead.

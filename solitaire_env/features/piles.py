@@ -6,11 +6,8 @@ from ..engine.compiler import inline, kernel
 from ..engine.compiler.intrinsics import unsigned
 from ..engine.legality import NO_KEY, ready_cards
 from ..engine.position import Position, card_at, height
-from .arrays import clear
-from .card_sets import column_top_keys, contains
-from .declarations import FeatureGroup, feature, scales_of
-from .key_table import key_of
-from .nearness import nearness_if
+from .declarations import FeatureGroup, clear, feature, scales_of
+from .queries import column_top_keys, contains, key_of, nearness_if
 
 MAX_LOOSE = 6
 _NEXT_RANK = len(SUITS)  # The difference between the codes of two cards of one suit and adjacent ranks.

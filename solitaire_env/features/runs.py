@@ -14,8 +14,8 @@ from ..engine.compiler.intrinsics import lowest_bit, unsigned
 from ..engine.legality import BUILD_KEYS, NO_KEY
 from ..engine.moves import COLUMNS, PILES
 from ..engine.position import Position, Small
-from .arrays import clear
-from .key_table import key_of
+from .declarations import clear
+from .queries import key_of
 
 MAX_COVER = 7
 """A larger cover of a card or of a home is recorded as this one."""

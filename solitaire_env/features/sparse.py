@@ -18,9 +18,8 @@ from ..engine.compiler.intrinsics import count_bits, unsigned
 from ..engine.legality import BUILD_KEYS, empty_columns
 from ..engine.moves import COLUMNS, PILES, RESERVE
 from ..engine.position import Position, Small
-from .arrays import clear
-from .card_sets import lower_in_suit
-from .key_table import key_of
+from .declarations import clear
+from .queries import key_of, lower_in_suit
 from .runs import ABSENT, Runs, home_cover, run_count, scan_runs
 
 STAGES = MAX_CARDS // COLUMNS

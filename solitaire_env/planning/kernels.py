@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from ..board.layout import BOARD_SIZE, STOCK, STOCK_SIZE, UNSEEN, Bytes
 from ..core.episode import NO_ACTION, begin, begin_deal, take_action, update_mask
 from ..core.observations.kind import Writer
 from ..core.step import Integers, Masks, write_mask
@@ -16,7 +17,6 @@ from ..engine.compiler.intrinsics import copy_bytes, fill_bytes
 from ..engine.deals import NO_DEAL, Cards, shuffle
 from ..engine.keys import position_key
 from ..engine.random import mix
-from ..features.board_layout import BOARD_SIZE, STOCK, STOCK_SIZE, UNSEEN, Bytes
 from .packing import Keys, pack, unpack
 
 Seeds: TypeAlias = NDArray[np.uint64]

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ..board.checks import check_boards
+from ..board.reading import read_positions
 from ..core.batch import Batch
 from ..core.episode import EPISODE, NO_ACTION
 from ..core.observations import OBSERVATIONS
@@ -20,8 +22,6 @@ from ..engine.game import game_arrays
 from ..engine.moves import IllegalMoveError
 from ..engine.position import POSITION
 from ..engine.rules import Rules, describe_rules
-from ..features.board import read_positions
-from ..features.board_checks import check_boards
 from ..render.game import Game
 from ..spaces import check_actions, refusal, spaces_for
 from ..unpickling import Restorable

@@ -6,20 +6,17 @@ A table follows a comment such as `<!-- generated from PileFeatures -->`.
 import re
 from pathlib import Path
 
-from solitaire_env.features.actions import ActionFeatures
-from solitaire_env.features.context import Context
 from solitaire_env.features.declarations import fields_of
-from solitaire_env.features.measures import Measures
-from solitaire_env.features.menu_context import MenuContext
+from solitaire_env.features.dense_rows import MoveRow, PositionRow
+from solitaire_env.features.inputs import ActionToken, CardToken
+from solitaire_env.features.measures import Context, Measures
+from solitaire_env.features.menu import MenuContext
 from solitaire_env.features.menu_rows import MenuRow
-from solitaire_env.features.move_rows import MoveRow
 from solitaire_env.features.obstacles import Obstacles
 from solitaire_env.features.piles import PileFeatures
-from solitaire_env.features.position_rows import PositionRow
+from solitaire_env.features.relatives import ActionFeatures, TopCardFeatures
 from solitaire_env.features.sparse import FACT_KINDS
 from solitaire_env.features.summary import QuietFeatures
-from solitaire_env.features.tokens import ActionToken, CardToken
-from solitaire_env.features.top_cards import TopCardFeatures
 
 PAGES = [Path(__file__).parents[2] / "docs" / name for name in ("features.md", "menu.md")]
 GENERATED = re.compile(r"(<!-- generated from (\w+) -->\n\n)(?:\|.*\n)*")

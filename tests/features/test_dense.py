@@ -7,11 +7,11 @@ import pytest
 from support import action_of, position
 
 from solitaire_env import VARIANTS, SolitaireEnv, SolitaireVectorEnv, move_features, position_features
+from solitaire_env.board.candidates import find_candidates
+from solitaire_env.board.reading import read_positions
 from solitaire_env.engine.compiled_rules import compile_rules
-from solitaire_env.features.board import read_positions
-from solitaire_env.features.candidates import find_candidates
 from solitaire_env.features.dense import BASIC, EXTENDED, describe_moves, describe_positions
-from solitaire_env.features.quiescence import play_until_quiet
+from solitaire_env.features.summary import play_until_quiet
 
 
 def digest_of_features(widths):

@@ -5,8 +5,8 @@ import pytest
 from support import position
 
 from solitaire_env import VARIANTS, SolitaireEnv, SolitaireVectorEnv, sample_actions
+from solitaire_env.board.reading import read_positions
 from solitaire_env.engine.compiled_rules import compile_rules
-from solitaire_env.features.board import read_positions
 from solitaire_env.features.measures import MEASURES, measure, new_column_cache
 
 

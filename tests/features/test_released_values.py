@@ -21,9 +21,9 @@ from solitaire_env import (
     position_features,
     split_menu,
 )
+from solitaire_env.board.candidates import find_candidates
+from solitaire_env.board.reading import read_positions
 from solitaire_env.engine.compiled_rules import compile_rules
-from solitaire_env.features.board import read_positions
-from solitaire_env.features.candidates import find_candidates
 from solitaire_env.features.dense import BASIC, describe_moves, describe_positions
 from solitaire_env.features.measures import MEASURES, measure, new_column_cache
 from solitaire_env.features.sparse import FACT_BUFFER, list_facts

@@ -7,9 +7,9 @@ from support import DATA, board_of, position
 
 from solitaire_agents.search.value import NetworkValue
 from solitaire_agents.storage.weights import load_weights
+from solitaire_env.board.reading import read_positions
 from solitaire_env.engine.cards import Card, encode_card
 from solitaire_env.engine.compiled_rules import compile_rules
-from solitaire_env.features.board import read_positions
 from solitaire_env.features.runs import ABSENT, MAX_COVER
 from solitaire_env.features.sparse import FACT_BUFFER, list_facts
 

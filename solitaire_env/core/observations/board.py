@@ -1,12 +1,12 @@
-"""The `"board"` observation: all visible information, in the layout of `features.board`."""
+"""The `"board"` observation: all visible information, in the layout of `board.layout`."""
 
 from typing import Any
 
+from ...board.checks import are_boards
+from ...board.layout import BOARD_SIZE, HIGHEST, STOCK, UNSEEN, Bytes, write_position
 from ...engine.cards import PACK_SIZE
 from ...engine.compiler import inline
 from ...engine.compiler.intrinsics import copy_bytes
-from ...features.board_checks import are_boards
-from ...features.board_layout import BOARD_SIZE, HIGHEST, STOCK, UNSEEN, Bytes, write_position
 from ..episode import Episode, Setup
 from .kind import Bounds, Observation
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from ...engine.compiler import dtype_of, inline, member
 from ...engine.compiler.intrinsics import unsigned
-from ...features.arrays import Floats
+from ...features.declarations import Floats
 from ...features.dense import (
     EXTENDED,
     OWN_MOVE_NAMES,
@@ -13,9 +13,8 @@ from ...features.dense import (
     columns_of,
     split_features,
 )
+from ...features.dense_rows import describe_move, describe_position
 from ...features.measures import ColumnCache, new_column_cache
-from ...features.move_rows import describe_move
-from ...features.position_rows import describe_position
 from ...features.summary import summarise
 from ..episode import Episode, Setup
 from ..menu import menu_move

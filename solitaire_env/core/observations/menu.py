@@ -4,7 +4,7 @@ import numpy as np
 
 from ...engine.compiler import dtype_of, inline
 from ...engine.compiler.intrinsics import unsigned
-from ...features.measures import Floats
+from ...features.declarations import Floats
 from ...features.menu import (
     CONTEXT_NAMES,
     CONTEXT_SCALE,
@@ -14,10 +14,10 @@ from ...features.menu import (
     ROW_FLAGS,
     ROW_NAMES,
     ROW_SCALE,
+    describe_context,
     split_menu,
 )
-from ...features.menu_context import MenuScratch, describe_context
-from ...features.menu_rows import describe_row
+from ...features.menu_rows import MenuScratch, describe_row
 from ..episode import Episode, Setup
 from ..menu import menu_move
 from .kind import Bounds, Observation

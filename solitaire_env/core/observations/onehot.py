@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ...board.layout import MAX_STOCK
 from ...engine.cards import KING, MAX_CARDS, NO_CARD, PACK_SIZE, SUITS, rank, suit
 from ...engine.compiler import inline
 from ...engine.moves import MAX_RUN, PILES
 from ...engine.position import card_at, height
-from ...features.board_layout import MAX_STOCK
 from ..episode import Episode, Setup
 from .kind import Bounds, Observation
 

@@ -17,9 +17,9 @@ from solitaire_agents.search.strategies import STRATEGIES, TrialConfig
 from solitaire_agents.search.tree import Tree
 from solitaire_agents.search.trials import Trials, run_trials
 from solitaire_env import VALIDATION_DEALS, Game, Rules, Simulator, split_board
+from solitaire_env.board.reading import read_positions
 from solitaire_env.engine.game import game_arrays
 from solitaire_env.engine.moves import decode_move
-from solitaire_env.features.board import read_positions
 
 TITAN = Rules()
 

@@ -1,16 +1,99 @@
-"""Cards and actions as rows of integers, for networks that embed them."""
+"""The public functions that turn boards into inputs for a user's own network: features and tokens."""
+
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ..board.candidates import find_candidates
+from ..board.checks import check_boards
+from ..board.layout import BOARD_SIZE, HEIGHTS, STOCK_SIZE, TOP_RANKS, UNSEEN, Bytes
+from ..board.layout import STOCK as STOCK_CARDS
+from ..board.reading import read_positions
 from ..engine.cards import FOUNDATIONS, MAX_CARDS, NO_CARD, PACK_SIZE, card_of, encode_card
+from ..engine.checks import InputError
 from ..engine.compiled_rules import action_moves
 from ..engine.compiler import inline, kernel
 from ..engine.moves import FOUNDATION, PILES, STOCK, encode_move, source_of, target_of
 from ..engine.rules import Rules
-from . import board_layout as layout
-from .board_checks import check_boards
-from .declarations import FeatureGroup, feature, indices_of, names_of
+from .declarations import FeatureGroup, Floats, feature, indices_of, names_of
+from .dense import EXTENDED, MOVE_NAMES, POSITION_NAMES, describe_moves, describe_positions
+
+
+class MoveFeatures(NamedTuple):
+    """The concatenated candidate moves of a batch of boards.
+
+    Attributes:
+        features: Shape (moves, 159), float32. The features of each move.
+        actions: Shape (moves,). The action of each move.
+        offsets: Shape (boards + 1,). Board n has the moves from `offsets[n]` up to `offsets[n + 1]`.
+        names: The names of the columns of `features`.
+    """
+
+    features: Floats
+    actions: NDArray[np.int64]
+    offsets: NDArray[np.int64]
+    names: tuple[str, ...]
+
+
+class PositionFeatures(NamedTuple):
+    """The features of a batch of boards.
+
+    Attributes:
+        features: Shape (boards, 199), float32. The features of each position.
+        names: The names of the columns of `features`.
+    """
+
+    features: Floats
+    names: tuple[str, ...]
+
+
+def move_features(rules: str | Rules, boards: ArrayLike, masks: ArrayLike) -> MoveFeatures:
+    """Compute the features of the candidate moves, which are the inputs of the `ppo` agent.
+
+    The candidates are the allowed moves, except a move that only reorders the columns, fills an empty column
+    other than the first, or takes a card back from a foundation without giving a run a card to move onto.
+    Every board gets at least one row. For a game that is over, it is the move that deals from the stock.
+
+    Args:
+        rules: A variant's name or a `Rules`.
+        boards: `"board"` observations, of shape (n, size) or (size,).
+        masks: Their action masks, of shape (n, actions) or (actions,).
+
+    Returns:
+        A named tuple of `features` (moves, 159), `actions` (moves,), `offsets` (n + 1,) and the features'
+            `names`. Board i has the moves from `offsets[i]` up to `offsets[i + 1]`.
+
+    Raises:
+        ValueError: If a board is not a position of these rules, or a mask does not fit its board.
+    """
+    rules = Rules.of(rules)
+    expected = (*np.shape(boards)[:-1], len(action_moves(rules)))
+    if np.shape(masks) != expected:
+        raise InputError(f"expected masks of shape {expected}, one for each board, not {np.shape(masks)}")
+    found = find_candidates(rules, boards, masks)
+    return MoveFeatures(describe_moves(rules, found, EXTENDED), found.actions, found.offsets, MOVE_NAMES)
+
+
+def position_features(rules: str | Rules, boards: ArrayLike) -> PositionFeatures:
+    """Compute the features of positions, which are the inputs of the critic of the `ppo` agent.
+
+    The values depend on the order of the columns.
+
+    Args:
+        rules: A variant's name or a `Rules`.
+        boards: `"board"` observations, of shape (n, size) or (size,).
+
+    Returns:
+        A named tuple of `features` (n, 199) and their `names`.
+
+    Raises:
+        ValueError: If a board is not a position of these rules.
+    """
+    rules = Rules.of(rules)
+    features = describe_positions(rules, read_positions(rules, boards), EXTENDED)
+    return PositionFeatures(features, POSITION_NAMES)
+
 
 _NO_PILE = STOCK + 1
 
@@ -90,26 +173,26 @@ def card_tokens(boards: ArrayLike) -> Table:
 
 
 @kernel
-def _write_tokens(boards: layout.Bytes, all_tokens: Table) -> None:
+def _write_tokens(boards: Bytes, all_tokens: Table) -> None:
     for index in range(len(boards)):
         board = boards[index]
         tokens = all_tokens[index]
         row = 0
         for pile in range(PILES):
-            size = int(np.int64(board[layout.HEIGHTS + pile]))
+            size = int(np.int64(board[HEIGHTS + pile]))
             for height in range(size):
                 row = _add_card(tokens, row, board[row], pile, height, size)
         for foundation in range(FOUNDATIONS):
-            size = int(np.int64(board[layout.TOP_RANKS + foundation]))
+            size = int(np.int64(board[TOP_RANKS + foundation]))
             for height in range(size):
                 row = _add_card(tokens, row, card_of(height + 1, foundation // 2), FOUNDATION, height, size)
-        if len(board) > layout.BOARD_SIZE:
-            size = int(np.int64(board[layout.STOCK_SIZE]))
+        if len(board) > BOARD_SIZE:
+            size = int(np.int64(board[STOCK_SIZE]))
             for height in range(size):
-                row = _add_card(tokens, row, board[layout.STOCK + size - 1 - height], STOCK, height, size)
+                row = _add_card(tokens, row, board[STOCK_CARDS + size - 1 - height], STOCK, height, size)
         else:
             for card in range(1, PACK_SIZE + 1):
-                for _ in range(board[layout.UNSEEN + card - 1]):
+                for _ in range(board[UNSEEN + card - 1]):
                     row = _add_card(tokens, row, card, STOCK, 0, 1)
 
 

@@ -12,7 +12,7 @@ from ..engine.compiler import inline, kernel
 from ..engine.legality import movable
 from ..engine.moves import COLUMNS, PILES, RESERVE
 from ..engine.position import Position, height
-from .board_layout import BOARD_SIZE, HEIGHTS, HIGHEST, MAX_STOCK, STOCK, STOCK_SIZE, TOP_RANKS, UNSEEN, Bytes
+from .layout import BOARD_SIZE, HEIGHTS, HIGHEST, MAX_STOCK, STOCK, STOCK_SIZE, TOP_RANKS, UNSEEN, Bytes
 
 _SIZES = (BOARD_SIZE, BOARD_SIZE + MAX_STOCK)
 

@@ -15,8 +15,8 @@ from ..engine.moves import COLUMNS, MAX_RUN, RESERVE
 from ..engine.position import POSITION
 from ..engine.rules import Rules, describe_rules
 from ..render.game import Game
-from .board_checks import check_boards, could_arise
-from .board_layout import BOARD_SIZE, HEIGHTS, STOCK, STOCK_SIZE, TOP_RANKS, UNSEEN, Bytes, read_board
+from .checks import check_boards, could_arise
+from .layout import BOARD_SIZE, HEIGHTS, STOCK, STOCK_SIZE, TOP_RANKS, UNSEEN, Bytes, read_board
 
 
 class Board(NamedTuple):

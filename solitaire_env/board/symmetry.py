@@ -11,9 +11,9 @@ from ..engine.compiled_rules import action_moves, compile_rules
 from ..engine.compiler import Records, inline, kernel
 from ..engine.moves import COLUMNS, DEAL, FOUNDATION, PILES, detail_of, move_of, source_of, target_of
 from ..engine.rules import Rules
-from .board import read_positions
-from .board_checks import check_boards
-from .board_layout import BOARD_SIZE, HEIGHTS, STOCK, STOCK_SIZE, TOP_RANKS, UNSEEN, Bytes
+from .checks import check_boards
+from .layout import BOARD_SIZE, HEIGHTS, STOCK, STOCK_SIZE, TOP_RANKS, UNSEEN, Bytes
+from .reading import read_positions
 
 Integers: TypeAlias = NDArray[np.int64]
 

@@ -1,0 +1,1 @@
+"""Boards and masks: the byte layout, its checks, the candidate moves and the symmetries."""
