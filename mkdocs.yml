@@ -3,42 +3,36 @@ site_name: solitaire-env
 site_description: Gymnasium environments, agents and analysis for two-pack solitaire
 site_dir: build/manual
 strict: true
-use_directory_urls: false  # The pages then also open from the file system, without a server.
 exclude_docs: hooks/
 watch: [README.md, CHANGELOG.md, CONTRIBUTING.md, agents, configs, notebooks, solitaire_env]
 
 # A path that starts with ../ is a file outside docs/, which hooks/repository_files.py turns into a page.
 nav:
   - Home: ../README.md
-  - Games:
-      - Titan: titan.md
-      - Imperial Guards: imperial-guards.md
-      - Variants and custom rules: variants.md
+  - The games: games.md
+  - Environments: environment.md
   - Train:
       - The menu: menu.md
-      - Your own training code: research.md
-      - Tensors and GPUs: gpu.md
-      - The built-in trainer: training.md
       - Features for your network: features.md
-      - Other RL libraries: libraries.md
+      - Tensors and GPUs: gpu.md
+      - RL libraries: libraries.md
+      - The built-in trainer: training.md
       - Language models: language-models.md
   - Evaluate:
       - Evaluation and comparison: evaluation.md
       - Puzzles: puzzles.md
-      - Built-in players: players.md
-      - Results: results.md
-  - Analyse:
       - Luck, mistakes and reviews: analysis.md
+      - Results: results.md
+      - Performance: performance.md
   - Plan:
+      - Built-in players: players.md
       - Search and simulation: planning.md
   - Look up:
-      - Environments: environment.md
       - Command line: command-line.md
       - "API: solitaire_env": api/solitaire_env.md
       - "API: solitaire_agents": api/solitaire_agents.md
       - "API: solitaire_agents.sb3": api/sb3.md
       - File formats: formats.md
-      - Performance: performance.md
       - Glossary: glossary.md
   - Notebooks:
       - A tour: ../notebooks/1-tour.ipynb
@@ -56,7 +50,6 @@ nav:
   - Project:
       - Changelog: ../CHANGELOG.md
       - Contributing: ../CONTRIBUTING.md
-      - Architecture: architecture.md
 
 validation:
   omitted_files: warn
@@ -92,15 +85,19 @@ markdown_extensions:
   - pymdownx.superfences
   - toc:
       permalink: true
-      toc_depth: 3
+      toc_depth: 4  # The methods in the API reference are at this depth.
 
 hooks:
   - docs/hooks/api_reference.py
+  - docs/hooks/feature_tables.py
+  - docs/hooks/offline_search.py
   - docs/hooks/other_hosts.py
   - docs/hooks/repository_files.py
 
 plugins:
-  - search
+  - search:
+      separator: '[\s\-,:;=()\[\]"/]+'  # A dot is not a separator, so `Simulator.step` is one word.
+  - offline  # The pages open from the file system, without a server.
   - mkdocstrings:
       handlers:
         python:
@@ -112,6 +109,7 @@ plugins:
               warn_missing_types: false
               returns_multiple_items: false
               returns_named_value: false
+            extensions: [docs/hooks/signatures.py]
             filters: ["!^_", "^__(len|getitem|setitem)__$"]
             heading_level: 3
             inherited_members: true

@@ -1,6 +1,7 @@
 """MkDocs hook: give mkdocstrings the source code, and warn about gaps in the API reference."""
 
 import logging
+import re
 import shutil
 import tomllib
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 from griffe import Alias, Object
 from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.plugins import event_priority
+from mkdocs.structure.pages import Page
 
 _log = logging.getLogger("mkdocs.hooks.api_reference")
 
@@ -25,6 +27,13 @@ def on_config(config: MkDocsConfig) -> None:
     for package, folder in project["tool"]["setuptools"]["package-dir"].items():
         if "." not in package:
             shutil.copytree(root / folder, copies / package, ignore=shutil.ignore_patterns("__pycache__"))
+
+
+def on_post_page(output: str, page: Page, config: MkDocsConfig) -> None:
+    """Warn about each of this project's names that a signature shows without a link to its definition."""
+    packages = "|".join(config.extra["public_modules"])
+    for path in sorted(set(re.findall(rf'<span title="[^"]*?\b((?:{packages})\.[\w.]+)', output))):
+        _log.warning("%s shows %s, which has no entry in the API reference", page.file.src_uri, path)
 
 
 def on_post_build(config: MkDocsConfig) -> None:

@@ -1,11 +1,6 @@
-"""Features are declared once. Their records, their names and the manual follow from the declarations."""
-
-import runpy
-from pathlib import Path
-from types import SimpleNamespace
+"""Features are declared once. Their records and their names follow from the declarations."""
 
 import numpy as np
-import pytest
 
 from solitaire_env.features.declarations import (
     FeatureGroup,
@@ -17,8 +12,6 @@ from solitaire_env.features.declarations import (
     repeated,
     scales_of,
 )
-
-tables = SimpleNamespace(**runpy.run_path(Path(__file__).with_name("feature_tables.py")))
 
 
 class Pair(FeatureGroup):
@@ -45,14 +38,3 @@ def test_a_field_that_is_written_by_name_appears_in_its_column():
     row["pair"]["right"] = 7
     row["copies"][1]["left"] = 9
     assert row["values"].tolist() == [0, 0, 7, 0, 0, 0, 0, 9, 0]
-
-
-@pytest.mark.parametrize("page", tables.PAGES, ids=lambda page: page.name)
-def test_the_tables_in_the_manual_agree_with_the_declarations(page):
-    text = page.read_text()
-    assert text == tables.with_current_tables(text), "run `python tests/features/feature_tables.py`"
-
-
-def test_the_page_on_features_has_a_table_for_every_group_except_the_menus():
-    shown = {source for _, source in tables.GENERATED.findall(tables.PAGES[0].read_text())}
-    assert shown == {*tables.GROUPS, "FACT_KINDS"} - {"MenuRow", "MenuContext"}

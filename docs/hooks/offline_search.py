@@ -1,0 +1,45 @@
+"""MkDocs hook: make the search work from a file, and find a method by its class and name."""
+
+import json
+from importlib.resources import files
+from pathlib import Path
+
+from mkdocs.config.defaults import MkDocsConfig
+from mkdocs.plugins import event_priority
+
+# The `offline` plugin loads a script from another host, unless the name of one of ours has "iframe-worker".
+_SCRIPT = "assets/javascripts/instead-of-iframe-worker.js"
+# A page that was opened as a file may not start a worker from another file, but may start one from a blob.
+_WORKER_FROM_BLOB = """\
+if (location.protocol === "file:") {
+  window.Worker = class extends Worker {
+    constructor() {
+      super(URL.createObjectURL(new Blob([SOURCE], { type: "text/javascript" })));
+    }
+  };
+}
+"""
+
+
+@event_priority(100)
+def on_config(config: MkDocsConfig) -> None:
+    config.extra["polyfills"] = [_SCRIPT]
+
+
+@event_priority(-50)  # The `search` plugin has written its index, and `offline` has not yet copied it.
+def on_post_build(config: MkDocsConfig) -> None:
+    site = Path(config.site_dir)
+    [worker] = Path(str(files("material"))).glob("templates/assets/javascripts/workers/search.*.js")
+    script = _WORKER_FROM_BLOB.replace("SOURCE", json.dumps(worker.read_text("utf-8")))
+    (site / _SCRIPT).write_text(script, "utf-8")
+    _add_qualified_names(site / "search" / "search_index.json")
+
+
+def _add_qualified_names(path: Path) -> None:
+    """Add a name such as `Simulator.step` to the title of each entry of the API reference."""
+    index = json.loads(path.read_text("utf-8"))
+    for entry in index["docs"]:
+        names = entry["location"].partition("#")[2].split(".")
+        if len(names) > 1:
+            entry["title"] = f"{names[-1]} <small>{names[-2]}.{names[-1]}</small>"
+    path.write_text(json.dumps(index), "utf-8")
