@@ -20,7 +20,7 @@ test-bounds: $(INSTALLED)  ## the tests of the kernels again, with every index c
 		tests/envs/test_menu.py tests/envs/test_pool.py tests/envs/test_simulator.py tests/envs/test_features_observation.py \
 		tests/features tests/test_bounds.py tests/agents/players/test_built_in.py tests/agents/search
 
-test-browser: $(INSTALLED)  ## the review page, in the chromium on PATH or the browser in SOLITAIRE_CHROMIUM
+test-browser: docs  ## the review page and the manual, in the chromium on PATH or the browser in SOLITAIRE_CHROMIUM
 	$(BIN)/pytest tests/browser
 
 test-gpu: $(INSTALLED)  ## the tests that need an NVIDIA GPU, and then the env's under NVIDIA's memory checker

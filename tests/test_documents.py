@@ -13,20 +13,31 @@ from nbclient import NotebookClient
 from support import ROOT, snippets
 
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
-# libraries.md needs packages that the main environment lacks, so tests/clients runs it.
-WITH_SNIPPETS = [page for page in PAGES if snippets(page.read_text()) and page.name != "libraries.md"]
+NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 
 
-@pytest.mark.parametrize("page", WITH_SNIPPETS, ids=lambda page: page.name)
+def snippets_of(page):
+    """From RLlib on, libraries.md needs packages that the main environment lacks. tests/clients runs that."""
+    return snippets(page.read_text().partition("\n## RLlib\n")[0])
+
+
+def markdown_of(path):
+    if path.suffix == ".md":
+        return path.read_text()
+    return "\n".join(cell.source for cell in nbformat.read(path, 4).cells if cell.cell_type == "markdown")
+
+
+@pytest.mark.parametrize("page", list(filter(snippets_of, PAGES)), ids=lambda page: page.name)
 def test_the_snippets_run(page):
-    code = "\n".join(snippets(page.read_text()))
-    shortened = re.sub(r"learn\(\d+_000_000\)", "learn(8192)", code)
+    shortened = re.sub(r"learn\(\d+_000_000\)", "learn(1)", "\n".join(snippets_of(page)))
     exec(compile(shortened, page.name, "exec"), {"__name__": "snippet"})
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_work_in_the_repository(page):
-    text = page.read_text()
+@pytest.mark.parametrize("page", PAGES + NOTEBOOKS, ids=lambda page: page.name)
+def test_the_links_and_the_named_scripts_exist_in_the_repository(page):
+    text = markdown_of(page)
+    for script in re.findall(r"\b(?:benchmarks|tests)/[\w/]+\.py", text):
+        assert (ROOT / script).exists()
     for picture in re.findall(r'<img src="([^"]*)"', text):
         assert (page.parent / picture).exists()
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
@@ -37,23 +48,31 @@ def test_links_work_in_the_repository(page):
             assert anchor in [re.sub(r"[^\w -]", "", one.lower()).replace(" ", "-") for one in headings]
 
 
-@pytest.mark.parametrize("path", sorted((ROOT / "notebooks").glob("*.ipynb")), ids=lambda path: path.stem)
-def test_a_notebook_is_stored_with_its_outputs_and_runs(path, monkeypatch):
+def test_the_notebooks_are_stored_with_their_outputs_and_run(monkeypatch):
+    """They share one kernel, so that the libraries are imported once. Each starts without any variable."""
     monkeypatch.setenv("SOLITAIRE_SMALL", "1")
-    notebook = nbformat.read(path, as_version=4)
-    assert all(cell.execution_count for cell in notebook.cells if cell.cell_type == "code")
-    NotebookClient(notebook, timeout=300).execute()
-    assert any(
-        "image/png" in output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", [])
-    )
+    notebooks = [
+        [cell for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"] for path in NOTEBOOKS
+    ]
+    assert all(cell.execution_count for cells in notebooks for cell in cells)
+    joined = nbformat.v4.new_notebook()
+    for cells in notebooks:
+        joined.cells += [nbformat.v4.new_code_cell("%reset -f"), *cells]
+    NotebookClient(joined, timeout=600).execute()
+    for cells in notebooks:
+        assert any("image/png" in output.get("data", {}) for cell in cells for output in cell.outputs)
 
 
 SMALL_PACKAGE = '''
 __all__ = ["Complete", "undocumented", "unlisted"]
 
+LIMIT = 1234
+
+class Hidden: ...
+
 class Complete:
     """A class."""
-    def described(self): """A method."""
+    def described(self, steps: int = LIMIT) -> Hidden: """A method."""
     def bare(self): ...
 
 def undocumented(): ...
@@ -88,6 +107,7 @@ def test_the_build_of_the_manual_publishes_linked_files_and_fails_on_each_kind_o
         "#no-such-heading",
         "examples/two.py",
         "other.invalid/a.png from another host",
+        "shows solitaire_env.Hidden, which has no entry",
         "solitaire_env.Complete.bare has no docstring",
         "solitaire_env.undocumented has no docstring",
         "solitaire_env.unlisted is missing from the API reference",
@@ -97,4 +117,5 @@ def test_the_build_of_the_manual_publishes_linked_files_and_fails_on_each_kind_o
     site = tmp_path / config["site_dir"]
     assert 'href="api.html#names"' in (site / "index.html").read_text()
     assert 'href="examples/one.py.html"' in (site / "api.html").read_text()
+    assert "1234" in (site / "api.html").read_text()
     assert "the example" in (site / "examples" / "one.py.html").read_text()

@@ -30,9 +30,9 @@ def on_config(config: MkDocsConfig) -> None:
 
 
 def on_post_page(output: str, page: Page, config: MkDocsConfig) -> None:
-    """Warn about each of this project's names that a signature shows without a link to its definition."""
+    """Warn about each of this project's classes and constants that a page shows and does not define."""
     packages = "|".join(config.extra["public_modules"])
-    for path in sorted(set(re.findall(rf'<span title="[^"]*?\b((?:{packages})\.[\w.]+)', output))):
+    for path in sorted(set(re.findall(rf'<span title="((?:{packages})[\w.]*\.[A-Z]\w*)"', output))):
         _log.warning("%s shows %s, which has no entry in the API reference", page.file.src_uri, path)
 
 

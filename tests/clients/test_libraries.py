@@ -42,7 +42,8 @@ def _seeded():
 
 
 def test_every_section_of_the_page_is_tested():
-    assert list(SNIPPETS) == ["RLlib", "Tianshou", "TorchRL", "JAX"]
+    """test_documents.py runs the sections before RLlib's."""
+    assert list(SNIPPETS) == ["Stable-Baselines3", "RLlib", "Tianshou", "TorchRL", "JAX"]
 
 
 def test_rllib_trains_on_a_cluster_that_stays_on_loopback(ray_address):
