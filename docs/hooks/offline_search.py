@@ -1,6 +1,7 @@
 """MkDocs hook: make the search work from a file, and find a method by its class and name."""
 
 import json
+import re
 from importlib.resources import files
 from pathlib import Path
 
@@ -36,10 +37,10 @@ def on_post_build(config: MkDocsConfig) -> None:
 
 
 def _add_qualified_names(path: Path) -> None:
-    """Add a name such as `Simulator.step` to the title of each entry of the API reference."""
+    """Add a name such as `Simulator.step` to the title of each member of a class in the API reference."""
     index = json.loads(path.read_text("utf-8"))
     for entry in index["docs"]:
-        names = entry["location"].partition("#")[2].split(".")
-        if len(names) > 1:
-            entry["title"] = f"{names[-1]} <small>{names[-2]}.{names[-1]}</small>"
+        if member := re.search(r"#.*\.([A-Z]\w*\.(\w+))$", entry["location"]):
+            entry["title"] = f"{member[2]} <small>{member[1]}</small>"
+            entry["boost"] = 0.2  # A search for a class finds the class before its members.
     path.write_text(json.dumps(index), "utf-8")
