@@ -43,6 +43,7 @@ _MODULES = {
     "solitaire_agents.features.scores": "solitaire_agents.search.scores",
     "solitaire_agents.players.adapters": "solitaire_agents.players.models",
     "solitaire_agents.players.functions": "solitaire_agents.players.models",
+    "solitaire_agents.sb3.buffer": "solitaire_agents.sb3.policy",
     "solitaire_agents.storage.deal_list": "solitaire_agents.storage.deals",
     "solitaire_agents.storage.decks": "solitaire_agents.storage.deals",
 }

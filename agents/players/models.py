@@ -17,7 +17,7 @@ from solitaire_env.engine.checks import InputError, to_numpy
 
 from ..extras import require_extra
 from ..storage.files import digest_of
-from ..storage.upgrade import upgrade_model_agent
+from ..storage.upgrade import with_added_attributes
 from ..storage.zips import UntrustedError, read_model_zip
 from .agent import Agent, AgentError, Games, Masks, Observations
 from .batches import as_arrays, unstack, without_empty_state
@@ -65,7 +65,7 @@ class ModelAgent(Agent):
         self._memories: dict[int, Any] | None = {} if hasattr(policy, "lstm_hidden_state_shape") else None
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(upgrade_model_agent(state))
+        vars(self).update(with_added_attributes("ModelAgent", state))
 
     def start(self, game: int, seed: int) -> None:
         for wrapper in self._vec_wrappers:

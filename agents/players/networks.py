@@ -1,8 +1,8 @@
-"""Agents that run a trained policy network with NumPy and Numba, so that they do not need torch."""
+"""The agents that play a trained policy, without torch."""
 
 import dataclasses
 from abc import abstractmethod
-from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,14 +12,11 @@ from solitaire_env.board.candidates import Candidates, find_candidates
 from solitaire_env.board.checks import check_boards
 from solitaire_env.board.masks import as_masks
 from solitaire_env.board.reading import read_positions
-from solitaire_env.engine.checks import InputError
-from solitaire_env.engine.compiled_rules import action_moves
-from solitaire_env.engine.compiler import kernel
-from solitaire_env.features.declarations import Floats
+from solitaire_env.engine.checks import InputError, to_numpy
 from solitaire_env.features.dense import BASIC, EXTENDED, Widths, describe_moves, describe_positions
-from solitaire_env.spaces import spaces_for
 
-from ..storage.weights import Layers, Weights
+from ..networks.inference import Floats, relu, run_layers
+from ..storage.weights import Weights
 from .agent import Agent, Games, Masks, Observations
 
 _NON_CANDIDATE_PENALTY = 20
@@ -31,10 +28,10 @@ class PolicyAgent(Agent):
 
     def __init__(self, rules: Rules, options: EnvOptions, weights: Weights) -> None:
         super().__init__(rules, dataclasses.replace(options, reward=weights.options.reward))
-        self._layers = _transposed(weights.policy_layers())
-        self._critic = _transposed(weights.value_layers())
+        self._layers = [(matrix.T.copy(), bias.copy()) for matrix, bias in weights.policy_layers()]
+        self._critic = [(matrix.T.copy(), bias.copy()) for matrix, bias in weights.value_layers()]
 
-    def scores(self, observations: ArrayLike, masks: ArrayLike) -> Floats:
+    def scores(self, observations: ArrayLike, masks: ArrayLike) -> NDArray[np.float32]:
         """Compute the policy's logits.
 
         Args:
@@ -47,16 +44,10 @@ class PolicyAgent(Agent):
         Raises:
             ValueError: The observations are not a batch of the policy's kind, or the masks do not fit them.
         """
-        rows = self._check(observations)
-        allowed = as_masks(masks) != 0
-        shape = (len(rows), len(action_moves(self.rules)))
-        if allowed.shape != shape:
-            raise InputError(
-                f"expected masks of shape {shape}, one for each observation, not {allowed.shape}"
-            )
-        return np.where(allowed, self._logits(rows, allowed.view(np.int8)), np.float32(-np.inf))
+        allowed = as_masks(masks)
+        return np.where(allowed, self._logits(_as_batch(observations), allowed), np.float32(-np.inf))
 
-    def values(self, observations: ArrayLike) -> Floats:
+    def values(self, observations: ArrayLike) -> NDArray[np.float32]:
         """Compute the critic's estimate of the discounted return.
 
         Args:
@@ -68,16 +59,7 @@ class PolicyAgent(Agent):
         Raises:
             ValueError: The observations are not a batch of the policy's kind.
         """
-        return self._values(self._check(observations))[:, 0]
-
-    def _check(self, observations: ArrayLike) -> Observations:
-        rows = np.asarray(observations)
-        if rows.ndim != 2 or rows.dtype.kind not in "biuf":
-            raise InputError(
-                f"expected a batch of observations as a 2-D array of numbers, not {rows.dtype} of shape "
-                f"{rows.shape}; for one game, pass observation[None]"
-            )
-        return rows
+        return self._values(_as_batch(observations))[:, 0]
 
     @abstractmethod
     def _logits(self, observations: Observations, masks: Masks) -> Floats: ...
@@ -99,16 +81,12 @@ class MoveScoringAgent(PolicyAgent):
         found = find_candidates(self.rules, observations, masks)
         return found.best(self._score(found))
 
-    def _check(self, observations: ArrayLike) -> Observations:
-        return check_boards(super()._check(observations))
-
     def _logits(self, observations: Observations, masks: Masks) -> Floats:
-        found = find_candidates(self.rules, observations, masks)
+        found = find_candidates(self.rules, check_boards(observations), masks)
         scores = self._score(found)
-        rows = np.arange(len(masks))
+        rows = np.arange(len(observations))
         lowest_scores = np.minimum.reduceat(scores, found.offsets[:-1])
-        logits = np.empty(masks.shape, np.float32)
-        logits[:] = lowest_scores[:, None] - _NON_CANDIDATE_PENALTY
+        logits: Floats = (lowest_scores[:, None] - _NON_CANDIDATE_PENALTY).repeat(masks.shape[-1], axis=1)
         logits[rows.repeat(np.diff(found.offsets)), found.actions] = scores
         # Raise the played action's logit to the next float, so that `argmax` agrees with `act` in a tie.
         played = found.best(scores)
@@ -116,36 +94,30 @@ class MoveScoringAgent(PolicyAgent):
         return logits
 
     def _values(self, observations: Observations) -> Floats:
-        positions = read_positions(self.rules, observations)
-        return _run(self._critic, describe_positions(self.rules, positions, self._widths), _relu)
+        positions = read_positions(self.rules, check_boards(observations))
+        return run_layers(self._critic, describe_positions(self.rules, positions, self._widths), relu)
 
     def _score(self, found: Candidates) -> Floats:
-        return _run(self._layers, describe_moves(self.rules, found, self._widths), _relu)[:, 0]
+        return run_layers(self._layers, describe_moves(self.rules, found, self._widths), relu)[:, 0]
 
 
 class MlpAgent(PolicyAgent):
     """Plays the most probable allowed action of SB3's standard `MlpPolicy`."""
 
-    def act(self, observations: Observations, masks: Masks, games: Games) -> NDArray[np.int64]:
-        masked_logits = np.where(masks, self._logits(observations, masks), -np.inf)
-        actions: NDArray[np.int64] = masked_logits.argmax(axis=1)
-        return actions
-
-    def _check(self, observations: ArrayLike) -> Observations:
-        rows = super()._check(observations)
-        observation_space, _ = spaces_for(self.rules, self.options)
-        (size,) = observation_space.shape
-        if rows.shape[1] != size or not np.isfinite(rows).all():
-            raise InputError(
-                f"expected 'onehot' observations of {size} finite numbers, not shape {rows.shape}"
-            )
-        return rows
+    def act(self, observations: Observations, masks: Masks, games: Games) -> ArrayLike:
+        return self.scores(observations, masks).argmax(axis=1)
 
     def _logits(self, observations: Observations, masks: Masks) -> Floats:
-        return _run(self._layers, np.ascontiguousarray(observations, np.float32), np.tanh)
+        return run_layers(self._layers, self._inputs(observations), np.tanh)
 
     def _values(self, observations: Observations) -> Floats:
-        return _run(self._critic, np.ascontiguousarray(observations, np.float32), np.tanh)
+        return run_layers(self._critic, self._inputs(observations), np.tanh)
+
+    def _inputs(self, rows: Observations) -> Floats:
+        size = len(self._layers[0][0])
+        if rows.shape[1] != size or not np.isfinite(rows).all():
+            raise InputError(f"expected 'onehot' observations of {size} finite numbers, not {rows.shape}")
+        return np.ascontiguousarray(rows, np.float32)
 
 
 def policy_agent(rules: Rules, options: EnvOptions, weights: Weights) -> PolicyAgent:
@@ -154,45 +126,11 @@ def policy_agent(rules: Rules, options: EnvOptions, weights: Weights) -> PolicyA
     return agent_class(rules, options, weights)
 
 
-def _transposed(layers: Layers) -> Layers:
-    return [(matrix.T.copy(), bias.copy()) for matrix, bias in layers]
-
-
-def _relu(sums: Floats) -> Floats:
-    return np.maximum(sums, 0, out=sums)
-
-
-def _run(layers: Layers, inputs: Floats, activate: Callable[[Floats], Floats]) -> Floats:
-    """The forward pass of a multilayer perceptron, with `activate` between its layers."""
-    for depth, (matrix, bias) in enumerate(layers):
-        if depth > 0:
-            inputs = activate(inputs)
-        outputs = np.empty((len(inputs), len(bias)), np.float32)
-        _apply_layer(inputs, matrix, bias, outputs)
-        inputs = outputs
-    return inputs
-
-
-@kernel
-def _apply_layer(inputs: Floats, matrix: Floats, bias: Floats, outputs: Floats) -> None:
-    """Write `inputs @ matrix + bias` to `outputs`.
-
-    BLAS is not used because its rounding depends on the batch size, so the agent's moves would too.
-    """
-    for row in range(len(inputs)):
-        sums = outputs[row]
-        for unit in range(len(sums)):
-            sums[unit] = bias[unit]
-        values = inputs[row]
-        # Taking four inputs at a time makes fewer passes over `sums`.
-        unrolled_end = len(matrix) // 4 * 4
-        for index in range(0, unrolled_end, 4):
-            a, b, c, d = values[index], values[index + 1], values[index + 2], values[index + 3]
-            weights = matrix[index : index + 4]
-            for unit in range(len(sums)):
-                first_pair = a * weights[0, unit] + b * weights[1, unit]
-                second_pair = c * weights[2, unit] + d * weights[3, unit]
-                sums[unit] += first_pair + second_pair
-        for index in range(unrolled_end, len(matrix)):
-            for unit in range(len(sums)):
-                sums[unit] += values[index] * matrix[index, unit]
+def _as_batch(observations: ArrayLike) -> NDArray[Any]:
+    rows = to_numpy(observations)
+    if rows.ndim != 2 or rows.dtype.kind not in "biuf":
+        raise InputError(
+            f"expected a batch of observations as a 2-D array of numbers, not {rows.dtype} of shape "
+            f"{rows.shape}; for one game, pass observation[None]"
+        )
+    return rows

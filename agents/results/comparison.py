@@ -15,7 +15,7 @@ from solitaire_env.engine.rules import describe_rules
 
 from ..extras import require_extra
 from ..storage.files import StrPath, naming_in_errors
-from ..storage.upgrade import upgrade_comparison
+from ..storage.upgrade import with_added_attributes
 from ..terminal import format_table, printable
 from .adjustment import adjusted_difference
 from .groups import Group, find_methods, notes_on_seeds
@@ -79,7 +79,7 @@ class Comparison:
         self._given_groups = groups
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(upgrade_comparison(state))
+        vars(self).update(with_added_attributes("Comparison", state))
 
     def difference(self, agent: str, baseline: str) -> Difference | GroupDifference:
         """Return one agent's win rate minus another's.

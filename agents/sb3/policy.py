@@ -1,38 +1,41 @@
-"""The move-scoring policy."""
+"""`MoveScoringPolicy`, and the rollout buffer that suits its large masks."""
 
-from collections.abc import Mapping, Sequence
-from itertools import pairwise
+from collections.abc import Mapping
+from functools import cache
+from os import PathLike
 from typing import Any
 
 import numpy as np
 import torch
 from gymnasium import spaces
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+from sb3_contrib.common.maskable.buffers import MaskableRolloutBuffer
 from sb3_contrib.common.maskable.distributions import MaskableDistribution
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
-from stable_baselines3.common.torch_layers import FlattenExtractor
+from stable_baselines3.common.buffers import RolloutBuffer
+from stable_baselines3.common.torch_layers import FlattenExtractor, create_mlp
 from stable_baselines3.common.type_aliases import PyTorchObs, Schedule
 from torch import Tensor, nn
 
 from solitaire_env import VARIANTS, EnvOptions, Rules
 from solitaire_env.board.candidates import find_candidates
 from solitaire_env.board.checks import check_boards
-from solitaire_env.board.layout import Bytes
+from solitaire_env.board.layout import HEIGHTS, UNSEEN, Bytes
 from solitaire_env.board.reading import read_positions
-from solitaire_env.engine.checks import InputError, check_choice
+from solitaire_env.engine.cards import FOUNDATIONS
+from solitaire_env.engine.checks import InputError, check_choice, to_numpy
 from solitaire_env.engine.compiled_rules import action_moves
-from solitaire_env.engine.compiler import Records
 from solitaire_env.features.dense import FEATURE_SETS, FeatureSet, Widths, describe_moves, describe_positions
 from solitaire_env.spaces import spaces_for
 
-from ..storage.files import StrPath
+from ..storage.upgrade import with_added_attributes
 from ..storage.weights import architecture_of, find_weights
-from .packs import Pack, split_by_pack
 
 _EXCLUDED_LOGIT = -1e8  # A move that the policy does not consider gets this logit.
 _BOARDS = [spaces_for(Rules(), EnvOptions(perfect_information=flag))[0] for flag in (False, True)]
 
-OptionalMasks = NDArray[Any] | Tensor | None
+_Pack = tuple[Rules, NDArray[np.intp]]
+"""The rules for one pack length, and the rows of a batch that have that length."""
 
 
 class MoveScoringPolicy(MaskableActorCriticPolicy):
@@ -54,13 +57,13 @@ class MoveScoringPolicy(MaskableActorCriticPolicy):
         features: `"extended"`, or `"basic"`, which are faster to compute and make a far weaker player.
         **kwargs: Other arguments of `MaskableActorCriticPolicy`, except a features extractor.
 
+    Attributes:
+        features: The feature set, `"basic"` or `"extended"`.
+
     Raises:
-        InputError: If the observation is not `"board"`, if the actions do not match the rules, or if an
+        ValueError: If the observation is not `"board"`, if the actions do not match the rules, or if an
             argument has an unknown value.
     """
-
-    features: FeatureSet = "basic"  # The pickles of release 1.0.0 lack this attribute.
-    """The feature set, `"basic"` or `"extended"`."""
 
     def __init__(
         self,
@@ -80,21 +83,20 @@ class MoveScoringPolicy(MaskableActorCriticPolicy):
         check_choice("features", features, FEATURE_SETS)
         self.rules = _rules_for(action_space, rules)
         self.features = features
-        if net_arch is None:
-            net_arch = {"pi": [64, 32], "vf": [128, 64]}
-        if isinstance(net_arch, dict):
-            for key in net_arch:
-                check_choice("net_arch key", key, ("pi", "vf"))
         if kwargs.get("features_extractor_class", FlattenExtractor) is not FlattenExtractor:
             raise InputError("MoveScoringPolicy computes its own features, and takes no features extractor")
-        super().__init__(observation_space, action_space, lr_schedule, net_arch, activation_fn, **kwargs)
+        layers = hidden_widths(net_arch)
+        super().__init__(observation_space, action_space, lr_schedule, layers, activation_fn, **kwargs)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(with_added_attributes("MoveScoringPolicy", state))
 
     @property
     def widths(self) -> Widths:
         """The number of features of a move, and of a position."""
         return FEATURE_SETS[self.features]
 
-    def load_weights(self, source: StrPath) -> None:
+    def load_weights(self, source: str | PathLike[str]) -> None:
         """Load trained weights, together with their feature set and layer sizes.
 
         If those differ from this policy's, the networks are rebuilt and the optimiser loses its state.
@@ -103,7 +105,7 @@ class MoveScoringPolicy(MaskableActorCriticPolicy):
             source: A run's folder, a safetensors file, or `"ppo"` for the shipped weights.
 
         Raises:
-            InputError: If the weights belong to another kind of network.
+            ValueError: If the weights belong to another kind of network.
         """
         weights = find_weights(source, self.rules)
         if weights.network != "move-scoring":
@@ -117,8 +119,7 @@ class MoveScoringPolicy(MaskableActorCriticPolicy):
 
         A saved model needs this if its `policy_kwargs` do not state the features and sizes of its weights.
         """
-        if strict and architecture_of(state_dict) != architecture_of(self.state_dict()):
-            loaded = architecture_of(state_dict)
+        if strict and (loaded := architecture_of(state_dict)) != architecture_of(self.state_dict()):
             device = self.device
             learning_rate = self.optimizer.param_groups[0]["lr"]
             self.features = loaded.features
@@ -128,7 +129,7 @@ class MoveScoringPolicy(MaskableActorCriticPolicy):
         return super().load_state_dict(state_dict, strict, assign)
 
     def forward(
-        self, obs: Tensor, deterministic: bool = False, action_masks: OptionalMasks = None
+        self, obs: Tensor, deterministic: bool = False, action_masks: ArrayLike | None = None
     ) -> tuple[Tensor, Tensor, Tensor]:
         """Choose an action for each board.
 
@@ -140,12 +141,12 @@ class MoveScoringPolicy(MaskableActorCriticPolicy):
         Returns:
             The actions (n,), the values (n, 1) and the actions' log-probabilities (n,).
         """
-        actions, log_probs, positions = self._score(obs, action_masks)
+        actions, log_probs = self._score(obs, action_masks)
         chosen = _choose(log_probs, deterministic)
-        return actions.gather(1, chosen)[:, 0], self._value(positions), log_probs.gather(1, chosen)[:, 0]
+        return actions.gather(1, chosen)[:, 0], self.predict_values(obs), log_probs.gather(1, chosen)[:, 0]
 
     def evaluate_actions(
-        self, obs: Tensor, actions: Tensor, action_masks: OptionalMasks = None
+        self, obs: Tensor, actions: Tensor, action_masks: ArrayLike | None = None
     ) -> tuple[Tensor, Tensor, Tensor]:
         """Evaluate given actions. An allowed action that the policy would skip counts as one more move.
 
@@ -157,86 +158,72 @@ class MoveScoringPolicy(MaskableActorCriticPolicy):
         Returns:
             The values (n, 1), the actions' log-probabilities (n,) and the entropies (n,).
         """
-        considered, log_probs, positions = self._score(obs, action_masks, also=_numpy(actions))
+        considered, log_probs = self._score(obs, action_masks, also=_numpy(actions))
         taken = torch.where(considered == actions.reshape(-1, 1), log_probs, _EXCLUDED_LOGIT).amax(dim=1)
         entropy = -(log_probs.exp() * log_probs).sum(dim=1)
-        return self._value(positions), taken, entropy
+        return self.predict_values(obs), taken, entropy
 
     def predict_values(self, obs: PyTorchObs) -> Tensor:
         """The critic's values, of shape (n, 1), for boards of shape (n, board size)."""
         boards = _boards(obs)
-        packs = split_by_pack(self.rules, boards)
-        return self._value([(pack, read_positions(pack.rules, boards[pack.rows])) for pack in packs])
+        features = np.empty((len(boards), self.widths.positions), np.float32)
+        for rules, rows in _packs(self.rules, boards):
+            features[rows] = describe_positions(rules, read_positions(rules, boards[rows]), self.widths)
+        values: Tensor = self.critic(self._tensor(features))
+        return values
 
-    def get_distribution(self, obs: PyTorchObs, action_masks: OptionalMasks = None) -> MaskableDistribution:
+    def get_distribution(
+        self, obs: PyTorchObs, action_masks: ArrayLike | None = None
+    ) -> MaskableDistribution:
         """The distribution over all actions. A move that the policy skips has probability 0.
 
         Args:
             obs: Boards, of shape (n, board size).
             action_masks: Shape (n, actions), or None to allow all legal moves.
         """
-        actions, log_probs, _ = self._score(obs, action_masks)
+        actions, log_probs = self._score(obs, action_masks)
         logits = log_probs.new_full((len(actions), len(action_moves(self.rules))), _EXCLUDED_LOGIT)
         return self.action_dist.proba_distribution(logits.scatter_reduce(1, actions, log_probs, "amax"))
 
     def _predict(
-        self, observation: PyTorchObs, deterministic: bool = False, action_masks: OptionalMasks = None
+        self, observation: PyTorchObs, deterministic: bool = False, action_masks: ArrayLike | None = None
     ) -> Tensor:
-        actions, log_probs, _ = self._score(observation, action_masks)
+        actions, log_probs = self._score(observation, action_masks)
         return actions.gather(1, _choose(log_probs, deterministic))[:, 0]
 
-    def _score(
-        self, obs: PyTorchObs, masks: OptionalMasks, also: NDArray[Any] | None = None
-    ) -> tuple[Tensor, Tensor, list[tuple[Pack, Records]]]:
-        """Return each position's actions and their log-probabilities, padded to one width, and the positions.
+    def _score(self, obs: PyTorchObs, masks: Any, also: NDArray[Any] | None = None) -> tuple[Tensor, Tensor]:
+        """Return each position's actions and their log-probabilities, padded to one width.
 
         `also` holds an action for each position that is scored even if the policy would skip it.
         """
         boards = _boards(obs)
-        offered = None if masks is None else _numpy(masks).reshape(len(boards), -1)
-        by_pack = [
-            (pack, find_candidates(pack.rules, boards[pack.rows], pack.select(offered), pack.select(also)))
-            for pack in split_by_pack(self.rules, boards)
-        ]
-        width = max(np.diff(found.offsets).max() for _, found in by_pack)
+        masks = None if masks is None else _numpy(masks).reshape(len(boards), -1)
+        by_pack = []
+        for rules, rows in _packs(self.rules, boards):
+            selected = (None if array is None else array[rows] for array in (masks, also))
+            by_pack.append((rules, rows, find_candidates(rules, boards[rows], *selected)))
+        width = max(np.diff(found.offsets).max() for *_, found in by_pack)
         places = np.arange(len(boards) * width).reshape(-1, width)
         actions = np.zeros(places.size, np.int64)
         logits = torch.full((places.size,), _EXCLUDED_LOGIT, device=self.device)
-        for pack, found in by_pack:
-            filled = places[pack.rows][np.arange(width) < np.diff(found.offsets)[:, None]]
+        for rules, rows, found in by_pack:
+            filled = places[rows][np.arange(width) < np.diff(found.offsets)[:, None]]
             actions[filled] = found.actions
-            scores = self.scorer(self._tensor(describe_moves(pack.rules, found, self.widths)))[:, 0]
+            scores = self.scorer(self._tensor(describe_moves(rules, found, self.widths)))[:, 0]
             logits = logits.index_copy(0, self._tensor(filled), scores)
-        return (
-            self._tensor(actions.reshape(places.shape)),
-            logits.reshape(places.shape).log_softmax(dim=1),
-            [(pack, found.positions) for pack, found in by_pack],
-        )
-
-    def _value(self, by_pack: list[tuple[Pack, Records]]) -> Tensor:
-        count = sum(len(positions) for _, positions in by_pack)
-        features = np.empty((count, self.widths.positions), np.float32)
-        for pack, positions in by_pack:
-            features[pack.rows] = describe_positions(pack.rules, positions, self.widths)
-        values: Tensor = self.critic(self._tensor(features))
-        return values
+        return self._tensor(actions.reshape(places.shape)), logits.reshape(places.shape).log_softmax(dim=1)
 
     def _tensor(self, array: NDArray[Any]) -> Tensor:
         return torch.as_tensor(array, device=self.device)
 
     def _build(self, lr_schedule: Schedule) -> None:
-        arch = self.net_arch
-        layers = arch if isinstance(arch, dict) else {"pi": arch, "vf": arch}
-        self.scorer = self._network([self.widths.moves, *layers.get("pi", [])], last_gain=0.01)
-        self.critic = self._network([self.widths.positions, *layers.get("vf", [])], last_gain=0.1)
+        layers = hidden_widths(self.net_arch)
+        self.scorer = self._network(self.widths.moves, layers["pi"], last_gain=0.01)
+        self.critic = self._network(self.widths.positions, layers["vf"], last_gain=0.1)
         self.optimizer = self.optimizer_class(self.parameters(), lr=lr_schedule(1), **self.optimizer_kwargs)  # type: ignore[call-arg]
 
-    def _network(self, widths: Sequence[int], last_gain: float) -> nn.Sequential:
-        network = nn.Sequential()
-        for inputs, outputs in pairwise(widths):
-            activation = nn.ReLU(inplace=True) if self.activation_fn is nn.ReLU else self.activation_fn()
-            network.extend([nn.Linear(inputs, outputs), activation])
-        network.append(nn.Linear(widths[-1], 1))
+    def _network(self, inputs: int, hidden: list[int], last_gain: float) -> nn.Sequential:
+        network = nn.Sequential(*create_mlp(inputs, 1, hidden, self.activation_fn))
         if self.ortho_init:
             for layer in network:
                 self.init_weights(layer, gain=last_gain if layer is network[-1] else np.sqrt(2))
@@ -244,6 +231,48 @@ class MoveScoringPolicy(MaskableActorCriticPolicy):
 
     def _get_constructor_parameters(self) -> dict[str, Any]:
         return super()._get_constructor_parameters() | {"rules": self.rules, "features": self.features}
+
+
+class ByteMaskBuffer(MaskableRolloutBuffer):
+    """A rollout buffer that stores action masks as bytes, in a quarter of the memory of the stock buffer.
+
+    Pass the class as MaskablePPO's `rollout_buffer_class`. It takes the arguments of `MaskableRolloutBuffer`,
+    and needs a `Discrete` action space.
+
+    Attributes:
+        action_masks: Booleans of shape (steps, envs, actions).
+    """
+
+    def reset(self) -> None:
+        """Empty the buffer for the next rollout."""
+        assert isinstance(self.action_space, spaces.Discrete)
+        self.mask_dims = int(self.action_space.n)
+        self.action_masks = np.ones((self.buffer_size, self.n_envs, self.mask_dims), np.bool_)
+        RolloutBuffer.reset(self)
+
+
+def hidden_widths(net_arch: list[int] | dict[str, list[int]] | None) -> dict[str, list[int]]:
+    """Return `net_arch` with both of its keys. As in SB3, a missing key means no hidden layer."""
+    if net_arch is None:
+        return {"pi": [64, 32], "vf": [128, 64]}
+    if not isinstance(net_arch, dict):
+        return {"pi": net_arch, "vf": net_arch}
+    for key in net_arch:
+        check_choice("net_arch key", key, ("pi", "vf"))
+    return {"pi": [], "vf": [], **net_arch}
+
+
+def _packs(rules: Rules, boards: Bytes) -> list[_Pack]:
+    """Group boards by pack length. The features depend on it, but the spaces do not show it."""
+    # The heights of the piles, the top ranks of the foundations and the stock's size add up to all the cards.
+    ranks = boards[:, HEIGHTS:UNSEEN].sum(axis=1) // FOUNDATIONS
+    return [(_with_ranks(rules, own), np.flatnonzero(ranks == own)) for own in np.unique(ranks).tolist()]
+
+
+@cache
+def _with_ranks(rules: Rules, ranks: int) -> Rules:
+    """With one opening row, the rules accept the boards of every variant. No feature depends on the rows."""
+    return Rules.of(rules, ranks=ranks, opening_rows=1)
 
 
 def _rules_for(action_space: spaces.Space[Any], given: str | Rules | None) -> Rules:
@@ -278,4 +307,4 @@ def _numpy(array: Any) -> NDArray[Any]:
             "MoveScoringPolicy cannot be traced or exported: it computes its features outside torch, "
             "so the graph would hold one position's features as constants"
         )
-    return array.cpu().numpy() if isinstance(array, Tensor) else np.asarray(array)
+    return to_numpy(array)

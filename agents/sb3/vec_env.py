@@ -19,7 +19,7 @@ from solitaire_env.envs.subenvs import SubEnv, SubEnvOwner
 from solitaire_env.render.screen import METADATA, Frame, Screen
 from solitaire_env.spaces import check_batch_actions, spaces_for
 
-_RENDER_MODES = (None, "rgb_array")
+from ..storage.upgrade import with_added_attributes
 
 
 class SolitaireVecEnv(SubEnvOwner, VecEnv):
@@ -31,18 +31,18 @@ class SolitaireVecEnv(SubEnvOwner, VecEnv):
     Args:
         variant: A variant's name or a `Rules`.
         num_envs: The number of games.
-        max_episode_steps: The number of steps after which a game is truncated, or None for no limit.
+        max_episode_steps: The number of steps after which a game is truncated, or None for no limit. The
+            default, `MAX_EPISODE_STEPS`, is 2,000.
         deals: A range or list of the deal numbers that resets draw from. The default is `TRAINING_DEALS`.
         render_mode: None or `"rgb_array"`.
         step_infos: If False, a game's info is empty until its last step, which makes a step faster.
         **options: `rules`, `deal_when` and the fields of `EnvOptions`.
 
     Raises:
-        InputError: If an argument is unknown or has an invalid value.
+        ValueError: If an argument is unknown or has an invalid value.
     """
 
     _how_to_reset = "the VecEnv's seed(), set_options() and reset()"
-    _step_infos = True  # The pickles of earlier releases lack this attribute.
 
     def __init__(
         self,
@@ -65,6 +65,10 @@ class SolitaireVecEnv(SubEnvOwner, VecEnv):
         self.render_mode = render_mode
         super().__init__(num_envs, *spaces_for(rules, env_options))
         self.metadata["render_fps"] = METADATA["render_fps"]
+
+    def __setstate__(self, state: Any) -> None:
+        super().__setstate__(state)
+        vars(self).update(with_added_attributes("SolitaireVecEnv", vars(self)))
 
     def seed(self, seed: int | None = None) -> Sequence[int | None]:
         """Set the seeds for the next `reset`, and return them. Game i gets the seed `seed + i`."""
@@ -132,7 +136,7 @@ class SolitaireVecEnv(SubEnvOwner, VecEnv):
         """Set an attribute of each game in `indices`. None selects all games.
 
         Raises:
-            InputError: If the attribute cannot change, as the rules and the options cannot.
+            ValueError: If the attribute cannot change, as the rules and the options cannot.
         """
         self._set_for_games(attr_name, dict.fromkeys(self._slots(indices), value))
 
@@ -162,7 +166,7 @@ class SolitaireVecEnv(SubEnvOwner, VecEnv):
         return Screen().render(self.render_mode, self._batch.game(slot), None)
 
     def _check_render_mode(self, mode: Any) -> None:
-        check_choice("render_mode", mode, _RENDER_MODES)
+        check_choice("render_mode", mode, (None, "rgb_array"))
 
     def _final_info(self, final: StepBuffers, slot: int, *, truncated: bool) -> dict[str, Any]:
         seconds = time.monotonic() - self._started

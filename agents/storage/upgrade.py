@@ -69,14 +69,15 @@ def details_not_recorded(stored: dict[str, Any], current: dict[str, Any]) -> lis
     return [*keys, "weights"] if stored.get("weights") == "e3b0c44298fc1c14" else keys
 
 
-def upgrade_comparison(state: dict[str, Any]) -> dict[str, Any]:
-    """Add the attributes that a pickled `Comparison` of 1.x may lack."""
-    return {"_given_groups": (), "analyses": {}} | state
-
-
-def upgrade_model_agent(state: dict[str, Any]) -> dict[str, Any]:
-    """Add the attributes that a pickled `ModelAgent` of 1.x may lack."""
-    return {"_vec_wrappers": (), "_memories": None} | state
+def with_added_attributes(class_name: str, state: dict[str, Any]) -> dict[str, Any]:
+    """Give the state of a pickled object the attributes that its class gained in later releases."""
+    added: dict[str, dict[str, Any]] = {
+        "Comparison": {"_given_groups": (), "analyses": {}},
+        "ModelAgent": {"_vec_wrappers": (), "_memories": None},
+        "MoveScoringPolicy": {"features": "basic"},
+        "SolitaireVecEnv": {"_step_infos": True},
+    }
+    return added[class_name] | state
 
 
 def upgrade_evaluation(state: dict[str, Any], played_games: Callable[..., Any]) -> dict[str, Any]:
