@@ -1,12 +1,12 @@
-"""PPO's training speed on one and on two threads, as ratios to an earlier commit's. Run it in a clone:
+"""PPO's training speed on one and on two threads, as ratios to that of release 1.2.0. In a clone:
 
-    python benchmarks/training.py [--variant titan] [--against f7603a6] [--turns 20]
+    python benchmarks/training.py [--variant titan] [--turns 20]
 
 It needs two idle cores for 90 seconds, and for another minute if the kernels are not compiled yet. Each
 trainer has its own process, and the processes take short turns, so that a change in the machine's load
-affects all of them. All start from the shipped weights with a learning rate of 0, so they play similar games.
-A ratio is the median over the turns. "Same settings" gives this tree the earlier commit's default config.
-Two separate processes that train at the same time show the most that two threads could gain on this machine.
+affects all of them. All start from the release's weights with a learning rate of 0, so they play similar
+games. A ratio is the median over the turns. Two separate processes that train at the same time show the most
+that two threads could gain on this machine.
 """
 
 import argparse
@@ -20,12 +20,12 @@ from pathlib import Path
 from statistics import median, quantiles
 from tempfile import TemporaryDirectory
 
-from peers import peer_folder
+from peers import release_folder
 
 TURN_STEPS = 2**14
 
 
-def train_in_turns(variant, config, threads):
+def train_in_turns(variant, threads):
     """Train with whichever tree this process imports.
 
     After each turn, print its steps a second and the peak memory in megabytes, and wait for a line of input.
@@ -46,16 +46,16 @@ def train_in_turns(variant, config, threads):
 
     settings = {
         "threads": int(threads),
-        "start_from": "ppo",
+        "start_from": str(release_folder() / f"agents/weights/ppo-{variant}.safetensors"),
         "ppo.learning_rate": 0,
         "validation.deals": 1,
         "checkpoint_seconds": 1e6,  # The clock also runs between a process's turns.
     }
-    train_agent(variant, config=config or None, steps=10**9, overrides=settings, callback=take_turns)
+    train_agent(variant, steps=10**9, overrides=settings, callback=take_turns)
 
 
-def start_trainer(folder, tree, variant, config, threads):
-    command = [sys.executable, Path(__file__).resolve(), "--train", variant, config, str(threads)]
+def start_trainer(folder, tree, variant, threads):
+    command = [sys.executable, Path(__file__).resolve(), "--train", variant, str(threads)]
     environment = os.environ | {"PYTHONPATH": str(tree)}
     pipe = subprocess.PIPE
     return subprocess.Popen(command, cwd=folder, env=environment, stdin=pipe, stdout=pipe, text=True)
@@ -83,19 +83,17 @@ def ratio(speeds, baseline):
     return f"{middle:.2f}× (quartiles {low:.2f} and {high:.2f})"
 
 
-def compare(variant, commit, turns):
-    peer = peer_folder(commit)
-    earlier = f"{commit}, 1 thread"
+def compare(variant, turns):
+    earlier = "the release, 1 thread"
     with TemporaryDirectory() as folder, ExitStack() as stack:
         processes = []
 
-        def start(tree="", config="", threads=1):
-            processes.append(stack.enter_context(start_trainer(folder, tree, variant, config, threads)))
+        def start(tree="", threads=1):
+            processes.append(stack.enter_context(start_trainer(folder, tree, variant, threads)))
             return processes[-1]
 
         groups = {
-            earlier: [start(tree=peer)],
-            "same settings, 1 thread": [start(config=peer / f"configs/{variant}.toml")],
+            earlier: [start(tree=release_folder())],
             "default, 1 thread": [start()],
             "default, 2 threads": [start(threads=2)],
             "default, 2 processes": [start(), start()],
@@ -119,11 +117,10 @@ def compare(variant, commit, turns):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--variant", default="titan", choices=["titan", "imperial-guards"])
-    parser.add_argument("--against", default="f7603a6", help="the commit to compare with, 1.1.0 or later")
     parser.add_argument("--turns", type=int, default=20, help="at least 2")
-    parser.add_argument("--train", nargs=3, help=argparse.SUPPRESS)
+    parser.add_argument("--train", nargs=2, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.train:
         train_in_turns(*options.train)
     else:
-        compare(options.variant, options.against, options.turns)
+        compare(options.variant, options.turns)
