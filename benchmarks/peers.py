@@ -13,9 +13,7 @@ def release_folder():
     """A folder for `PYTHONPATH` with its packages. Later calls reuse it and its compiled kernels."""
     folder = ROOT / "build" / f"peer-{RELEASE}"
     if not folder.exists():
-        archive = subprocess.run(
-            ["git", "archive", RELEASE], cwd=ROOT, capture_output=True, check=True
-        ).stdout
+        archive = subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT)
         with tarfile.open(fileobj=io.BytesIO(archive)) as files:
             files.extractall(folder, filter="data")
         (folder / "solitaire_agents").symlink_to("agents")

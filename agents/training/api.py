@@ -118,9 +118,7 @@ def train_agent(
         for folder in dict.fromkeys([root, *old, *new]):
             folder.resolve().mkdir(parents=True, exist_ok=True)
             stack.enter_context((locked_resumable if folder == root else locked)(folder))
-        _check_free(
-            root, list(jobs), resume=resume, overwrite=overwrite
-        )  # Again, now that the folders are locked.
+        _check_free(root, list(jobs), resume=resume, overwrite=overwrite)  # Again, now under the locks.
         for name, job in jobs.items():
             if resume and is_run(root / name):
                 write_config(root / name, job.config)

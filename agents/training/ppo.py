@@ -12,6 +12,7 @@ from torch import Tensor
 from solitaire_env import EnvOptions, Rules, SolitaireVectorEnv, split_features
 from solitaire_env.features.dense import OWN_MOVE_NAMES, POSITION_NAMES
 
+from ..networks.move_scoring import MoveScoringNetwork
 from ..players.agent import Agent
 from ..players.networks import policy_agent
 from ..storage.config import Ppo, scheduled
@@ -20,7 +21,6 @@ from .devices import check_memory, fast_precision, graphed
 from .episodes import EpisodeCounter
 from .learner import Learner, Round
 from .muon import Muon
-from .network import MoveScoringNetwork
 from .stock import save_model, stock_model
 
 _VALUE_WEIGHT = 0.5

@@ -37,9 +37,7 @@ from .episodes import Episode
 from .learner import Learner, Round
 from .self_play import Experience, play_deals
 
-_MOST_GAMES_IN_A_JOB = (
-    100  # This bounds the memory, since each game holds the afterstates of all its siblings.
-)
+_MOST_GAMES_IN_A_JOB = 100  # This bounds the memory: each game holds the afterstates of all its siblings.
 
 
 class ValueNetwork(nn.Module):
