@@ -14,8 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
-from solitaire_agents.analysis.mistakes import Judge
-from solitaire_agents.analysis.rounds import split_into_rounds
+from solitaire_agents.analysis.rounds import Judge, split_into_rounds
 from solitaire_agents.results.replay import new_game
 from solitaire_agents.results.statistics import mean_interval
 from solitaire_agents.search.boards import deal_rows, unseen_cards
@@ -32,8 +31,8 @@ def flagged_rounds(rules, records):
     judge = Judge(rules)
     for record in records:
         game = split_into_rounds(sim, new_game(rules, record.deal), record.moves)
-        for start, end in zip(game.starts[:-1], game.ends, strict=False):
-            verdict = judge.judge(start, end, game.seed)
+        for number, (start, end) in enumerate(zip(game.starts[:-1], game.ends, strict=False)):
+            verdict = judge.judge(game, number)
             if verdict.is_mistake:
                 planned = split_into_rounds(sim, game_from_board(start, rules), verdict.plan)
                 yield verdict.loss, end, planned.ends[0]

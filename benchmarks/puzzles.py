@@ -6,6 +6,7 @@ from time import perf_counter, process_time
 import numpy as np
 
 from solitaire_agents import evaluate_agent, evaluate_puzzles, make_puzzles, score_answers
+from solitaire_agents.analysis.puzzles.puzzle import value_of
 
 GAMES = ("titan", "imperial-guards")
 PLAYERS = {
@@ -19,6 +20,7 @@ GROUP = 8
 
 
 def timed(function, *arguments, clock=process_time, **keywords):
+    value_of.cache_clear()
     start = clock()
     result = function(*arguments, **keywords)
     return result, 1000 * (clock() - start)

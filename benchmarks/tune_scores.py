@@ -1,4 +1,4 @@
-"""Refine one weighted score of agents/search/scores.py on validation deals, and print its new weights.
+"""Refine one weighted score of agents/search/heuristics.py on validation deals, and print its new weights.
 
     python benchmarks/tune_scores.py VARIANT greedy|dealing|heuristic|endgame [GENERATIONS]
 
@@ -10,7 +10,7 @@ import sys
 import numpy as np
 
 from solitaire_agents import evaluate_agent
-from solitaire_agents.search.scores import scores_for
+from solitaire_agents.search.heuristics import scores_for
 from solitaire_env import VALIDATION_DEALS, Rules
 from solitaire_env.features.measures import MEASURES
 

@@ -22,6 +22,7 @@ _MODULES = {
     "solitaire_env.envs.options": "solitaire_env.core.options",
     "solitaire_env.envs.simulator": "solitaire_env.planning.simulator",
     "solitaire_env.envs.states": "solitaire_env.planning.states",
+    "solitaire_env.envs.text.registered": "solitaire_env.envs.text.interface",
     "solitaire_env.features.board": "solitaire_env.board.reading",
     "solitaire_env.features.candidates": "solitaire_env.board.candidates",
     "solitaire_env.features.masks": "solitaire_env.board.masks",
@@ -40,14 +41,17 @@ _MODULES = {
     "solitaire_agents.evaluation.statistics": "solitaire_agents.results.statistics",
     "solitaire_agents.evaluation.summary": "solitaire_agents.results.summary",
     "solitaire_agents.features": "solitaire_agents.search",
-    "solitaire_agents.features.scores": "solitaire_agents.search.scores",
+    "solitaire_agents.features.scores": "solitaire_agents.search.heuristics",
     "solitaire_agents.players.adapters": "solitaire_agents.players.models",
     "solitaire_agents.players.functions": "solitaire_agents.players.models",
     "solitaire_agents.sb3.buffer": "solitaire_agents.sb3.policy",
+    "solitaire_agents.search.scores": "solitaire_agents.search.heuristics",
+    "solitaire_agents.search.strategies": __name__,
     "solitaire_agents.storage.deal_list": "solitaire_agents.storage.deals",
     "solitaire_agents.storage.decks": "solitaire_agents.storage.deals",
 }
 _CLASSES = {"AdjustedComparison": "Comparison", "Setting": "EnvConfig", "View": "StepBuffers"}
+_CLASSES |= dict.fromkeys(("Contest", "StageConfig", "Strategy", "Trial", "TrialConfig"), "_Settings")
 _ATTRIBUTES = {
     "Header": ("setting", "env"),
     "SolitaireVectorEnv": ("_reused_view", "_reused_buffers"),
@@ -78,6 +82,17 @@ class Restorable:
         if "_last_actions" in attributes and "_over" in attributes:  # This is a vector env of 1.x.
             vars(self)["_batch"].read()["last_action"] = vars(self).pop("_last_actions")
             del vars(self)["_over"]
+        if {"_rules", "_value", "_nodes", "tree"} <= attributes.keys():  # This is a planner of 1.x.
+            vars(self)["_strategy"] = (
+                "adaptive" if attributes.get("_strategy", ())[2:] == (True,) else "pruned"
+            )
+
+
+class _Settings(tuple[Any, ...]):
+    """A named tuple in the strategy of a planner of 1.x. A planner now holds only the strategy's name."""
+
+    def __new__(cls, *fields: Any) -> "_Settings":
+        return super().__new__(cls, fields)
 
 
 def upgrade_batch(state: dict[str, Any]) -> dict[str, Any]:

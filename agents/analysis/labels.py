@@ -7,13 +7,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from solitaire_env import Rules, Simulator
 from solitaire_env.board.layout import BOARD_SIZE
-from solitaire_env.core.threads import in_threads
 from solitaire_env.engine.checks import check_integer
 
 from ..players.baselines import GreedyAgent
 from ..players.lookup import make_agent
 from ..players.search import SearchAgent
-from ..search.afterstates import MAX_THREADS, check_masks
+from ..search.afterstates import check_masks, map_shares
 from ..search.boards import Boards, as_boards, rows_left
 from ..search.probability import REFERENCE_NODES, Chances, WinEstimator
 
@@ -66,16 +65,15 @@ def label_positions(
         masks = simulator.observe(simulator.from_observations(roots, 0)).masks
     allowed = check_masks(rules, masks, roots)
     shape = len(roots), check_integer("count", count, 1, _MAX_COUNT)
-    threads = min(check_integer("num_threads", num_threads, 1, MAX_THREADS), len(roots))
     labels = Labels(
         np.zeros(len(roots), np.int64), np.zeros((*shape, BOARD_SIZE), np.uint8), np.full(shape, np.nan)
     )
 
-    def label(start: int, end: int) -> None:
+    def label(rows: slice) -> None:
         search = make_agent("search", rules, nodes=nodes)
         assert isinstance(search, SearchAgent)
         estimator = WinEstimator(rules)
-        for row in range(start, end):
+        for row in range(len(roots))[rows]:
             board, mask = roots[row : row + 1], allowed[row : row + 1]
             lines, ends, won = search.best_lines(board, mask, shape[1], seed=0)
             labels.afterstates[row, : len(ends)] = ends
@@ -87,8 +85,5 @@ def label_positions(
             elif mask.any():  # No line improves the endgame, so `search` plays as `greedy` does.
                 labels.actions[row] = GreedyAgent.act(search, board, mask, np.zeros(1, np.int64))[0]
 
-    if threads > 1:
-        in_threads(label, len(roots), threads)
-    else:
-        label(0, len(roots))
+    map_shares(label, len(roots), num_threads)
     return labels

@@ -21,18 +21,9 @@ from solitaire_env.engine.deals import Cards
 from solitaire_env.engine.moves import COLUMNS
 
 from ..search.afterstates import find_afterstates
-from ..search.boards import Boards, rows_left
-from ..search.probability import (
-    ENDGAME_NODES,
-    MAX_SAMPLES,
-    Chances,
-    WinEstimator,
-    mean_by_board,
-    places_in_groups,
-    sample_stocks,
-)
-from ..search.tree import Indices
-from .rounds import Rounds
+from ..search.boards import Boards, Indices, places_in_groups, rows_left, sample_stocks
+from ..search.probability import ENDGAME_NODES, MAX_SAMPLES, Chances, WinEstimator, mean_by_board
+from .rounds import AT_A_LIMIT, Rounds
 
 Flags = NDArray[np.bool_]
 
@@ -62,7 +53,7 @@ class LuckEstimator(WinEstimator):
 
     def blend(self, boards: Boards, chances: Chances) -> Chances:
         """Mix play-out results with the calibrated value, since they are noisy and specific to `search`."""
-        if self._calibration is None or not self.uses_play_outs(boards):
+        if self.calibration is None or not self.uses_play_outs(boards):
             return chances
         return _PLAY_OUT_WEIGHT * chances + (1 - _PLAY_OUT_WEIGHT) * self.calibrated(boards)
 
@@ -102,7 +93,7 @@ def measure_games(rules: Rules, games: Sequence[Rounds], samples: int) -> Measur
         luck[rows, number] = before[rows, number] - expected[rows]
         expected = after[:, number]
     for row, game in enumerate(games):
-        if game.truncated:
+        if game.outcome in AT_A_LIMIT:
             loss[row, lengths[row] - 1] = 0
     return Measurements(before, after, luck, loss)
 

@@ -1,6 +1,7 @@
 """`Analysis`: a result file's luck-adjusted win rate, and the rounds in which its agent loses most."""
 
 from collections.abc import Iterable
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -97,16 +98,15 @@ class Analysis:
         Each is a dict of `deal` (a deal number or a deck), `index` (the game's zero-based index in the file),
         `round` (counted from 1) and `loss`.
         """
-        deals = self._deals_at([mistake.game_index for mistake in self._mistakes])
         return [
-            {"deal": deal, "index": mistake.game_index, "round": mistake.round, "loss": mistake.loss}
-            for deal, mistake in zip(deals, self._mistakes, strict=True)
+            {"deal": self._deals[index], "index": index, "round": number, "loss": loss}
+            for index, number, loss in self._mistakes
         ]
 
     @property
     def missed_endgames(self) -> list[Deal]:
         """The deal numbers or decks of the games whose endgame was winnable and not won."""
-        return self._deals_at(self._missed_indices())
+        return [self._deals[index] for index in np.flatnonzero(self._losses[:, -1])]
 
     @property
     def notes(self) -> list[str]:
@@ -132,7 +132,7 @@ class Analysis:
                 withheld) and `loss` (the sum over all rounds).
         """
         columns: dict[str, Iterable[Any]] = {
-            "deal": played_games(self.evaluation).deals,
+            "deal": self._deals,
             "won": self.evaluation.won.tolist(),
             "luck": self._luck.tolist(),
             "adjusted": self._adjustment.results.tolist() if self._adjustment else [None] * self.deals,
@@ -162,29 +162,33 @@ class Analysis:
     def __str__(self) -> str:
         evaluation = self.evaluation
         conditions = played_games(evaluation).conditions
+        adjusted = "withheld"
+        if self._adjustment:
+            _, _, rate, interval, ratio = self._adjustment
+            adjusted = f"{rate:.1%} {_in_brackets(interval)}, worth {ratio:.1f} times as many games"
         lines = [
             printable(f"{evaluation.name} on {describe_rules(evaluation.rules)}, {conditions}"),
             f"plain win rate:    {self.win_rate:.1%} {_in_brackets(self.ci95)}, "
             f"{evaluation.wins:,} of {self.deals:,} deals",
-            f"adjusted for luck: {self._adjusted_text()}",
+            f"adjusted for luck: {adjusted}",
             f"luck of a game:    {self.luck:+z.1%} {_in_brackets(self.luck_ci95, '+')}".rstrip(),
             "",
             format_table(["round", "mean loss", "95% interval"], self._loss_rows()),
             "",
-            f"largest mistakes:{self._mistakes_text()}",
-            f"endgames that were winnable and not won: {self._missed_text()}",
-            *(printable(f"note: {note}") for note in self.notes),
+            "largest mistakes:" if self._mistakes else "largest mistakes: none found",
         ]
+        for index, number, loss in self._mistakes:
+            lines.append(f"  {self._name_game(index)}, round {number}: {loss:.1%}")
+        missed = np.flatnonzero(self._losses[:, -1]).tolist()
+        lines.append(f"endgames that were winnable and not won: {f'{len(missed):,}' if missed else 'none'}")
+        if missed:
+            more = ", ..." if len(missed) > _GAMES_LISTED else ""
+            lines.append(f"  {', '.join(map(self._name_game, missed[:_GAMES_LISTED]))}{more}")
+        lines += [printable(f"note: {note}") for note in self.notes]
         return "\n".join(lines)
 
     def __repr__(self) -> str:
         return f"<Analysis of {printable(self.evaluation.name)}: {self.deals} games>"
-
-    def _adjusted_text(self) -> str:
-        if self._adjustment is None:
-            return "withheld"
-        _, _, rate, interval, ratio = self._adjustment
-        return f"{rate:.1%} {_in_brackets(interval)}, worth {ratio:.1f} times as many games"
 
     def _loss_rows(self) -> list[list[str]]:
         names = [*map(str, range(1, len(self.round_losses) + 1)), "endgame", "whole game"]
@@ -194,30 +198,13 @@ class Analysis:
             rows.append([name, f"{losses.mean():z.1%}", format_interval(interval) if interval else ""])
         return rows
 
-    def _mistakes_text(self) -> str:
-        lines = []
-        for mistake in self.mistakes:
-            game = _name_game(mistake["deal"], mistake["index"])
-            lines.append(f"\n  {game}, round {mistake['round']}: {mistake['loss']:.1%}")
-        return "".join(lines) or " none found"
+    def _name_game(self, index: int) -> str:
+        deal = self._deals[index]
+        return f"deal {deal}" if isinstance(deal, int) else f"the game at index {index}"
 
-    def _missed_text(self) -> str:
-        indices = self._missed_indices()
-        first = indices[:_GAMES_LISTED]
-        names = ", ".join(map(_name_game, self._deals_at(first), first))
-        more = ", ..." if len(indices) > len(first) else ""
-        return f"{len(indices):,}\n  {names}{more}" if indices else "none"
-
-    def _missed_indices(self) -> list[int]:
-        indices: list[int] = np.flatnonzero(self._losses[:, -1]).tolist()
-        return indices
-
-    def _deals_at(self, indices: list[int]) -> list[Deal]:
-        wanted = set(indices)
-        deals = {
-            index: deal for index, deal in enumerate(played_games(self.evaluation).deals) if index in wanted
-        }
-        return [deals[index] for index in indices]
+    @cached_property
+    def _deals(self) -> list[Deal]:
+        return list(played_games(self.evaluation).deals)
 
 
 def _reason_to_withhold(evaluation: Evaluation, unexplained_luck: float) -> str | None:
@@ -239,7 +226,3 @@ def _reason_to_withhold(evaluation: Evaluation, unexplained_luck: float) -> str 
 
 def _in_brackets(interval: Interval | None, sign: str = "") -> str:
     return "" if interval is None else f"(95% interval {format_interval(interval, sign)})"
-
-
-def _name_game(deal: Deal, index: int) -> str:
-    return f"deal {deal}" if isinstance(deal, int) else f"the game at index {index}"

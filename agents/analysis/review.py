@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from solitaire_env import Game, Move, Simulator
 from solitaire_env.engine.checks import InputError
 from solitaire_env.engine.rules import describe_rules
@@ -15,11 +17,11 @@ from ..search.boards import rows_left
 from ..storage.files import StrPath, write_atomically
 from ..storage.results import read_results
 from ..terminal import format_table, printable
-from .mistakes import Judge, Verdict
-from .page.lines import script_data
-from .page.render import locked_page, render_frame, render_page
-from .rounds import DEAL, Rounds, split_into_rounds
+from .luck import mean_over_openings
+from .page import locked_page, render, script_data
+from .rounds import DEAL, Judge, split_into_rounds
 
+_OPENINGS = 256  # The luck of an opening is measured against this many others.
 _HEADINGS = ["round", "moves", "luck", "win probability", "loss", ""]
 _ENDINGS = {
     "won": "Every card reached a foundation.",
@@ -124,13 +126,16 @@ class Review:
             "ending": self.ending,
             "luck": self.luck,
             "loss": self.loss,
-            "rounds": [_round_to_dict(round_) for round_ in self.rounds],
+            "rounds": [
+                vars(round_) | {key: list(map(str, vars(round_)[key])) for key in ("moves", "better_plan")}
+                for round_ in self.rounds
+            ],
         }
 
     def to_html(self) -> str:
         """Return a self-contained HTML page that steps through the game and the better plans."""
         data = script_data(self.opening, [(round_.moves, round_.better_plan) for round_ in self.rounds])
-        return render_page(review=self, rules=describe_rules(self.opening.rules), data=data)
+        return render("page.html", review=self, rules=describe_rules(self.opening.rules), data=data)
 
     def save_html(self, path: StrPath, overwrite: bool = False) -> None:
         """Write the page of `to_html` to a file.
@@ -147,7 +152,8 @@ class Review:
             write_atomically(Path(path), self.to_html().encode())
 
     def _repr_html_(self) -> str:
-        return render_frame(self.to_html())
+        """The page in a sandboxed iframe, which isolates its styles, key events and variables."""
+        return render("frame.html", page=self.to_html())
 
     def __str__(self) -> str:
         rows = [
@@ -212,10 +218,10 @@ def review_moves(agent: str, opening: Game, moves: Sequence[Move], outcome: str)
     after_deals = [index + 1 for index, move in enumerate(moves) if move == DEAL]
     starts = [0, *after_deals, len(moves)]
     judge = Judge(rules)
-    expected = judge.mean_opening(game.seed)
+    expected = float(mean_over_openings(judge.estimator, np.array([game.seed]), _OPENINGS)[0])
     rounds = []
     for number, board in enumerate(game.starts):
-        verdict = _judge_round(judge, game, number, outcome)
+        verdict = judge.judge(game, number)
         rounds.append(
             Round(
                 number=number + 1,
@@ -232,25 +238,6 @@ def review_moves(agent: str, opening: Game, moves: Sequence[Move], outcome: str)
         )
         expected = verdict.played
     return Review(agent, opening, outcome, rounds)
-
-
-def _judge_round(judge: Judge, game: Rounds, number: int, outcome: str) -> Verdict:
-    start = game.starts[number]
-    if number < len(game.starts) - 1:
-        return judge.judge(start, game.ends[number], game.seed)
-    if game.truncated:
-        return judge.judge_truncated(start, game.seed)
-    if outcome == UNFINISHED:
-        return judge.judge_unfinished(start, game.ends[number], game.seed)
-    if rows_left(start):
-        return judge.judge(start, None, game.seed)
-    return judge.judge_endgame(start, won=game.won)
-
-
-def _round_to_dict(round_: Round) -> dict[str, Any]:
-    moves = [str(move) for move in round_.moves]
-    better_plan = [str(move) for move in round_.better_plan]
-    return vars(round_) | {"moves": moves, "better_plan": better_plan}
 
 
 def _format_moves(moves: Sequence[Move]) -> str:

@@ -1,14 +1,30 @@
-"""A recorded game as a series of rounds. A round is the play between two deal moves."""
+"""A recorded game as rounds, which are the play between two deal moves, and judging one round in depth."""
 
 from collections.abc import Iterable
+from math import sqrt
 from typing import NamedTuple
 from zlib import crc32
 
-from solitaire_env import Game, Move, Simulator
+import numpy as np
 
-from ..search.boards import Boards
+from solitaire_env import Game, Move, Rules, Simulator
+from solitaire_env.engine.compiled_rules import action_moves
+
+from ..results.replay import UNFINISHED
+from ..search.boards import Boards, rows_left, sample_stocks
+from ..search.planner import Planner
+from ..search.probability import WinEstimator
 
 DEAL = Move.parse("deal")
+AT_A_LIMIT = ("truncated", "unwinnable", "undecided")
+"""The outcomes of games that the step limit or the solver ended. Their last rounds have no loss."""
+SMALLEST_MISTAKE = 0.05
+
+_NODES = 12_000
+_SAMPLES = 64
+_STANDARD_ERRORS = 2
+# A game's seed is XORed with this, so that a judge's samples are independent of those of `measure_games`.
+_SEED_MASK = 0x9E3779B9
 
 
 class Rounds(NamedTuple):
@@ -18,8 +34,7 @@ class Rounds(NamedTuple):
     ends: Boards
     """The board just before each round's deal move. For the last round, the final board of the game."""
     won: bool
-    truncated: bool = False
-    """Whether the step limit ended the game. Its last round then has no loss."""
+    outcome: str
 
     @property
     def seed(self) -> int:
@@ -42,4 +57,61 @@ def split_into_rounds(
     positions.append(game)
     # The positions alternate between the start and the end of a round.
     boards = simulator.observe(simulator.from_games(positions)).observations
-    return Rounds(boards[::2].copy(), boards[1::2].copy(), game.won, outcome == "truncated")
+    return Rounds(boards[::2].copy(), boards[1::2].copy(), game.won, outcome)
+
+
+class Verdict(NamedTuple):
+    """How an agent's play in one round compares with the search's."""
+
+    plan: list[Move]
+    """The search's moves from the start of the round."""
+    planned: float
+    """The mean win probability after those moves."""
+    played: float
+    """The mean win probability after the agent's moves."""
+    is_mistake: bool
+    """Whether the loss is at least `SMALLEST_MISTAKE`, and at least twice its standard error."""
+
+    @property
+    def loss(self) -> float:
+        return self.planned - self.played
+
+
+class Judge:
+    """Compares an agent's rounds with the search's plans, under one set of rules."""
+
+    def __init__(self, rules: Rules) -> None:
+        self.estimator = WinEstimator(rules)
+        self._planner = Planner(rules, self.estimator.value, _NODES)
+
+    def judge(self, game: Rounds, number: int) -> Verdict:
+        """Judge the round with this zero-based number. One that was abandoned is completed by the search."""
+        start, end = game.starts[number].copy(), game.ends[number].copy()  # Workers get read-only arrays.
+        outcome = game.outcome if number == len(game.starts) - 1 else None
+        if rows_left(start):
+            best, actions = self._plan(start, game.seed)
+            if outcome == UNFINISHED:
+                end, _ = self._plan(end, game.seed)
+            stocks = sample_stocks(start[None], np.array([_SAMPLES]), np.array([game.seed ^ _SEED_MASK]))
+            planned = self.estimator.after_dealing(np.tile(best, (_SAMPLES, 1)), stocks)
+            played = np.zeros(_SAMPLES)
+            if outcome in (None, UNFINISHED):
+                played = self.estimator.after_dealing(np.tile(end, (_SAMPLES, 1)), stocks)
+        else:
+            search = self.estimator.planner.search_endgame
+            found = search(start[None])
+            actions = found.actions(0)
+            won = game.won or (outcome == UNFINISHED and search(end[None]).won[0])
+            planned, played = np.full(_SAMPLES, float(won or found.won[0])), np.full(_SAMPLES, float(won))
+        if outcome in AT_A_LIMIT:
+            played = planned
+        gains = planned - played
+        error = float(gains.std(ddof=1)) / sqrt(_SAMPLES)
+        is_mistake = float(gains.mean()) >= max(SMALLEST_MISTAKE, _STANDARD_ERRORS * error)
+        moves = action_moves(self.estimator.rules)
+        plan = [moves[action] for action in actions]
+        return Verdict(plan, float(planned.mean()), float(played.mean()), is_mistake)
+
+    def _plan(self, board: Boards, seed: int) -> tuple[Boards, list[int]]:
+        found, rows = self._planner.rank(board[None], None, seed)
+        return found.boards[rows[0]], found.actions(rows[0])

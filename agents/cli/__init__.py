@@ -11,10 +11,9 @@ from solitaire_env import __version__
 from solitaire_env.engine.checks import InputError, MissingExtraError
 
 from ..terminal import COMMAND, printable
-from .analysis import analyse
+from .analysis import analyse, puzzles, rescore
 from .options import with_flags
 from .play import play
-from .puzzles import puzzles, rescore
 from .recordings import export, replay
 from .scoring import compare, evaluate, solve
 from .training import train

@@ -1,18 +1,21 @@
-"""The analyse command: a result file's luck and losses, or the review of one of its games."""
+"""The commands that analyse games, write puzzles, and score stored answers again."""
 
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 from solitaire_env.engine.checks import InputError
 
 from ..analysis.analyse import analyse_results
 from ..analysis.luck import DEFAULT_SAMPLES
-from ..analysis.page.render import locked_page
+from ..analysis.page import locked_page
+from ..analysis.puzzles.answers import rescore_answers
+from ..analysis.puzzles.sets import make_puzzles
 from ..analysis.review import review_game
-from ..storage.files import write_atomically
+from ..storage.files import locked_output, write_atomically
+from ..storage.journal import write_lines
 from . import options as o
 from .options import COUNT
 from .recordings import ResultFile
@@ -56,3 +59,33 @@ def analyse(
             write_atomically(html, review.to_html().encode())
             o.say(f"The review is in {html}.")
     o.report(review, as_json)
+
+
+@o.sharing(o.WorkerFlags)
+def puzzles(
+    variant: o.Variant,
+    out: Annotated[Path, Option(help="The JSON Lines file to write; .gz compresses it.")],
+    count: Annotated[int, Option(help="The number of puzzles.", **o.COUNT)] = 1000,
+    split: Annotated[str, Option(help="'train', 'validation' or 'test'.")] = "train",
+    level: Annotated[int | None, Option(help="Keep only the puzzles of level 1, 2 or 3.")] = None,
+    deal_when: o.DealWhen = None,
+    rules: o.RulesFile = None,
+    overwrite: o.Overwrite = False,
+    **flags: Any,
+) -> None:
+    """Write puzzles, which are single rounds with a graded score, as a dataset."""
+    chosen = o.choose_rules(variant, rules, deal_when)
+    with locked_output(out, overwrite, source=rules):
+        made = make_puzzles(chosen, count, split=split, level=level, progress=True, **flags)
+        write_lines(out, (puzzle.to_dict() for puzzle in made))
+    o.say(f"{len(made):,} {split} puzzles are in {out}.")
+
+
+@o.sharing(o.WorkerFlags)
+def rescore(
+    file: Annotated[Path, Argument(help="The --out file of evaluate --puzzles.")],
+    as_json: o.Json = False,
+    **flags: Any,
+) -> None:
+    """Score an agent's stored answers to puzzles again."""
+    o.report(rescore_answers(file, **flags), as_json)

@@ -14,7 +14,7 @@ from solitaire_env import TEST_DEALS, Card, Game, IllegalMoveError, Move, Rules,
 from solitaire_env.engine.checks import InputError
 from solitaire_env.render.screen import terminal_frame
 
-from ..analysis.page.render import locked_page
+from ..analysis.page import locked_page
 from ..analysis.review import Review, review_moves
 from ..players.lookup import make_agent
 from ..players.search import SearchAgent

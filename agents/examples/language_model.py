@@ -131,9 +131,10 @@ class ServedModel:
             try:
                 answer = json.loads(body)
                 choice = answer if answer.get("error") else answer["choices"][0]
-                if not choice.get("error") and choice.get("finish_reason") not in FAILED:
+                reason = str(choice.get("finish_reason")).lower()
+                if not choice.get("error") and reason not in FAILED:
                     text = text_of(choice["message"].get("content") or choice["message"].get("refusal") or "")
-                    return CutOffReply(text) if choice.get("finish_reason") in CUT_OFF else text
+                    return CutOffReply(text) if reason in CUT_OFF else text
             except (ValueError, LookupError, TypeError, AttributeError):
                 raise self.failure(f"the server's answer is not a chat completion: {body}") from None
         raise self.failure(f"the server failed: {json.dumps(choice)}")
@@ -192,11 +193,7 @@ def parse_flags() -> argparse.Namespace:
     flags = parser.parse_args()
     if flags.url is not None and not flags.url.startswith(("http://", "https://")):
         parser.error("--url must start with http:// or https://")
-    if (
-        flags.retries < 0
-        or (flags.temperature or 0) < 0
-        or (flags.max_tokens is not None and flags.max_tokens < 1)
-    ):
+    if min(flags.retries, flags.temperature or 0, flags.max_tokens or 0) < 0 or flags.max_tokens == 0:
         parser.error("--retries and --temperature must be at least 0, and --max-tokens at least 1")
     if not all(map(find_spec, ["openai"] if flags.url else ["transformers", "torch"])):
         parser.error('this example needs the llm extra: pip install "solitaire-env[llm]"')

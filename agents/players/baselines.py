@@ -24,7 +24,7 @@ from solitaire_env.features.measures import (
 from solitaire_env.features.queries import position_after
 from solitaire_env.unpickling import Restorable
 
-from ..search.scores import scores_for
+from ..search.heuristics import scores_for
 from .agent import Agent, Games, Masks, Observations
 
 _CACHE_SIZE = 2**15

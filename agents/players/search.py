@@ -18,7 +18,6 @@ from ..search.afterstates import check_masks
 from ..search.boards import Boards, as_boards, play_actions, rows_left
 from ..search.planner import Planner
 from ..search.probability import MAX_SAMPLES, WinEstimator
-from ..search.strategies import STRATEGIES
 from ..search.tree import Mask
 from ..search.value import Logits, NetworkValue, ValueFunction
 from ..storage.weights import Weights
@@ -75,7 +74,7 @@ class SearchAgent(GreedyAgent):
             function = CheckedValue(value)
         elif weights is not None:
             function = NetworkValue(rules, weights.tensors)
-        self._planner = Planner(rules, function, nodes, STRATEGIES[weights.strategy if weights else "pruned"])
+        self._planner = Planner(rules, function, nodes, weights.strategy if weights else "pruned")
         self._plans: dict[int, _Plan] = {}
 
     @property
@@ -123,7 +122,7 @@ class SearchAgent(GreedyAgent):
 
     def plan(self, board: ArrayLike, seed: int, mask: ArrayLike | None = None) -> list[int]:
         """The actions of the best plan. There are none if the search finds no position to deal from."""
-        found, rows, _ = self._planner.rank(*self._check_board(board, mask), seed, at_least_one=False)
+        found, rows = self._planner.rank(*self._check_board(board, mask), seed, at_least_one=False)
         return found.actions(rows[0]) if len(rows) else []
 
     def act(self, observations: Observations, masks: Masks, games: Games) -> NDArray[np.int64]:
@@ -159,7 +158,7 @@ class SearchAgent(GreedyAgent):
         self, board: Boards, mask: Mask | None, count: int, seed: int
     ) -> tuple[list[list[int]], Boards, NDArray[np.bool_]]:
         """The actions of the best plans, their afterstates, and whether each wins."""
-        found, ranked, _ = self._planner.rank(board, mask, seed)
+        found, ranked = self._planner.rank(board, mask, seed)
         allowed_rows = (row for row in ranked if mask is None or mask[0, found.actions(row)[:1]].all())
         if rows := list(islice(allowed_rows, count)):
             return [found.actions(row) for row in rows], found.boards[rows], found.won[rows]

@@ -1,14 +1,17 @@
 """Afterstates: for each board of a batch, the best positions to deal from and the actions that lead there."""
 
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from itertools import starmap
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from solitaire_env.board.layout import BOARD_SIZE, read_board, write_position
 from solitaire_env.board.masks import as_masks
-from solitaire_env.core.threads import in_threads
+from solitaire_env.core.threads import split_range
 from solitaire_env.engine.checks import InputError, check_integer
 from solitaire_env.engine.compiled_rules import CompiledRules, action_moves, compile_rules
 from solitaire_env.engine.compiler import Records, inline, kernel
@@ -20,24 +23,13 @@ from solitaire_env.engine.position import POSITION
 from solitaire_env.engine.rules import Rules
 from solitaire_env.features.declarations import Floats
 
-from .boards import Boards, as_boards, rows_left
-from .scores import Scores
-from .tree import (
-    NO_NODE,
-    RANKING_ENTRY,
-    Indices,
-    Mask,
-    Nodes,
-    Positions,
-    Tree,
-    best_first_search,
-    choose_best,
-    score_node,
-)
+from .boards import Boards, Indices, as_boards, rows_left
+from .heuristics import Scores
+from .tree import NO_NODE, RANKING_ENTRY, Mask, Nodes, Tree, best_first_search, choose_best, score_node
 
 MAX_SEARCH_NODES = 3_200_000  # about 800 MB
-MAX_THREADS = 4096
 
+_MAX_THREADS = 4096
 _PER_BUCKET = 4  # A board's afterstates include at most this many that uncover the same cards.
 _EXPECTED_ACTIONS = 200  # A batch whose afterstates need more actions than this on average is searched twice.
 _NO_MASKS = np.empty((1, 0), np.int8)
@@ -98,18 +90,21 @@ def afterstates(
     nodes = check_integer("nodes", nodes, 1, MAX_SEARCH_NODES)
     count = min(check_integer("count", count, 1), nodes + MAX_MOVES)
     allowed = None if masks is None else check_masks(rules, masks, roots)
-    threads = min(check_integer("num_threads", num_threads, 1, MAX_THREADS), len(roots))
-    parts: dict[int, Afterstates] = {}
 
-    def search(start: int, end: int) -> None:
-        share = None if allowed is None else allowed[start:end]
-        parts[start] = find_afterstates(Tree(rules), roots[start:end], nodes, count, masks=share)
+    def search(rows: slice) -> Afterstates:
+        share = None if allowed is None else allowed[rows]
+        return find_afterstates(Tree(rules), roots[rows], nodes, count, masks=share)
 
+    return concatenate(map_shares(search, len(roots), num_threads))
+
+
+def map_shares(work: Callable[[slice], Any], size: int, num_threads: int) -> list[Any]:
+    """Split `size` rows evenly among threads, and return the result of `work` for each share."""
+    threads = min(check_integer("num_threads", num_threads, 1, _MAX_THREADS), size)
     if threads <= 1:
-        search(0, len(roots))
-        return parts[0]
-    in_threads(search, len(roots), threads)
-    return concatenate([parts[start] for start in sorted(parts)])
+        return [work(slice(size))]
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(work, starmap(slice, split_range(size, threads))))
 
 
 def check_masks(rules: Rules, masks: ArrayLike, boards: Boards) -> Mask:
@@ -140,7 +135,7 @@ def find_afterstates(
     every row's actions are empty, which saves their memory.
     """
     size = len(boards) * count
-    request = _Request(boards, _NO_MASKS if masks is None else masks, nodes, pruned, at_least_one)
+    request = boards, _NO_MASKS if masks is None else masks, nodes, pruned, at_least_one
     scratch = np.empty(1, POSITION), np.empty(nodes + MAX_MOVES, RANKING_ENTRY), np.empty(count, np.int64)
     out = _Output(
         boards=np.empty((size, BOARD_SIZE), np.uint8),
@@ -152,7 +147,7 @@ def find_afterstates(
         lengths=np.empty(size, np.int64),
         starts=np.empty(size, np.int64),
     )
-    arguments = compile_rules(tree.rules), tree.scores, tree.reserve(nodes), request, *scratch
+    arguments = compile_rules(tree.rules), tree.scores, tree.reserve(nodes), request, scratch
     actions = _search_boards(*arguments, out)
     if with_actions and actions > len(out.actions):
         out = out._replace(actions=np.empty(actions, np.int16))
@@ -184,14 +179,6 @@ def concatenate(parts: list[Afterstates]) -> Afterstates:
         lengths,
         lengths.cumsum() - lengths,
     )
-
-
-class _Request(NamedTuple):
-    boards: Boards
-    masks: Mask
-    nodes: int
-    pruned: bool
-    at_least_one: bool
 
 
 class _Output(NamedTuple):
@@ -249,21 +236,21 @@ def _search_boards(
     compiled: Records,
     weights: Scores,
     nodes: Nodes,
-    request: _Request,
-    root: Positions,
-    ranking: Records,
-    chosen: Indices,
+    request: tuple[Boards, Mask, int, bool, bool],
+    scratch: tuple[Records, Records, Indices],
     out: _Output,
 ) -> int:
     """Fill `out`, and return the number of actions, which may be more than `out.actions` holds."""
     rules = compiled[0]
+    boards, masks, budget, pruned, at_least_one = request
+    root, ranking, chosen = scratch
     row = actions = 0
-    for index in range(len(request.boards)):
-        board = request.boards[index]
-        mask = request.masks[index % len(request.masks)]
+    for index in range(len(boards)):
+        board = boards[index]
+        mask = masks[index % len(masks)]
         read_board(rules, board, root[0])
         size, winner = best_first_search(
-            compiled, weights, nodes, root, mask, request.nodes, False, request.pruned, (0.0, np.uint64(0))
+            compiled, weights, nodes, root, mask, budget, False, pruned, (0.0, np.uint64(0))
         )
         if winner != NO_NODE:
             chosen[0] = winner
@@ -271,7 +258,7 @@ def _search_boards(
         else:
             wanted = len(chosen) if root[0].stock_size else 1
             kept = choose_best(nodes, ranking[:size], _PER_BUCKET, chosen[:wanted])
-        if kept == 0 and request.at_least_one:
+        if kept == 0 and at_least_one:
             chosen[0] = _play_forward_moves(rules, weights, nodes)
             kept = 1
         for node in chosen[:kept]:

@@ -1,6 +1,9 @@
-"""Batches of boards: checking them, playing actions on them, and dealing rows of cards onto them."""
+"""Batches of boards: checking them, playing actions on them, and dealing sampled cards onto them."""
 
+from collections.abc import Iterator
+from itertools import count
 from typing import TypeAlias
+from zlib import crc32
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,14 +15,16 @@ from solitaire_env.engine.checks import InputError, to_numpy
 from solitaire_env.engine.compiled_rules import compile_rules
 from solitaire_env.engine.compiler import Records, kernel
 from solitaire_env.engine.compiler.intrinsics import copy_bytes
-from solitaire_env.engine.deals import Cards
+from solitaire_env.engine.deals import Cards, shuffle
 from solitaire_env.engine.moves import COLUMNS, DEAL
 from solitaire_env.engine.play import deal_row, move_cards
 from solitaire_env.engine.position import POSITION
+from solitaire_env.engine.random import mix, state_from
 from solitaire_env.engine.rules import Rules
 
 Boards: TypeAlias = NDArray[np.uint8]
 """Valid `"board"` observations without the stock's order, in a contiguous array of shape (n, 174)."""
+Indices: TypeAlias = NDArray[np.int64]
 
 
 def as_boards(rules: Rules, observations: ArrayLike) -> Boards:
@@ -31,7 +36,7 @@ def as_boards(rules: Rules, observations: ArrayLike) -> Boards:
     return np.array(np.atleast_2d(given)[:, :BOARD_SIZE], np.uint8, order="C")
 
 
-def rows_left(boards: Boards) -> NDArray[np.int64]:
+def rows_left(boards: Boards) -> Indices:
     """The number of rows of cards in each board's stock."""
     return boards[..., STOCK_SIZE].astype(np.int64) // COLUMNS
 
@@ -78,3 +83,53 @@ def _play_actions(compiled: Records, boards: Boards, actions: NDArray[np.int64],
             read_board(rules, boards[index], positions[0])
             move_cards(rules, positions[0], move)
             write_position(positions[0], boards[index])
+
+
+def independent_stocks(board: Boards, seed: int) -> Iterator[Cards]:
+    """An endless series of random orders of one board's stock."""
+    unseen = unseen_cards(board)
+    return (_shuffled(unseen, seed, sample) for sample in count())
+
+
+def stratified_stocks(board: Boards, seed: int) -> Iterator[Cards]:
+    """An endless series of orders of the stock, by Latin hypercube sampling, for means of lower variance.
+
+    With n unseen cards, each block of n stocks has every card at every place exactly once.
+    """
+    unseen = unseen_cards(board)
+    places = np.arange(len(unseen), dtype=np.int8)
+    for block in count():
+        cards = _shuffled(unseen, seed, 2 * block)
+        offsets = _shuffled(places, seed, 2 * block + 1).astype(np.int64)
+        yield from cards[(places[:, None] + offsets) % len(cards)]
+
+
+def sample_stocks(boards: Boards, counts: Indices, seeds: Indices) -> Cards:
+    """`counts[i]` shuffles of the unseen cards of board i, one a row, with each board's rows together.
+
+    They depend only on the board's unseen cards and its 32-bit seed. So the positions of one round get the
+    same shuffles, as common random numbers.
+    """
+    stocks = np.array([unseen_cards(board) for board in boards]).repeat(counts, axis=0)
+    hashes = map(crc32, map(bytes, boards[:, UNSEEN:BOARD_SIZE]), seeds.tolist())
+    states = np.fromiter(hashes, np.uint64).repeat(counts) << np.uint64(32)
+    _shuffle_rows(stocks, states + places_in_groups(counts).astype(np.uint64))
+    return stocks
+
+
+def places_in_groups(counts: Indices) -> Indices:
+    """For consecutive groups of `counts` items, each item's place in its group."""
+    places: Indices = np.arange(counts.sum()) - (counts.cumsum() - counts).repeat(counts)
+    return places
+
+
+def _shuffled(cards: Cards, seed: int, sample: int) -> Cards:
+    result = cards.copy()
+    shuffle(result, state_from(seed + (len(cards) << 32) + sample))
+    return result
+
+
+@kernel
+def _shuffle_rows(stocks: Cards, states: NDArray[np.uint64]) -> None:
+    for row in range(len(stocks)):
+        shuffle(stocks[row], mix(states[row]))

@@ -5,36 +5,52 @@ then tries those on determinizations of the unseen cards, with common random num
 half until one is left.
 """
 
+from collections.abc import Iterator
+from functools import partial
+from itertools import islice
+from math import inf
+from typing import TypeAlias
+
 import numpy as np
 
 from solitaire_env.board.reading import read_positions
+from solitaire_env.engine.deals import Cards
 from solitaire_env.engine.moves import COLUMNS
 from solitaire_env.engine.rules import Rules
+from solitaire_env.unpickling import Restorable
 
+from ..storage.weights import StrategyName
 from .afterstates import MAX_SEARCH_NODES, Afterstates, concatenate, find_afterstates
-from .boards import Boards, rows_left
-from .halving import Ranking, SequentialHalving
-from .sampling import independent_rows, stratified_rows
-from .strategies import STRATEGIES, Strategy
-from .tree import Indices, Mask, Tree
-from .value import ValueFunction, rate
+from .boards import Boards, Indices, deal_rows, independent_stocks, rows_left, stratified_stocks
+from .tree import Mask, Tree
+from .trials import STRATEGIES, Stage, run_trials
+from .value import Logits, ValueFunction, rate, sigmoid
 
 NODES_WITHOUT_TRIALS = 3000  # A budget up to this goes wholly to the first search.
 _SEARCH_SHARE = 0.2  # The first search gets this share of a larger budget.
 _ENDGAME_BUDGETS = 8
 _LEAST_ENDGAME_NODES = 5000  # Playing out even an easy win takes a few thousand nodes.
+_TRIAL_OVERHEAD = 100  # The fixed cost of a trial, in nodes.
+
+# The "adaptive" strategy uses stratified rows, runs trials in batches, and stops once more would not help.
+_TRIALS_IN_A_BATCH = 48  # Smaller batches spend much of their time in Python.
+_NODES_FOR_A_FINALIST = 3500  # A smaller budget is spent on fewer finalists.
+_NODES_FOR_A_ROW = 700  # One halving samples at most one row for every this many nodes of the planner.
+_DECISIVE_ROWS = 24  # The trials stop if the leader has won all of this many, or has scored in none.
 
 DEFAULT_NODES = 60_000
 MAX_NODES = MAX_SEARCH_NODES // _ENDGAME_BUDGETS
 
+Ranking: TypeAlias = tuple[Afterstates, Indices]
+"""The afterstates of one board, and their rows with the best first."""
 
-class Planner:
+
+class Planner(Restorable):
     """Plans with about `nodes` positions each time. Without a `value`, the weighted score takes its place."""
 
-    _strategy = STRATEGIES["pruned"]  # A planner that release 1.0.0 pickled has none of its own.
-
-    def __init__(self, rules: Rules, value: ValueFunction | None, nodes: int, strategy: Strategy) -> None:
-        self._rules = rules
+    def __init__(
+        self, rules: Rules, value: ValueFunction | None, nodes: int, strategy: StrategyName = "pruned"
+    ) -> None:
         self._value = value
         self._nodes = nodes
         self._strategy = strategy
@@ -44,64 +60,90 @@ class Planner:
     def value(self) -> ValueFunction | None:
         return self._value
 
+    def stage(self, rows: int) -> Stage:
+        """The settings for a board with this many rows in its stock."""
+        return STRATEGIES[self._strategy][:rows][-1]
+
     def rank(self, board: Boards, mask: Mask | None, seed: int, *, at_least_one: bool = True) -> Ranking:
         """Rank the afterstates of one board, given as a batch of one, like its mask."""
         rounds = int(rows_left(board)[0])
         if not rounds:
-            found = self.search_endgame(board, mask)
-            return Ranking(found, np.arange(1), np.where(found.won, np.inf, -np.inf))
-        stage = self._strategy.stage(rounds)
+            return self.search_endgame(board, mask), np.arange(1)
+        stage = self.stage(rounds)
         nodes = max(min(self._nodes, NODES_WITHOUT_TRIALS), int(_SEARCH_SHARE * self._nodes))
-        pruned = self._strategy.trial.pruned
         found = find_afterstates(
-            self.tree, board, nodes, stage.shortlist, pruned=pruned, masks=mask, at_least_one=at_least_one
+            self.tree, board, nodes, stage.shortlist, masks=mask, at_least_one=at_least_one
         )
-        ranking = self._by_value(found, np.arange(len(found.boards)))
-        if self._nodes <= NODES_WITHOUT_TRIALS or len(ranking.rows) < 2:
-            return ranking
-        if self._value is not None and abs(ranking.logits[0]) > stage.settled:
-            return ranking
-        if stage.widened:
-            ranking = self._widen(ranking, board, mask)
+        rows, logits = self._by_value(found, np.arange(len(found.boards)))
+        if self._nodes <= NODES_WITHOUT_TRIALS or len(rows) < 2:
+            return found, rows
+        if self._value is not None and abs(logits[0]) > stage.settled:
+            return found, rows
         budget = stage.budgets * self._nodes - (int(found.nodes[0]) if rounds > 1 else 0)
-        sample = stratified_rows if self._strategy.adaptive else independent_rows
-        halving = SequentialHalving(self.tree, self._value, self._strategy, stage, self._nodes)
-        return halving.rank(ranking, budget, sample(board[0], seed))
+        if self._strategy == "adaptive" and rounds == 1:
+            found, distinct = self._widen(found, board, mask)
+            rows, logits = self._by_value(found, distinct)
+        sample = stratified_stocks if self._strategy == "adaptive" else independent_stocks
+        return found, rows[self._halve(found.boards[rows], logits, stage, budget, sample(board[0], seed))]
 
     def search_endgame(self, board: Boards, mask: Mask | None = None) -> Afterstates:
         """A win, or the line that came closest. Pruning finds most wins much sooner, but misses a few."""
         nodes = endgame_nodes(self._nodes)
-        pruned = self._strategy.trial.pruned
-        found = find_afterstates(self.tree, board, nodes, 1, pruned=pruned, masks=mask)
-        if pruned and not found.won[0]:
+        found = find_afterstates(self.tree, board, nodes, 1, masks=mask)
+        if not found.won[0]:
             found = find_afterstates(self.tree, board, nodes // 4, 1, pruned=False, masks=mask)
         return found
 
-    def _widen(self, ranking: Ranking, board: Boards, mask: Mask | None) -> Ranking:
-        """Add the afterstates of a longer pruned search and of an unpruned one, which finds other splits."""
-        parts = [ranking.found]
-        for pruned, nodes, count in (
-            (True, self._nodes // 2, self._nodes // 30),
-            (False, self._nodes // 12, self._nodes // 200),
-        ):
-            parts.append(
-                find_afterstates(
-                    self.tree, board, nodes, count, pruned=pruned, masks=mask, at_least_one=False
-                )
-            )
-        found = concatenate(parts)
-        return self._by_value(found, self._distinct_rows(found))
-
-    def _distinct_rows(self, found: Afterstates) -> Indices:
-        """The first row of each position, ignoring the order of the columns."""
-        piles = read_positions(self._rules, found.boards)["hashes"]
+    def _widen(self, found: Afterstates, board: Boards, mask: Mask | None) -> tuple[Afterstates, Indices]:
+        """Add the afterstates of a longer search, and of one without pruning, which finds other splits."""
+        search = partial(find_afterstates, self.tree, board, masks=mask, at_least_one=False)
+        longer = search(self._nodes // 2, self._nodes // 30)
+        found = concatenate([found, longer, search(self._nodes // 12, self._nodes // 200, pruned=False)])
+        # Also return the first row of each position, ignoring the order of the columns.
+        piles = read_positions(self.tree.rules, found.boards)["hashes"]
         piles[:, :COLUMNS].sort(axis=1)
-        return np.sort(np.unique(piles, axis=0, return_index=True)[1])
+        return found, np.sort(np.unique(piles, axis=0, return_index=True)[1])
 
-    def _by_value(self, found: Afterstates, rows: Indices) -> Ranking:
+    def _by_value(self, found: Afterstates, rows: Indices) -> tuple[Indices, Logits]:
         logits = rate(self._value, found)[rows]
         order = np.argsort(-logits, kind="stable")
-        return Ranking(found, rows[order], logits[order])
+        return rows[order], logits[order]
+
+    def _halve(
+        self, boards: Boards, logits: Logits, stage: Stage, budget: int, stocks: Iterator[Cards]
+    ) -> Indices:
+        """Order ranked boards again, with trials of about `budget` nodes. Those dropped later come first."""
+        adaptive = self._strategy == "adaptive"
+        rows = np.arange(len(boards))
+        finalists = stage.finalists
+        if adaptive:
+            finalists = min(finalists, max(budget // _NODES_FOR_A_FINALIST, 2))
+        most_samples = self._nodes // _NODES_FOR_A_ROW if adaptive else inf
+        totals = stage.prior_rows * sigmoid(logits[:finalists])
+        trial_totals = np.zeros(len(totals))  # These leave out the prior.
+        samples = 0
+        while len(totals) > 1 and budget > 0:
+            left = len(totals)
+            batch = max(_TRIALS_IN_A_BATCH // left, 1) if adaptive else 1
+            stop = budget - budget // (left - 1).bit_length()  # Each halving gets an equal share.
+            last_sample = samples + most_samples
+            while budget > stop and samples < last_sample:
+                cards = np.array(list(islice(stocks, batch)))[:, :COLUMNS].repeat(left, axis=0)
+                dealt = deal_rows(self.tree.rules, np.tile(boards[rows[:left]], (batch, 1)), cards)
+                results, tried, _ = run_trials(self.tree, self._value, dealt)
+                sums = results.reshape(batch, left).sum(axis=0)
+                totals += sums
+                trial_totals += sums
+                samples += batch
+                budget -= int(tried.nodes.sum()) + _TRIAL_OVERHEAD * len(dealt)
+            order = np.argsort(-totals, kind="stable")
+            rows[:left] = rows[order]
+            if adaptive and samples >= _DECISIVE_ROWS and trial_totals[order[0]] in (0, samples):
+                break
+            kept = order[: (left + 1) // 2]
+            totals = totals[kept]
+            trial_totals = trial_totals[kept]
+        return rows
 
 
 def endgame_nodes(nodes: int) -> int:

@@ -7,30 +7,23 @@ the game is played out on sampled stocks.
 """
 
 import json
-from functools import cache
+from functools import cache, partial
 from importlib.resources import files
 from itertools import islice
 from typing import TypeAlias
-from zlib import crc32
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from solitaire_env.board.layout import BOARD_SIZE, UNSEEN
 from solitaire_env.engine.checks import check_integer
-from solitaire_env.engine.compiler import kernel
-from solitaire_env.engine.deals import Cards, shuffle
+from solitaire_env.engine.deals import Cards
 from solitaire_env.engine.moves import COLUMNS
-from solitaire_env.engine.random import mix
 from solitaire_env.engine.rules import Rules, describe_rules
 
-from ..storage.weights import Weights, shipped_weights
+from ..storage.weights import shipped_weights
 from .afterstates import Afterstates, find_afterstates
-from .boards import Boards, as_boards, deal_rows, rows_left, unseen_cards
+from .boards import Boards, Indices, as_boards, deal_rows, rows_left, sample_stocks, stratified_stocks
 from .planner import Planner, endgame_nodes
-from .sampling import stratified_stocks
-from .strategies import STRATEGIES
-from .tree import Indices
 from .trials import by_board
 from .value import Logits, NetworkValue, rate, sigmoid
 
@@ -41,11 +34,11 @@ REFERENCE_NODES = 3000
 ENDGAME_NODES = endgame_nodes(REFERENCE_NODES)
 MAX_SAMPLES = 4096
 
-_STRATEGY = STRATEGIES["pruned"]
 _QUICK_NODES = 300
 _QUICK_SHORTLIST = 6
 _QUICK_SAMPLES = 32
 _AT_ONCE = 4096  # sampled games, which bounds the memory
+_shipped_weights = cache(shipped_weights)
 
 
 def win_probability(rules: str | Rules, boards: ArrayLike, *, samples: int = 32) -> Chances:
@@ -78,11 +71,12 @@ class WinEstimator:
     """Estimates win probabilities. Each method takes one or more boards whose stocks are of one size."""
 
     def __init__(self, rules: Rules) -> None:
-        weights = _weights(rules)
+        weights = _shipped_weights("search", rules)
         self.rules = rules
         self.value = None if weights is None else NetworkValue(rules, weights.tensors)
-        self.planner = Planner(rules, self.value, REFERENCE_NODES, _STRATEGY)
-        self._calibration = _calibrations().get(describe_rules(rules))
+        self.planner = Planner(rules, self.value, REFERENCE_NODES)
+        self._search = partial(find_afterstates, self.planner.tree, with_actions=False)
+        self.calibration = _calibrations().get(describe_rules(rules))
 
     def estimate(self, boards: Boards, samples: int) -> Chances:
         """The win probability of each board."""
@@ -95,7 +89,7 @@ class WinEstimator:
 
     def uses_play_outs(self, boards: Boards) -> bool:
         rows = rows_left(boards[0])
-        return bool(rows == 1 or (rows > 1 and self._calibration is None))
+        return bool(rows == 1 or (rows > 1 and self.calibration is None))
 
     def along(self, boards: Boards, stocks: Cards) -> Chances:
         """Like `estimate`, but a play-out is played only once, on the board's row of `stocks`."""
@@ -107,7 +101,7 @@ class WinEstimator:
         return self.in_endgame(boards)
 
     def in_endgame(self, boards: Boards) -> Chances:
-        return find_afterstates(self.planner.tree, boards, ENDGAME_NODES, 1).won.astype(np.float64)
+        return self._search(boards, ENDGAME_NODES, 1).won.astype(np.float64)
 
     def after_dealing(self, boards: Boards, stocks: Cards) -> Chances:
         """The win probability after the first row of each board's sampled stock is dealt onto it."""
@@ -122,66 +116,32 @@ class WinEstimator:
 
     def of_afterstates(self, afterstates: Boards) -> Chances:
         """A quick estimate of `mean_after_dealing`: the calibrated value of each afterstate itself."""
-        if self._calibration is None:
+        if self.calibration is None:
             return self.mean_after_dealing(afterstates, _QUICK_SAMPLES, seed=0)
-        slope, intercept = self._calibration[rows_left(afterstates[0]) - 1]
-        logits = rate(self.value, find_afterstates(self.planner.tree, afterstates, 1, 1, with_actions=False))
-        return sigmoid(slope * logits.astype(np.float64) + intercept)
+        return self.calibrated(afterstates, nodes=1)
 
-    def calibrated(self, boards: Boards) -> Chances:
+    def calibrated(self, boards: Boards, nodes: int = _QUICK_NODES) -> Chances:
         """The estimate without play-outs, for boards that have a stock. Without a calibration it is 0.5."""
-        if self._calibration is None:
+        if self.calibration is None:
             return np.full(len(boards), 0.5)
-        slope, intercept = self._calibration[rows_left(boards[0]) - 1]
-        return sigmoid(slope * self.best_logits(boards).astype(np.float64) + intercept)
+        slope, intercept = self.calibration[rows_left(boards[0]) - 1]
+        return sigmoid(slope * self.best_logits(boards, nodes).astype(np.float64) + intercept)
 
-    def best_logits(self, boards: Boards) -> Logits:
+    def best_logits(self, boards: Boards, nodes: int = _QUICK_NODES) -> Logits:
         """The input of the calibration: the value of the best afterstate that a short search finds."""
-        found = find_afterstates(
-            self.planner.tree, boards, _QUICK_NODES, _QUICK_SHORTLIST, with_actions=False
-        )
+        found = self._search(boards, nodes, _QUICK_SHORTLIST)
         return np.maximum.reduceat(rate(self.value, found), found.offsets[:-1])
 
     def choose(self, boards: Boards) -> tuple[Afterstates, Indices]:
         """The boards' afterstates, and for each board the row that `search` at 3,000 nodes deals from."""
-        shortlist = _STRATEGY.stage(int(rows_left(boards[0]))).shortlist
-        found = find_afterstates(self.planner.tree, boards, REFERENCE_NODES, shortlist, with_actions=False)
+        shortlist = self.planner.stage(int(rows_left(boards[0]))).shortlist
+        found = self._search(boards, REFERENCE_NODES, shortlist)
         return found, found.offsets[:-1] + by_board(found, rate(self.value, found), shortlist).argmax(axis=1)
-
-
-def sample_stocks(boards: Boards, counts: Indices, seeds: Indices) -> Cards:
-    """`counts[i]` shuffles of the unseen cards of board i, one a row, with each board's rows together.
-
-    They depend only on the board's unseen cards and its 32-bit seed. So the positions of one round get the
-    same shuffles, as common random numbers.
-    """
-    stocks = np.array([unseen_cards(board) for board in boards]).repeat(counts, axis=0)
-    hashes = map(crc32, map(bytes, boards[:, UNSEEN:BOARD_SIZE]), seeds.tolist())
-    states = np.fromiter(hashes, np.uint64).repeat(counts) << np.uint64(32)
-    _shuffle_rows(stocks, states + places_in_groups(counts).astype(np.uint64))
-    return stocks
-
-
-def places_in_groups(counts: Indices) -> Indices:
-    """For consecutive groups of `counts` items, each item's place in its group."""
-    places: Indices = np.arange(counts.sum()) - (counts.cumsum() - counts).repeat(counts)
-    return places
 
 
 def mean_by_board(chances: Chances, samples: int) -> Chances:
     means: Chances = chances.reshape(-1, samples).mean(axis=1)
     return means
-
-
-@kernel
-def _shuffle_rows(stocks: Cards, states: NDArray[np.uint64]) -> None:
-    for row in range(len(stocks)):
-        shuffle(stocks[row], mix(states[row]))
-
-
-@cache
-def _weights(rules: Rules) -> Weights | None:
-    return shipped_weights("search", rules)
 
 
 @cache

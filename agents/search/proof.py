@@ -4,8 +4,6 @@ It takes no shortcut: it tries every legal move, and compares positions card by 
 Column order is ignored only once the stock is empty, when the rules no longer tell columns apart.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -23,15 +21,12 @@ from .containers import table_size
 from .tree import NO_NODE, Positions, trace
 
 
-class Proof(NamedTuple):
-    nodes: int
-    complete: bool
-    """Whether every reachable position was seen, and none is won."""
-    win: list[int] | None
+def search_all(rules: Rules, root: Positions, deck: Cards, budget: int) -> tuple[int, bool, list[int] | None]:
+    """Visit about `budget` of the positions that can be reached from `root`, breadth first.
 
-
-def search_all(rules: Rules, root: Positions, deck: Cards, budget: int) -> Proof:
-    """Visit about `budget` of the positions that can be reached from `root`, breadth first."""
+    Returns:
+        The number of nodes, whether the position is unwinnable, and the moves of a win if one was found.
+    """
     capacity = budget + MAX_MOVES
     positions = np.empty(capacity, POSITION)
     parents = np.empty(capacity, np.int32)
@@ -44,7 +39,7 @@ def search_all(rules: Rules, root: Positions, deck: Cards, budget: int) -> Proof
         compile_rules(rules), deck, budget, positions, parents, moves, table, scratch
     )
     won = bool(is_won(positions.view(np.recarray)[size - 1]))
-    return Proof(size, expanded == size and not won, trace(parents, moves, size - 1)[1] if won else None)
+    return size, expanded == size and not won, trace(parents, moves, size - 1)[1] if won else None
 
 
 @inline

@@ -6,6 +6,8 @@ from math import inf
 from numbers import Real
 from typing import NamedTuple
 
+import numpy as np
+
 from solitaire_env import Game, Move, Rules
 from solitaire_env.engine.checks import InputError, check_integer
 from solitaire_env.engine.compiled_rules import compile_rules
@@ -16,7 +18,7 @@ from solitaire_env.engine.moves import COLUMNS, DEAL, decode_move
 from solitaire_env.engine.play import deal_row
 
 from .proof import search_all
-from .tree import NO_NODE, Positions, Tree, trace
+from .tree import NO_NODE, RANKING_ENTRY, Positions, Tree, best_first_search, choose_best, trace
 
 DEFAULT_SECONDS = 5.0
 
@@ -105,9 +107,7 @@ class Solver:
         self._limits = nodes, seconds
         self._tree = Tree(rules)
         scores = self._tree.scores
-        self._tree.scores = scores._replace(
-            dealing_count_penalty=_COUNT_PENALTY * scores.dealing_count_penalty
-        )
+        self._scores = scores._replace(dealing_count_penalty=_COUNT_PENALTY * scores.dealing_count_penalty)
         # Compile the kernels now, so that the first game's time is not spent on it.
         root, deck = game_arrays(Game(rules, deal=0))
         self._beam(root, deck, _NARROWEST, 0, _Budget(2, None))
@@ -129,11 +129,10 @@ class Solver:
                 # If the beam ran out of positions, the game is small, and a proof is likely to finish.
                 exhausted = budget.spent - spent < 2 * width
                 proof_size = min(max(width, 4 * proof_size if exhausted else 0), _LARGEST_PROOF)
-                proof = search_all(self._rules, root, deck, max(budget.allow(proof_size), 1))
-                budget.spent += proof.nodes
-                if proof.complete:
+                nodes, is_lost, win = search_all(self._rules, root, deck, max(budget.allow(proof_size), 1))
+                budget.spent += nodes
+                if is_lost:
                     return Solution("unwinnable", [], budget.spent)
-                win = proof.win
             if win is not None:
                 return Solution("won", [decode_move(move) for move in win], budget.spent)
             width = min(int(width * _GROWTH), _WIDEST)
@@ -143,32 +142,34 @@ class Solver:
         self, roots: Positions, deck: Cards, width: int, attempt: int, budget: _Budget
     ) -> list[int] | None:
         """Keep the best positions before each row, and continue from all of them in one search."""
-        tree = self._tree
+        rules = compile_rules(self._rules)
+        noise = _NOISE if attempt else 0.0, np.uint64(attempt)
         rounds = []
         while len(roots) and budget.allow(1):
             rows_left = int(roots["stock_size"][0]) // COLUMNS
             has_stock = rows_left > 0
             widths = _ROUND_GROWTH ** (_ROWS_AT_WIDTH - rows_left) if has_stock else _ENDGAME_WIDTHS
-            nodes = budget.allow(int(widths * width))
+            allowed = budget.allow(int(widths * width))
+            nodes = self._tree.reserve(max(allowed, len(roots)))
             # Pruning finds most wins sooner but misses some, such as those that prepare for a known row. So
             # every second attempt does without it before the last deal, and every fourth in the endgame.
             pruned = attempt % 2 == 0 if has_stock else attempt % 4 != 3
-            noise = _NOISE if attempt else 0
-            tree.search(roots, nodes, pruned=pruned, ordered=has_stock, noise=noise, seed=attempt)
-            budget.spent += tree.size
+            size, winner = best_first_search(
+                rules, self._scores, nodes, roots, np.empty(0, np.int8), allowed, has_stock, pruned, noise
+            )
+            budget.spent += size
             if not has_stock:
                 break
-            kept = tree.best(max(int(_KEPT_SHARE * widths * width), _FEWEST_KEPT), _PER_BUCKET)
-            rounds.append(
-                (tree.nodes.parents[: tree.size].copy(), tree.nodes.moves[: tree.size].copy(), kept)
-            )
-            roots = tree.nodes.positions[kept]
-            _deal_next_row(compile_rules(self._rules), roots, deck)
+            kept = np.empty(max(int(_KEPT_SHARE * widths * width), _FEWEST_KEPT), np.int64)
+            kept = kept[: choose_best(nodes, np.empty(size, RANKING_ENTRY), _PER_BUCKET, kept)]
+            rounds.append((nodes.parents[:size].copy(), nodes.moves[:size].copy(), kept))
+            roots = nodes.positions[kept]
+            _deal_next_row(rules, roots, deck)
         else:
             return None
-        if tree.winner == NO_NODE:
+        if winner == NO_NODE:
             return None
-        root, line = trace(tree.nodes.parents, tree.nodes.moves, tree.winner)
+        root, line = trace(nodes.parents, nodes.moves, winner)
         for parents, moves, kept in reversed(rounds):
             root, before = trace(parents, moves, kept[root])
             line = [*before, DEAL, *line]

@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from solitaire_env.engine.compiled_rules import CompiledRules, compile_rules
+from solitaire_env.engine.compiled_rules import CompiledRules
 from solitaire_env.engine.compiler import Records, inline, kernel
 from solitaire_env.engine.keys import key_after, position_key
 from solitaire_env.engine.legality import MAX_MOVES, Moves, list_moves
@@ -30,12 +30,11 @@ from solitaire_env.features.measures import (
 )
 from solitaire_env.unpickling import Restorable
 
+from .boards import Indices
 from .containers import QUEUE_ENTRY, is_new, pop, push, table_size
-from .pruning import force_safe_move, has_purpose, is_promising
-from .scores import Scores, scores_for
+from .heuristics import Scores, force_safe_move, has_purpose, is_promising, scores_for
 
 Positions: TypeAlias = Records
-Indices: TypeAlias = NDArray[np.int64]
 Mask: TypeAlias = NDArray[np.int8]
 Noise: TypeAlias = tuple[float, np.uint64]
 """The range of a random term that is added to each score, and the seed of that term."""
@@ -74,41 +73,7 @@ class Tree(Restorable):
     def __init__(self, rules: Rules) -> None:
         self.rules = rules
         self.scores = scores_for(rules)
-        self.size = 0
-        self.winner = NO_NODE
         self.nodes = _allocate(0)
-
-    def search(
-        self,
-        roots: Positions,
-        budget: int,
-        *,
-        pruned: bool = False,
-        ordered: bool = False,
-        noise: float = 0.0,
-        seed: int = 0,
-    ) -> None:
-        """Score about `budget` positions that can be reached from `roots`, or stop at a won one.
-
-        Args:
-            roots: Positions with equal stocks.
-            budget: The number of nodes.
-            pruned: Whether to try only moves with a purpose, and in the endgame to force safe ones.
-            ordered: Whether column order matters, as it does when the stock is known.
-            noise: The range of a random term that is added to each score.
-            seed: The seed of that term.
-        """
-        nodes = self.reserve(max(budget, len(roots)))
-        compiled = compile_rules(self.rules)
-        seeded_noise = float(noise), np.uint64(seed)
-        self.size, self.winner = best_first_search(
-            compiled, self.scores, nodes, roots, np.empty(0, np.int8), budget, ordered, pruned, seeded_noise
-        )
-
-    def best(self, count: int, per_bucket: int) -> Indices:
-        """Up to `count` nodes to deal from, the best first, with at most `per_bucket` of one bucket."""
-        chosen = np.empty(count, np.int64)
-        return chosen[: choose_best(self.nodes, np.empty(self.size, RANKING_ENTRY), per_bucket, chosen)]
 
     def reserve(self, budget: int) -> Nodes:
         """The buffers, grown if necessary to hold a search of `budget` nodes."""
@@ -234,9 +199,13 @@ def best_first_search(
     pruned: bool,
     noise: Noise,
 ) -> tuple[int, int]:
-    """Returns the number of nodes, and a won node or `NO_NODE`. Node n is root n.
+    """Score about `budget` positions that can be reached from `roots`, whose stocks are equal.
 
-    `mask` is the action mask of the first root, or is empty.
+    `mask` is the action mask of the first root, or is empty. `ordered` says that column order matters, as it
+    does when the stock is known. `pruned` tries only moves with a purpose, and forces safe endgame moves.
+
+    Returns:
+        The number of nodes, and the won node that stopped the search or `NO_NODE`. Node n is root n.
     """
     rules = compiled[0]
     positions = nodes.positions

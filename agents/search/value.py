@@ -26,7 +26,7 @@ from solitaire_env.unpickling import Restorable
 
 from .afterstates import Afterstates
 from .boards import Boards
-from .scores import DEALING_SCALE
+from .heuristics import DEALING_SCALE
 from .tree import Positions
 
 Logits: TypeAlias = NDArray[np.floating[Any]]
@@ -43,15 +43,9 @@ def rate(value: ValueFunction | None, found: Afterstates) -> Logits:
 
 
 def sigmoid(logits: ArrayLike) -> NDArray[np.float64]:
-    """SciPy has this and its inverse, but takes most of a second to import in each worker."""
+    """SciPy has this function, but takes most of a second to import in each worker."""
     chances: NDArray[np.float64] = 1 / (1 + np.exp(-np.maximum(logits, _LOWEST_LOGIT), dtype=np.float64))
     return chances
-
-
-def logit(chances: ArrayLike) -> NDArray[np.float64]:
-    """The inverse of `sigmoid`, kept finite."""
-    inside: NDArray[np.float64] = np.clip(chances, 1e-12, 1 - 1e-12, dtype=np.float64)
-    return np.log(inside / (1 - inside))
 
 
 class _Network(NamedTuple):

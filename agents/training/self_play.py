@@ -9,9 +9,8 @@ from solitaire_env import Rules, Simulator
 from solitaire_env.board.layout import BOARD_SIZE
 from solitaire_env.engine.moves import COLUMNS
 
-from ..search.boards import Boards, deal_rows
-from ..search.strategies import STRATEGIES, TrialConfig
-from ..search.tree import Indices, Tree
+from ..search.boards import Boards, Indices, deal_rows
+from ..search.tree import Tree
 from ..search.trials import run_trials
 from ..search.value import Logits, NetworkValue
 from ..storage.config import ValueConfig
@@ -35,8 +34,7 @@ def play_deals(rules: Rules, config: ValueConfig, tensors: Tensors, deals: list[
     """Play numbered deals as one batch. What happens in a game does not depend on the others."""
     tree = Tree(rules)
     value = NetworkValue(rules, tensors)
-    pruned = STRATEGIES[config.strategy].trial.pruned
-    trial = TrialConfig(pruned, config.nodes, config.endgame_nodes, _SHORTLIST)
+    trial = config.nodes, config.endgame_nodes, _SHORTLIST
     simulator = Simulator(rules, perfect_information=True)
     openings = simulator.observe(simulator.start(deals)).observations
     stocks = openings[:, BOARD_SIZE:].astype(np.int8).reshape(len(deals), -1, COLUMNS)
@@ -47,7 +45,7 @@ def play_deals(rules: Rules, config: ValueConfig, tensors: Tensors, deals: list[
     siblings = np.empty((len(deals), rounds, config.siblings, BOARD_SIZE), np.uint8)
     targets = np.empty((len(deals), rounds, config.siblings), np.float32)
     played = np.zeros((len(deals), rounds), np.bool_)
-    results, found, logits = run_trials(tree, value, openings[:, :BOARD_SIZE].copy(), trial)
+    results, found, logits = run_trials(tree, value, openings[:, :BOARD_SIZE].copy(), *trial)
     games = np.arange(len(deals))
     first_rows = found.offsets[:-1]
     for step in range(rounds):
@@ -59,7 +57,7 @@ def play_deals(rules: Rules, config: ValueConfig, tensors: Tensors, deals: list[
         chosen = found.boards[first_rows[has_afterstate, None] + places]
         rows = stocks[games, step].repeat(config.siblings, axis=0)
         dealt = deal_rows(rules, chosen.reshape(-1, BOARD_SIZE), rows)
-        outcomes, found, logits = run_trials(tree, value, dealt, trial)
+        outcomes, found, logits = run_trials(tree, value, dealt, *trial)
         siblings[games, step] = chosen
         targets[games, step] = outcomes.reshape(-1, config.siblings)
         played[games, step] = True

@@ -29,7 +29,7 @@ from solitaire_env.features.sparse import FACT_BUFFER, FACT_COUNT, STAGES, list_
 from ..players.agent import Agent
 from ..players.search import SearchAgent
 from ..search.boards import Boards, rows_left
-from ..search.scores import DEALING_SCALE, scores_for
+from ..search.heuristics import DEALING_SCALE, scores_for
 from ..storage.config import ValueConfig, scheduled
 from ..storage.weights import Weights
 from ..workers import Pool

@@ -4,7 +4,7 @@ import gymnasium as gym
 
 from ..core.options import MAX_EPISODE_STEPS, env_id
 from ..engine.rules import VARIANTS
-from .text.registered import EnvWithTextOptions, RegisteredTextInterface
+from .text.interface import EnvWithTextOptions, RegisteredTextInterface
 
 _MENU = {"observation": "menu", "reward": "shaped"}
 

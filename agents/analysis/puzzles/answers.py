@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pydantic
@@ -20,23 +20,19 @@ from .puzzle import HIGHEST_SCORE, LOWEST_SCORE, Answer, Puzzle, score_answers
 FORMAT = "solitaire-answers/1"
 
 
-class ScoredAnswer(pydantic.BaseModel, strict=True, frozen=True):
+class ScoredAnswer(pydantic.BaseModel):
     """One line of a file of answers. It includes the puzzle, so the file is enough to score it again."""
 
-    score: float
+    score: float = pydantic.Field(ge=LOWEST_SCORE, le=HIGHEST_SCORE)
     moves: list[str]
     """The legal moves that the agent played."""
     reply: str | None = None
     """The end of a text agent's reply."""
     is_cut_off: bool = False
-    puzzle: Annotated[
-        Puzzle,
-        pydantic.PlainValidator(lambda row: row if isinstance(row, Puzzle) else Puzzle.from_dict(row)),
-        pydantic.PlainSerializer(lambda puzzle: puzzle.to_dict(prompt=False)),
-    ]
+    puzzle: Puzzle
 
 
-class AnswersHeader(pydantic.BaseModel, strict=True):
+class AnswersHeader(pydantic.BaseModel):
     format: str = FORMAT
     agent: str
     details: dict[str, Any]
@@ -97,23 +93,15 @@ class PuzzleEvaluation:
         }
 
     def __str__(self) -> str:
+        levels: dict[int | str, LevelScore] = {**self.by_level, "all": _statistics(self.scores)}
         rows = [
             [str(level), f"{count:,}", f"{mean:z.2f}", f"{low:z.2f} to {high:z.2f}"]
-            for level, (count, mean, (low, high)) in [
-                *self.by_level.items(),
-                ("all", _statistics(self.scores)),
-            ]
+            for level, (count, mean, (low, high)) in levels.items()
         ]
-        return "\n".join(
-            [
-                printable(
-                    f"{self.name} on {' and '.join(self._splits)} puzzles of {describe_rules(self.rules)}"
-                ),
-                format_table(["level", "puzzles", "mean score", "95% interval"], rows),
-                printable(f"details: {self._header.details}"),
-                *(f"note: {note}" for note in self.notes),
-            ]
-        )
+        title = f"{self.name} on {' and '.join(self._splits)} puzzles of {describe_rules(self.rules)}"
+        table = format_table(["level", "puzzles", "mean score", "95% interval"], rows)
+        details = f"details: {self._header.details}"
+        return "\n".join([printable(title), table, printable(details), *map("note: {}".format, self.notes)])
 
 
 def _statistics(scores: Numbers) -> LevelScore:
@@ -126,15 +114,12 @@ def read_answers(path: Path) -> tuple[AnswersHeader, Iterator[ScoredAnswer]]:
     objects = read_objects(path)
     _, first = next(objects, (0, {}))
     check_format(path, first.get("format"), FORMAT)
-    with checking(f"{path}, header"):
-        header = AnswersHeader.model_validate(first)
 
-    def answers() -> Iterator[ScoredAnswer]:
-        for number, line in objects:
-            with checking(f"{path}, line {number}"):
-                yield ScoredAnswer.model_validate(line)
+    def parse(model: Any, number: int, line: dict[str, Any]) -> Any:
+        with checking(f"{path}, line {number}"):
+            return model.model_validate(line)
 
-    return header, answers()
+    return parse(AnswersHeader, 1, first), (parse(ScoredAnswer, *numbered) for numbered in objects)
 
 
 def rescore_answers(path: StrPath, *, workers: int = 1, ray: str | None = None) -> PuzzleEvaluation:

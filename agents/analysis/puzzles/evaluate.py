@@ -17,13 +17,13 @@ from ...evaluation.conditions import Conditions
 from ...evaluation.evaluate import finish_deals, prepare_agent
 from ...evaluation.runner import RunOptions, Task, run_task
 from ...evaluation.wrapped_games import Env, Wrapping
-from ...storage.files import StrPath
+from ...storage.files import StrPath, locked_output
 from ...storage.journal import Line
 from .answers import AnswersHeader, PuzzleEvaluation, ScoredAnswer, as_answer, read_answers
 from .puzzle import INSTRUCTION, Puzzle, score_answers
 from .sets import load_puzzles, make_puzzles
 
-DEFAULT_COUNT = 500
+_DEFAULT_COUNT = 500
 _LARGEST_BATCH = 100  # Progress is shown after each batch.
 _STORED_REPLY = 100_000  # characters
 _CHECKED_ANSWERS = 4
@@ -77,32 +77,26 @@ def evaluate_puzzles(
     rules, options = conditions.env.rules, conditions.env.options
     if options.perfect_information or options.allow_repeats:
         raise InputError("puzzles are played without perfect_information and without allow_repeats")
+    source = puzzles if isinstance(puzzles, str | os.PathLike) else None
+    if out:
+        with locked_output(Path(out), overwrite, source=source, resume=resume):
+            pass  # A refusal comes before the puzzles are made, which can take minutes.
     if puzzles is None:
-        count = DEFAULT_COUNT if count is None else count
-        chosen = make_puzzles(
+        count = _DEFAULT_COUNT if count is None else count
+        puzzles = make_puzzles(
             rules, count, split=split or "test", level=level, workers=workers, ray=ray, progress=progress
         )
     elif split or level:
         raise InputError("give either puzzles, or a split and a level")
-    else:
-        chosen = _first_of(puzzles, count, rules, out)
+    chosen = load_puzzles(puzzles) if isinstance(puzzles, str | os.PathLike) else list(puzzles)
+    if not chosen or not all(isinstance(puzzle, Puzzle) for puzzle in chosen):
+        raise InputError("puzzles must be a file or a list of Puzzle objects, and not empty")
+    if others := {puzzle.rules for puzzle in chosen} - {rules}:
+        raise InputError(f"the puzzles are of {describe_rules(others.pop())}, not of {describe_rules(rules)}")
+    chosen = chosen if count is None else chosen[: check_integer("count", count, 1, len(chosen))]
     task = _PuzzleTask(conditions, check_integer("seed", seed, 0), chosen, check_agent)
     run_task(task, RunOptions(workers, ray, progress, out, resume, overwrite))
     return PuzzleEvaluation(task.settings, [task.answers[index] for index in range(len(chosen))])
-
-
-def _first_of(
-    puzzles: Sequence[Puzzle] | StrPath, count: int | None, rules: Rules, out: StrPath | None
-) -> list[Puzzle]:
-    if isinstance(puzzles, str | os.PathLike):
-        if out and Path(out).exists() and Path(out).samefile(puzzles):
-            raise InputError(f"{out} is the input; give another name to write")
-        puzzles = load_puzzles(puzzles)
-    if not puzzles or not all(isinstance(puzzle, Puzzle) for puzzle in puzzles):
-        raise InputError("puzzles must be a file or a list of Puzzle objects, and not empty")
-    if others := {puzzle.rules for puzzle in puzzles} - {rules}:
-        raise InputError(f"the puzzles are of {describe_rules(others.pop())}, not of {describe_rules(rules)}")
-    return list(puzzles[: None if count is None else check_integer("count", count, 1, len(puzzles))])
 
 
 class _PuzzleTask(Task[ScoredAnswer]):
@@ -114,7 +108,7 @@ class _PuzzleTask(Task[ScoredAnswer]):
         self.keys = puzzles
         self.batch_size = min(spec.batch_size, _LARGEST_BATCH)
         self.play = partial(_answer, conditions, seed)
-        self.encode = ScoredAnswer.model_dump
+        self.encode = partial(ScoredAnswer.model_dump, mode="json", by_alias=True)
         self.settings = AnswersHeader(
             agent=spec.name,
             details=spec.details | {"seed": seed},
@@ -129,11 +123,9 @@ class _PuzzleTask(Task[ScoredAnswer]):
 
     def read(self, path: Path) -> tuple[int, Iterator[ScoredAnswer]]:
         stored, answers = read_answers(path)
-        for key, requested in self.settings:
-            if key != "puzzles" and getattr(stored, key) != requested:
-                raise InputError(
-                    f"cannot resume {path}: its {key} is {getattr(stored, key)}, not {requested}"
-                )
+        for (key, old), (_, new) in zip(stored, self.settings, strict=True):
+            if key != "puzzles" and old != new:
+                raise InputError(f"cannot resume {path}: its {key} is {old}, not {new}")
         return stored.puzzles, answers
 
     def key_of(self, record: ScoredAnswer) -> Puzzle:
@@ -146,9 +138,7 @@ class _PuzzleTask(Task[ScoredAnswer]):
         return f"{len(self.answers):,} puzzles"
 
     def continue_from(self, path: Path, adds_records: bool) -> None:
-        stored = [
-            answer for answer in islice(self.answers.values(), _CHECKED_ANSWERS) if answer.reply is None
-        ]
+        stored = [one for one in islice(self.answers.values(), _CHECKED_ANSWERS) if one.reply is None]
         for slot, answer in self.play([one.puzzle for one in stored]) if self._check_agent else ():
             if answer.moves != stored[slot].moves:
                 raise InputError(
@@ -162,7 +152,7 @@ class _OneRound(gym.Wrapper[Any, Any, Any, Any]):
 
     def __init__(self, env: Env, puzzle: Puzzle) -> None:
         super().__init__(env)
-        self._stock_size = puzzle.game.stock_size
+        self._stock = puzzle.game.stock_size
         while isinstance(env, gym.Wrapper) and not isinstance(env, TextInterface):
             env = env.env
         self.text = env if isinstance(env, TextInterface) else None
@@ -171,9 +161,7 @@ class _OneRound(gym.Wrapper[Any, Any, Any, Any]):
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
         observation, reward, terminated, truncated, info = self.env.step(action)
-        is_over = (
-            self.text.replies if self.text else self.get_wrapper_attr("game").stock_size < self._stock_size
-        )
+        is_over = self.text.replies if self.text else self.get_wrapper_attr("game").stock_size < self._stock
         return observation, reward, terminated, truncated or bool(is_over), info
 
 
@@ -189,13 +177,11 @@ def _answer(
 
     one_round = conditions._replace(wrapping=wrapping._replace(wrap=wrap))
     for slot, game in finish_deals(one_round, seed, [puzzle.game for puzzle in puzzles]):
-        text = rounds[slot].text
+        puzzle, text = puzzles[slot], rounds[slot].text
         reply = text.last_reply[-_STORED_REPLY:] if text else None
-        [score] = score_answers([puzzles[slot]], [as_answer(game.moves, reply)])
-        is_cut_off = bool(text and text.cut_off_replies)
+        [score] = score_answers([puzzle], [as_answer(game.moves, reply)])
+        cut_off = bool(text and text.cut_off_replies)
         yield (
             slot,
-            ScoredAnswer(
-                score=score, moves=game.moves, reply=reply, is_cut_off=is_cut_off, puzzle=puzzles[slot]
-            ),
+            ScoredAnswer(score=score, moves=game.moves, reply=reply, is_cut_off=cut_off, puzzle=puzzle),
         )

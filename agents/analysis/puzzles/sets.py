@@ -6,20 +6,20 @@ from itertools import chain, islice
 from pathlib import Path
 from zlib import crc32
 
-from solitaire_env import TEST_DEALS, TRAINING_DEALS, VALIDATION_DEALS, Move, Rules, SolitaireEnv
+from solitaire_env import TEST_DEALS, TRAINING_DEALS, VALIDATION_DEALS, Rules, SolitaireEnv
 from solitaire_env.engine.cards import RANKS
 from solitaire_env.engine.checks import InputError, check_choice, check_integer
 from solitaire_env.engine.rules import describe_rules
 
-from ...search.afterstates import find_afterstates
-from ...search.boards import Boards, rows_left
+from ...search.afterstates import afterstates
+from ...search.boards import rows_left
 from ...search.planner import Planner
-from ...search.strategies import STRATEGIES
+from ...search.probability import WinEstimator
 from ...storage.files import StrPath, check_format, checking
-from ...storage.lines import read_objects
+from ...storage.lines import IncompleteFileError, read_objects
 from ...terminal import progress_bar
 from ...workers import Pool, open_pool
-from .puzzle import FORMAT, LEAST_GAIN, Puzzle, Scorer, level_of, play_round
+from .puzzle import FORMAT, LEAST_GAIN, Puzzle, afterstate_of, level_of, play_round, value_of
 
 SPLITS = {"train": TRAINING_DEALS, "validation": VALIDATION_DEALS, "test": TEST_DEALS}
 MAX_PUZZLES = 1_000_000
@@ -28,7 +28,9 @@ _REFERENCE_NODES = 12_000
 _SHIPPED_DEALS = 1000  # The shipped puzzles come from test deals below this number.
 _SCREENING_ROWS = 8
 _SAFE = 0.7  # Above this win probability a plan seldom gains enough, so the game deals at once.
+# Where cards move singly, few whole rounds are easy. So two in three long plans are cut to their last moves.
 _LONG_PLAN = 20
+_CUTS = (0, -5, -10)  # These leave the longest plans of levels 1 and 2, with their deal move.
 _MOST_ROUNDS_PER_PUZZLE = 400
 _RAREST_LEVEL = 5  # That limit is this many times higher for the puzzles of one level.
 
@@ -72,13 +74,13 @@ def make_puzzles(
         deals = deals[_SHIPPED_DEALS:]
     puzzles = []
     with open_pool(workers, ray) as pool, progress_bar("making puzzles", progress) as show:
-        for puzzle in islice(chain(shipped, find_puzzles(pool, rules, split, level, deals)), count):
+        for puzzle in islice(chain(shipped, _find_puzzles(pool, rules, split, level, deals)), count):
             puzzles.append(puzzle)
             show(len(puzzles) / count, f"{len(puzzles):,} puzzles")
     return puzzles
 
 
-def find_puzzles(pool: Pool, rules: Rules, split: str, level: int | None, deals: range) -> Iterator[Puzzle]:
+def _find_puzzles(pool: Pool, rules: Rules, split: str, level: int | None, deals: range) -> Iterator[Puzzle]:
     found = rounds = 0
     for puzzles in pool.map(partial(_puzzles_in_game, rules, split, level), deals):
         yield from puzzles
@@ -95,47 +97,41 @@ def find_puzzles(pool: Pool, rules: Rules, split: str, level: int | None, deals:
 
 def _puzzles_in_game(rules: Rules, split: str, level: int | None, deal: int) -> list[Puzzle]:
     """Play the reference plans, but deal at once while the game is too safe for any plan to gain enough."""
-    scorer = Scorer(rules)
-    planner = Planner(rules, scorer.estimator.value, _REFERENCE_NODES, STRATEGIES["pruned"])
+    estimator = WinEstimator(rules)
+    planner = Planner(rules, estimator.value, _REFERENCE_NODES)
     env = SolitaireEnv(rules, on_illegal="raise")
     board, _ = env.reset(options={"deal": deal})
     safe = _SAFE if rules.ranks == len(RANKS) else 1 - LEAST_GAIN  # A short pack seldom gets as low.
     puzzles = []
     while rows := rows_left(board):
-        unplanned = find_afterstates(planner.tree, board[None], nodes=1, count=1)
+        unplanned = afterstates(rules, board, nodes=1, count=1)
         actions = unplanned.actions(0)
-        if scorer.estimator.mean_after_dealing(unplanned.boards, _SCREENING_ROWS, seed=0) <= safe:
-            found, ranked, _ = planner.rank(board[None], None, seed=0)
+        if estimator.mean_after_dealing(unplanned.boards, _SCREENING_ROWS, seed=0) <= safe:
+            found, ranked = planner.rank(board[None], None, seed=0)
             actions = found.actions(ranked[0])
+            moves = [str(env.moves[action]) for action in actions]
             seed = crc32(f"{deal}/{rows}".encode())
-            start, plan = _shortened(env.rules, board, [env.moves[action] for action in actions], seed)
+            cut = _CUTS[seed % len(_CUTS)] if len(moves) > _LONG_PLAN else 0
+            start, plan = play_round(rules, board, moves[:cut])[1], moves[cut:]
             if level in (None, level_of(plan)):
-                values = [scorer.value(scorer.play(start, moves)[1], seed) for moves in ((), plan)]
-                if values[1] - values[0] >= LEAST_GAIN:
-                    puzzles.append(Puzzle(rules, split, start.tobytes(), tuple(plan), seed, *values))
+                dealing, best = (
+                    value_of(rules, afterstate_of(rules, start, one), seed) for one in ((), plan)
+                )
+                if best - dealing >= LEAST_GAIN:
+                    position = {"format": FORMAT, "rules": rules, "split": split, "board": start.tolist()}
+                    values = {"seed": seed, "value_of_dealing": dealing, "value_of_reference": best}
+                    puzzles.append(Puzzle.from_dict(position | {"reference": plan} | values))
         for action in actions:
             board, *_ = env.step(action)
     return puzzles
 
 
-def _shortened(rules: Rules, board: Boards, plan: list[Move], seed: int) -> tuple[Boards, list[Move]]:
-    """Start two in three long plans near their end. Where cards move singly, few whole rounds are easy."""
-    if len(plan) <= _LONG_PLAN:
-        return board, plan
-    cut = (0, -5, -10)[seed % 3]  # These leave the longest plans of levels 1 and 2, with their deal move.
-    return play_round(SolitaireEnv(rules), board, plan[:cut])[1], plan[cut:]
-
-
 def load_puzzles(path: StrPath) -> list[Puzzle]:
-    """Read the puzzles that `solitaire puzzles` wrote.
-
-    Args:
-        path: A JSON Lines file, which may be gzipped.
-
-    Raises:
-        ValueError: The file has no puzzle, or has a line that is not a valid puzzle.
-    """
-    puzzles = list(_read_puzzles(Path(path)))
+    """Read a file that `solitaire puzzles` wrote. A damaged line raises a `ValueError` that names it."""
+    try:
+        puzzles = list(_read_puzzles(Path(path)))
+    except IncompleteFileError:
+        raise InputError(f"{path} is incomplete: it ends in the middle of a puzzle") from None
     if not puzzles:
         raise InputError(f"{path} holds no puzzles")
     return puzzles

@@ -2,20 +2,22 @@
 
 import copy
 import warnings
-from functools import cache
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, cast
 
 import gymnasium as gym
 from gymnasium.error import ResetNeeded
 
+from ...core.options import EnvOptions, resolve_options
 from ...engine.checks import InputError, check_flag, check_integer
-from ...engine.compiled_rules import action_moves
 from ...engine.moves import Move
 from ...engine.rules import Rules
 from ..single import SolitaireEnv
 from . import prompt
 from .reply import MAX_REPLY_LENGTH, CutOffReply, NotAMove, read_reply
 from .spaces import PromptSpace, ReplySpace
+
+_TEXT_OPTIONS = ("show_rules", "show_moves", "max_illegal_replies")
+_ENV_ARGUMENTS = ("deals", "render_mode")
 
 
 class _Turn(NamedTuple):
@@ -74,11 +76,11 @@ class TextInterface(gym.Wrapper[str, Any, Any, Any], gym.utils.RecordConstructor
         gym.utils.RecordConstructorArgs.__init__(
             self, show_rules=show_rules, show_moves=self.show_moves, max_illegal_replies=max_illegal_replies
         )
-        self._base = _check_env(env)
+        self._base, options = _check_env(env)
         gym.Wrapper.__init__(self, env)
         self.observation_space = PromptSpace()
         self.action_space = ReplySpace()
-        self.rules_text = prompt.rules_text(self._base.rules, self._base._batch.options.allow_repeats)
+        self.rules_text = prompt.rules_text(self._base.rules, options.allow_repeats)
         self.replies = 0
         self.illegal_replies = 0
         self._illegal_in_a_row = 0
@@ -142,10 +144,14 @@ class TextInterface(gym.Wrapper[str, Any, Any, Any], gym.utils.RecordConstructor
     def _is_over(self) -> bool:
         return self._terminated or self._truncated
 
+    def _allowed(self) -> dict[Move, int]:
+        """The moves that the mask allows, with their actions."""
+        moves = self._base.moves
+        return {moves[action]: action for action in self._base.action_masks().nonzero()[0].tolist()}
+
     def _play(self, reply: str) -> _Turn:
         if len(reply) > MAX_REPLY_LENGTH:
-            return _Turn(refusal=prompt.too_long_text(MAX_REPLY_LENGTH))
-        actions = _actions_by_move(self._base.rules)
+            return _Turn(refusal=prompt.TOO_LONG.format(MAX_REPLY_LENGTH))
         played: list[Move] = []
         total = 0.0
         for move in read_reply(reply):
@@ -154,8 +160,8 @@ class TextInterface(gym.Wrapper[str, Any, Any, Any], gym.utils.RecordConstructor
             if played and played[-1].source == "stock":
                 return _Turn(tuple(played), total, unplayed=prompt.REST_AFTER_DEAL)
             if isinstance(move, NotAMove):
-                return _Turn(tuple(played), total, prompt.not_a_move_text(move.excerpt))
-            if move not in actions or not self._base.action_masks()[actions[move]]:
+                return _Turn(tuple(played), total, prompt.NOT_A_MOVE.format(move.excerpt))
+            if move not in (actions := self._allowed()):
                 return _Turn(tuple(played), total, prompt.refused_move_text(self._base.game, move))
             _, reward, self._terminated, self._truncated, self._game_info = self.env.step(actions[move])
             played.append(move)
@@ -176,9 +182,7 @@ class TextInterface(gym.Wrapper[str, Any, Any, Any], gym.utils.RecordConstructor
             parts.append(self._ending())
         else:
             if self.show_moves:
-                moves = action_moves(self._base.rules)
-                allowed = self._base.action_masks().nonzero()[0].tolist()
-                parts.append(prompt.legal_moves_text(moves[action] for action in allowed))
+                parts.append(prompt.LEGAL_MOVES.format(", ".join(map(str, self._allowed()))))
             parts += [prompt.HOW_TO_ANSWER, self.instruction]
         return "\n\n".join(filter(None, parts))
 
@@ -198,8 +202,8 @@ class TextInterface(gym.Wrapper[str, Any, Any, Any], gym.utils.RecordConstructor
         }
 
 
-def _check_env(env: object) -> SolitaireEnv:
-    """Return the unwrapped env. Raise unless prompts can describe it."""
+def _check_env(env: object) -> tuple[SolitaireEnv, EnvOptions]:
+    """Return the unwrapped env and its options. Raise unless prompts can describe it."""
     if not isinstance(env, gym.Env) or not isinstance(env.unwrapped, SolitaireEnv):
         raise InputError(
             f"TextInterface wraps one solitaire env, not {env!r}; for a batch, give gym.make_vec a Text id"
@@ -212,9 +216,26 @@ def _check_env(env: object) -> SolitaireEnv:
         raise InputError("a prompt never shows the stock, so TextInterface cannot have perfect_information")
     if env.action_space != base.action_space:
         raise InputError(f"TextInterface needs the game's own actions, and a wrapper in {env} changes them")
-    return base
+    return base, options
 
 
-@cache
-def _actions_by_move(rules: Rules) -> dict[Move, int]:
-    return {move: action for action, move in enumerate(action_moves(rules))}
+class EnvWithTextOptions(SolitaireEnv):
+    """A `SolitaireEnv` that also takes the keywords of `TextInterface`, for `gym.make` to build a `Text` id.
+
+    `gym.make` gives every keyword to the innermost env, then adds the time limit, and then the id's wrappers.
+    The time limit counts moves only if `TextInterface` is outside it, so this env holds the options for it.
+    """
+
+    def __init__(self, variant: str | Rules = "titan", **keywords: Any) -> None:
+        self.text_options = {name: keywords.pop(name) for name in _TEXT_OPTIONS if name in keywords}
+        arguments = {name: keywords.pop(name) for name in _ENV_ARGUMENTS if name in keywords}
+        resolve_options(variant, keywords, *_ENV_ARGUMENTS, *_TEXT_OPTIONS)  # Its errors list all keywords.
+        super().__init__(variant, **arguments, **keywords)
+
+
+class RegisteredTextInterface(TextInterface):
+    """A `TextInterface` that takes its options from the env, so that the spec holds them only once."""
+
+    def __init__(self, env: gym.Env[Any, Any]) -> None:
+        gym.utils.RecordConstructorArgs.__init__(self)
+        super().__init__(env, **cast(EnvWithTextOptions, env.unwrapped).text_options)

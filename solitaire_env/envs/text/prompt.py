@@ -19,6 +19,9 @@ HOW_TO_ANSWER = (
     "End your reply with one or more moves, as <answer>MOVE, MOVE, ...</answer>. "
     "They are played in order, until one is illegal or a deal has been played."
 )
+LEGAL_MOVES = "Legal moves now: {}"
+TOO_LONG = "Your reply is longer than the limit of {} characters."
+NOT_A_MOVE = 'Stopped: "{}" is not a move.'
 NO_MOVE = "Your reply has no move."
 REST_AFTER_DEAL = "The rest was not played, because a deal changes the table."
 REST_AFTER_END = "The rest was not played, because the game ended."
@@ -108,14 +111,11 @@ def table_text(game: Game) -> str:
     return "\n".join(lines)
 
 
-def legal_moves_text(moves: Iterable[Move]) -> str:
-    return f"Legal moves now: {_moves(moves)}"
-
-
 def played_text(moves: Sequence[Move]) -> str:
+    shown = ", ".join(map(str, moves[-_PLAYED_SHOWN:]))
     if len(moves) <= _PLAYED_SHOWN:
-        return f"Played: {_moves(moves) or 'nothing'}."
-    return f"Played {len(moves)} moves, ending with: {_moves(moves[-_PLAYED_SHOWN:])}."
+        return f"Played: {shown or 'nothing'}."
+    return f"Played {len(moves)} moves, ending with: {shown}."
 
 
 def refused_move_text(game: Game, move: Move) -> str:
@@ -127,21 +127,9 @@ def refused_move_text(game: Game, move: Move) -> str:
     return f"Stopped: cannot play {move}: it repeats a position seen since the last deal."
 
 
-def not_a_move_text(excerpt: str) -> str:
-    return f'Stopped: "{excerpt}" is not a move.'
-
-
-def too_long_text(limit: int) -> str:
-    return f"Your reply is longer than the limit of {limit} characters."
-
-
 def replies_left_text(count: int) -> str:
     return f"You lose after {count} more {'reply' if count == 1 else 'replies'} without a legal move."
 
 
 def _cards(cards: Iterable[Card]) -> str:
     return " ".join(map(str, cards))
-
-
-def _moves(moves: Iterable[Move]) -> str:
-    return ", ".join(map(str, moves))

@@ -20,11 +20,13 @@ _MARKUP = re.compile(
     r"|\x1b\[[0-9;]*+m"  # a terminal's colour code
     r"|[*`\\\x00-\x08\x0e-\x1b\x7f\u200b-\u200d\u2060\ufe0e\ufe0f\ufeff]"  # Markdown and invisible characters
 )
-_THOUGHT = r"(?:seed:)?(?:think|thinking|thought|reasoning|scratchpad)"
+_THOUGHT = r"(?:seed:|mm:)?(?:think|thinking|thoughts?|reason|reasoning|analysis|reflection|scratchpad)"
 # The tags with which the usual model families open and close their reasoning.
 _REASONING_TAG = re.compile(
-    rf"(?P<opening><\s*+{_THOUGHT}\s*+>|\[think]|◁think▷|<\|begin_of_thought\|>|<\|channel(?:\|>analysis|>thought))"
-    rf"|<\s*+/\s*+{_THOUGHT}\s*+>|\[/think]|◁/think▷|<\|end_of_thought\|>|<channel\|>|<\|channel\|>final<\|message\|>"
+    rf"(?P<opening><\s*+{_THOUGHT}(?: [^<>]{{0,80}}+)?\s*+>|\[think]|◁think▷"
+    r"|<\|(?:begin_of_thought|start_thinking|inner_prefix)\|>|<\|channel(?:\|>analysis|>thought))"
+    rf"|<\s*+/\s*+{_THOUGHT}\s*+>|\[/think]|◁/think▷"
+    r"|<\|(?:end_of_thought|end_thinking|inner_suffix)\|>|<channel\|>|<\|channel\|>final<\|message\|>"
 )
 _TAG = re.compile(r"<\s*+(?P<closing>/\s*+)?answer\s*+>")
 _ARROW = r"(?:[-–—=]*+\s*+[>＞]|[→⟶⇒➔➜➡])"

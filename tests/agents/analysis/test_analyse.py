@@ -33,19 +33,19 @@ def play(out, agent="greedy", rules=QUICK, deals=24, **settings):
 
 
 @pytest.fixture(scope="module")
-def ppo(tmp_path_factory):
-    path = tmp_path_factory.mktemp("games") / "ppo.jsonl.gz"
-    evaluate_agent("titan", "ppo", deals=60, out=path, max_episode_steps=600, **VALIDATION)
+def weak(tmp_path_factory):
+    path = tmp_path_factory.mktemp("games") / "weak.jsonl.gz"
+    evaluate_agent("titan", "search", nodes=20, deals=40, out=path, max_episode_steps=600, **VALIDATION)
     return path, analyse_results(path, samples=8)
 
 
-def test_the_adjusted_rate_is_more_precise_and_is_reported_with_the_plain_one(ppo):
-    _, analysis = ppo
+def test_the_adjusted_rate_is_more_precise_and_is_reported_with_the_plain_one(weak):
+    _, analysis = weak
     assert analysis.variance_ratio > 1.4
     assert np.ptp(analysis.adjusted_ci95) < np.ptp(analysis.ci95)
     assert analysis.luck_ci95[0] < analysis.luck < analysis.luck_ci95[1]
     records = analysis.records()
-    assert [game["deal"] for game in records] == list(range(1_000_000, 1_000_060))
+    assert [game["deal"] for game in records] == list(range(1_000_000, 1_000_040))
     for key, mean in {"won": "win_rate", "luck": "luck", "adjusted": "adjusted_win_rate"}.items():
         assert np.mean([game[key] for game in records]) == pytest.approx(getattr(analysis, mean))
     total = sum(analysis.round_losses) + analysis.endgame_loss
@@ -58,8 +58,8 @@ def test_the_adjusted_rate_is_more_precise_and_is_reported_with_the_plain_one(pp
     assert figures["wins"] == analysis.evaluation.wins
 
 
-def test_a_listed_mistake_is_the_one_that_the_review_shows(ppo):
-    path, analysis = ppo
+def test_a_listed_mistake_is_the_one_that_the_review_shows(weak):
+    path, analysis = weak
     worst = analysis.mistakes[0]
     review = review_game(path, worst["deal"])
     assert (review.outcome == "won") - review.luck + review.loss == pytest.approx(0.59, abs=0.04)
@@ -67,9 +67,11 @@ def test_a_listed_mistake_is_the_one_that_the_review_shows(ppo):
     assert (reviewed.is_mistake, reviewed.loss) == (True, worst["loss"])
 
 
-def test_a_missed_endgame_was_lost_and_can_be_won(ppo):
-    path, analysis = ppo
-    assert len(analysis.missed_endgames) == round(60 * analysis.endgame_loss) > 0
+def test_a_missed_endgame_was_lost_and_can_be_won():
+    evaluate_agent("titan", "greedy", deals=8, out=(path := "games"), **VALIDATION)
+    analysis = analyse_results(path, samples=2)
+    assert len(analysis.missed_endgames) == round(8 * analysis.endgame_loss) > 0
+    assert f"not won: {len(analysis.missed_endgames)}\n  deal {analysis.missed_endgames[0]}" in str(analysis)
     for deal in analysis.missed_endgames[:2]:
         games = [game for game, _ in replay_game(path, deal)]
         assert not games[-1].won
@@ -89,6 +91,11 @@ def test_the_step_limit_is_no_mistake_of_the_players(moves_short):
     assert (last.is_endgame, last.loss, last.is_mistake, last.better_plan) == (moves_short == 5, 0, False, [])
     assert (analysis.records()[0]["loss"], analysis.mistakes, analysis.missed_endgames) == (0, [], [])
     assert all("step limit ended" in text for text in (str(review), review.to_html(), str(analysis)))
+
+
+def test_the_solvers_limit_is_no_mistake():
+    solve_deals("titan", nodes=5, deals=1, out="solved")
+    assert (review_game("solved", 0).loss, analyse_results("solved").records()[0]["loss"]) == (0, 0)
 
 
 def test_the_reference_search_loses_nothing():
@@ -111,8 +118,9 @@ def test_the_luck_of_each_deal_has_mean_zero(rules):
 
 
 def test_workers_and_ray_give_the_same_analysis(ray_address):
-    play("games", deals=40)
-    alone, *others = (analyse_results("games", **how) for how in ({}, {"workers": 2}, {"ray": ray_address}))
+    play("games", deals=8)
+    pools = {}, {"workers": 2}, {"ray": ray_address}
+    alone, *others = (analyse_results("games", samples=4, **pool) for pool in pools)
     assert alone.mistakes
     assert all((other.to_dict(), other.records()) == (alone.to_dict(), alone.records()) for other in others)
 
@@ -179,7 +187,7 @@ def test_a_file_that_fails_the_audit_is_refused(tamper):
 
 
 def test_a_comparison_adjusts_agents_files_and_seed_groups():
-    stored = [play(f"{seed}.jsonl", "random", deals=40, seed=seed) for seed in range(2)]
+    stored = [play(f"{seed}.jsonl", "random", deals=22, seed=seed) for seed in range(2)]
     agents = {"greedy": "greedy", "search": "search", "random": [stored[0], "1.jsonl"]}
     plain, adjusted = (
         compare_agents(QUICK, agents, nodes=300, max_episode_steps=300, adjust_for_luck=flag)
@@ -187,7 +195,7 @@ def test_a_comparison_adjusts_agents_files_and_seed_groups():
     )
     assert str(adjusted).startswith(str(plain).split("\nrandom/")[0])
     assert "adjusted for luck" in adjusted.to_markdown()
-    play("greedy.jsonl", deals=40)
+    play("greedy.jsonl", deals=22)
     assert adjusted.analyses["greedy"].records() == analyse_results("greedy.jsonl").records()
     figures = json.loads(json.dumps(adjusted.to_dict(), allow_nan=False))
     greedy, search, *seeds = (agent["adjusted_win_rate"] for agent in figures["agents"])

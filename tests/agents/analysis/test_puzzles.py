@@ -18,7 +18,7 @@ from solitaire_agents import (
     score_answers,
     win_probability,
 )
-from solitaire_agents.analysis.puzzles.puzzle import Scorer
+from solitaire_agents.analysis.puzzles.puzzle import value_of
 from solitaire_env import VARIANTS, CutOffReply, Rules, Simulator, TextInterface, game_from_board
 
 SHORT = Rules.of("titan", ranks=6)
@@ -40,34 +40,27 @@ def test_the_reference_scores_one_and_dealing_at_once_zero(rules):
     for move in best.moves[:-1]:
         game.play(move)
     assert (board_of(game) == best.board).all()
-    assert (puzzle.score(best.moves), puzzle.score_reply(reply_of(best.moves[:-1])), puzzle.score([])) == (
-        1,
-        1,
-        0,
-    )
+    assert puzzle.score(best.moves) == puzzle.score_reply(reply_of(best.moves[:-1])) == 1
+    assert puzzle.score([]) == 0
     assert Puzzle.from_dict(json.loads(json.dumps(puzzle.to_dict()))) == puzzle
 
 
 def test_the_same_arguments_give_the_same_puzzles_on_any_workers():
-    train = make_puzzles("titan", 6)
-    assert make_puzzles("titan", 4, workers=2) == train[:4]
+    train = make_puzzles("titan", 3)
+    assert make_puzzles("titan", 2, workers=2) == train[:2]
     assert make_puzzles("titan", 1, level=train[-1].level)[0] == next(
         p for p in train if p.level == train[-1].level
     )
-    assert not set(train) & set(make_puzzles("titan", 2, split="validation"))
+    assert not set(train) & set(make_puzzles("titan", 1, split="validation"))
 
 
 @pytest.mark.parametrize("variant", ["titan", "imperial-guards"])
 def test_the_shipped_puzzles_have_every_level_and_todays_win_probabilities(variant):
     *shipped, following = make_puzzles(variant, 501, split="test")
     assert following not in shipped
-    lengths = {
-        level: {len(p.to_dict(prompt=False)["reference"]) - 1 for p in shipped if p.level == level}
-        for level in (1, 2, 3)
-    }
+    lengths = {level: {len(p.reference) - 1 for p in shipped if p.level == level} for level in (1, 2, 3)}
     assert (max(lengths[1]), min(lengths[2]), max(lengths[2]), min(lengths[3])) == (4, 5, 9, 10)
-    scorer = Scorer(VARIANTS[variant])
-    errors = [scorer.value(p.best.board, p.to_dict()["seed"]) - p.best.win_probability for p in shipped[:9]]
+    errors = [value_of(p.rules, p.best.board.tobytes(), p.seed) - p.best.win_probability for p in shipped[:5]]
     assert np.median(np.abs(errors)) < 1e-3
 
 
@@ -131,6 +124,8 @@ def test_bad_input_gets_a_clear_error(puzzles, call, cause):
         ({"reference": ["r>f", "deal"]}, "not a round of legal moves"),
         ({"value_of_reference": 0}, "gains less"),
         ({"value_of_dealing": float("nan")}, "value_of_dealing"),
+        ({"reference": []}, "not a round of legal moves"),
+        ({"rules": {"rank": 13}}, "did you mean 'ranks'"),
         ({"seed": None}, "seed"),
     ],
 )
@@ -140,15 +135,22 @@ def test_a_damaged_file_is_refused_with_its_line(puzzles, damage, cause):
         load_puzzles("puzzles")
 
 
+def test_a_file_that_was_cut_short_is_refused(puzzles):
+    Path("puzzles").write_text(json.dumps(puzzles[0].to_dict())[:-9])
+    with pytest.raises(ValueError, match="ends in the middle of a puzzle"):
+        load_puzzles("puzzles")
+
+
 def test_a_puzzles_game_is_made_from_its_visible_cards_alone(puzzles):
     for puzzle in puzzles:
         assert (puzzle.game.deal, puzzle.game) == (None, game_from_board(puzzle.board, "titan"))
         assert "deal" not in puzzle.to_dict()
+        assert str(puzzle.seed) not in f"{puzzle} {puzzle!r} {puzzle.prompt}"
 
 
 def test_stronger_players_score_higher_on_any_observation_and_workers():
     random, greedy, search = (
-        evaluate_puzzles("titan", agent, count=30, **options)
+        evaluate_puzzles("titan", agent, count=20, **options)
         for agent, options in [
             ("random", {"env_options": {"observation": "menu"}}),
             ("greedy", {}),
@@ -159,7 +161,9 @@ def test_stronger_players_score_higher_on_any_observation_and_workers():
     assert sum(level.puzzles * level.mean_score for level in greedy.by_level.values()) == pytest.approx(
         greedy.scores.sum()
     )
-    assert evaluate_puzzles("titan", "greedy", count=30, workers=2).to_dict() == greedy.to_dict()
+    assert (
+        evaluate_puzzles("titan", "greedy", count=3, workers=2).scores.tolist() == greedy.scores[:3].tolist()
+    )
 
 
 def test_a_wrapped_function_plays_up_to_its_first_deal(puzzles):

@@ -1,6 +1,7 @@
 """The planner, and the searches and trials that it is made of."""
 
 from collections import Counter
+from functools import cache
 from itertools import islice
 from types import SimpleNamespace
 
@@ -10,26 +11,38 @@ from support import board_of, position
 
 from solitaire_agents import afterstates, make_agent
 from solitaire_agents.search.afterstates import find_afterstates
-from solitaire_agents.search.boards import deal_rows, unseen_cards
+from solitaire_agents.search.boards import deal_rows, stratified_stocks, unseen_cards
 from solitaire_agents.search.planner import Planner
-from solitaire_agents.search.sampling import stratified_rows
-from solitaire_agents.search.strategies import STRATEGIES, TrialConfig
-from solitaire_agents.search.tree import Tree
-from solitaire_agents.search.trials import Trials, run_trials
+from solitaire_agents.search.tree import RANKING_ENTRY, Tree, best_first_search, choose_best
+from solitaire_agents.search.trials import run_trials
 from solitaire_env import VALIDATION_DEALS, Game, Rules, Simulator, split_board
 from solitaire_env.board.reading import read_positions
+from solitaire_env.engine.compiled_rules import compile_rules
 from solitaire_env.engine.game import game_arrays
 from solitaire_env.engine.moves import decode_move
 
 TITAN = Rules()
 
 
+def search(rules, roots, budget, pruned):
+    """The nodes of one search, and their number."""
+    tree, no_mask, no_noise = Tree(rules), np.empty(0, np.int8), (0.0, np.uint64(0))
+    nodes = tree.reserve(budget)
+    arguments = compile_rules(rules), tree.scores, nodes, roots, no_mask, budget, False, pruned, no_noise
+    return nodes, best_first_search(*arguments)[0]
+
+
+def best_nodes(nodes, size, count, per_bucket):
+    chosen = np.empty(count, np.int64)
+    return chosen[: choose_best(nodes, np.empty(size, RANKING_ENTRY), per_bucket, chosen)]
+
+
 def first_moves(game, pruned):
-    tree = Tree(game.rules)
-    tree.search(game_arrays(game)[0], 2, pruned=pruned)
-    return {str(decode_move(move)) for move in tree.nodes.moves[1 : tree.size].tolist()}
+    nodes, size = search(game.rules, game_arrays(game)[0], 2, pruned)
+    return {str(decode_move(move)) for move in nodes.moves[1:size].tolist()}
 
 
+@cache
 def positions_after(rows_dealt):
     """Where a weak player stands in 60 games after this many rows."""
     sim = Simulator(TITAN, perfect_information=True)
@@ -90,9 +103,9 @@ def test_pruning_wins_more_endgames_in_a_fifth_of_the_nodes(endgames):
 
 
 def test_a_pruned_trial_gives_credit_for_coming_close_unless_it_ran_out_of_positions(endgames):
-    outcomes = run_trials(Tree(TITAN), None, endgames, TrialConfig(True, 0, 150, 0))
-    assert set(outcomes.results[outcomes.found.nodes < 150]) == {0, 1}
-    unfinished = outcomes.results[(outcomes.found.nodes >= 150) & (outcomes.results < 1)]
+    results, found, _ = run_trials(Tree(TITAN), None, endgames, endgame_nodes=150)
+    assert set(results[found.nodes < 150]) == {0, 1}
+    unfinished = results[(found.nodes >= 150) & (results < 1)]
     assert 0 < unfinished.mean() < unfinished.max() <= 0.65
 
 
@@ -119,57 +132,55 @@ def test_an_endgame_that_pruning_loses_is_searched_again():
 
 
 def test_the_best_nodes_come_in_a_stable_order_and_few_to_a_bucket(endgames):
-    tree, taken, expected = Tree(TITAN), Counter(), []
+    taken, expected = Counter(), []
     positions = read_positions(TITAN, endgames)
-    tree.search(positions[np.argmax(positions["starts"][:, -1] < 70), None], 2000)
-    values = tree.nodes.scores[: tree.size]
+    nodes, size = search(TITAN, positions[np.argmax(positions["starts"][:, -1] < 70), None], 2000, False)
+    values = nodes.scores[:size]
     for node in np.argsort(-values, kind="stable"):
-        taken[tree.nodes.buckets[node]] += 1
-        expected += [node] * (taken[tree.nodes.buckets[node]] <= 3)
-    assert len(set(values[expected[:50]])) < 50 < len(expected) < tree.size
-    assert tree.best(50, 3).tolist() == expected[:50]
+        taken[nodes.buckets[node]] += 1
+        expected += [node] * (taken[nodes.buckets[node]] <= 3)
+    assert len(set(values[expected[:50]])) < 50 < len(expected) < size
+    assert best_nodes(nodes, size, 50, 3).tolist() == expected[:50]
 
 
 def test_afterstates_are_the_best_nodes_of_single_searches():
     games = [Game(deal=deal) for deal in VALIDATION_DEALS[:8]]
     found = afterstates(TITAN, [board_of(game) for game in games], nodes=100, count=12)
     assert 0 < np.diff(found.offsets).min() < 12 == np.diff(found.offsets).max()
-    tree = Tree(TITAN)
     for game, size, boards in zip(
         games, found.nodes, np.split(found.boards, found.offsets[1:-1]), strict=True
     ):
-        tree.search(game_arrays(game)[0], 100, pruned=True)
-        assert size == tree.size
-        expected = tree.nodes.positions["hashes"][tree.best(12, 4)]
+        nodes, searched = search(TITAN, game_arrays(game)[0], 100, pruned=True)
+        assert size == searched
+        expected = nodes.positions["hashes"][best_nodes(nodes, searched, 12, 4)]
         np.testing.assert_array_equal(read_positions(TITAN, boards)["hashes"], expected)
 
 
 def test_trials_deal_the_same_unseen_cards_to_each_finalist_and_overrule_the_prior(monkeypatch):
     board = board_of(Game(deal=1_000_000))
-    prior = Planner(TITAN, None, 3000, STRATEGIES["pruned"]).rank(board[None], None, seed=0)
-    underdog = prior.found.boards[prior.rows[7]]
+    found, ranked = Planner(TITAN, None, 3000, "pruned").rank(board[None], None, seed=0)
+    underdog = found.boards[ranked[7]]
     rows = Counter()
 
-    def only_the_underdog_wins(tree, value, dealt, config):
+    def only_the_underdog_wins(tree, value, dealt):
         [row] = {tuple(tops[:8]) for tops in read_positions(TITAN, dealt)["tops"]}
         rows[row] += len(dealt)
         assert (np.bincount(np.array(row) - 1, minlength=52) <= split_board(board).unseen).all()
         results = (dealt == deal_rows(TITAN, underdog[None], np.int8(row))).all(axis=1)
-        return Trials(results, SimpleNamespace(nodes=np.zeros(len(dealt))), None)
+        return results, SimpleNamespace(nodes=np.zeros(len(dealt))), None
 
-    monkeypatch.setattr("solitaire_agents.search.halving.run_trials", only_the_underdog_wins)
-    ranking = Planner(TITAN, None, 15_000, STRATEGIES["pruned"]).rank(board[None], None, seed=0)
-    np.testing.assert_array_equal(ranking.found.boards[ranking.rows[0]], underdog)
+    monkeypatch.setattr("solitaire_agents.search.planner.run_trials", only_the_underdog_wins)
+    found, ranked = Planner(TITAN, None, 15_000, "pruned").rank(board[None], None, seed=0)
+    np.testing.assert_array_equal(found.boards[ranked[0]], underdog)
     assert set(rows.values()) == {8, 4, 2}
-    assert sorted(ranking.rows) == list(range(len(ranking.rows)))
-    assert (np.diff(ranking.logits) <= 0).all()
+    assert sorted(ranked) == list(range(len(ranked)))
 
 
 @pytest.mark.parametrize("rows_dealt", [0, 8, 9])
 def test_a_block_of_stratified_rows_deals_every_card_onto_every_column_once(rows_dealt):
     board = positions_after(rows_dealt)[0]
     unseen = unseen_cards(board)
-    first, second = np.split(np.array(list(islice(stratified_rows(board, 5), 2 * len(unseen)))), 2)
+    first, second = np.split(np.array(list(islice(stratified_stocks(board, 5), 2 * len(unseen))))[:, :8], 2)
     assert (first != second).any()
     for block in (first, second):
         assert (np.sort(block, axis=0) == unseen[:, None]).all()
@@ -178,10 +189,10 @@ def test_a_block_of_stratified_rows_deals_every_card_onto_every_column_once(rows
 
 def test_without_trials_the_adaptive_strategy_ranks_as_the_pruned_one(last_rounds):
     """`win_probability` is calibrated on this."""
-    pruned, adaptive = (Planner(TITAN, None, 3000, STRATEGIES[name]) for name in ("pruned", "adaptive"))
+    pruned, adaptive = (Planner(TITAN, None, 3000, name) for name in ("pruned", "adaptive"))
     for board in [*last_rounds[:10], *(positions_after(rows)[0] for rows in range(9))]:
-        first, second = (planner.rank(board[None], None, seed=0) for planner in (pruned, adaptive))
-        np.testing.assert_array_equal(first.found.boards[first.rows], second.found.boards[second.rows])
+        rankings = (planner.rank(board[None], None, seed=0) for planner in (pruned, adaptive))
+        np.testing.assert_array_equal(*(found.boards[rows] for found, rows in rankings))
 
 
 def test_before_the_last_row_the_adaptive_strategy_ranks_more_positions_and_none_twice(last_rounds):
@@ -189,7 +200,7 @@ def test_before_the_last_row_the_adaptive_strategy_ranks_more_positions_and_none
     for board in last_rounds[:8]:
         seen = {}
         for name in ("pruned", "adaptive"):
-            found, rows, _ = Planner(TITAN, None, 12_000, STRATEGIES[name]).rank(board[None], None, seed=0)
+            found, rows = Planner(TITAN, None, 12_000, name).rank(board[None], None, seed=0)
             columns = read_positions(TITAN, found.boards[rows])["hashes"]
             seen[name] = {tuple(sorted(hashes)) for hashes in columns}
             assert len(seen[name]) == len(rows)
@@ -204,12 +215,12 @@ def test_adaptive_trials_stop_when_every_row_has_the_same_outcome(
 ):
     finalists = []
 
-    def constant(tree, value, dealt, config):
+    def constant(tree, value, dealt):
         finalists.append(len(dealt) // len({tuple(tops) for tops in read_positions(TITAN, dealt)["tops"]}))
-        return Trials(np.full(len(dealt), result), SimpleNamespace(nodes=np.zeros(len(dealt))), None)
+        return np.full(len(dealt), result), SimpleNamespace(nodes=np.zeros(len(dealt))), None
 
-    monkeypatch.setattr("solitaire_agents.search.halving.run_trials", constant)
+    monkeypatch.setattr("solitaire_agents.search.planner.run_trials", constant)
     board = last_rounds[np.diff(afterstates(TITAN, last_rounds, count=32).offsets).argmax()]
-    Planner(TITAN, None, 60_000, STRATEGIES["adaptive"]).rank(board[None], None, seed=0)
+    Planner(TITAN, None, 60_000, "adaptive").rank(board[None], None, seed=0)
     assert finalists[0] >= 32
     assert (finalists[-1] > 2) == stops_early

@@ -5,8 +5,8 @@ import pytest
 from support import board_of
 
 from solitaire_agents import evaluate_agent, win_probability
-from solitaire_agents.search.boards import deal_rows, unseen_cards
-from solitaire_agents.search.probability import WinEstimator, sample_stocks
+from solitaire_agents.search.boards import deal_rows, sample_stocks, unseen_cards
+from solitaire_agents.search.probability import WinEstimator
 from solitaire_env import VALIDATION_DEALS, VARIANTS, Game, Rules, Simulator
 
 pytestmark = pytest.mark.xdist_group("probability")  # These tests share one set of games.

@@ -27,9 +27,8 @@ def test_verdicts_equal_brute_force_on_short_packs(rules):
     assert check_results("solved.jsonl").faults == []
     for game in read_lines("solved.jsonl")[1:]:
         model = Model(rules, deck_of(game["deal"], rules.ranks))
-        if game["outcome"] != "undecided":  # Brute force cannot finish most winnable deals.
-            limit, expected = {"won": (2000, (True, None)), "unwinnable": (20_000, (False,))}[game["outcome"]]
-            assert model.is_winnable(limit) in expected
+        if game["outcome"] == "unwinnable":  # A win is proved by its replay.
+            assert model.is_winnable(20_000) is False
         for move in game["moves"]:
             assert move in model.legal_moves()
             model.play(move)

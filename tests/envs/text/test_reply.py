@@ -44,6 +44,8 @@ def read(reply):
         "<think>First idea: <answer>deal</answer>. No.</think>\nt0>t1:2, t3>f, fTH>t5, deal",
         "The prompt opened this. <answer>deal</answer>? No.</think>t0>t1:2, t3>f, fTH>t5, deal",
         "<Thinking><answer>deal</answer></Thinking><reasoning>r>f</reasoning>t0>t1:2, t3>f, fTH>t5, deal",
+        '<think step="1"><answer>deal</answer></think><analysis>r>f</analysis>t0>t1:2, t3>f, fTH>t5, deal',
+        "<|START_THINKING|><answer>deal</answer><|END_THINKING|>t0>t1:2, t3>f, fTH>t5, deal",
         "[THINK]<answer>deal</answer>[/THINK]t0>t1:2, t3>f, fTH>t5, deal",
         "<|channel|>analysis<answer>deal</answer><|channel|>final<|message|>t0>t1:2, t3>f, fTH>t5, deal",
         "<answer>t0>t1:2, t3>f, fTH>t5, deal</answer><think>Or <answer>deal</answer></think>",

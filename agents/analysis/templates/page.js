@@ -1,4 +1,4 @@
-// This script displays the data that lines.py describes. A line is one round's moves, as played or as planned.
+// This script displays the data that page.py describes. A line is one round's moves, as played or as planned.
 // A place in the review is a round, one of its lines, and the number of that line's moves that have been made.
 
 const { rounds, transfers } = JSON.parse(document.getElementById("data").textContent);
