@@ -1,6 +1,7 @@
 """Installed packages: checking for optional extras, and the versions that stored files record."""
 
 import platform
+from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
 
 from solitaire_env import __version__
@@ -23,8 +24,6 @@ def versions(*other_packages: str) -> dict[str, str]:
     """Return the versions of Python, this package, its core dependencies and `other_packages`."""
     found = {"python": platform.python_version(), "solitaire-env": __version__}
     for package in ("gymnasium", "numpy", "numba", *other_packages):
-        try:
+        with suppress(PackageNotFoundError):
             found[package] = version(package)
-        except PackageNotFoundError:
-            continue
     return found

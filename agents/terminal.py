@@ -3,7 +3,7 @@
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 
 from rich.console import Console
@@ -41,10 +41,7 @@ def progress_bar(title: str, visible: bool) -> Iterator[Callable[[float, str], N
             console.out(f"{title}: {fraction:4.0%} {status}", highlight=False)
             last_printed = time.monotonic()
 
-    if live:
-        with bar:
-            yield show
-    else:
+    with bar if live else nullcontext():
         yield show
 
 

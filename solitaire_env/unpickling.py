@@ -44,6 +44,7 @@ _MODULES = {
     "solitaire_agents.features.scores": "solitaire_agents.search.heuristics",
     "solitaire_agents.players.adapters": "solitaire_agents.players.models",
     "solitaire_agents.players.functions": "solitaire_agents.players.models",
+    "solitaire_agents.players.importing": "solitaire_agents.players.sources",
     "solitaire_agents.sb3.buffer": "solitaire_agents.sb3.policy",
     "solitaire_agents.search.scores": "solitaire_agents.search.heuristics",
     "solitaire_agents.search.strategies": __name__,

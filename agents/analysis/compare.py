@@ -16,9 +16,8 @@ from solitaire_env.engine.rules import describe_rules
 from ..evaluation.conditions import Conditions, conditions_for
 from ..evaluation.deals import DealChoice, choose_deals, fingerprint
 from ..evaluation.entrants import Entrant, gather_entrants
-from ..evaluation.evaluate import KeptGames, run_agent
+from ..evaluation.game_task import KeptGames, run_agent
 from ..evaluation.runner import RunOptions
-from ..players.importing import find_callable
 from ..players.lookup import find_agent, is_built_in_search, rules_of
 from ..players.sources import USER_SOURCES, Source, source_of
 from ..results.comparison import Comparison
@@ -119,7 +118,6 @@ def compare_agents(
     if check_flag("adjust_for_luck", adjust_for_luck):
         for name, result in results:
             _check_has_moves(name, result)
-    wrapper = None if wrap is None else find_callable(wrap, "wrapper")
     has_user_agents = any(_is_user_agent(agent) for agent, _ in entrants)
 
     def prepare(entrant: Entrant) -> Evaluation | Conditions:
@@ -127,7 +125,7 @@ def compare_agents(
         if isinstance(agent, Evaluation):
             return agent
         own_value = value if is_built_in_search(agent) else None
-        own_wrapper = wrapper if _is_user_agent(agent) or not has_user_agents else None
+        own_wrapper = wrap if _is_user_agent(agent) or not has_user_agents else None
         spec = find_agent(
             agent,
             rules,
@@ -141,7 +139,7 @@ def compare_agents(
         if name and source_of(agent) is not Source.RUN:  # A run's label changes when its sweep grows.
             spec = dataclasses.replace(spec, name=name)
         options = dict(env_options or {})
-        if own_wrapper is not wrapper and "observation" in spec.needs:
+        if own_wrapper is not wrap and "observation" in spec.needs:
             # The requested observation is meant for the wrapped agents, and this agent needs its own.
             options.pop("observation", None)
             options.pop("menu_size", None)

@@ -15,7 +15,7 @@ from ..analysis.puzzles.answers import rescore_answers
 from ..analysis.puzzles.sets import make_puzzles
 from ..analysis.review import review_game
 from ..storage.files import locked_output, write_atomically
-from ..storage.journal import write_lines
+from ..storage.lines import write_lines
 from . import options as o
 from .options import COUNT
 from .recordings import ResultFile

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from decimal import Decimal
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
@@ -50,89 +51,56 @@ COUNT: dict[str, Any] = {"parser": parse_count, "metavar": "COUNT"}
 """The keywords that make a Typer option accept a count."""
 
 
-def _option(panel: str, text: str, *names: str, **keywords: Any) -> Any:
+def option(panel: str | None, text: str, *names: str, **keywords: Any) -> Any:
     """Declare an option with this help text, in one panel of the help page."""
     return Option(*names, help=text, rich_help_panel=panel, **keywords)
 
 
-Variant = Annotated[str, Argument(help=f"One of {', '.join(VARIANTS)}.")]
-DealWhen = Annotated[
-    str | None,
-    _option(
-        "Rules", "When the deal move is allowed: 'anytime', or 'stuck' (only if no forward move is left)."
-    ),
-]
-RulesFile = Annotated[
-    Path | None, _option("Rules", "A TOML file of changes to the variant's rules.", "--rules")
-]
+for_rules, for_deals, for_agent, for_env, for_workers, for_output = (
+    partial(option, panel) for panel in ("Rules", "Deals", "Agent", "Env", "Workers", "Output")
+)
+_NAME = {"metavar": "MODULE:NAME"}
 
-Resume = Annotated[bool, _option("Output", "Continue the interrupted work in --out.", "--resume")]
-Overwrite = Annotated[bool, _option("Output", "Replace the output if it exists.", "--overwrite")]
-Json = Annotated[bool, _option("Output", "Print one JSON object.", "--json")]
+Count = int | None
+Variant = Annotated[str, Argument(help=f"One of {', '.join(VARIANTS)}.")]
+DealWhen = Annotated[str | None, for_rules("Deal 'anytime', or only when 'stuck' without a forward move.")]
+RulesFile = Annotated[Path | None, for_rules("A TOML file of changes to the variant's rules.", "--rules")]
+Resume = Annotated[bool, for_output("Continue the interrupted work in --out.", "--resume")]
+Overwrite = Annotated[bool, for_output("Replace the output if it exists.", "--overwrite")]
+Json = Annotated[bool, for_output("Print one JSON object.", "--json")]
 
 
 class DealFlags(NamedTuple):
-    deals: Annotated[
-        int | None, _option("Deals", "The number of deals; by default 1,000, or all of --decks.", **COUNT)
-    ] = None
-    deal_list: Annotated[
-        str | None,
-        _option("Deals", "Deal numbers, as in 900,17, or a file that lists them.", metavar="NUMBERS|FILE"),
-    ] = None
-    first_deal: Annotated[
-        int | None, _option("Deals", "The first deal number.", parser=parse_count, metavar="NUMBER")
-    ] = None
-    split: Annotated[str | None, _option("Deals", "'test' (the default) or 'validation'.")] = None
-    decks: Annotated[Path | None, _option("Deals", "A file of decks to play instead of numbered deals.")] = (
-        None
-    )
+    deals: Annotated[Count, for_deals("How many; by default 1,000, or all --decks.", **COUNT)] = None
+    deal_list: Annotated[str | None, for_deals("Deal numbers, as in 900,17, or a file of them.")] = None
+    first_deal: Annotated[Count, for_deals("The first deal number.", **COUNT | {"metavar": "NUMBER"})] = None
+    split: Annotated[str | None, for_deals("'test' (the default) or 'validation'.")] = None
+    decks: Annotated[Path | None, for_deals("A file of decks to play instead of numbered deals.")] = None
 
 
 class AgentFlags(NamedTuple):
-    seed: Annotated[int, _option("Agent", "The seed of the agent's own random choices.")] = 0
-    nodes: Annotated[int | None, _option("Agent", "A search agent's node budget for each plan.", **COUNT)] = (
-        None
-    )
-    value: Annotated[
-        str | None,
-        _option("Agent", "A value function for search, from boards to logits.", metavar="MODULE:NAME"),
-    ] = None
-    one_game: Annotated[
-        bool, _option("Agent", "Your function takes one game, not a batch.", "--one-game")
-    ] = False
-    wrap: Annotated[
-        str | None, _option("Agent", "A function that wraps the env of each game.", metavar="MODULE:NAME")
-    ] = None
-    trust: Annotated[bool, _option("Agent", "Load all of a .zip, which can run any code.", "--trust")] = False
-    check_model: Annotated[
-        bool, _option("Agent", "Refuse a model that lacks the wrappers or statistics of its training.")
-    ] = True
-    observation: Annotated[str | None, _option("Env", f"{OBSERVATIONS}; most agents choose their own.")] = (
-        None
-    )
-    menu_size: Annotated[int | None, _option("Env", "The number of moves in a 'menu' or 'features'.")] = None
-    allow_repeats: Annotated[
-        bool, _option("Env", "Allow moves that repeat a position.", "--allow-repeats")
-    ] = False
-    perfect_information: Annotated[
-        bool, _option("Env", "Show the agent the order of the stock.", "--perfect-information")
-    ] = False
-    max_steps: Annotated[int, _option("Env", "Truncate a game after this many steps.", **COUNT)] = (
-        MAX_EPISODE_STEPS
-    )
+    seed: Annotated[int, for_agent("The seed of the agent's own random choices.")] = 0
+    nodes: Annotated[Count, for_agent("A search agent's node budget for each plan.", **COUNT)] = None
+    value: Annotated[str | None, for_agent("A function from boards to logits, for search.", **_NAME)] = None
+    one_game: Annotated[bool, for_agent("Your function takes one game, not a batch.", "--one-game")] = False
+    wrap: Annotated[str | None, for_agent("A function that wraps the env of each game.", **_NAME)] = None
+    trust: Annotated[bool, for_agent("Load all of a .zip, which can run any code.", "--trust")] = False
+    check_model: Annotated[bool, for_agent("Refuse a model that would not play as it was trained.")] = True
+    observation: Annotated[str | None, for_env(f"{OBSERVATIONS}; most agents choose their own.")] = None
+    menu_size: Annotated[Count, for_env("The number of moves in a 'menu' or 'features'.")] = None
+    allow_repeats: Annotated[bool, for_env("Allow moves that repeat a position.", "--allow-repeats")] = False
+    perfect_information: Annotated[bool, for_env("Show the stock's order.", "--perfect-information")] = False
+    max_steps: Annotated[int, for_env("Truncate a game after this many steps.", **COUNT)] = MAX_EPISODE_STEPS
+    check_agent: Annotated[bool, for_output("Check that the agent repeats some of its stored moves.")] = True
 
 
 class WorkerFlags(NamedTuple):
-    workers: Annotated[int, _option("Workers", "The number of processes, or -1 for one on each core.")] = 1
-    ray: Annotated[
-        str | None, _option("Workers", "Use the Ray cluster at this address.", metavar="ADDRESS")
-    ] = None
+    workers: Annotated[int, for_workers("The number of processes, or -1 for one on each core.")] = 1
+    ray: Annotated[str | None, for_workers("Use the Ray cluster at this address.", metavar="ADDRESS")] = None
 
 
 class ResultFlags(NamedTuple):
-    out: Annotated[
-        Path | None, _option("Output", "Write the games to this JSON Lines file; .gz compresses it.")
-    ] = None
+    out: Annotated[Path | None, for_output("Write the games to this JSON Lines file, or .gz file.")] = None
     resume: Resume = False
     overwrite: Overwrite = False
 

@@ -35,9 +35,7 @@ def play(
     deal: Annotated[int | None, Option(help="The deal number; a random one by default.")] = None,
     deal_when: o.DealWhen = None,
     rules: o.RulesFile = None,
-    review: Annotated[
-        Path | None, Option(help="Write a review of the game to this HTML page.", rich_help_panel="Output")
-    ] = None,
+    review: Annotated[Path | None, o.for_output("Write a review of the game to this HTML page.")] = None,
     overwrite: o.Overwrite = False,
 ) -> None:
     """Play a deal yourself, with undo and hints."""

@@ -4,8 +4,9 @@ import json
 import sys
 import warnings
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import typer
 from typer import Argument, Option
@@ -23,14 +24,19 @@ from . import options as o
 _KEYS_HELP = "Enter: next, b: back, d: next deal, 12: move 12, q: quit"
 
 ResultFile = Annotated[Path, Argument(help="A file written by evaluate or solve with --out.")]
+_for_minari = partial(o.option, "Minari")
+_for_chat = partial(o.option, "Chat")
 
 
-def _minari_option(text: str) -> Any:
-    return Option(help=text, rich_help_panel="Minari")
-
-
-def _chat_option(flag: str, text: str) -> Any:
-    return Option(flag, help=text, rich_help_panel="Chat")
+class ExportFlags(NamedTuple):
+    format: Annotated[str, Option(help="'minari', or 'chat' for language models.")] = "minari"
+    wins_only: Annotated[bool, Option("--wins-only", help="Export only the games that were won.")] = False
+    whole_games: Annotated[bool, Option("--whole-games", help="Do not shorten lost games.")] = False
+    allow_test_deals: Annotated[bool, Option("--allow-test-deals", help="Export test deals too.")] = False
+    observation: Annotated[str | None, _for_minari(f"{o.OBSERVATIONS}; as played by default.")] = None
+    menu_size: Annotated[o.Count, _for_minari("The number of menu rows; as played by default.")] = None
+    reward: Annotated[str | None, _for_minari("'progress', 'shaped' or 'win'; as played by default.")] = None
+    overwrite: Annotated[bool, _for_chat("Replace an existing file.", "--overwrite")] = False
 
 
 def replay(
@@ -61,29 +67,13 @@ def replay(
         print(*(Screen().render("ansi", *position) for position in positions), sep="\n\n")
 
 
+@o.sharing(ExportFlags)
 def export(
     file: ResultFile,
-    dataset: Annotated[
-        str, Argument(help="A new Minari id, such as solitaire/titan-search-v0. For chat, the file to write.")
-    ],
-    format: Annotated[str, Option(help="'minari', or 'chat' for language models.")] = "minari",
-    wins_only: Annotated[bool, Option("--wins-only", help="Export only the games that were won.")] = False,
-    whole_games: Annotated[
-        bool, Option("--whole-games", help="Keep the moves after a lost game's last progress.")
-    ] = False,
-    allow_test_deals: Annotated[
-        bool, Option("--allow-test-deals", help="Export games of test deals too.")
-    ] = False,
-    observation: Annotated[str | None, _minari_option(f"{o.OBSERVATIONS}; as played by default.")] = None,
-    menu_size: Annotated[int | None, _minari_option("The number of menu rows; as played by default.")] = None,
-    reward: Annotated[
-        str | None, _minari_option("'progress', 'shaped' or 'win'; the file's by default.")
-    ] = None,
-    rules_once: Annotated[
-        bool, _chat_option("--rules-once", "State the rules in a game's first prompt only.")
-    ] = False,
-    hide_moves: Annotated[bool, _chat_option("--hide-moves", "Leave out the lists of legal moves.")] = False,
-    overwrite: Annotated[bool, _chat_option("--overwrite", "Replace an existing file.")] = False,
+    dataset: Annotated[str, Argument(help="A new Minari id, as in solitaire/titan-v0, or a file for chat.")],
+    rules_once: Annotated[bool, _for_chat("State the rules only in first prompts.", "--rules-once")] = False,
+    hide_moves: Annotated[bool, _for_chat("Leave out the lists of legal moves.", "--hide-moves")] = False,
+    **flags: Any,
 ) -> None:
     """Export a result file as a local Minari dataset with action masks, or as chat conversations."""
     text_options: dict[str, str | bool] = {}
@@ -92,22 +82,10 @@ def export(
     if hide_moves:
         text_options["show_moves"] = False
     with warnings.catch_warnings(record=True) as caught:
-        exported = export_results(
-            file,
-            dataset,
-            format=format,
-            wins_only=wins_only,
-            whole_games=whole_games,
-            allow_test_deals=allow_test_deals,
-            observation=observation,
-            menu_size=menu_size,
-            reward=reward,
-            text_options=text_options,
-            overwrite=overwrite,
-        )
+        exported = export_results(file, dataset, text_options=text_options, **flags)
     for warning in caught:
         o.say(f"solitaire: warning: {warning.message}")
-    if format == "chat":
+    if flags["format"] == "chat":
         print(printable(f"{dataset}: {exported.games:,} games, {exported.replies:,} replies"))
     else:
         size = f"{exported.total_episodes:,} episodes, {exported.total_steps:,} steps"

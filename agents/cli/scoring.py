@@ -24,10 +24,7 @@ from . import options as o
 from .options import COUNT
 
 _AGENTS = "random, greedy, ppo, search, a run's folder, an SB3 .zip or module:name"
-
-CheckAgent = Annotated[
-    bool, Option(help="Check that the agent repeats some of its stored moves.", rich_help_panel="Output")
-]
+_for_puzzles = partial(o.option, "Puzzles")
 
 
 @o.sharing(o.DealFlags, o.AgentFlags, o.WorkerFlags, o.ResultFlags)
@@ -36,30 +33,11 @@ def evaluate(
     agent: Annotated[str, Option(help=f"{_AGENTS}.")],
     deal_when: o.DealWhen = None,
     rules: o.RulesFile = None,
-    batch_size: Annotated[
-        int | None, Option(help="The number of games played at once.", rich_help_panel="Agent", **COUNT)
-    ] = None,
-    name: Annotated[str | None, Option(help="The agent's name in reports.", rich_help_panel="Agent")] = None,
-    detail: Annotated[
-        list[str] | None,
-        Option(
-            metavar="KEY=TEXT",
-            help="Metadata to record about the agent; can be repeated.",
-            rich_help_panel="Agent",
-        ),
-    ] = None,
-    puzzles: Annotated[
-        str | None,
-        Option(
-            metavar="COUNT|FILE",
-            help="Score puzzles instead of deals; 500 is the standard test.",
-            rich_help_panel="Puzzles",
-        ),
-    ] = None,
-    level: Annotated[
-        int | None, Option(help="Only the puzzles of level 1, 2 or 3.", rich_help_panel="Puzzles")
-    ] = None,
-    check_agent: CheckAgent = True,
+    batch_size: Annotated[o.Count, o.for_agent("The number of games played at once.", **COUNT)] = None,
+    name: Annotated[str | None, o.for_agent("The agent's name in reports.")] = None,
+    detail: Annotated[list[str] | None, o.for_agent("KEY=TEXT to record about it; can be repeated.")] = None,
+    puzzles: Annotated[str | None, _for_puzzles("Score this many (500 is standard), or a file.")] = None,
+    level: Annotated[int | None, _for_puzzles("Only the puzzles of level 1, 2 or 3.")] = None,
     as_json: o.Json = False,
     **flags: Any,
 ) -> None:
@@ -72,9 +50,7 @@ def evaluate(
     measure = evaluate_agent if puzzles is None else partial(_evaluate_puzzles, puzzles, level)
     # Anything that the agent prints goes to stderr, so that stdout has only the result.
     with o.resumable(), redirect_stdout(sys.stderr):
-        result = measure(
-            chosen, agent, batch_size=batch_size, check_agent=check_agent, progress=True, **keywords
-        )
+        result = measure(chosen, agent, batch_size=batch_size, progress=True, **keywords)
     o.report(result, as_json)
 
 
@@ -92,10 +68,7 @@ def _evaluate_puzzles(puzzles: str, level: int | None, *arguments: Any, **keywor
 def solve(
     variant: o.Variant,
     seconds: Annotated[float | None, Option(help="The time limit for each deal; 5 by default.")] = None,
-    nodes: Annotated[
-        int | None,
-        Option(help="A limit on the positions searched for each deal, for reproducible results.", **COUNT),
-    ] = None,
+    nodes: Annotated[o.Count, Option(help="A limit on positions, for reproducible results.", **COUNT)] = None,
     deal_when: o.DealWhen = None,
     rules: o.RulesFile = None,
     as_json: o.Json = False,
@@ -120,22 +93,12 @@ def compare(
     ],
     deal_when: o.DealWhen = None,
     rules: o.RulesFile = None,
-    adjust_for_luck: Annotated[
-        bool,
-        Option("--adjust-for-luck", help="Also report luck-adjusted win rates.", rich_help_panel="Output"),
-    ] = False,
-    markdown: Annotated[bool, Option("--markdown", help="Print Markdown.", rich_help_panel="Output")] = False,
+    adjust_for_luck: Annotated[bool, o.for_output("Add luck-adjusted rates.", "--adjust-for-luck")] = False,
+    markdown: Annotated[bool, o.for_output("Print Markdown.", "--markdown")] = False,
     as_json: o.Json = False,
-    plot: Annotated[
-        Path | None, Option(help="Save a plot to this image file.", rich_help_panel="Output")
-    ] = None,
-    overwrite: Annotated[
-        bool, Option("--overwrite", help="Replace the plot.", rich_help_panel="Output")
-    ] = False,
-    out: Annotated[
-        Path | None, Option(help="Keep the games in this folder, and reuse them.", rich_help_panel="Output")
-    ] = None,
-    check_agent: CheckAgent = True,
+    plot: Annotated[Path | None, o.for_output("Save a plot to this image file.")] = None,
+    overwrite: Annotated[bool, o.for_output("Replace the plot.", "--overwrite")] = False,
+    out: Annotated[Path | None, o.for_output("Keep the games in this folder, and reuse them.")] = None,
     **flags: Any,
 ) -> None:
     """Compare agents or result files on the same deals, each against the first."""
@@ -149,17 +112,10 @@ def compare(
         chosen = o.choose_rules(agents[0], rules, deal_when)
         agents = agents[1:]
     named = _dict_without_duplicates(map(_named_agents, agents)) if any(map(_has_name, agents)) else agents
+    keywords = o.agent_keywords(**flags, adjust_for_luck=adjust_for_luck, out=out)
     with locked_output(plot, overwrite) if plot else nullcontext():
         with o.resumable(), redirect_stdout(sys.stderr):
-            result = compare_agents(
-                chosen,
-                named,
-                adjust_for_luck=adjust_for_luck,
-                out=out,
-                check_agent=check_agent,
-                progress=True,
-                **o.agent_keywords(**flags),
-            )
+            result = compare_agents(chosen, named, progress=True, **keywords)
         o.report(result.to_markdown() if markdown else result, as_json)
         if plot:
             result.plot(plot)

@@ -1,7 +1,7 @@
 """The train command."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from typer import Option
 
@@ -11,58 +11,35 @@ from ..storage.config import parse_override
 from ..terminal import printable
 from ..training.api import train_agent
 from . import options as o
-from .options import COUNT
 
 
-@o.sharing(o.WorkerFlags)
+class RunFlags(NamedTuple):
+    config: Annotated[str | None, Option(help="A TOML file, or a shipped config, such as search.")] = None
+    steps: Annotated[o.Count, Option(help="The run's length in steps, as in 2e6.", **o.COUNT)] = None
+    minutes: Annotated[float | None, Option(help="The run's length in wall-clock minutes.")] = None
+    seed: Annotated[int | None, Option(help="The training seed.")] = None
+    device: Annotated[str | None, Option(help="The torch device.")] = None
+    out: Annotated[Path | None, o.for_output("The run's folder; a new one under runs/ by default.")] = None
+    resume: o.Resume = False
+    overwrite: o.Overwrite = False
+
+
+@o.sharing(RunFlags, o.WorkerFlags)
 def train(
     variant: o.Variant,
-    config: Annotated[
-        str | None, Option(help="A TOML file, or a shipped config such as mlp or search.")
-    ] = None,
-    steps: Annotated[int | None, Option(help="The run's length in steps, as in 2e6.", **COUNT)] = None,
-    minutes: Annotated[float | None, Option(help="The run's length in wall-clock minutes.")] = None,
-    seed: Annotated[int | None, Option(help="The training seed.")] = None,
     seeds: Annotated[str | None, Option(help="Several seeds, as in 0,1,2: one run for each.")] = None,
-    overrides: Annotated[
-        list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting, as in ppo.gamma=0.99.")
-    ] = None,
-    device: Annotated[str | None, Option(help="The torch device.")] = None,
+    settings: Annotated[list[str] | None, Option("--set", help="A setting, as in ppo.gamma=0.99.")] = None,
     deal_when: o.DealWhen = None,
     rules: o.RulesFile = None,
-    out: Annotated[
-        Path | None,
-        Option(help="The run's folder; a new one under runs/ by default.", rich_help_panel="Output"),
-    ] = None,
-    resume: o.Resume = False,
-    overwrite: o.Overwrite = False,
     **flags: Any,
 ) -> None:
     """Train an agent, and print the name of its run's folder."""
     chosen = o.choose_rules(variant, rules, deal_when)
-    with o.resumable():
-        folder = train_agent(
-            chosen,
-            config=config,
-            steps=steps,
-            minutes=minutes,
-            seed=seed,
-            seeds=None if seeds is None else _parse_seeds(seeds),
-            device=device,
-            overrides=dict(map(parse_override, overrides or [])),
-            out=out,
-            resume=resume,
-            overwrite=overwrite,
-            progress=True,
-            **flags,
-        )
-    print(printable(str(folder)))
-
-
-def _parse_seeds(text: str) -> list[int]:
     try:
-        return [int(word) for word in text.replace(",", " ").split()]
+        numbers = None if seeds is None else [int(word) for word in seeds.replace(",", " ").split()]
     except ValueError:
-        raise InputError(
-            f"--seeds takes integers with commas between them, as in 0,1,2, not {text!r}"
-        ) from None
+        raise InputError(f"--seeds takes integers with commas between them, not {seeds!r}") from None
+    overrides = dict(map(parse_override, settings or []))
+    with o.resumable():
+        folder = train_agent(chosen, seeds=numbers, overrides=overrides, progress=True, **flags)
+    print(printable(str(folder)))

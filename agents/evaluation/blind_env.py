@@ -11,7 +11,7 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
-from solitaire_env import EnvOptions, Game, IllegalMoveError, Rules, Simulator, SolitaireEnv, States
+from solitaire_env import Game, IllegalMoveError, Simulator, SolitaireEnv, States
 from solitaire_env.core.options import env_id, option_keywords
 from solitaire_env.engine.checks import InputError
 from solitaire_env.engine.game import game_arrays, game_from_arrays
@@ -54,17 +54,14 @@ class RefusedActionError(IllegalMoveError):
 class Recording:
     """The record of the evaluated game. `BlindEnv` writes it, and `WrappedGame` reads it."""
 
-    opening: Game
-    step_limit: int | None
+    agent_seed: int
+    wrapper_seed: int
     phase: Phase = Phase.SETUP
     started: bool = False
-    resets: int = 0
     moves: list[str] = field(default_factory=list)
     outcome: str = RESIGNED
     """The outcome if the game were to end now."""
     foundation_cards: int = 0
-    agent_seed: int = 0
-    wrapper_seed: int = 0
 
 
 class BlindEnv(SolitaireEnv):
@@ -73,7 +70,7 @@ class BlindEnv(SolitaireEnv):
     This prevents accidents. It is not a sandbox, since private attributes hold the true stock.
     """
 
-    def __init__(self, config: EnvConfig, recording: Recording, seed: int) -> None:
+    def __init__(self, config: EnvConfig, opening: Game, seed: int) -> None:
         options = option_keywords(config.options)
         # `step` raises its own error for an illegal action.
         keywords: dict[str, Any] = options | {"on_illegal": "ignore"}
@@ -84,34 +81,33 @@ class BlindEnv(SolitaireEnv):
             kwargs={"variant": variant, "rules": changes, **options},
             max_episode_steps=config.max_episode_steps,
         )
-        self._recording = recording
-        recording.opening = game_from_arrays(Game, config.rules, *game_arrays(recording.opening), deal=None)
-        observation, _ = super().reset(options={"game": recording.opening})
-        recording.agent_seed = agent_seed(seed, observation)
-        # Derive a second seed, so that the wrappers' random numbers are independent of the agent's. It is
-        # reduced to 32 bits, the limit of NumPy's legacy seeding.
-        recording.wrapper_seed = agent_seed(recording.agent_seed, observation) % 2**32
-        super().reset(seed=recording.wrapper_seed)
+        self._config = config
+        self._resets = 0
+        self._opening = game_from_arrays(Game, config.rules, *game_arrays(opening), deal=None)
+        observation, _ = super().reset(options={"game": self._opening})
+        first_seed = agent_seed(seed, observation)
+        # The wrappers get a seed that is independent of the agent's, and that NumPy's legacy seeding accepts.
+        self.recording = Recording(first_seed, agent_seed(first_seed, observation) % 2**32)
+        super().reset(seed=self.recording.wrapper_seed)
 
     @property
     def game(self) -> Game:
         game = super().game
-        return game if self._shows_stock else game.redealt(self._recording.wrapper_seed)
+        return game if self._config.options.perfect_information else game.redealt(self.recording.wrapper_seed)
 
     @property
     def states(self) -> States:
-        states = super().states
-        if self._shows_stock:
-            return states
-        return _simulator(self.rules, self._batch.options).redeal(states, self._recording.wrapper_seed)
+        if self._config.options.perfect_information:
+            return super().states
+        return _simulator(self._config).redeal(super().states, self.recording.wrapper_seed)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[NDArray[Any], dict[str, Any]]:
         """Reset the env. The evaluated game cannot be given another start."""
-        recording = self._recording
-        recording.resets += 1
-        if recording.resets > _MAX_RESETS:
+        recording = self.recording
+        self._resets += 1
+        if self._resets > _MAX_RESETS:
             raise InputError(f"the env was reset {_MAX_RESETS:,} times, but an evaluation's deal is fixed")
         # After a deal move the wrappers know part of the stock, so the game must not be restarted.
         if recording.phase is Phase.PLAY or "deal" in recording.moves:
@@ -125,11 +121,11 @@ class BlindEnv(SolitaireEnv):
             )
         recording.started = True
         recording.moves.clear()
-        recording.foundation_cards = recording.opening.foundation_cards
-        return super().reset(seed=seed, options={"game": recording.opening})
+        recording.foundation_cards = self._opening.foundation_cards
+        return super().reset(seed=seed, options={"game": self._opening})
 
     def step(self, action: Any) -> tuple[NDArray[Any], float, bool, bool, dict[str, Any]]:
-        recording = self._recording
+        recording = self.recording
         if not recording.started or recording.phase is Phase.OVER:
             return super().step(action)
         try:
@@ -140,7 +136,7 @@ class BlindEnv(SolitaireEnv):
             raise RefusedActionError(action, refusal(self._batch, 0, int(action)))
         recording.moves.append(str(self._batch.moves[self._last_action]))
         recording.foundation_cards = info["foundation_cards"]
-        truncated = len(recording.moves) == recording.step_limit
+        truncated = len(recording.moves) == self._config.max_episode_steps
         if terminated or truncated:
             recording.outcome = outcome_of(super().game, terminated)
             recording.phase = Phase.OVER
@@ -151,12 +147,8 @@ class BlindEnv(SolitaireEnv):
         batch = copy.deepcopy(self._batch)
         load_states(batch, np.arange(1), self.states)
         state = vars(self) | {"_batch": batch}
-        del state["_recording"]
+        del state["recording"], state["_opening"]
         return _uninitialised_env, (), state
-
-    @property
-    def _shows_stock(self) -> bool:
-        return self._batch.options.perfect_information
 
 
 def _uninitialised_env() -> SolitaireEnv:
@@ -164,5 +156,5 @@ def _uninitialised_env() -> SolitaireEnv:
 
 
 @cache
-def _simulator(rules: Rules, options: EnvOptions) -> Simulator:
-    return Simulator(rules, **option_keywords(options))
+def _simulator(config: EnvConfig) -> Simulator:
+    return Simulator(config.rules, **option_keywords(config.options))

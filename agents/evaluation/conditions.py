@@ -1,31 +1,34 @@
-"""Choosing the name, the env options and the wrappers that an agent is evaluated with."""
+"""The conditions of an evaluation: the agent with its name, the env options, and the wrappers."""
 
-import dataclasses
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium.spaces import Discrete
-from gymnasium.wrappers import NormalizeObservation
 
-from solitaire_env import TRAINING_DEALS, Rules
-from solitaire_env.core.options import resolve_options
+from solitaire_env import TRAINING_DEALS, EnvOptions, Rules
+from solitaire_env.core.options import MAX_EPISODE_STEPS, resolve_options
 from solitaire_env.engine.checks import InputError, check_integer
 from solitaire_env.spaces import spaces_for
 
-from ..players.agent import AgentError
-from ..players.lookup import AgentSpec
-from ..players.model_envs import ModelInterface, option_choices
+from ..players.agent import AgentError, reporting_agent_errors
+from ..players.lookup import AgentSpec, find_agent
+from ..players.model_envs import Space
+from ..players.sources import find_callable
+from ..players.training_wrappers import check_wrapper_statistics
 from ..storage.config import plain_value
 from ..storage.lines import MAX_STEP_LIMIT
 from ..storage.results import HELD_TO_MASK, TEXT_OPTIONS, USER_DETAILS, WRAPPERS, EnvConfig
 from .blind_env import RefusedActionError
-from .wrapped_games import Env, WrappedGame, Wrapping
+from .games import Finished, Start, finish_games
+from .wrapped_games import WrappedGame, Wrapping, finish_wrapped_games
 
 MAX_NAME = 200
 MAX_DETAILS = 100_000  # characters of JSON
+MAX_BATCH_SIZE = 100_000
 
 
 class Conditions(NamedTuple):
@@ -36,95 +39,102 @@ class Conditions(NamedTuple):
     wrapping: Wrapping | None = None
 
 
-def labelled(spec: AgentSpec, name: str | None, details: Mapping[str, Any] | None) -> AgentSpec:
-    """Return the spec with the user's name and details, which have a key of their own among the spec's."""
+def finish_deals(
+    conditions: Conditions, seed: int, deals: Sequence[Start], stop: int | None = None
+) -> Finished:
+    """Build the agent, and play one batch with it."""
+    spec, env, wrapping = conditions
+    with reporting_agent_errors(spec.is_user_code):
+        agent = spec.build(env.rules, env.options)
+    if wrapping:
+        return finish_wrapped_games(env, wrapping, agent, deals, seed, stop)
+    return finish_games(env, agent, deals, seed, stop, is_user_code=spec.is_user_code)
+
+
+def prepare_agent(
+    rules: str | Rules,
+    agent: Any,
+    *,
+    name: str | None = None,
+    details: Mapping[str, Any] | None = None,
+    wrap: Callable[[Any], Any] | str | None = None,
+    env_options: Mapping[str, Any] | None = None,
+    max_episode_steps: int = MAX_EPISODE_STEPS,
+    batch_size: int | None = None,
+    **lookup: Any,
+) -> Conditions:
+    """Check the arguments of `evaluate_agent` that describe the agent. `lookup` goes to `find_agent`."""
+    rules, _ = resolve_options(rules, env_options or {})
+    spec = find_agent(agent, rules, wrapped=wrap is not None, **lookup)
+    if lookup.get("nodes") is not None and "nodes" not in spec.details:
+        raise InputError(f"nodes is a budget for search agents, and {spec.name} does not search")
     if name is not None:
         if not isinstance(name, str) or not name.strip() or len(name) > MAX_NAME:
             raise InputError(f"name must be text of 1 to {MAX_NAME} characters, not {name!r:.{MAX_NAME}}")
-        spec = dataclasses.replace(spec, name=str(name))
-    if not isinstance(details, Mapping | None):
+        spec = replace(spec, name=str(name))
+    if details is not None and (stored := _as_stored(details)):
+        spec = replace(spec, details=spec.details | {USER_DETAILS: stored})
+    if batch_size is not None:
+        spec = replace(spec, batch_size=check_integer("batch_size", batch_size, 1, MAX_BATCH_SIZE))
+    return conditions_for(spec, rules, env_options or {}, max_episode_steps, wrap)
+
+
+def _as_stored(details: Mapping[str, Any]) -> Any:
+    """Read the user's details back from JSON, so that they equal those of a file that is resumed."""
+    if not isinstance(details, Mapping):
         raise InputError(f"details must be a dict, not a {type(details).__name__}")
-    if not details:
-        return spec
     try:
         text = json.dumps(plain_value(details), allow_nan=False)
     except (TypeError, ValueError, RecursionError) as error:
         raise InputError(f"details must be storable as JSON: {error}") from None
     if len(text) > MAX_DETAILS:
         raise InputError(f"details are longer than the limit of {MAX_DETAILS:,} characters of JSON")
-    # They are read back from JSON, so that they equal the stored details when a file is resumed.
-    return dataclasses.replace(spec, details=spec.details | {USER_DETAILS: json.loads(text)})
+    return json.loads(text)
 
 
 def conditions_for(
-    spec: AgentSpec,
-    rules: Rules,
-    env_options: Mapping[str, Any],
-    max_episode_steps: int,
-    wrap: Callable[[Env], Env] | None,
+    spec: AgentSpec, rules: Rules, env_options: Mapping[str, Any], max_episode_steps: int, wrap: Any
 ) -> Conditions:
     """Combine the agent's required options with the user's, and check that the wrappers suit the agent."""
     for key, needed in spec.needs.items():
         if env_options.get(key, needed) != needed:
             raise InputError(f"{spec.name} needs {key}={needed!r}, not {env_options[key]!r}")
     limit = check_integer("max_episode_steps", max_episode_steps, 1, MAX_STEP_LIMIT)
+    wrapping = None if wrap is None else Wrapping(find_callable(wrap, "wrapper"))
+
+    def trial_game(options: EnvOptions) -> closing[WrappedGame]:
+        """A wrapped game on a training deal, in which to inspect the wrappers and their spaces."""
+        assert wrapping
+        return closing(WrappedGame(EnvConfig(rules, options, limit), wrapping, TRAINING_DEALS[0], seed=0))
+
+    def wrapped_spaces(options: EnvOptions) -> tuple[Space, Space]:
+        with trial_game(options) as trial:
+            return trial.env.observation_space, trial.env.action_space
+
+    if wrapping and spec.model:
+        env_options = spec.model.find_options(rules, env_options, wrapped_spaces)
     _, options = resolve_options(rules, {**env_options, **spec.needs})
     env = EnvConfig(rules, options, limit)
-    if wrap is None:
+    if not wrapping:
         return Conditions(spec, env)
-
-    wrapping = Wrapping(wrap)
-    details = dict(spec.details)
-    if spec.model:
-        env = _env_for_model(spec.model, env, env_options, wrapping)
-    with closing(_trial_game(env, wrapping)) as trial:
-        details[WRAPPERS] = [type(wrapper).__name__ for wrapper in trial.wrappers()]
-        if text := trial.text_interface():
-            details |= {name: getattr(text, name) for name in TEXT_OPTIONS}
-        spaces = (trial.env.observation_space, trial.env.action_space)
-        needs_own_spaces = not spec.is_user_code and "observation" in spec.needs
-        if needs_own_spaces and spaces != spaces_for(rules, env.options):
-            raise InputError(f"{spec.name} needs the env's own observations and actions, which wrap changes")
-        if spec.model and spec.model.is_checked and any(map(_lacks_statistics, trial.wrappers())):
-            raise InputError(
-                "wrap makes a NormalizeObservation without statistics, so the model would not play as it was "
-                "trained; set its obs_rms in wrap, or pass `check_model=False`"
-            )
-        if spec.model and spec.model.takes_masks:
-            if any(hasattr(wrapper, "action_masks") for wrapper in trial.wrappers()):
-                wrapping = Wrapping(wrap, "method")  # MaskablePPO calls this method in training.
-        elif spec.model and spec.model.has_maskable_scores and _refuses_masked_actions(trial):
-            details[HELD_TO_MASK] = True
-        elif spec.model:
-            wrapping = Wrapping(wrap, "none")
-    return Conditions(dataclasses.replace(spec, details=details), env, wrapping)
-
-
-def _trial_game(env: EnvConfig, wrapping: Wrapping) -> WrappedGame:
-    """Build a wrapped game on a training deal, in order to inspect the wrappers and their spaces."""
-    return WrappedGame(env, wrapping, TRAINING_DEALS[0], seed=0)
-
-
-def _lacks_statistics(wrapper: Env) -> bool:
-    return isinstance(wrapper, NormalizeObservation) and wrapper.obs_rms.count < 1
-
-
-def _env_for_model(
-    model: ModelInterface, env: EnvConfig, given: Mapping[str, Any], wrapping: Wrapping
-) -> EnvConfig:
-    """Return the first env that has the `given` options and, once it is wrapped, the model's spaces."""
-    failures: list[InputError] = []
-    for choice in [{}, *option_choices(model.action_space)]:
-        try:
-            _, options = resolve_options(env.rules, {**choice, **given})
-            candidate = dataclasses.replace(env, options=options)
-            with closing(_trial_game(candidate, wrapping)) as trial:
-                model.check_spaces(trial.env.observation_space, trial.env.action_space)
-        except InputError as error:  # A wrapper may fail on an observation that it was not written for.
-            failures.append(error)
-        else:
-            return candidate
-    raise failures[0]
+    needs_own_spaces = not spec.is_user_code and "observation" in spec.needs
+    if needs_own_spaces and wrapped_spaces(options) != spaces_for(rules, options):
+        raise InputError(f"{spec.name} needs the env's own observations and actions, which wrap changes")
+    with trial_game(options) as trial:
+        details = spec.details | {WRAPPERS: [type(wrapper).__name__ for wrapper in trial.wrappers]}
+        if trial.text:
+            details |= {name: getattr(trial.text, name) for name in TEXT_OPTIONS}
+        if model := spec.model:
+            if model.is_checked:
+                check_wrapper_statistics(trial.wrappers)
+            if model.takes_masks:
+                if any(hasattr(wrapper, "action_masks") for wrapper in trial.wrappers):
+                    wrapping = wrapping._replace(masks="method")  # MaskablePPO calls it in training.
+            elif model.has_maskable_scores and _refuses_masked_actions(trial):
+                details[HELD_TO_MASK] = True
+            else:
+                wrapping = wrapping._replace(masks="none")
+    return Conditions(replace(spec, details=details), env, wrapping)
 
 
 def _refuses_masked_actions(trial: WrappedGame) -> bool:

@@ -102,11 +102,7 @@ def _sweep(name: str | None, folder: Path) -> list[EntrantGroup]:
 
 def _as_text(setting: Any) -> str:
     """Write a setting as `--set` takes it. A schedule whose two ends are equal is one number."""
-    if (
-        isinstance(setting, list)
-        and len(setting) == 2
-        and isinstance(setting[0], float)
-        and setting[0] == setting[1]
-    ):
-        setting = setting[0]
+    match setting:
+        case [float(start), end] if start == end:
+            setting = start
     return setting if setting and isinstance(setting, str) else json.dumps(setting, separators=(",", ":"))

@@ -1,36 +1,25 @@
 """`evaluate_agent` and `solve_deals`."""
 
-import dataclasses
-import json
-import re
-from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from pathlib import Path
 from typing import Any
 
-from solitaire_env import EnvOptions, Game, Rules, __version__
-from solitaire_env.core.options import MAX_EPISODE_STEPS, resolve_options
-from solitaire_env.engine.checks import InputError, check_flag, check_integer
+from solitaire_env import EnvOptions, Rules
+from solitaire_env.core.options import MAX_EPISODE_STEPS
+from solitaire_env.engine.checks import check_flag
 
-from ..players.agent import reporting_agent_errors
-from ..players.importing import find_callable
-from ..players.lookup import find_agent
 from ..results.replay import new_game
-from ..results.summary import Evaluation, load_results, played_games
+from ..results.summary import Evaluation
 from ..search.solver import Solver, check_limits
-from ..storage.deals import Deal, Deals, DeckSource
-from ..storage.files import StrPath, digest_of
-from ..storage.results import EnvConfig, GameRecord, Header
-from .conditions import Conditions, conditions_for, labelled
-from .deals import DealChoice, choose_deals, fingerprint
-from .game_task import run_games
-from .games import finish_games
+from ..storage.deals import Deal, DeckSource
+from ..storage.files import StrPath
+from ..storage.results import EnvConfig, GameRecord
+from .conditions import prepare_agent
+from .deals import DealChoice, choose_deals
+from .game_task import new_header, run_agent, run_games
+from .games import Finished
 from .runner import RunOptions
-from .wrapped_games import finish_wrapped_games
 
-MAX_BATCH_SIZE = 100_000
 _SOLVER_BATCH_SIZE = 10
 
 
@@ -131,32 +120,6 @@ def evaluate_agent(
     return run_agent(conditions, chosen, seed, run)
 
 
-def prepare_agent(
-    rules: str | Rules,
-    agent: Any,
-    *,
-    name: str | None = None,
-    details: Mapping[str, Any] | None = None,
-    wrap: Callable[[Any], Any] | str | None = None,
-    env_options: Mapping[str, Any] | None = None,
-    max_episode_steps: int = MAX_EPISODE_STEPS,
-    batch_size: int | None = None,
-    **lookup: Any,
-) -> Conditions:
-    """Check the arguments of `evaluate_agent` that describe the agent. `lookup` goes to `find_agent`."""
-    rules, _ = resolve_options(rules, env_options or {})
-    wrapper = None if wrap is None else find_callable(wrap, "wrapper")
-    spec = find_agent(agent, rules, wrapped=wrapper is not None, **lookup)
-    if lookup.get("nodes") is not None and "nodes" not in spec.details:
-        raise InputError(f"nodes is a budget for search agents, and {spec.name} does not search")
-    spec = labelled(spec, name, details)
-    if batch_size is not None:
-        spec = dataclasses.replace(
-            spec, batch_size=check_integer("batch_size", batch_size, 1, MAX_BATCH_SIZE)
-        )
-    return conditions_for(spec, rules, env_options or {}, max_episode_steps, wrapper)
-
-
 def solve_deals(
     rules: str | Rules,
     *,
@@ -202,67 +165,12 @@ def solve_deals(
     nodes, seconds = check_limits(nodes, seconds)
     chosen = choose_deals(rules, deals, first_deal, split, decks)
     env = EnvConfig(rules, EnvOptions(allow_repeats=True, perfect_information=True), None)
-    header = _header(env, None, {"seconds": seconds, "nodes": nodes}, chosen)
     run = RunOptions(workers, ray, progress, out, resume, overwrite)
+    header = new_header(env, None, {"seconds": seconds, "nodes": nodes}, chosen)
     return run_games(header, chosen, partial(_solve, rules, nodes, seconds), _SOLVER_BATCH_SIZE, run)
 
 
-def run_agent(conditions: Conditions, deals: Deals, seed: int, run: RunOptions) -> Evaluation:
-    """Evaluate an agent whose conditions and deals have already been checked."""
-    seed = check_integer("seed", seed, 0)
-    spec = conditions.spec
-    header = _header(conditions.env, spec.name, spec.details | {"seed": seed}, deals)
-    return run_games(header, deals, partial(finish_deals, conditions, seed), spec.batch_size, run)
-
-
-class KeptGames:
-    """A folder of result files, each named by a hash of all that decides its games."""
-
-    def __init__(self, folder: Path, deals: Deals, seed: int) -> None:
-        self._folder = folder
-        self._deals = deals
-        self._seed = check_integer("seed", seed, 0)
-        self._uses: Counter[str] = Counter()
-
-    def evaluate(self, conditions: Conditions, run: RunOptions) -> Evaluation:
-        """Evaluate an agent, playing only the games that its file lacks."""
-        spec = conditions.spec
-        header = _header(conditions.env, spec.name, spec.details, self._deals).to_dict()
-        identity = json.dumps([header, self._seed, fingerprint(self._deals), __version__], sort_keys=True)
-        self._uses[identity] += (
-            1  # Two functions may have the same name, and nothing else to tell them apart.
-        )
-        digest = digest_of([f"{identity}{self._uses[identity]}".encode()])
-        label = re.sub(r"[^A-Za-z0-9=.-]+", "_", spec.name)[-60:].strip("._-")
-        out = self._folder / f"{label}-{digest}.jsonl.gz".lstrip("-")
-        if not (spec.is_user_code or conditions.wrapping):  # The hash alone shows that the agent is the same.
-            with suppress(FileNotFoundError, InputError):
-                if (stored := load_results(out)).deals == len(self._deals) and not played_games(
-                    stored
-                ).selection.fault:
-                    return stored
-        return run_agent(conditions, self._deals, self._seed, run._replace(out=out, resume=True))
-
-
-def _header(env: EnvConfig, agent: str | None, details: dict[str, Any], deals: Deals) -> Header:
-    return Header(env, agent, details, len(deals), deals.start if isinstance(deals, range) else None)
-
-
-def finish_deals(
-    conditions: Conditions, seed: int, deals: Sequence[Deal | Game], stop: int | None = None
-) -> Iterator[tuple[int, GameRecord]]:
-    spec, env, wrapping = conditions
-    with reporting_agent_errors(spec.is_user_code):
-        agent = spec.build(env.rules, env.options)
-    if wrapping:
-        return finish_wrapped_games(env, wrapping, agent, deals, seed, stop)
-    return finish_games(env, agent, deals, seed, stop, is_user_code=spec.is_user_code)
-
-
-def _solve(
-    rules: Rules, nodes: int | None, seconds: float | None, deals: Sequence[Deal], stop: int | None = None
-) -> Iterator[tuple[int, GameRecord]]:
-    """Solve each deal. `stop` is ignored, because the solver does not play move by move."""
+def _solve(rules: Rules, nodes: int | None, seconds: float | None, deals: Sequence[Deal]) -> Finished:
     solver = Solver(rules, nodes, seconds)
     for slot, deal in enumerate(deals):
         outcome, moves, _ = solver.solve(new_game(rules, deal))

@@ -1,35 +1,52 @@
-"""The task of playing deals, and the check that a resumed file was begun by the same agent."""
+"""The task of playing deals, and the checks that a resumed file was begun by the same agent."""
 
-import dataclasses
+import json
+import re
 import time
 import warnings
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
-from solitaire_env import Move
-from solitaire_env.engine.checks import InputError
+from solitaire_env import Move, __version__
+from solitaire_env.engine.checks import InputError, check_integer
 
 from ..results.replay import UNFINISHED
-from ..results.summary import Evaluation, PlayedGames
+from ..results.summary import Evaluation, PlayedGames, load_results, played_games
 from ..storage.deals import Deal, Deals
-from ..storage.journal import Line
-from ..storage.lines import IncompleteFileError
-from ..storage.results import UNCHECKED, GameRecord, Header, game_line, header_line, read_results
+from ..storage.files import digest_of
+from ..storage.lines import Line, whole_records
+from ..storage.results import UNCHECKED, EnvConfig, GameRecord, Header, game_line, header_line, read_results
 from ..storage.runs import TRAINING_DETAILS
 from ..storage.upgrade import details_not_recorded
-from .runner import RunOptions, Task, run_task
+from .conditions import Conditions, finish_deals
+from .deals import fingerprint
+from .games import Finished
+from .runner import RunOptions, Task, check_same_settings, run_task
 
 _CHECKED_GAMES = 4
 _CHECKED_MOVES = 32
 _CHECKED_REPLIES = 4  # A language model's replies cost money, and a whole game may take only ten.
 
+PlayGames = Callable[..., Finished]
+"""Takes a batch of deals. For an agent it also takes `stop`, as `finish_deals` does."""
 
-class PlayGames(Protocol):
-    def __call__(self, deals: Sequence[Deal], /, stop: int | None = None) -> Iterator[tuple[int, GameRecord]]:
-        """Play deals as `finish_games` does."""
+
+def new_header(env: EnvConfig, agent: str | None, details: dict[str, Any], deals: Deals) -> Header:
+    return Header(env, agent, details, len(deals), deals.start if isinstance(deals, range) else None)
+
+
+def run_agent(conditions: Conditions, deals: Deals, seed: int, run: RunOptions) -> Evaluation:
+    """Evaluate an agent whose conditions and deals have already been checked."""
+    seed = check_integer("seed", seed, 0)
+    spec = conditions.spec
+    header = new_header(conditions.env, spec.name, spec.details | {"seed": seed}, deals)
+    return run_games(header, deals, partial(finish_deals, conditions, seed), spec.batch_size, run)
 
 
 def run_games(header: Header, deals: Deals, play: PlayGames, batch_size: int, run: RunOptions) -> Evaluation:
@@ -39,12 +56,39 @@ def run_games(header: Header, deals: Deals, play: PlayGames, batch_size: int, ru
     return Evaluation(played, time.monotonic() - start)
 
 
+class KeptGames:
+    """A folder of result files, each named by a hash of all that decides its games."""
+
+    def __init__(self, folder: Path, deals: Deals, seed: int) -> None:
+        self._folder = folder
+        self._deals = deals
+        self._seed = check_integer("seed", seed, 0)
+        # Two functions may have the same name, and then only their order tells them apart.
+        self._uses: Counter[str] = Counter()
+
+    def evaluate(self, conditions: Conditions, run: RunOptions) -> Evaluation:
+        """Evaluate an agent, playing only the games that its file lacks."""
+        spec = conditions.spec
+        header = new_header(conditions.env, spec.name, spec.details, self._deals).to_dict()
+        identity = json.dumps([header, self._seed, fingerprint(self._deals), __version__], sort_keys=True)
+        self._uses[identity] += 1
+        digest = digest_of([f"{identity}{self._uses[identity]}".encode()])
+        label = re.sub(r"[^A-Za-z0-9=.-]+", "_", spec.name)[-60:].strip("._-")
+        out = self._folder / f"{label}-{digest}.jsonl.gz".lstrip("-")
+        # The hash does not cover a user's code, so such an agent is checked as when a file is resumed.
+        if not (spec.is_user_code or conditions.wrapping or "value" in spec.details):
+            with suppress(FileNotFoundError, InputError):
+                if not played_games(stored := load_results(out)).selection.fault:
+                    return stored
+        return run_agent(conditions, self._deals, self._seed, run._replace(out=out, resume=True))
+
+
 class _GameTask(Task[GameRecord]):
     def __init__(self, played: PlayedGames, play: PlayGames, batch_size: int, check_agent: bool) -> None:
         self.title = played.header.agent or "solver"
         self.keys = played.deals
         self.batch_size = batch_size
-        self.play = self._play_games = play
+        self.play = play
         self.encode = game_line
         self._played = played
         self._check_agent = check_agent
@@ -54,7 +98,14 @@ class _GameTask(Task[GameRecord]):
 
     def read(self, path: Path) -> tuple[int | None, Iterator[GameRecord]]:
         stored, records = read_results(path)
-        _check_same_settings(path, stored, self._played.header)
+        requested = self._played.header
+        ignored = (*TRAINING_DETAILS, UNCHECKED, *details_not_recorded(stored.details, requested.details))
+
+        def settings(header: Header) -> dict[str, Any]:
+            details = {key: item for key, item in header.details.items() if key not in ignored}
+            return header.to_dict() | {"details": details, "deals": None}
+
+        check_same_settings(path, settings(stored), settings(requested))
         return stored.deals, records
 
     def key_of(self, record: GameRecord) -> Deal:
@@ -70,41 +121,16 @@ class _GameTask(Task[GameRecord]):
     def continue_from(self, path: Path, adds_records: bool) -> None:
         header = self._played.header
         old, records = read_results(path)
-        first_games: list[GameRecord] = []
-        with suppress(IncompleteFileError):
-            first_games.extend(islice(records, _CHECKED_GAMES))
-        is_checked = header.agent is None or not first_games
-        if not is_checked and self._check_agent:
-            is_checked = _repeats_stored_moves(path, first_games, self._play_games)
-        details = dict(header.details)
-        if old.details.get(UNCHECKED) or (adds_records and not is_checked):
-            details[UNCHECKED] = True
-        self._played.header = dataclasses.replace(header, details=details, versions=old.versions)
+        games = list(islice(whole_records(records), _CHECKED_GAMES))
+        needs_check = header.agent is not None and games
+        is_checked = not needs_check or (self._check_agent and _repeats_moves(path, games, self.play))
+        is_unchecked = old.details.get(UNCHECKED) or (adds_records and not is_checked)
+        details = header.details | ({UNCHECKED: True} if is_unchecked else {})
+        self._played.header = replace(header, details=details, versions=old.versions)
 
 
-def _check_same_settings(path: Path, old: Header, new: Header) -> None:
-    ignored = (*TRAINING_DETAILS, UNCHECKED, *details_not_recorded(old.details, new.details))
-
-    def settings(header: Header) -> dict[str, Any]:
-        details = {key: item for key, item in header.details.items() if key not in ignored}
-        return header.to_dict() | {"details": details, "deals": None}
-
-    stored = settings(old)
-    for key, requested in settings(new).items():
-        if requested != stored[key]:
-            raise InputError(f"cannot resume {path}: its {key} is {stored[key]}, not {requested}")
-
-
-def _repeats_stored_moves(path: Path, stored: Sequence[GameRecord], play: PlayGames) -> bool:
-    """Check that the agent repeats the first moves of some stored games.
-
-    Returns:
-        True if it does. False, with a warning, if the agent is not reproducible, so that the check is
-            impossible.
-
-    Raises:
-        InputError: The agent is reproducible and plays other moves.
-    """
+def _repeats_moves(path: Path, stored: Sequence[GameRecord], play: PlayGames) -> bool:
+    """Raise unless the agent repeats the first stored moves. Return False if it is not reproducible."""
     deals = [record.deal for record in stored]
     stop = _CHECKED_REPLIES if any(record.replies for record in stored) else _CHECKED_MOVES
     together = [record for _, record in sorted(play(deals, stop))]

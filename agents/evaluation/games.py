@@ -14,16 +14,29 @@ from solitaire_env.engine.compiled_rules import action_moves
 from solitaire_env.planning.states import save_states
 from solitaire_env.spaces import refusal
 
-from ..players.agent import Agent, reporting_agent_errors
+from ..players.agent import Agent, AgentError, Games, reporting_agent_errors
+from ..players.batches import integer_actions
 from ..players.planning import PlanningAgent
 from ..results.replay import UNFINISHED, new_game, outcome_of
 from ..storage.deals import Deal, name_deal
 from ..storage.results import EnvConfig, GameRecord
-from .actions import illegal_action, integer_actions
+
+Start = Deal | Game
+"""What a game begins from. A `Game` is continued from its position."""
+Finished = Iterator[tuple[int, GameRecord]]
+"""Each game of a batch as soon as it ends, with its index in the batch."""
 
 
-def recorded_deal(deal: Deal | Game) -> Deal:
+def recorded_deal(deal: Start) -> Deal:
     return str(deal) if isinstance(deal, Game) else deal
+
+
+def illegal_action(action: Any, deal: Start, reason: str, game: Game) -> AgentError:
+    position = "; ".join(str(game).splitlines()[1:-1])
+    return AgentError(
+        f"the agent chose the illegal action {action} in {name_deal(deal)} ({reason}). "
+        f"The position: {position}; {game.stock_size} in stock"
+    )
 
 
 def agent_seed(seed: int, observation: NDArray[Any]) -> int:
@@ -38,20 +51,9 @@ def play_games(env: EnvConfig, agent: Agent, deals: Sequence[Deal], seed: int = 
 
 
 def finish_games(
-    env: EnvConfig,
-    agent: Agent,
-    deals: Sequence[Deal | Game],
-    seed: int,
-    stop: int | None,
-    *,
-    is_user_code: bool,
-) -> Iterator[tuple[int, GameRecord]]:
-    """Play all the deals as one batch, and yield each game with its index in `deals` as soon as it ends.
-
-    A `Game` in place of a deal is continued from its position.
-    If `stop` is given, games that have not ended after that many moves are yielded as `UNFINISHED`.
-    `is_user_code` says whether the agent is the user's code, whose exceptions are reported as `AgentError`.
-    """
+    env: EnvConfig, agent: Agent, deals: Sequence[Start], seed: int, stop: int | None, *, is_user_code: bool
+) -> Finished:
+    """Play all the deals as one batch. A game that has not ended after `stop` moves is `UNFINISHED`."""
     batch = Batch(env.rules, env.options, len(deals), env.max_episode_steps)
     games = np.arange(len(deals))  # For each slot of the batch, the index of its game in `deals`.
     batch.start(games, [deal if isinstance(deal, int) else new_game(env.rules, deal) for deal in deals])
@@ -89,15 +91,13 @@ def finish_games(
             buffers = batch.observe()
 
 
-def _check_allowed(
-    actions: NDArray[np.int64], batch: Batch, games: NDArray[np.int64], deals: Sequence[Deal | Game]
-) -> None:
+def _check_allowed(actions: NDArray[np.int64], batch: Batch, games: Games, deals: Sequence[Start]) -> None:
     """Raise `AgentError` if an action is out of range or masked."""
     out_of_range = np.flatnonzero((actions < 0) | (actions >= batch.action_count))
     slot = out_of_range[0] if len(out_of_range) else batch.first_masked(actions)
     if slot >= 0:
         reason = "there is no such action" if len(out_of_range) else refusal(batch, slot, actions[slot])
-        raise illegal_action(actions[slot], name_deal(deals[games[slot]]), reason, batch.game(slot))
+        raise illegal_action(actions[slot], deals[games[slot]], reason, batch.game(slot))
 
 
 @cache

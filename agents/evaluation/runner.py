@@ -5,24 +5,21 @@ lacks. When the work stops, the file is sorted. Nothing here depends on what a r
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from solitaire_env.engine.checks import InputError
 
+from ..storage.deals import Deals
 from ..storage.files import StrPath, locked_output, real_path
-from ..storage.journal import Journal, Line, write_lines
-from ..storage.lines import IncompleteFileError
+from ..storage.lines import Journal, Line, whole_records, write_lines
 from ..terminal import progress_bar
 from ..workers import open_pool
 
 Record = TypeVar("Record")
-Play = Callable[[Sequence[Any]], Iterator[tuple[int, Record]]]
-"""Takes a batch of keys, and yields each key's index in the batch with its record, as it is finished."""
 
 
 class RunOptions(NamedTuple):
@@ -37,13 +34,6 @@ class RunOptions(NamedTuple):
     check_agent: bool = True
 
 
-class Keys(Protocol):
-    """A list, a range, or anything else that has a length and can be iterated again."""
-
-    def __len__(self) -> int: ...
-    def __iter__(self) -> Iterator[Hashable]: ...
-
-
 class Task(ABC, Generic[Record]):
     """Work that makes one record for each key, such as a game for each deal.
 
@@ -51,10 +41,11 @@ class Task(ABC, Generic[Record]):
     """
 
     title: str
-    keys: Keys
+    keys: Deals | Sequence[Hashable]
     key_name = "deal"
     batch_size: int
-    play: Play[Record]
+    play: Callable[[Sequence[Any]], Iterator[tuple[int, Record]]]
+    """Takes a batch of keys, and yields each key's index in the batch with its record, as it is finished."""
     encode: Callable[[Record], Line]
 
     @abstractmethod
@@ -90,27 +81,30 @@ def run_task(task: Task[Any], run: RunOptions) -> None:
         return
     out = Path(run.out)
     with locked_output(out, run.overwrite, resume=run.resume):
-        source, target = None, out
-        if run.resume and out.exists() and out.stat().st_size:
-            source, target = _resume(task, out, is_stored)
-        if not all(is_stored):
-            journal = Journal(target, out, is_shared=run.workers != 1 or run.ray is not None)
-            with journal.opened(_sorted_lines(task, source)):
-                try:
-                    _play_missing(task, is_stored, run, journal)
-                except BaseException:
-                    with suppress(OSError, InputError):  # The original error must not be hidden.
-                        if journal.has_new_records:
-                            write_lines(target, _sorted_lines(task, target))
-                    raise
-            source = target
-        write_lines(out, _sorted_lines(task, source))
-        if not all(is_stored) or source != out:
-            _extension_of(out).unlink(missing_ok=True)
+        is_resumed = run.resume and out.exists() and out.stat().st_size
+        source, target = _resume(task, out, is_stored) if is_resumed else (None, out)
+        journal = Journal(target, out, is_shared=run.workers != 1 or run.ray is not None)
+        with journal.opened(_sorted_lines(task, source)):
+            try:
+                _play_missing(task, is_stored, run, journal)
+            finally:
+                if journal.has_new_records:
+                    write_lines(target, _sorted_lines(task, target))
+            journal.publish()
+        if target != out:
+            target.replace(real_path(out))
+
+
+def check_same_settings(path: Path, stored: Mapping[str, Any], requested: Mapping[str, Any]) -> None:
+    for key, value in requested.items():
+        if stored[key] != value:
+            raise InputError(f"cannot resume {path}: its {key} is {stored[key]}, not {value}")
 
 
 def _play_missing(task: Task[Any], is_stored: bytearray, run: RunOptions, journal: Journal | None) -> None:
     done = is_stored.count(1)
+    if done == len(is_stored):
+        return
     missing = (pair for pair in enumerate(task.keys) if not is_stored[pair[0]])
     with open_pool(run.workers, run.ray) as pool, progress_bar(task.title, run.progress) as show:
         size = pool.job_size(len(task.keys) - done, task.batch_size)
@@ -125,11 +119,8 @@ def _play_missing(task: Task[Any], is_stored: bytearray, run: RunOptions, journa
 
 
 def _play_batch(
-    play: Play[Record],
-    encode: Callable[[Record], Line],
-    journal: Journal | None,
-    batch: list[tuple[int, Any]],
-) -> tuple[list[tuple[int, Record]], bool]:
+    play: Callable[..., Any], encode: Callable[..., Line], journal: Journal | None, batch: list[Any]
+) -> tuple[list[Any], bool]:
     """Return the records with their indices, and whether this process could store them."""
     indices, keys = zip(*batch, strict=True)
     journal = journal if journal and journal.is_reachable else None
@@ -147,8 +138,9 @@ def _resume(task: Task[Any], out: Path, is_stored: bytearray) -> tuple[Path, Pat
     A finished file stays finished while it is extended, because the new records go to a copy of it.
     """
     promised, records = task.read(out)
-    count = sum(1 for _ in _whole(records))
-    target = _extension_of(out) if count == promised and count < len(task.keys) else out
+    count = sum(1 for _ in whole_records(records))
+    extension = real_path(out).with_name(f".extended.{real_path(out).name}")
+    target = extension if count == promised and count < len(task.keys) else out
     source = target if target != out and _continues(task, target, out) else out
     for number, (index, record) in enumerate(_stored(task, source)):
         if count == promised and number < count <= index:
@@ -159,15 +151,10 @@ def _resume(task: Task[Any], out: Path, is_stored: bytearray) -> tuple[Path, Pat
     return source, target
 
 
-def _extension_of(out: Path) -> Path:
-    real = real_path(out)
-    return real.with_name(f".extended.{real.name}")
-
-
 def _continues(task: Task[Any], extension: Path, out: Path) -> bool:
     """Whether `extension` exists and extends `out`, and not an earlier file of that name."""
     try:
-        extended = _whole(task.read(extension)[1])
+        extended = whole_records(task.read(extension)[1])
         return all(record == next(extended, None) for record in task.read(out)[1])
     except (FileNotFoundError, InputError):
         return False
@@ -177,7 +164,7 @@ def _stored(task: Task[Record], path: Path) -> Iterator[tuple[int, Record]]:
     """Yield a file's records with the indices of their keys. A key may occur several times."""
     requested = enumerate(task.keys)
     passed: dict[Hashable, list[int]] = {}  # The keys that were passed in the search for another one.
-    for record in _whole(task.read(path)[1]):
+    for record in whole_records(task.read(path)[1]):
         wanted = task.key_of(record)
         while wanted not in passed:
             index, key = next(requested, (None, None))
@@ -200,12 +187,6 @@ def _sorted_lines(task: Task[Any], path: Path | None) -> Iterator[Line]:
             yield task.encode(waiting.pop(expected))
             expected += 1
     yield from (task.encode(waiting[index]) for index in sorted(waiting))
-
-
-def _whole(records: Iterable[Record]) -> Iterator[Record]:
-    """Leave out a last record that was only partly written."""
-    with suppress(IncompleteFileError):
-        yield from records
 
 
 def _not_requested(task: Task[Any], path: Path, key: Hashable) -> InputError:

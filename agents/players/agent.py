@@ -1,5 +1,6 @@
 """The `Agent` interface, and the reporting of errors in users' agents."""
 
+import re
 import traceback
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -64,20 +65,14 @@ class Agent(ABC):
 
 
 class AgentError(InputError):
-    """An agent raised an exception, or returned something that is not an allowed action.
-
-    This is a subclass of `ValueError`.
-    """
+    """A `ValueError` for an agent that raised an exception, or returned no allowed action."""
 
 
 @contextmanager
 def reporting_agent_errors(is_user_code: bool = True, role: str = "agent") -> Iterator[None]:
     """Turn an exception in a user's code into a one-line `AgentError` that names the file and line.
 
-    Args:
-        is_user_code: Whether the code is a user's. An exception in a built-in agent is a bug in the package,
-            so it is raised unchanged, with its traceback.
-        role: What the message calls the code.
+    An exception in a built-in agent is a bug in this package, so it keeps its traceback.
     """
     try:
         yield
@@ -85,11 +80,7 @@ def reporting_agent_errors(is_user_code: bool = True, role: str = "agent") -> It
         if not is_user_code or isinstance(error, AgentError):
             raise
         frames = traceback.extract_tb(error.__traceback__)
-        user_frames = [frame for frame in frames if _is_user_file(frame.filename)]
+        # A user's file is neither in an installed library nor a pseudo-file such as `<string>`.
+        user_frames = [frame for frame in frames if not re.search("site-packages|^<", frame.filename)]
         frame = (user_frames or frames)[-1]
         raise AgentError(f"the {role} raised {error!r} in {frame.filename}, line {frame.lineno}") from error
-
-
-def _is_user_file(filename: str) -> bool:
-    """Whether a traceback's file is neither in an installed library nor a pseudo-file such as `<string>`."""
-    return "site-packages" not in filename and not filename.startswith("<")

@@ -12,23 +12,23 @@ from solitaire_env.core.options import option_keywords
 from solitaire_env.engine.checks import InputError, check_flag, check_integer, unknown
 from solitaire_env.engine.compiled_rules import action_moves
 from solitaire_env.engine.rules import describe_rules
+from solitaire_env.spaces import spaces_for
 
 from ..search.planner import DEFAULT_NODES, MAX_NODES
-from ..storage.files import digest_of
+from ..storage.files import StrPath, digest_of
 from ..storage.results import HELD_TO_MASK, VEC_WRAPPERS
 from ..storage.runs import training_details
 from ..storage.weights import Weights, find_weights, shipped_weights
+from ..storage.zips import load_model
 from .agent import Agent
 from .baselines import GreedyAgent, RandomAgent
-from .importing import ImportName, find_callable
 from .model_envs import ModelInterface, vec_wrappers_of
-from .models import FunctionAgent, ModelAgent, load_model, scoring_layer, takes_masks, weights_digest
+from .models import FunctionAgent, ModelAgent, scoring_layer, takes_masks, weights_digest
 from .networks import policy_agent
 from .search import SearchAgent
-from .sources import BUILT_IN, Source, runs_under, source_of
+from .sources import BUILT_IN, ImportName, Source, find_callable, runs_under, source_of
 from .training_wrappers import check_normaliser, check_trained_unwrapped
 
-_SEARCH_BATCH_SIZE = 5
 _BOARD: dict[str, Any] = {"observation": "board"}
 _ONEHOT: dict[str, Any] = {"observation": "onehot", "perfect_information": False}
 
@@ -102,46 +102,47 @@ def find_agent(
 ) -> AgentSpec:
     """Resolve a name, path, `module:name`, model, `Agent` or function.
 
-    `nodes` and `value` apply to search agents. `batched` says whether a function takes a batch of games.
     `wrapped` says that the user gives wrappers, so a model's spaces need not be those of the plain env.
+    The other keywords are those of `evaluate_agent`.
     """
     nodes = DEFAULT_NODES if nodes is None else check_integer("nodes", nodes, 1, MAX_NODES)
-    trust = check_flag("trust", trust)
-    from_model = partial(_from_model, rules, wrapped, check_flag("check_model", check_model))
-    source = source_of(agent)
+    trust, check_model = check_flag("trust", trust), check_flag("check_model", check_model)
+    if is_built_in_search(agent):
+        return _search(agent, shipped_weights(agent, rules), nodes, value)
     if value is not None:
-        if not is_built_in_search(agent):
-            raise InputError("a value function is for the agent 'search' only")
-        return _search_with_value(value, rules, nodes)
-    if source is Source.OBJECT:
-        return _from_object(agent, rules, batched, from_model)
-    name = str(agent)
-    path = Path(agent)
-    if source is Source.BUILT_IN:
-        return _built_in(name, rules, nodes)
-    if source is Source.IMPORT_NAME:
-        imported = ImportName(name, "agent")
-        spec = _from_object(imported.load(), rules, batched, from_model)
-        return replace(spec, name=name, build=partial(_build_imported, imported, batched))
-    if source is Source.MODEL_ZIP:
-        spec = from_model(name, load_model(path, trust))
-        details = {"weights": digest_of([path.read_bytes()])} | training_details(path)
-        return replace(spec, details=spec.details | details)
-    if source is Source.RUNS:
-        raise InputError(f"{name} holds several runs; name one of them, such as {runs_under(path)[0]}")
-    if source is not Source.UNKNOWN:
-        spec = _from_weights(name, find_weights(path, rules), rules, nodes)
-        return replace(spec, details=spec.details | training_details(path))
-    if not isinstance(agent, str):
-        raise InputError(f"there is no file or folder {name}")
-    raise InputError(f"{unknown('agent', name, BUILT_IN)}, or give a run's folder, a .zip or module:name")
+        raise InputError("a value function is for the agent 'search' only")
+    match source_of(agent):
+        case Source.BUILT_IN if agent == "random":
+            return AgentSpec(agent, RandomAgent)
+        case Source.BUILT_IN if agent == "greedy":
+            return AgentSpec(agent, GreedyAgent, _BOARD, batch_size=500)
+        case Source.BUILT_IN:
+            return _from_weights(agent, rules, nodes)
+        case Source.OBJECT:
+            return _from_object(agent, rules, batched, wrapped, check_model)
+        case Source.IMPORT_NAME:
+            imported = ImportName(agent, "agent")
+            spec = _from_object(imported.load(), rules, batched, wrapped, check_model)
+            return replace(spec, name=agent, build=partial(_build_imported, imported, batched))
+        case Source.UNKNOWN if isinstance(agent, str):
+            hint = unknown("agent", agent, BUILT_IN)
+            raise InputError(f"{hint}, or give a run's folder, a .zip or module:name")
+        case Source.UNKNOWN:
+            raise InputError(f"there is no file or folder {agent}")
+        case Source.RUNS:
+            first = runs_under(Path(agent))[0]
+            raise InputError(f"{agent} holds several runs; name one of them, such as {first}")
+        case Source.MODEL_ZIP:
+            spec = _from_model(str(agent), load_model(Path(agent), trust), rules, wrapped, check_model)
+            spec.details["weights"] = digest_of([Path(agent).read_bytes()])
+        case _:
+            spec = _from_weights(agent, rules, nodes)
+    return replace(spec, details=spec.details | training_details(Path(agent)))
 
 
 def rules_of(agent: Any) -> Rules | None:
     """The rules that an `Agent` instance was built for, or None for any other kind of agent."""
-    if not isinstance(agent, Agent):
-        return None
-    rules = getattr(agent, "rules", None)
+    rules = getattr(agent, "rules", None) if isinstance(agent, Agent) else None
     return None if rules is None else Rules.of(rules)
 
 
@@ -149,96 +150,78 @@ def is_built_in_search(agent: Any) -> bool:
     return isinstance(agent, str) and agent == "search"
 
 
-def _built_in(name: str, rules: Rules, nodes: int) -> AgentSpec:
-    if name == "random":
-        return AgentSpec(name, RandomAgent)
-    if name == "greedy":
-        return AgentSpec(name, GreedyAgent, _BOARD, batch_size=500)
-    if name == "search":
-        return _search_spec(name, shipped_weights(name, rules), nodes)
-    return _from_weights(name, find_weights(name, rules), rules, nodes)
+def _search(name: str, weights: Weights | None, nodes: int, value: Any = None) -> AgentSpec:
+    """A value function replaces the network of the weights, and plays with their strategy."""
+    details: dict[str, Any] = {"nodes": nodes}
+    if value is not None:
+        details["value"] = value if isinstance(value, str) else _name_of(value)
+        value = find_callable(value, "value function")
+    elif weights:
+        details |= {"weights": weights.digest(), "strategy": weights.strategy}
+    build = partial(SearchAgent, weights=weights, nodes=nodes, value=value)
+    return AgentSpec(name, build, _BOARD, details, batch_size=5)
 
 
-def _search_spec(name: str, weights: Weights | None, nodes: int) -> AgentSpec:
-    details = {"nodes": nodes, "weights": weights.digest() if weights else None}
-    if weights:
-        details["strategy"] = weights.strategy
-    build = partial(SearchAgent, weights=weights, nodes=nodes)
-    return AgentSpec(name, build, _BOARD, details, _SEARCH_BATCH_SIZE)
-
-
-def _search_with_value(value: Callable[[Any], Any] | str, rules: Rules, nodes: int) -> AgentSpec:
-    function = find_callable(value, "value function")
-    label = value if isinstance(value, str) else getattr(value, "__name__", type(value).__name__)
-    # The function replaces the shipped value, and plays with the same strategy.
-    build = partial(SearchAgent, weights=shipped_weights("search", rules), nodes=nodes, value=function)
-    return AgentSpec("search", build, _BOARD, {"nodes": nodes, "value": label}, _SEARCH_BATCH_SIZE)
-
-
-def _from_weights(name: str, weights: Weights, rules: Rules, nodes: int) -> AgentSpec:
+def _from_weights(source: StrPath, rules: Rules, nodes: int) -> AgentSpec:
+    name, weights = str(source), find_weights(source, rules)
     if action_moves(weights.rules) != action_moves(rules) or weights.rules.build != rules.build:
         raise InputError(
             f"{name} was trained on {describe_rules(weights.rules)}, not {describe_rules(rules)}"
         )
     if weights.network == "value":
-        return _search_spec(name, weights, nodes)
+        return _search(name, weights, nodes)
     needs = _BOARD if weights.network == "move-scoring" else _ONEHOT
     return AgentSpec(name, partial(policy_agent, weights=weights), needs, {"weights": weights.digest()})
 
 
-def _from_object(
-    agent: Any, rules: Rules, batched: bool, from_model: Callable[[str, Any], AgentSpec]
-) -> AgentSpec:
-    name = getattr(agent, "__name__", type(agent).__name__)
+def _from_object(agent: Any, rules: Rules, batched: bool, wrapped: bool, check_model: bool) -> AgentSpec:
+    name = _name_of(agent)
+    called = agent.func if isinstance(agent, partial) else agent
     if isinstance(agent, Agent):
-        return _from_instance(type(agent).__name__, agent, rules)
-    if _is_agent_class(agent):
-        return AgentSpec(name, agent, is_user_code=True)
-    if isinstance(agent, partial) and _is_agent_class(agent.func):
-        return AgentSpec(agent.func.__name__, agent, is_user_code=True)
-    if _is_model(agent):
-        return from_model(name, agent)
+        return _from_instance(name, agent, rules)
+    if isinstance(called, type) and issubclass(called, Agent):
+        return AgentSpec(called.__name__, agent, is_user_code=True)
+    if hasattr(agent, "predict") and hasattr(agent, "observation_space"):
+        return _from_model(name, agent, rules, wrapped, check_model)
     if callable(agent) and not isinstance(agent, type):
         return AgentSpec(name, partial(FunctionAgent, function=agent, batched=batched), is_user_code=True)
     raise InputError(f"{name} is not an agent: give a function, an SB3 model, an Agent or a subclass of it")
 
 
-def _is_agent_class(agent: Any) -> bool:
-    return isinstance(agent, type) and issubclass(agent, Agent)
+def _name_of(thing: Any) -> str:
+    return getattr(thing, "__name__", type(thing).__name__)
 
 
-def _is_model(agent: Any) -> bool:
-    return hasattr(agent, "predict") and hasattr(agent, "observation_space")
+def _build_imported(imported: ImportName, batched: bool, rules: Rules, options: EnvOptions) -> Agent:
+    """Build an agent that `find_agent` has checked. A model's env is not checked again for each batch."""
+    spec = _from_object(imported.load(), rules, batched, wrapped=True, check_model=False)
+    return spec.build(rules, options)
 
 
-def _from_model(rules: Rules, wrapped: bool, check: bool, name: str, model: Any) -> AgentSpec:
+def _from_model(name: str, model: Any, rules: Rules, wrapped: bool, check: bool) -> AgentSpec:
     policy = getattr(model, "policy", model)
     vec_wrappers, observation_space = vec_wrappers_of(model, policy.observation_space)
     has_maskable_scores = not takes_masks(policy) and scoring_layer(policy) is not None
     interface = ModelInterface(
         observation_space, policy.action_space, takes_masks(policy), has_maskable_scores, check
     )
-    details: dict[str, Any] = {}
-    if digest := weights_digest(policy, vec_wrappers):
-        details["weights"] = digest
-    if vec_wrappers:
-        details[VEC_WRAPPERS] = [wrapper.name for wrapper in vec_wrappers]
-    needs = {} if wrapped else interface.options(rules)
+    digest = weights_digest(policy, vec_wrappers)
+    needs = {} if wrapped else interface.find_options(rules, {}, partial(spaces_for, rules))
     if check:
         check_normaliser(model, rules)
     if check and not wrapped:
         check_trained_unwrapped(model, interface, needs["observation"])
-    if has_maskable_scores and not wrapped and "menu_size" not in needs:
-        details[HELD_TO_MASK] = True
+    details = {
+        "weights": digest,
+        VEC_WRAPPERS: [wrapper.name for wrapper in vec_wrappers],
+        HELD_TO_MASK: has_maskable_scores and not wrapped and "menu_size" not in needs,
+    }
+    details = {key: value for key, value in details.items() if value}
     build = partial(ModelAgent, policy=policy, vec_wrappers=vec_wrappers)
     return AgentSpec(name, build, needs, details, is_user_code=True, model=interface)
 
 
 def _from_instance(name: str, agent: Agent, rules: Rules) -> AgentSpec:
-    """The spec of an `Agent` instance.
-
-    If its constructor did not call `Agent.__init__`, it gets the rules and options of the evaluation.
-    """
     own_rules = rules_of(agent) or rules
     options = getattr(agent, "options", None)
     if own_rules != rules:
@@ -259,17 +242,6 @@ def _from_instance(name: str, agent: Agent, rules: Rules) -> AgentSpec:
 def _copy_of(agent: Agent, rules: Rules, options: EnvOptions) -> Agent:
     """Copy the agent, so that every batch begins from the same state, in this process or in a worker."""
     copied = copy.deepcopy(agent)
-    vars(copied).setdefault("rules", rules)
+    vars(copied).setdefault("rules", rules)  # Its constructor may not have called `Agent.__init__`.
     vars(copied).setdefault("options", options)
     return copied
-
-
-def _build_imported(imported: ImportName, batched: bool, rules: Rules, options: EnvOptions) -> Agent:
-    """Build an agent that `find_agent` has checked. A model's checks are not repeated for each batch."""
-
-    def unchecked(name: str, model: Any) -> AgentSpec:
-        policy = getattr(model, "policy", model)
-        vec_wrappers, _ = vec_wrappers_of(model, policy.observation_space)
-        return AgentSpec(name, partial(ModelAgent, policy=policy, vec_wrappers=vec_wrappers))
-
-    return _from_object(imported.load(), rules, batched, unchecked).build(rules, options)

@@ -1,5 +1,6 @@
 """Inferring the env that an SB3 model needs: its spaces, its options and its `VecEnv` wrappers."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
@@ -9,13 +10,14 @@ import numpy as np
 from gymnasium.spaces import Box, Dict, Discrete
 
 from solitaire_env import EnvOptions, Rules
+from solitaire_env.core.options import resolve_options
 from solitaire_env.engine.checks import InputError
-from solitaire_env.engine.compiled_rules import action_moves
 from solitaire_env.engine.rules import describe_rules
 from solitaire_env.features.menu import MAX_MENU_SIZE
-from solitaire_env.spaces import spaces_for
 
 from .vec_wrappers import FrameStacker, FrozenNormaliser, VecWrapper
+
+Space = gym.Space[Any]
 
 WRAPPER_ADVICE = (
     "Pass Gymnasium wrappers as `wrap`. For VecNormalize or VecFrameStack, pass the model with its env, "
@@ -27,40 +29,36 @@ WRAPPER_ADVICE = (
 class ModelInterface:
     """The spaces that a model needs inside its `VecNormalize` and `VecFrameStack`, and its use of masks."""
 
-    observation_space: gym.Space[Any]
-    action_space: gym.Space[Any]
+    observation_space: Space
+    action_space: Space
     takes_masks: bool
     has_maskable_scores: bool
     """Whether the model takes no masks, but has action scores to which a mask can be applied."""
     is_checked: bool
     """Whether to refuse the model if it would not play as it was trained."""
 
-    def check_spaces(self, observations: gym.Space[Any], actions: gym.Space[Any]) -> None:
-        """Raise unless the given spaces of a wrapped env are the same as the model's."""
-        for kind, env_space, model_space in (
-            ("observations", observations, self.observation_space),
-            ("actions", actions, self.action_space),
-        ):
-            if not _is_same_space(env_space, model_space):
+    def find_options(
+        self, rules: Rules, given: Mapping[str, Any], spaces_of: Callable[[EnvOptions], tuple[Space, Space]]
+    ) -> dict[str, Any]:
+        """Return the first env options that include `given`, and for which the env has the model's spaces."""
+        failures = []
+        for choice in option_choices(self.action_space):
+            options = {**choice, **given}
+            try:
+                observations, actions = spaces_of(resolve_options(rules, options)[1])
+                if _is_same_space(observations, self.observation_space) and actions == self.action_space:
+                    return options
                 raise InputError(
-                    f"the model's {kind} are {_describe(model_space)}, but the wrapped env's are "
-                    f"{_describe(env_space)}; pass the wrap and the env_options that it was trained with"
+                    f"the model observes {_describe(self.observation_space)} and plays {self.action_space}, "
+                    f"but the env of {describe_rules(rules)} has {_describe(observations)} and {actions}, "
+                    f"and none of its other observations fits. {WRAPPER_ADVICE}"
                 )
-
-    def options(self, rules: Rules) -> dict[str, Any]:
-        """The options of the unwrapped env that has the model's spaces."""
-        for options in option_choices(self.action_space):
-            if (self.observation_space, self.action_space) == spaces_for(rules, EnvOptions(**options)):
-                return options
-        if self.action_space != Discrete(len(action_moves(rules))):
-            raise InputError(
-                f"the model's actions, {self.action_space}, are not those of {describe_rules(rules)}, "
-                f"and it does not observe a menu with that many rows. {WRAPPER_ADVICE}"
-            )
-        raise InputError(f"the model's observations are none of the env's own. {WRAPPER_ADVICE}")
+            except InputError as error:  # A wrapper may fail on an observation that it was not written for.
+                failures.append(error)
+        raise failures[0]
 
 
-def option_choices(actions: gym.Space[Any]) -> list[dict[str, Any]]:
+def option_choices(actions: Space) -> list[dict[str, Any]]:
     """The env options that a model with these actions may have been trained under."""
     choices: list[dict[str, Any]] = [
         {"observation": observation, "perfect_information": perfect}
@@ -72,15 +70,10 @@ def option_choices(actions: gym.Space[Any]) -> list[dict[str, Any]]:
     return [*choices, *menus]
 
 
-def vec_wrappers_of(model: Any, space: gym.Space[Any]) -> tuple[list[VecWrapper], gym.Space[Any]]:
-    """Copy the model's `VecNormalize` and `VecFrameStack` wrappers.
+def vec_wrappers_of(model: Any, space: Space) -> tuple[list[VecWrapper], Space]:
+    """Copy the `VecNormalize` and `VecFrameStack` of a model whose policy observes `space`.
 
-    Args:
-        model: An SB3 model or policy.
-        space: The policy's observation space.
-
-    Returns:
-        The wrappers, innermost first, and the observation space of the env inside them.
+    Return them, innermost first, and the observation space of the env inside them.
     """
     wrappers: list[VecWrapper] = []
     for env in vec_envs_of(model):
@@ -110,7 +103,7 @@ def vec_envs_of(model: Any) -> list[Any]:
     return envs
 
 
-def _is_same_space(given: gym.Space[Any], expected: gym.Space[Any]) -> bool:
+def _is_same_space(given: Space, expected: Space) -> bool:
     """Whether two spaces are equal, apart from the position of an image's channel axis.
 
     SB3 moves that axis to the front, and its `predict` accepts either order.
@@ -124,7 +117,7 @@ def _is_same_space(given: gym.Space[Any], expected: gym.Space[Any]) -> bool:
     return given == expected
 
 
-def _describe(space: gym.Space[Any]) -> str:
+def _describe(space: Space) -> str:
     """A short description of a space. The `repr` of a `Box` can be long, because it can list every bound."""
     if isinstance(space, Dict):
         return "{" + ", ".join(f"{key}: {_describe(part)}" for key, part in space.items()) + "}"

@@ -2,23 +2,20 @@
 
 import copy
 import inspect
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from functools import partial
-from pathlib import Path
-from types import SimpleNamespace
+from importlib import import_module
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from solitaire_env import EnvOptions, Rules
 from solitaire_env.engine.checks import InputError, to_numpy
 
-from ..extras import require_extra
 from ..storage.files import digest_of
 from ..storage.upgrade import with_added_attributes
-from ..storage.zips import UntrustedError, read_model_zip
 from .agent import Agent, AgentError, Games, Masks, Observations
 from .batches import as_arrays, unstack, without_empty_state
 from .vec_wrappers import VecWrapper
@@ -37,14 +34,10 @@ class FunctionAgent(Agent):
         self._function = function
         self._batched = batched
 
-    def act(self, observations: Observations, masks: Masks, games: Games) -> ArrayLike:
-        actions: ArrayLike
+    def act(self, observations: Observations, masks: Masks, games: Games) -> Any:
         if self._batched:
-            actions = self._function(observations, masks)
-        else:
-            results = map(self._function, unstack(observations), masks)
-            actions = [without_empty_state(result) for result in results]
-        return actions
+            return self._function(observations, masks)
+        return list(map(without_empty_state, map(self._function, unstack(observations), masks)))
 
 
 class ModelAgent(Agent):
@@ -102,11 +95,8 @@ class ModelAgent(Agent):
 
 def scoring_layer(policy: Any) -> Any:
     """The torch layer that scores the actions, or None."""
-    for name in _SCORING_LAYERS:
-        layer = getattr(policy, name, None)
-        if hasattr(layer, "register_forward_hook"):
-            return layer
-    return None
+    layers = (getattr(policy, name, None) for name in _SCORING_LAYERS)
+    return next((layer for layer in layers if hasattr(layer, "register_forward_hook")), None)
 
 
 def takes_masks(policy: Any) -> bool:
@@ -130,63 +120,13 @@ def _check_and_mask_scores(masks: Masks | None, layer: Any, inputs: Any, scores:
     return scores.masked_fill(is_masked, -np.inf)
 
 
-def load_model(path: Path, trust: bool) -> Any:
-    """Load the `.zip` of any SB3 algorithm, as a namespace with its policy and its other saved attributes."""
-    require_extra("train", "loading an SB3 .zip")
-    import torch
-
-    try:
-        with torch.random.fork_rng(devices=[]):  # Initialising a network must not advance the user's RNG.
-            saved, tensors = read_model_zip(path, trust)
-            model = SimpleNamespace(**saved)
-            if "policy" not in saved:
-                model.policy = _new_policy(model)
-                model.policy.load_state_dict(tensors)
-        model.predict = model.policy.predict
-    except UntrustedError as error:
-        raise InputError(f"{path} was not loaded: {error}") from None
-    except Exception as error:  # A damaged or foreign file can make these libraries raise anything.
-        raise InputError(
-            f"{path} is not an SB3 model that the installed packages can load: {error}"
-        ) from error
-    return model
-
-
-def _new_policy(saved: Any) -> Any:
-    """Build an untrained policy of the saved class. Every class but ARS's takes a learning-rate schedule."""
-    from sb3_contrib.ars.policies import ARSPolicy
-
-    arguments = [saved.observation_space, saved.action_space]
-    if not issubclass(saved.policy_class, ARSPolicy):
-        arguments.append(lambda _: 0.0)
-    return saved.policy_class(*arguments, **saved.policy_kwargs)
-
-
 def weights_digest(policy: Any, vec_wrappers: Sequence[VecWrapper]) -> str | None:
-    """A digest of a model's weights and normalisation statistics, or None if no weights can be found.
-
-    Raises:
-        InputError: A weight or a statistic is NaN.
-    """
-    weights = list(_weights(policy))
-    arrays = weights + [array for wrapper in vec_wrappers for array in wrapper.arrays()]
+    """A digest of a model's weights and statistics, or None if it has no weights. A NaN raises an error."""
+    weights = list(map(to_numpy, policy.state_dict().values())) if hasattr(policy, "state_dict") else []
+    for part in getattr(policy, "__dict__", {}).values():
+        if hasattr(part, "apply_fn"):  # This is a train state of a JAX policy.
+            weights += map(np.asarray, import_module("jax").tree_util.tree_leaves(part.params))
+    arrays = weights + [array for wrapper in vec_wrappers for array in wrapper.statistics()]
     if any(np.isnan(array).any() for array in arrays):
         raise InputError("the model's weights or statistics contain NaN, as they do after training diverges")
     return digest_of(array.tobytes() for array in arrays) if weights else None
-
-
-def _weights(policy: Any) -> Iterator[NDArray[Any]]:
-    """Yield the arrays of a torch policy's `state_dict`, or the `params` of a JAX policy's train states."""
-    if hasattr(policy, "state_dict"):
-        yield from map(to_numpy, policy.state_dict().values())
-    for part in getattr(policy, "__dict__", {}).values():
-        if hasattr(part, "apply_fn"):
-            yield from _leaves(part.params)
-
-
-def _leaves(tree: Any) -> Iterator[NDArray[Any]]:
-    if isinstance(tree, Mapping):
-        for key in sorted(tree):
-            yield from _leaves(tree[key])
-    else:
-        yield np.asarray(tree)

@@ -1,13 +1,19 @@
-"""Classifying a user's `agent` argument. Every function and command that takes an agent uses this module."""
+"""Classifying a user's `agent` argument, and importing an object that is named as `module:name`."""
 
+import importlib
 import os
 import re
+import sys
+from dataclasses import dataclass, field
 from enum import Enum, auto
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from solitaire_env.engine.checks import InputError, unknown
+
 from ..storage.runs import is_run
-from .importing import is_import_name
+from .agent import reporting_agent_errors
 
 BUILT_IN = ("random", "greedy", "ppo", "search")
 _SWEEP_DEPTH = 5
@@ -46,9 +52,7 @@ def source_of(agent: Any) -> Source:
         return Source.BUILT_IN
     path = Path(agent)
     if agent == "" or not path.exists():
-        if isinstance(agent, str) and is_import_name(agent):
-            return Source.IMPORT_NAME
-        return Source.UNKNOWN
+        return Source.IMPORT_NAME if _is_import_name(agent) else Source.UNKNOWN
     if not path.is_dir():
         by_suffix = {".zip": Source.MODEL_ZIP, ".safetensors": Source.WEIGHTS}
         return by_suffix.get(path.suffix.lower(), Source.OTHER_FILE)
@@ -64,3 +68,51 @@ def runs_under(folder: Path, depth: int = _SWEEP_DEPTH) -> list[Path]:
     inner = [path for path in folder.glob("[!.]*") if depth and path.is_dir()]
     inner.sort(key=lambda path: re.sub(r"(?<![\d.])\d+", lambda number: number[0].zfill(20), path.name))
     return [run for path in inner for run in runs_under(path, depth - 1)]
+
+
+def _is_import_name(given: Any) -> bool:
+    module, _, name = str(given).partition(":")
+    return isinstance(given, str) and all(map(str.isidentifier, [*module.split("."), *name.split(".")]))
+
+
+@dataclass(frozen=True)
+class ImportName:
+    """A `module:name` that any process can import. Calling it calls the object that it names."""
+
+    text: str
+    role: str
+    """What error messages call the object, such as "agent"."""
+    folder: str = field(default_factory=os.getcwd)
+    """The user's working folder, which is searched first."""
+
+    def load(self) -> Any:
+        """Import the module, and return the named object."""
+        module, _, name = self.text.partition(":")
+        package = module.partition(".")[0]
+        if self.folder not in sys.path:
+            sys.path.insert(0, self.folder)
+        if package not in sys.modules and not find_spec(package):
+            raise InputError(
+                f"cannot import the {self.role} {self.text}: there is no module {module} "
+                "in the working folder or among the installed packages"
+            )
+        with reporting_agent_errors(role=self.role):
+            found = importlib.import_module(module)
+        for part in name.split("."):
+            if not hasattr(found, part):
+                public_names = (known for known in dir(found) if not known.startswith("_"))
+                raise InputError(f"in {module}, {unknown('name', part, public_names)}")
+            found = getattr(found, part)
+        return found
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.load()(*arguments)
+
+
+def find_callable(given: Any, role: str) -> Any:
+    """Check that `given` is a callable or the `module:name` of one. The result can be sent to workers."""
+    imported = ImportName(given, role) if _is_import_name(given) else None
+    found = imported.load() if imported else given
+    if not callable(found):
+        raise InputError(f"the {role} must be a callable or the module:name of one, not {found!r:.100}")
+    return imported or given

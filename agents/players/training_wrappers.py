@@ -1,13 +1,19 @@
 """Detecting that an SB3 model was trained under wrappers that an evaluation would not reproduce."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.wrappers import FlattenObservation, OrderEnforcing, PassiveEnvChecker, TimeLimit
+from gymnasium.wrappers import (
+    FlattenObservation,
+    NormalizeObservation,
+    OrderEnforcing,
+    PassiveEnvChecker,
+    TimeLimit,
+)
 
 from solitaire_env import EnvOptions, Rules, SolitaireEnv
 from solitaire_env.core.observations import OBSERVATIONS
@@ -15,6 +21,7 @@ from solitaire_env.engine.checks import InputError
 from solitaire_env.spaces import spaces_for
 
 from .model_envs import WRAPPER_ADVICE, ModelInterface, option_choices, vec_envs_of
+from .vec_wrappers import running_statistics
 
 _TRIAL_STEPS = 50
 
@@ -46,6 +53,14 @@ def check_normaliser(model: Any, rules: Rules) -> None:
             f"{fault}. Load it with the statistics of its training, as in PPO.load(zip, "
             "env=VecNormalize.load(statistics, env)). If its observations were not normalised, load it "
             "without an env. To play it as it is, pass `check_model=False`"
+        )
+
+
+def check_wrapper_statistics(wrappers: Iterable[gym.Env[Any, Any]]) -> None:
+    if any(isinstance(wrapper, NormalizeObservation) and wrapper.obs_rms.count < 1 for wrapper in wrappers):
+        raise InputError(
+            "wrap makes a NormalizeObservation without statistics, so the model would not play as it was "
+            "trained; set its obs_rms in wrap, or pass `check_model=False`"
         )
 
 
@@ -89,8 +104,7 @@ def _wrong_statistics(model: Any, normaliser: Any) -> str | None:
         return None
     if _is_on_policy(model) and model._last_original_obs is None:
         return "the model has a VecNormalize, but was trained without one"
-    parts = normaliser.obs_rms.values() if isinstance(normaliser.obs_rms, Mapping) else [normaliser.obs_rms]
-    count = int(min(part.count for part in parts))
+    count = int(min(part.count for part in running_statistics(normaliser.obs_rms)))
     was_frozen_in_training = count and model._last_obs is not None and not normaliser.training
     if count < model.num_timesteps and not was_frozen_in_training:
         return (
@@ -124,22 +138,6 @@ def _has_changing_wrapper(model: Any) -> bool:
     return False
 
 
-class _Recorder(gym.Wrapper[Any, Any, Any, Any]):
-    """Records the actions that reach an env, and its latest observation."""
-
-    def reset(self, **keywords: Any) -> Any:
-        observation, info = self.env.reset(**keywords)
-        self.actions: list[int] = []
-        self.observation = observation.copy()
-        return observation, info
-
-    def step(self, action: Any) -> Any:
-        observation, *rest = self.env.step(action)
-        self.actions.append(int(action))
-        self.observation = observation.copy()
-        return observation, *rest
-
-
 def _changes_play(env: Any) -> bool:
     """Whether the wrappers of `env` change observations, actions or masks in a short trial on a copy."""
     from stable_baselines3.common.monitor import Monitor
@@ -153,28 +151,24 @@ def _changes_play(env: Any) -> bool:
         return False
     unwrapped = copy.deepcopy(env)
     unwrapped.render_mode = None
-    recorder = _Recorder(unwrapped)
-    wrapped: Any = recorder
+    wrapped: Any = unwrapped
     for wrapper in wrappers:
         # The memo makes the copy refer to the copies beneath it, in place of the original envs.
         wrapped = copy.deepcopy(wrapper, memo={id(env): unwrapped, id(wrapper.env): wrapped})
-    return _differs_in_trial(wrapped, recorder, unwrapped)
+    wrapped.reset(seed=0)
+    return _differs_in_trial(wrapped, copy.deepcopy(unwrapped))
 
 
-def _differs_in_trial(wrapped: Any, recorder: _Recorder, unwrapped: SolitaireEnv) -> bool:
-    """Play random allowed actions, and compare the outside of the wrappers with the env inside them."""
+def _differs_in_trial(wrapped: Any, plain: SolitaireEnv) -> bool:
+    """Play the same random actions in two envs that are in one position, and compare what they return."""
     rng = np.random.default_rng(0)
-    observation, _ = wrapped.reset(seed=0)
     for _ in range(_TRIAL_STEPS):
-        mask = unwrapped.action_masks()
-        wrapped_mask = wrapped.get_wrapper_attr("action_masks")()
-        if not np.array_equal(observation, recorder.observation) or not np.array_equal(wrapped_mask, mask):
+        if not np.array_equal(wrapped.get_wrapper_attr("action_masks")(), plain.action_masks()):
             return True
-        action = rng.choice(np.flatnonzero(mask))
-        recorder.actions.clear()
+        action = rng.choice(np.flatnonzero(plain.action_masks()))
         observation, _, terminated, truncated, _ = wrapped.step(action)
         if terminated or truncated:
             break
-        if recorder.actions != [action]:
+        if not np.array_equal(observation, plain.step(action)[0]):
             return True
     return False

@@ -1,7 +1,7 @@
 """Copies of SB3's `VecNormalize` and `VecFrameStack` that transform observations without needing an env."""
 
 import copy
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -19,10 +19,8 @@ class FrozenNormaliser:
     def __init__(self, wrapper: Any) -> None:
         # A `VecNormalize` that has no env cannot be pickled, so this keeps its class and its state.
         self._class: Any = type(wrapper)
-        state = {
-            key: value for key, value in vars(wrapper).items() if key not in ("venv", "class_attributes")
-        }
-        self._state = copy.deepcopy(state)
+        kept = vars(wrapper).keys() - {"venv", "class_attributes"}
+        self._state = copy.deepcopy({key: vars(wrapper)[key] for key in kept})
 
     def start(self, game: int) -> None:
         """Normalisation keeps no state for a game."""
@@ -32,14 +30,9 @@ class FrozenNormaliser:
         wrapper.__setstate__(self._state)
         return wrapper.normalize_obs(observations)
 
-    def arrays(self) -> Iterator[NDArray[Any]]:
-        """The statistics that affect play."""
-        if self._state["norm_obs"]:
-            statistics = self._state["obs_rms"]
-            parts = statistics.values() if isinstance(statistics, Mapping) else [statistics]
-            for part in parts:
-                yield part.mean
-                yield part.var
+    def statistics(self) -> list[NDArray[Any]]:
+        parts = running_statistics(self._state["obs_rms"]) if self._state["norm_obs"] else []
+        return [array for part in parts for array in (part.mean, part.var)]
 
 
 class FrameStacker:
@@ -70,9 +63,13 @@ class FrameStacker:
         stacked = stack([self._frames[game] for game in games])
         return stacked if is_dict else stacked[None]
 
-    def arrays(self) -> Iterator[NDArray[Any]]:
-        """Frame stacking has no statistics."""
-        return iter(())
+    def statistics(self) -> list[NDArray[Any]]:
+        return []
 
 
 VecWrapper = FrozenNormaliser | FrameStacker
+
+
+def running_statistics(obs_rms: Any) -> list[Any]:
+    """A `VecNormalize` has statistics for each key of a dict observation, or one set for an array."""
+    return list(obs_rms.values()) if isinstance(obs_rms, Mapping) else [obs_rms]

@@ -1,12 +1,12 @@
 """`Comparison`: the win rates of several agents on the same deals, as data and as tables."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from itertools import combinations
 from pathlib import Path
 from statistics import mean, stdev
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
@@ -18,8 +18,7 @@ from ..storage.files import StrPath, naming_in_errors
 from ..storage.upgrade import with_added_attributes
 from ..terminal import format_table, printable
 from .adjustment import adjusted_difference
-from .groups import Group, find_methods, notes_on_seeds
-from .selection import list_options, unusual_options
+from .groups import Group, find_methods, notes_on_agents, notes_on_seeds
 from .statistics import (
     Difference,
     GroupDifference,
@@ -33,26 +32,11 @@ from .statistics import (
 )
 from .summary import Evaluation, played_games
 
-_HEADINGS = ["agent", "wins", "win rate", "95% interval", "difference", "95% interval", "McNemar p"]
-_METHOD_HEADINGS = ["95% interval", "difference", "95% interval"]
-_BASELINE = ["baseline", ""]
 # Adjusted results all have distinct values, so a bootstrap draw costs more than it does for plain results.
 _ADJUSTED_DRAWS = 10_000
 
 Table = list[list[str]]
 Rate = tuple[float, Interval]
-
-
-class Analysed(Protocol):
-    """What a comparison uses of an `Analysis`."""
-
-    withheld: str | None
-    adjusted_win_rate: float | None
-    adjusted_ci95: Interval | None
-    coefficient: float | None
-
-    def records(self) -> list[dict[str, Any]]: ...
-    def to_dict(self) -> dict[str, Any]: ...
 
 
 class Comparison:
@@ -71,7 +55,7 @@ class Comparison:
         results: dict[str, Evaluation],
         runs: Mapping[str, Path],
         groups: Sequence[Group],
-        analyses: Mapping[str, Analysed],
+        analyses: Mapping[str, Any],
     ) -> None:
         self.results = results
         self.analyses = analyses
@@ -89,15 +73,13 @@ class Comparison:
             baseline: The name of the agent or seed group whose win rate is subtracted.
 
         Returns:
-            A named tuple of `difference`, its paired 95% interval `ci95`, the counts `only_agent_won` and
-                `only_baseline_won`, and `mcnemar_p`, the p-value of McNemar's exact test. If either name is a
-                seed group, the tuple has only `difference` and `ci95`, which then includes the variation
-                between seeds.
+            A `Difference`, with McNemar's test. If either name is a seed group, a `GroupDifference`, whose
+                interval includes the variation between seeds.
 
         Raises:
             KeyError: No agent or seed group has one of the names.
         """
-        if agent in self._groups or baseline in self._groups:
+        if self._groups.keys() & {agent, baseline}:
             return group_difference(self._wins(agent), self._wins(baseline))
         return paired_difference(self.results[agent].won, self.results[baseline].won)
 
@@ -109,8 +91,7 @@ class Comparison:
             baseline: The name of the agent or seed group whose win rate is subtracted.
 
         Returns:
-            A named tuple of `difference` and its 95% interval `ci95`, or None if either adjusted win rate is
-                withheld.
+            The difference and its interval, or None if either adjusted win rate is withheld.
 
         Raises:
             ValueError: The comparison was made without `adjust_for_luck=True`.
@@ -169,15 +150,10 @@ class Comparison:
         require_extra("plot", "plotting")
         from .plot import Method, draw_comparison
 
-        methods = [
-            Method(
-                name,
-                *self._rate(name),
-                [self.results[agent].win_rate for agent in agents],
-                [self._runs[agent] for agent in agents if agent in self._runs],
-            )
-            for name, agents in self._methods.items()
-        ]
+        methods = []
+        for name, agents in self._methods.items():
+            runs = [self._runs[agent] for agent in agents if agent in self._runs]
+            methods.append(Method(name, *self._rate(name), self._seed_rates(name), runs))
         figure = draw_comparison(self._title(), methods)
         if path is not None:
             with naming_in_errors(path):
@@ -204,50 +180,38 @@ class Comparison:
         return pair
 
     def _tables(self) -> list[Table]:
-        tables = [self._agent_table()]
+        figures = ["95% interval", "difference", "95% interval"]
+        tables = [[["agent", "wins", "win rate", *figures, "McNemar p"], *map(self._agent_row, self.results)]]
         if self._groups:
-            tables.append(self._group_table())
+            headings = ["method", "seeds", "mean", *figures, "std", "range"]
+            tables.append([headings, *map(self._method_row, self._methods)])
         if self.analyses:
-            tables.append(self._adjusted_table())
+            headings = ["adjusted for luck", "win rate", *figures]
+            tables.append([headings, *map(self._adjusted_row, self._methods)])
         return tables
 
-    def _agent_table(self) -> Table:
-        baseline = next(iter(self.results))
-        rows = [_HEADINGS]
-        for name, result in self.results.items():
-            row = [printable(name), f"{result.wins:,}", *_rate_cells((result.win_rate, result.ci95))]
-            if name == baseline:
-                row += ["baseline", "", ""]
-            else:
-                paired = paired_difference(result.won, self.results[baseline].won)
-                p_value = f"{paired.mcnemar_p:.2g}" if paired.mcnemar_p >= 1e-300 else "<1e-300"
-                row += [*_difference_cells(paired), p_value]
-            rows.append(row)
-        return rows
+    def _agent_row(self, name: str) -> list[str]:
+        result, baseline = self.results[name], next(iter(self.results))
+        row = [printable(name), f"{result.wins:,}", *_rate_cells(self._rate(name))]
+        if name == baseline:
+            return [*row, "baseline", "", ""]
+        paired = paired_difference(result.won, self.results[baseline].won)
+        p_value = f"{paired.mcnemar_p:.2g}" if paired.mcnemar_p >= 1e-300 else "<1e-300"
+        return [*row, *_difference_cells(paired), p_value]
 
-    def _group_table(self) -> Table:
-        baseline = next(iter(self._methods))
-        rows = [["method", "seeds", "mean", *_METHOD_HEADINGS, "std", "range"]]
-        for name, agents in self._methods.items():
-            rates = [self.results[agent].win_rate for agent in agents]
-            row = [printable(name), str(len(agents)), *_rate_cells(self._rate(name))]
-            row += _BASELINE if name == baseline else _difference_cells(self.difference(name, baseline))
-            row += (
-                [f"{stdev(rates):.1%}", format_interval((min(rates), max(rates)))] if rates[1:] else ["", ""]
-            )
-            rows.append(row)
-        return rows
+    def _method_row(self, name: str) -> list[str]:
+        rates = self._seed_rates(name)
+        spread = [f"{stdev(rates):.1%}", format_interval((min(rates), max(rates)))] if rates[1:] else ["", ""]
+        figures = _rate_cells(self._rate(name)) + self._against_first(name, self.difference)
+        return [printable(name), str(len(rates)), *figures, *spread]
 
-    def _adjusted_table(self) -> Table:
+    def _adjusted_row(self, name: str) -> list[str]:
+        rate = _rate_cells(self._adjusted_rate(name))
+        return [printable(name), *rate, *self._against_first(name, self.adjusted_difference)]
+
+    def _against_first(self, method: str, difference: Callable[[str, str], Any]) -> list[str]:
         baseline = next(iter(self._methods))
-        rows = [["adjusted for luck", "win rate", *_METHOD_HEADINGS]]
-        for name in self._methods:
-            row = [printable(name), *_rate_cells(self._adjusted_rate(name))]
-            row += (
-                _BASELINE if name == baseline else _difference_cells(self.adjusted_difference(name, baseline))
-            )
-            rows.append(row)
-        return rows
+        return ["baseline", ""] if method == baseline else _difference_cells(difference(method, baseline))
 
     @cached_property
     def _methods(self) -> dict[str, list[str]]:
@@ -269,23 +233,22 @@ class Comparison:
             return None
         return np.array([[game["adjusted"] for game in analysis.records()] for analysis in analyses])
 
-    def _rate(self, method: str) -> Rate:
-        if method not in self._groups:
-            return self.results[method].win_rate, self.results[method].ci95
-        rates = [self.results[agent].win_rate for agent in self._groups[method]]
-        return mean(rates), group_interval(self._wins(method))
+    def _seed_rates(self, name: str) -> list[float]:
+        return [self.results[agent].win_rate for agent in self._groups.get(name, [name])]
 
-    def _adjusted_rate(self, method: str) -> Rate | None:
-        if method not in self._groups:
-            rate, ci95 = self.analyses[method].adjusted_win_rate, self.analyses[method].adjusted_ci95
-            return None if rate is None or ci95 is None else (rate, ci95)
-        wins = self._adjusted_wins(method)
-        return (
-            None if wins is None else (float(wins.mean().clip(0, 1)), group_interval(wins, _ADJUSTED_DRAWS))
-        )
+    def _rate(self, name: str) -> Rate:
+        ci95 = group_interval(self._wins(name)) if name in self._groups else self.results[name].ci95
+        return mean(self._seed_rates(name)), ci95
+
+    def _adjusted_rate(self, name: str) -> Rate | None:
+        if (wins := self._adjusted_wins(name)) is None:
+            return None
+        if name in self._groups:
+            return float(wins.mean().clip(0, 1)), group_interval(wins, _ADJUSTED_DRAWS)
+        return self.analyses[name].adjusted_win_rate, self.analyses[name].adjusted_ci95
 
     def _group_statistics(self, group: str) -> dict[str, Any]:
-        rates = [self.results[name].win_rate for name in self._groups[group]]
+        rates = self._seed_rates(group)
         figures: dict[str, Any] = {"name": group, "agents": list(self._groups[group])}
         figures["mean"], figures["ci95"] = self._rate(group)
         figures |= {"std": stdev(rates), "min": min(rates), "max": max(rates)}
@@ -294,46 +257,21 @@ class Comparison:
         return figures
 
     def _notes(self) -> list[str]:
-        notes = _notes_on_agents(self.results) + notes_on_seeds(self.results, self._groups)
+        notes = notes_on_agents(self.results) + notes_on_seeds(self.results, self._groups)
         caveats = [note for result in self.results.values() for note in played_games(result).caveats]
         notes += [f"Note: {note}." for note in dict.fromkeys(caveats)]
-        withheld = {name: analysis.withheld for name, analysis in self.analyses.items() if analysis.withheld}
-        return notes + [
-            f"{name} has no adjusted rate, because {reason}." for name, reason in withheld.items()
-        ]
+        for name, analysis in self.analyses.items():
+            if analysis.withheld:
+                notes.append(f"{name} has no adjusted rate, because {analysis.withheld}.")
+        return notes
 
 
 def _rate_cells(rate: Rate | None) -> list[str]:
     return [f"{rate[0]:.1%}", format_interval(rate[1])] if rate else ["withheld", ""]
 
 
-def _difference_cells(difference: Difference | GroupDifference | None) -> list[str]:
-    return (
-        [f"{difference.difference:+z.1%}", format_interval(difference.ci95, "+")] if difference else ["", ""]
-    )
-
-
-def _notes_on_agents(results: Mapping[str, Evaluation]) -> list[str]:
-    """Return notes on options that differ from the baseline's or the defaults, and on identical weights."""
-    baseline = next(iter(results))
-    baseline_options = played_games(results[baseline]).header.env.keywords
-    first_with_weights: dict[str, str] = {}
-    notes = []
-    for name, result in results.items():
-        header = played_games(result).header
-        options = header.env.keywords
-        changed = {key: value for key, value in options.items() if value != baseline_options.get(key)}
-        if changed:
-            notes.append(f"{name} played with other env options than {baseline}: {list_options(changed)}.")
-        unusual = {key: value for key, value in unusual_options(header).items() if key not in changed}
-        if unusual:
-            notes.append(f"{name} played with {list_options(unusual)}.")
-        weights = header.details.get("weights")
-        if weights:
-            first = first_with_weights.setdefault(str(weights), name)
-            if first != name:
-                notes.append(f"{name} has the same weights as {first}.")
-    return notes
+def _difference_cells(gap: Difference | GroupDifference | None) -> list[str]:
+    return [f"{gap.difference:+z.1%}", format_interval(gap.ci95, "+")] if gap else ["", ""]
 
 
 def _markdown_table(table: Table) -> str:

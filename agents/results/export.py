@@ -14,7 +14,7 @@ from solitaire_env.engine.checks import InputError, check_choice, check_flag
 from ..storage.files import StrPath, locked_output
 from ..storage.results import GameRecord, read_results
 from .export_chat import export_chat
-from .export_minari import check_dataset_id, export_minari
+from .export_minari import check_dataset_id, export_minari, export_options
 from .replay import moves_of
 
 
@@ -73,7 +73,7 @@ def export_results(
     chosen = (record for record in records if record.outcome == "won" or not wins_only)
     if not check_flag("allow_test_deals", allow_test_deals):
         chosen = (_check_not_test_deal(path, record) for record in chosen)
-    if not whole_games:
+    if not check_flag("whole_games", whole_games):
         chosen = (record if record.outcome == "won" else _until_last_progress(record) for record in chosen)
     chosen = (record for record in chosen if record.moves)
     first = next(chosen, None)
@@ -81,16 +81,14 @@ def export_results(
         raise InputError(f"{path} has no games to export")
     games = chain([first], chosen)
     if format == "minari":
-        exported = export_minari(header, games, os.fspath(dataset_id), observation, menu_size, reward)
+        options = export_options(header.env.options, observation, menu_size, reward)
+        exported = export_minari(header, games, os.fspath(dataset_id), options)
     else:
         with locked_output(Path(dataset_id), overwrite, source=path):
             exported = export_chat(header, games, Path(dataset_id), text_options or {})
     if header.env.options.perfect_information and (format == "chat" or observation in ("menu", "features")):
-        player = header.agent or "the solver"
-        warnings.warn(
-            f"{player} saw the stock, so its moves use hidden cards that the export does not show",
-            stacklevel=2,
-        )
+        reason = "saw the stock, so its moves use hidden cards that the export does not show"
+        warnings.warn(f"{header.agent or 'the solver'} {reason}", stacklevel=2)
     return exported
 
 

@@ -11,7 +11,7 @@ from solitaire_env import IllegalMoveError, Move
 from solitaire_env.engine.checks import check_choice
 
 from ..storage.deals import name_deal
-from ..storage.journal import Line, write_lines
+from ..storage.lines import Line, write_lines
 from ..storage.results import EnvConfig, GameRecord, Header
 from .replay import moves_of
 
@@ -42,12 +42,8 @@ def export_chat(
         for record in records:
             messages = _messages(env, record)
             replies.append(len(messages) // 2)
-            yield {
-                "messages": messages,
-                **record.reset_options,
-                "outcome": record.outcome,
-                "env_options": env_options,
-            }
+            about = record.reset_options | {"outcome": record.outcome, "env_options": env_options}
+            yield {"messages": messages} | about
 
     write_lines(out, lines())
     return ChatExport(out, len(replies), sum(replies))
@@ -69,18 +65,14 @@ def _messages(env: gym.Env[str, str], record: GameRecord) -> list[dict[str, str]
     prompt, _ = env.reset(options=record.reset_options)
     messages: list[dict[str, str]] = []
     played = 0
-    rounds = _rounds(moves_of(record))
-    try:
-        for moves in rounds:
-            reply = f"<answer>{', '.join(map(str, moves))}</answer>"
-            messages += [{"role": "user", "content": prompt}, {"role": "assistant", "content": reply}]
-            prompt, _, terminated, truncated, info = env.step(reply)
-            played += info["moves_played"]
-            if info["refusal"] or ((terminated or truncated) and played < len(record.moves)):
-                reason = info["refusal"] or "The game is already over."
-                raise IllegalMoveError(f"move {played + 1} does not replay. {reason}")
-    except IllegalMoveError as error:
-        raise IllegalMoveError(f"{name_deal(record.deal)}: {error}") from None
+    for moves in _rounds(moves_of(record)):
+        reply = f"<answer>{', '.join(map(str, moves))}</answer>"
+        messages += [{"role": "user", "content": prompt}, {"role": "assistant", "content": reply}]
+        prompt, _, terminated, truncated, info = env.step(reply)
+        played += info["moves_played"]
+        if info["refusal"] or ((terminated or truncated) and played < len(record.moves)):
+            reason = info["refusal"] or "The game is already over."
+            raise IllegalMoveError(f"{name_deal(record.deal)}: move {played + 1} does not replay. {reason}")
     return messages
 
 

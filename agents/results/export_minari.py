@@ -19,7 +19,7 @@ from solitaire_env.engine.checks import InputError, check_choice
 from solitaire_env.engine.rules import describe_rules, nearest_variant
 
 from ..extras import require_extra
-from ..storage.files import locked, naming_in_errors
+from ..storage.files import locked_output
 from ..storage.results import GameRecord, Header
 from .replay import OffMenuError, Replayer
 
@@ -36,20 +36,12 @@ def check_dataset_id(dataset_id: str) -> None:
     require_extra("minari", "exporting to Minari")
 
 
-def export_minari(
-    header: Header,
-    records: Iterator[GameRecord],
-    dataset_id: str,
-    observation: str | None,
-    menu_size: int | None,
-    reward: str | None,
-) -> Any:
-    """Make a local dataset of the games, and return it. `export_results` explains the arguments."""
+def export_minari(header: Header, records: Iterator[GameRecord], dataset_id: str, options: EnvOptions) -> Any:
+    """Make a local dataset of the games, as an env with these options would have played them."""
     import minari
     from minari.storage import get_dataset_path
 
     rules = header.env.rules
-    options = _export_options(header.env.options, observation, menu_size, reward)
     variant, changes = nearest_variant(rules)
     limit = header.env.max_episode_steps or -1
     name = env_id(variant, menu=bool(options.menu_size))
@@ -67,7 +59,7 @@ def export_minari(
         )
 
 
-def _export_options(
+def export_options(
     played: EnvOptions, observation: str | None, menu_size: int | None, reward: str | None
 ) -> EnvOptions:
     """Return the options that the games were played with, changed as the user asked."""
@@ -86,9 +78,7 @@ def _export_options(
 @contextmanager
 def _new_dataset(folder: Path) -> Iterator[None]:
     """Lock a dataset's folder while the dataset is written, and remove the folder if that fails."""
-    if folder.exists():
-        raise FileExistsError(f"the dataset exists, in {folder}; choose another id")
-    with locked(folder), naming_in_errors(folder):
+    with locked_output(folder, overwrite=False):
         try:
             yield
         except BaseException:

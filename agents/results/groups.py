@@ -1,6 +1,6 @@
-"""Seed groups: agents in a comparison that come from one method, trained with several seeds.
+"""The seed groups of a comparison, and the notes on its agents.
 
-A group is either a list that the user gave, or the training runs that have the same `method` digest.
+A group is a list that the user gave, or the runs that have the same `method` digest and the same conditions.
 """
 
 import os
@@ -10,6 +10,7 @@ from collections.abc import Container, Mapping, Sequence
 from itertools import combinations
 
 from ..storage.results import WRAPPERS
+from .selection import list_options, unusual_options
 from .summary import Evaluation, played_games
 
 Group = tuple[str | None, list[str]]
@@ -26,8 +27,13 @@ def unique_name(name: str, taken: Container[str]) -> str:
 def find_methods(results: Mapping[str, Evaluation], given: Sequence[Group]) -> dict[str, list[str]]:
     """Return each method's agents, in the order of `results`. An agent in no group is a method by itself."""
     grouped = {name for _, names in given for name in names}
-    rest = {name: result for name, result in results.items() if name not in grouped}
-    groups = [*given, *_groups_by_method_digest(rest)]
+    seeds: dict[str, dict[str, str]] = defaultdict(dict)
+    for name, result in results.items():
+        header = played_games(result).header
+        if name not in grouped and "method" in header.details:
+            method = str([header.env, *map(header.details.get, ("method", "nodes", WRAPPERS))])
+            seeds[method].setdefault(str(header.details.get("training_seed")), name)
+    groups = [*given, *((None, list(runs.values())) for runs in seeds.values())]
     group_of = {name: (title, names) for title, names in groups for name in names}
     methods: dict[str, list[str]] = {}
     for name in results:
@@ -49,32 +55,32 @@ def notes_on_seeds(results: Mapping[str, Evaluation], groups: Mapping[str, list[
             counted = f", and still counts in the mean of {group_of[name]}" if name in group_of else ""
             notes.append(f"{name} is unfinished: it had trained for {percent}% of its run{counted}.")
     for names in groups.values():
-        for first, second in _identical_pairs(results, names):
-            notes.append(
-                f"{second} has the results of {first} on every deal, and still counts as a separate seed."
-            )
+        for first, second in combinations(names, 2):
+            games = played_games(results[first]).packed
+            if games and games == played_games(results[second]).packed:
+                notes.append(
+                    f"{second} has the results of {first} on every deal, and still counts as a separate seed."
+                )
     return notes
 
 
-def _identical_pairs(results: Mapping[str, Evaluation], names: Sequence[str]) -> list[tuple[str, str]]:
-    """Return the pairs of agents that have the same outcome, foundation cards and length in every game."""
-    games = {name: played_games(results[name]).packed for name in names}
-    return [(a, b) for a, b in combinations(names, 2) if games[a] and games[a] == games[b]]
-
-
-def _groups_by_method_digest(results: Mapping[str, Evaluation]) -> list[Group]:
-    """Group runs that have the same method and evaluation conditions, and different training seeds."""
-    runs = {
-        name: played_games(result).header
-        for name, result in results.items()
-        if "method" in played_games(result).header.details
-    }
-    groups: dict[str, dict[str, str]] = defaultdict(dict)
-    for name, header in runs.items():
-        conditions = (header.env, header.details.get("nodes"), header.details.get(WRAPPERS))
-        key = f"{header.details['method']} {conditions}"
-        groups[key].setdefault(str(header.details.get("training_seed")), name)
-    return [(None, list(group.values())) for group in groups.values()]
+def notes_on_agents(results: Mapping[str, Evaluation]) -> list[str]:
+    """Return notes on options that differ from the baseline's or the defaults, and on identical weights."""
+    baseline = next(iter(results))
+    baseline_options = played_games(results[baseline]).header.env.keywords
+    first_with_weights: dict[str, str] = {}
+    notes = []
+    for name, result in results.items():
+        header = played_games(result).header
+        options = header.env.keywords
+        if changed := {key: value for key, value in options.items() if value != baseline_options.get(key)}:
+            notes.append(f"{name} played with other env options than {baseline}: {list_options(changed)}.")
+        if unusual := {key: value for key, value in unusual_options(header).items() if key not in changed}:
+            notes.append(f"{name} played with {list_options(unusual)}.")
+        weights = header.details.get("weights")
+        if weights and (first := first_with_weights.setdefault(str(weights), name)) != name:
+            notes.append(f"{name} has the same weights as {first}.")
+    return notes
 
 
 def _common_name(names: Sequence[str]) -> str:

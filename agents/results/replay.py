@@ -3,6 +3,7 @@
 import dataclasses
 from collections import deque
 from collections.abc import Iterator, Sequence
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -113,35 +114,28 @@ def check_results(path: StrPath) -> Audit:
         path: A result file.
 
     Returns:
-        A named tuple of `evaluation` (the results as the file states them), `fault_count` (0 if the file
-            passes), `faults` (descriptions of the first 20 faults) and `notes` (caveats that are not faults).
+        The results as the file states them, and the faults that were found.
 
     Raises:
         ValueError: The file is not a valid result file, or contains no games.
     """
     header, records = read_results(Path(path))
     replayer = Replayer(header.env)
-    fault_count = 0
     faults: list[str] = []
 
-    def replayed() -> Iterator[GameRecord]:
-        nonlocal fault_count
-        for record in records:
-            if fault := fault_in(header, replayer, record):
-                fault_count += 1
-                if fault_count <= _FAULTS_SHOWN:
-                    faults.append(fault)
-            yield record
+    def replayed(record: GameRecord) -> GameRecord:
+        if fault := fault_in(header, replayer, record):
+            faults.append(fault)
+        return record
 
-    evaluation = summarise(path, header, replayed())
+    evaluation = summarise(path, header, map(replayed, records))
     selection = played_games(evaluation).selection
     if selection.fault:
-        fault_count += 1
-        faults = [selection.fault, *faults][:_FAULTS_SHOWN]
+        faults.insert(0, selection.fault)
     notes = list(selection.notes)
     if evaluation.outcomes.get("unwinnable"):
         notes.append("a replay cannot confirm 'unwinnable'; solve those deals again to repeat the proof")
-    return Audit(evaluation, fault_count, faults, notes)
+    return Audit(evaluation, len(faults), faults[:_FAULTS_SHOWN], notes)
 
 
 def replay_game(
@@ -165,9 +159,9 @@ def replay_game(
     record = find_game(path, records, deal, index)
     game = new_game(header.env.rules, record.deal)
     positions: list[tuple[Game, Move | None]] = [(game.copy(), None)]
-    for text in record.moves:
-        game.play(text)
-        positions.append((game.copy(), Move.parse(text)))
+    for move in moves_of(record):
+        game.play(move)
+        positions.append((game.copy(), move))
     return positions
 
 
@@ -178,23 +172,15 @@ def find_game(
     if deal is not None and index is not None:
         raise InputError("choose the game by its deal or by its index, not both")
     if deal is None and index is None:
-        found = _first_win_or_first_game(records)
+        first = list(islice(records, 1))
+        wins = (record for record in chain(first, records) if record.outcome == "won")
+        found = next(chain(wins, first), None)
     else:
         found = next((record for n, record in enumerate(records) if n == index or record.deal == deal), None)
     if found is None:
         missing = f"deal {deal!r} is not in it" if deal is not None else f"none has the index {index or 0!r}"
         raise InputError(f"{path} has no such game: {missing}")
     return found
-
-
-def _first_win_or_first_game(records: Iterator[GameRecord]) -> GameRecord | None:
-    first = None
-    for record in records:
-        if record.outcome == "won":
-            return record
-        if first is None:
-            first = record
-    return first
 
 
 def fault_in(header: Header, replayer: Replayer, record: GameRecord) -> str | None:

@@ -1,7 +1,6 @@
 """The conditions of an evaluation: non-default options, and missing, duplicated or user-selected deals."""
 
 import dataclasses
-from hashlib import blake2b
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +11,7 @@ from solitaire_env.core.options import MAX_EPISODE_STEPS
 
 from ..search.planner import DEFAULT_NODES
 from ..storage.deals import Deal, Deals, name_deal
+from ..storage.files import digest_of
 from ..storage.results import HELD_TO_MASK, TEXT_OPTIONS, UNCHECKED, VEC_WRAPPERS, WRAPPERS, Header
 
 _SPLITS = {"test": TEST_DEALS, "validation": VALIDATION_DEALS, "training": TRAINING_DEALS}
@@ -41,12 +41,7 @@ class Selection(NamedTuple):
 
 def examine(header: Header, deals: Deals) -> Selection:
     """Describe the deals that were played, and check them against the header."""
-    if isinstance(deals, range):
-        split, description = _describe_range(deals[0], deals[-1])
-        fault = None
-        notes: list[str] = []
-    else:
-        split, description, fault, notes = _examine_list(header, deals)
+    split, description, fault, notes = _examine_deals(header, deals)
     if header.deals is None:
         notes.insert(0, "the header does not say how many deals were requested")
     elif header.deals != len(deals) and not fault:
@@ -58,21 +53,23 @@ def examine(header: Header, deals: Deals) -> Selection:
     return Selection(split, description, fault, notes)
 
 
-def _examine_list(header: Header, deals: Deals) -> Selection:
-    """Examine deals that are listed one by one, as they are in a result file."""
+def _examine_deals(header: Header, deals: Deals) -> Selection:
+    if isinstance(deals, range):
+        return Selection(*_describe_range(deals[0], deals[-1]), None, [])
+    fault = None
+    for expected, deal in () if header.first_deal is None else enumerate(deals, header.first_deal):
+        if deal != expected:
+            fault = f"{name_deal(deal)} is where deal {expected} should be: a game is missing or duplicated"
+            break
     keys, copies = np.unique(np.fromiter(map(_integer_key, deals), np.int64, len(deals)), return_counts=True)
     repeats = len(deals) - len(keys)
-    has_decks = keys[0] < 0
-    has_numbers = keys[-1] >= 0
-    fault = _find_misplaced_deal(header, deals)
-    if has_decks and has_numbers:
+    if keys[0] < 0 <= keys[-1]:
         return Selection(None, "decks", fault or "the file mixes numbered deals and decks", [])
-    if has_decks:
+    if keys[0] < 0:
         notes = ["the decks were chosen by the user, and are not a range of numbered deals"]
         if repeats:
             notes.append(f"repeated decks count each time, in {repeats:,} of the games")
         return Selection(None, "decks", fault, notes)
-
     split, description = _describe_range(int(keys[0]), int(keys[-1]))
     if repeats:
         return Selection(split, description, fault or f"deal {keys[copies.argmax()]} is duplicated", [])
@@ -96,10 +93,7 @@ def list_options(options: dict[str, Any]) -> str:
 
 def _integer_key(deal: Deal) -> int:
     """Return a deal's number, or for a deck a negative 64-bit hash."""
-    if isinstance(deal, int):
-        return deal
-    digest = int.from_bytes(blake2b(deal.encode()).digest()[:8])
-    return -1 - digest // 2
+    return deal if isinstance(deal, int) else -1 - int(digest_of([deal.encode()]), 16) // 2
 
 
 def _describe_range(low: int, high: int) -> tuple[str | None, str]:
@@ -108,13 +102,3 @@ def _describe_range(low: int, high: int) -> tuple[str | None, str]:
         if low in numbers and high in numbers:
             return split, f"{split} deals {low} to {high}"
     return None, f"deals {low} to {high}, not within one split"
-
-
-def _find_misplaced_deal(header: Header, deals: Deals) -> str | None:
-    if header.first_deal is not None:
-        for expected, deal in enumerate(deals, start=header.first_deal):
-            if deal != expected:
-                return (
-                    f"{name_deal(deal)} is where deal {expected} should be: a game is missing or duplicated"
-                )
-    return None

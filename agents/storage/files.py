@@ -155,7 +155,7 @@ def locked_output(
         resume: Whether the user wants it continued, or None if the command cannot continue a file.
     """
     if path.exists() and not path.is_file():
-        raise InputError(f"{path} is not a file; give the name of the file to write")
+        raise FileExistsError(f"{path} exists, and is not a file that can be replaced; give another name")
     if source and path.exists() and path.samefile(source):
         raise InputError(f"{path} is the input; give another name to write")
     with locked_resumable(path) if resume is False else locked(path), naming_in_errors(path):

@@ -8,7 +8,8 @@ from typing import Any
 
 from solitaire_env.engine.checks import InputError
 
-from .files import MAX_JSON_BYTES, check_size, read_json, write_atomically
+from .files import read_json, write_atomically
+from .lines import read_lines
 
 FORMAT = "solitaire-run/1"
 CURVE = "curve.json"
@@ -29,12 +30,9 @@ def write_curve(folder: Path, points: list[dict[str, Any]]) -> None:
 def read_progress(folder: Path) -> list[dict[str, str]]:
     """The rows of `progress.csv`, the training log that SB3's tools read."""
     path = folder / PROGRESS
-    if not path.is_file():
-        return []
-    check_size(path, MAX_JSON_BYTES)
     try:
-        return list(csv.DictReader(path.read_text("utf-8-sig").splitlines()))
-    except (csv.Error, UnicodeDecodeError) as error:
+        return list(csv.DictReader(line for _, line in read_lines(path))) if path.is_file() else []
+    except csv.Error as error:
         raise InputError(f"{path} is damaged: {error}") from None
 
 

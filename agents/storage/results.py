@@ -17,8 +17,7 @@ from solitaire_env.unpickling import Restorable
 from ..extras import versions
 from .deals import Deal, normalise_deck
 from .files import check_format, checking
-from .journal import Line
-from .lines import MAX_STEP_LIMIT, read_objects
+from .lines import MAX_STEP_LIMIT, Line, read_objects
 from .upgrade import upgrade_details
 
 FORMAT = "solitaire-results/1"

@@ -24,7 +24,6 @@ from .files import check_format, digest_of, read_json, write_atomically
 from .logs import CURVE, FORMAT, PROGRESS
 from .weights import BEST, LAST, Weights, load_weights
 
-_FORMAT_PREFIX = "solitaire-run/"
 METADATA = "run.json"
 CONFIG = "config.toml"
 MODEL = "model.zip"
@@ -39,7 +38,7 @@ EXECUTION_SETTINGS = ("device", "threads", "checkpoint_seconds")
 """The settings that do not change the training method."""
 
 
-class Job(NamedTuple):
+class Recipe(NamedTuple):
     """What to train."""
 
     rules: Rules
@@ -76,19 +75,13 @@ def new_run_folder(rules: Rules) -> Path:
     return folder
 
 
-def runs_in(root: Path) -> list[Path]:
-    """The folders that hold a run, among `root` itself and its `seed-*` subfolders."""
-    folders = [root, *sorted(root.glob("seed-*"))]
-    return [folder for folder in folders if is_run(folder)]
-
-
 def seed_folder(seed: int) -> str:
     return f"seed-{seed}"
 
 
 def seeds_in(root: Path) -> list[int]:
     """The seeds that have a run in `root`. A user's copy, such as `seed-0-old`, does not count."""
-    matches = (re.fullmatch("seed-(0|[1-9][0-9]*)", run.name) for run in runs_in(root) if run != root)
+    matches = (re.fullmatch("seed-(0|[1-9][0-9]*)", run.name) for run in root.glob("seed-*") if is_run(run))
     return sorted(int(match[1]) for match in matches if match)
 
 
@@ -100,23 +93,23 @@ def remove_run(folder: Path, keep: Container[str] = ()) -> None:
     shutil.rmtree(folder / TENSORBOARD, ignore_errors=True)
 
 
-def create_run(folder: Path, job: Job) -> None:
+def create_run(folder: Path, recipe: Recipe) -> None:
     """Create a run, replacing any run in `folder`.
 
     The starting weights are copied first, because they may belong to the run that is replaced.
     """
     keep = [CONFIG, METADATA]
-    if job.start:
-        job.start.save(folder / START)
+    if recipe.start:
+        recipe.start.save(folder / START)
         keep.append(START)
     remove_run(folder, keep)
     metadata = {
         "format": FORMAT,
-        "rules": dataclasses.asdict(job.rules),
+        "rules": dataclasses.asdict(recipe.rules),
         "command": COMMAND.get(),
         "versions": versions("torch", "stable-baselines3", "sb3-contrib"),
     }
-    write_config(folder, job.config)
+    write_config(folder, recipe.config)
     write_atomically(folder / METADATA, json.dumps(metadata, indent=2).encode())
 
 
@@ -126,7 +119,7 @@ def is_run(folder: Path) -> bool:
         metadata = read_json(folder / METADATA)
     except (OSError, InputError):
         return False
-    return str(metadata.get("format")).startswith(_FORMAT_PREFIX)
+    return str(metadata.get("format")).startswith("solitaire-run/")
 
 
 def write_config(folder: Path, config: Config) -> None:

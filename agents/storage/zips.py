@@ -13,6 +13,7 @@ import zipfile
 from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from gymnasium import spaces
 from solitaire_env import Rules
 from solitaire_env.engine.checks import InputError
 
+from ..extras import require_extra
 from .files import check_size
 from .weights import MAX_BYTES
 
@@ -29,42 +31,46 @@ _TRAINING_EVIDENCE = ("_last_obs", "_last_original_obs")
 _NOT_FOR_PLAYING = ("optimizer_class", "optimizer_kwargs", "_np_random")
 _NETWORK_MODULES = ("stable_baselines3.", "sb3_contrib.", "solitaire_agents.sb3.")
 _ACTIVATION_MODULES = ("torch.nn.modules.activation", "torch.nn.modules.linear")
-_SPACES = {
-    name: getattr(spaces, name)
-    for name in ("Box", "Dict", "Discrete", "MultiBinary", "MultiDiscrete", "Tuple")
-}
+_SPACES = ("Box", "Dict", "Discrete", "MultiBinary", "MultiDiscrete", "Tuple")
 
 
-class UntrustedError(InputError):
-    """A file names a class or a function that is loaded only from a trusted file."""
-
-    def __init__(self, name: str) -> None:
-        super().__init__(
-            f"it needs {name}, and loading that could run any code. If you trust the file, pass `trust=True`"
-        )
-
-
-def read_model_zip(path: Path, trust: bool) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Return a model's saved attributes and its policy's tensors. With `trust`, SB3 unpickles them all."""
+def load_model(path: Path, trust: bool) -> Any:
+    """Load the `.zip` of any SB3 algorithm, as a namespace with its policy and its other saved attributes."""
+    require_extra("train", "loading an SB3 .zip")
     import torch
     from stable_baselines3.common.save_util import json_to_data
 
     check_size(path, MAX_BYTES)
-    with zipfile.ZipFile(path) as archive:
-        if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
-            raise InputError(f"unpacked, it is larger than the limit of {MAX_BYTES // 2**20:,} MiB")
-        text = archive.read("data").decode()
-        saved = json_to_data(text) if trust else _read_attributes(json.loads(text))
-        if "policy" in saved:  # SBX pickles the whole policy, and SB3 saves only its tensors.
-            return saved, {}
-        tensors = torch.load(io.BytesIO(archive.read("policy.pth")), map_location="cpu", weights_only=True)
-    return saved, tensors
+    try:
+        # Initialising a network must not advance the user's random number generator.
+        with zipfile.ZipFile(path) as archive, torch.random.fork_rng(devices=[]):
+            if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
+                raise InputError(f"unpacked, it is larger than the limit of {MAX_BYTES // 2**20:,} MiB")
+            text = archive.read("data").decode()
+            model = SimpleNamespace(**(json_to_data(text) if trust else read_attributes(text)))
+            if not hasattr(model, "policy"):  # SBX pickles the whole policy, and SB3 saves only its tensors.
+                model.policy = _new_policy(model)
+                tensors = io.BytesIO(archive.read("policy.pth"))
+                model.policy.load_state_dict(torch.load(tensors, map_location="cpu", weights_only=True))
+    except InputError as error:
+        raise InputError(f"{path} was not loaded: {error}") from None
+    except Exception as error:  # A damaged or foreign file can make these libraries raise anything.
+        raise InputError(f"{path} is not an SB3 model that the installed packages load: {error}") from error
+    return model
 
 
-def _read_attributes(stored: dict[str, Any]) -> dict[str, Any]:
+def _new_policy(saved: Any) -> Any:
+    """Build an untrained policy of the saved class. Every class but ARS's takes a learning-rate schedule."""
+    from sb3_contrib.ars.policies import ARSPolicy
+
+    schedule = [] if issubclass(saved.policy_class, ARSPolicy) else [lambda _: 0.0]
+    return saved.policy_class(saved.observation_space, saved.action_space, *schedule, **saved.policy_kwargs)
+
+
+def read_attributes(text: str) -> dict[str, Any]:
     """Keep the plain values and those that playing needs. Schedules and buffers are never unpickled."""
     saved = {}
-    for key, value in stored.items():
+    for key, value in json.loads(text).items():
         if not (isinstance(value, dict) and ":serialized:" in value):
             saved[key] = value
         elif key in (*_NEEDED, *_TRAINING_EVIDENCE):
@@ -126,7 +132,7 @@ def _network_class(module: str, name: str) -> type:
         bases = Module if module in _ACTIVATION_MODULES else (BasePolicy, BaseFeaturesExtractor)
         if isinstance(found, type) and issubclass(found, bases):
             return found
-    raise UntrustedError(f"{module}.{name}")
+    raise _untrusted(f"{module}.{name}")
 
 
 def _instance(call: _Placeholder) -> Any:
@@ -134,7 +140,7 @@ def _instance(call: _Placeholder) -> Any:
     if package == "numpy" and call.name in _NUMPY_BUILDERS:
         return _NUMPY_BUILDERS[call.name](call)
     if package == "gymnasium" and call.name in _SPACES:
-        space = object.__new__(_SPACES[call.name])
+        space = object.__new__(getattr(spaces, call.name))
         space.__setstate__(_build(call.state) | {"_np_random": None})
         return space
     if (package, call.name) == ("solitaire_env", "Rules"):
@@ -142,16 +148,18 @@ def _instance(call: _Placeholder) -> Any:
     if (package, call.name) == ("collections", "OrderedDict"):
         return _build_items(call)
     is_pickled_code = package == "cloudpickle"
-    raise UntrustedError(
-        "a class or function of its own" if is_pickled_code else f"{call.module}.{call.name}"
-    )
+    raise _untrusted("a class or function of its own" if is_pickled_code else f"{call.module}.{call.name}")
+
+
+def _untrusted(name: str) -> InputError:
+    return InputError(f"it needs {name}, which could run any code. If you trust the file, pass `trust=True`")
 
 
 def _dtype(call: _Placeholder) -> np.dtype[Any]:
     """Only numbers are allowed, because the bytes of an array of objects are addresses in memory."""
     dtype = np.dtype(str(call.arguments[0]))
     if dtype.kind not in "biuf":
-        raise UntrustedError(f"an array of {dtype}")
+        raise _untrusted(f"an array of {dtype}")
     return dtype.newbyteorder(call.state[1])
 
 

@@ -18,7 +18,7 @@ from ..storage.runs import (
     FILES,
     START,
     STOP,
-    Job,
+    Recipe,
     create_run,
     is_run,
     new_run_folder,
@@ -185,7 +185,7 @@ def _check_free(root: Path, names: list[str], *, resume: bool, overwrite: bool) 
 
 def _plan(
     folder: Path | None, rules: Rules, source: StrPath | None, changes: Mapping[str, Any], resume: bool
-) -> Job:
+) -> Recipe:
     """What to train in `folder`, checked against the run there if that is resumed."""
     resumed = folder if folder and resume and is_run(folder) else None
     old_rules, old = open_run(resumed) if resumed else (rules, None)
@@ -214,7 +214,7 @@ def _plan(
                     f"cannot resume {folder} with a different {key}; without `config` and other settings, "
                     f"it continues with those in its {CONFIG}"
                 )
-    return Job(rules, config, start)
+    return Recipe(rules, config, start)
 
 
 def _with_architecture(config: Config, sizes: Mapping[str, Any], changes: Mapping[str, Any]) -> Config:

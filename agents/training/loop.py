@@ -18,7 +18,7 @@ from solitaire_env.envs.tensor import check_device
 from ..evaluation.games import play_games
 from ..storage.config import Config
 from ..storage.results import EnvConfig
-from ..storage.runs import START, Job, RunState
+from ..storage.runs import START, Recipe, RunState
 from ..storage.weights import BEST, LAST, load_weights
 from ..terminal import progress_bar
 from ..workers import Pool
@@ -45,7 +45,7 @@ def build_learner(rules: Rules, config: Config, resumes: int = 0, pool: Pool | N
     return PpoLearner(rules, config.ppo, seed, device, config.threads)
 
 
-def dry_run(job: Job, *, train: bool) -> None:
+def dry_run(job: Recipe, *, train: bool) -> None:
     """Raise any error that would prevent a run from starting or, with `train`, from reaching a checkpoint."""
     with _torch_threads(job.config.threads):
         learner = build_learner(job.rules, job.config)
@@ -58,7 +58,7 @@ def dry_run(job: Job, *, train: bool) -> None:
 
 
 def run_training(
-    run: tuple[Path, Job],
+    run: tuple[Path, Recipe],
     stop: Path,
     show_progress: bool,
     callback: Callable[[int, Point], object] | None,

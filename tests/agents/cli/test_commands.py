@@ -89,7 +89,7 @@ def test_rules_can_be_changed_for_any_command(solitaire):
         ("train titan --out .", "not a run's folder"),
         ("compare random greedy", "name the variant"),
         ("compare titen random", "did you mean 'titan'"),
-        ("replay decks.txt --check", "line 1: a result file has"),
+        ("replay decks.txt --check", "line 1: expected one JSON object"),
         ("replay future.jsonl", "upgrade solitaire-env"),
         ("export future.jsonl ../up-v0", "not a Minari dataset id"),
         ("play titan --deal -1", "deal number"),

@@ -204,7 +204,7 @@ def act(observations, masks):
 
 
 def test_the_games_of_a_machine_that_cannot_reach_the_file_are_stored_by_the_caller(monkeypatch):
-    monkeypatch.setattr("solitaire_agents.storage.journal.Journal.is_reachable", False)
+    monkeypatch.setattr("solitaire_agents.storage.lines.Journal.is_reachable", False)
     assert evaluate("random", deals=9, batch_size=4).records() == load_results("games.jsonl").records()
 
 

@@ -323,7 +323,8 @@ def test_a_wrappers_error_is_reported(wrap, cause):
 
 
 @pytest.mark.parametrize(
-    ("returned", "cause"), [("deal", "a single string"), (["deal"], "1 actions"), (None, "returned None")]
+    ("returned", "cause"),
+    [("deal", "returned 'deal'"), (["deal"], "not one action for each"), (None, "None")],
 )
 def test_a_wrapped_agent_must_return_an_action_for_each_game(returned, cause):
     with pytest.raises(AgentError, match=cause):

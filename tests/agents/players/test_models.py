@@ -114,7 +114,7 @@ def test_a_model_without_masks_plays_its_best_allowed_action_and_the_report_says
 
 def test_a_model_of_another_env_and_an_empty_zip_are_refused():
     untrained(PPO, gym.make("CartPole-v1")).save("model.zip")
-    with pytest.raises(ValueError, match=r"Discrete\(2\), are not those of imperial-guards"):
+    with pytest.raises(ValueError, match=r"plays Discrete\(2\), but the env of imperial-guards"):
         games("model.zip")
     zipfile.ZipFile("model.zip", "w").close()
     with pytest.raises(ValueError, match="not an SB3 model"):
@@ -330,7 +330,7 @@ def test_a_wrapped_model_without_masks_plays_its_best_allowed_action():
     expected = games(model)
     assert games(model, wrap=FlattenObservation) == expected
     assert "restricted to its best allowed action" in str(load_results("a"))
-    with pytest.raises(ValueError, match="but the wrapped env's are"):
+    with pytest.raises(ValueError, match="but the env of imperial-guards has Box"):
         games(model, wrap=tripled)
 
 

@@ -10,7 +10,7 @@ import pytest
 from support import DATA
 
 from solitaire_agents import check_results, compare_agents, evaluate_agent
-from solitaire_agents.evaluation import evaluate
+from solitaire_agents.evaluation import conditions
 from solitaire_agents.storage.config import load_config
 from solitaire_agents.storage.logs import write_curve
 from solitaire_agents.storage.runs import write_config
@@ -40,13 +40,13 @@ def sweep():
 def played(monkeypatch):
     """The number of games in each batch that is played."""
     batches = []
-    finish_games = evaluate.finish_games
+    finish_games = conditions.finish_games
 
     def counted(env, agent, deals, *rest, **keywords):
         batches.append(len(deals))
         return finish_games(env, agent, deals, *rest, **keywords)
 
-    monkeypatch.setattr(evaluate, "finish_games", counted)
+    monkeypatch.setattr(conditions, "finish_games", counted)
     return batches
 
 

@@ -32,7 +32,7 @@ def test_a_copy_of_an_old_runs_config_gives_the_settings_that_it_trained_with():
     config = load_config(shutil.copy(OLD_RUN / "config.toml", "mine.toml"), "imperial-guards", {})
     assert config == open_run(OLD_RUN)[1]
     ppo = config.ppo
-    assert (ppo.features, ppo.reward, ppo.patience, ppo.gae_warmup_steps) == ("basic", "progress", 0, 0)
+    assert (ppo.features, ppo.reward, ppo.patience, ppo.optimiser) == ("basic", "progress", 0, "adam")
 
 
 def test_an_old_run_resumes_with_its_own_settings():

@@ -16,7 +16,7 @@ from stable_baselines3 import A2C
 from stable_baselines3.common.save_util import data_to_json, load_from_pkl
 
 from solitaire_agents import compare_agents, evaluate_agent, make_agent
-from solitaire_agents.storage.zips import read_model_zip
+from solitaire_agents.storage.zips import read_attributes
 
 
 class Call:
@@ -110,7 +110,7 @@ def test_a_class_of_the_users_own_needs_trust(solitaire):
         assert solitaire(f"{line} --trust --deals 1 --max-steps 1").status == 0
 
 
-def test_the_usual_values_are_read_as_they_were_saved(members):
+def test_the_usual_values_are_read_as_they_were_saved():
     parts = {"a": spaces.Box(-1, 2, (2, 3)), "b": spaces.MultiDiscrete([2, 3]), "c": spaces.MultiBinary(2)}
     cube = np.arange(24).reshape(2, 3, 4)
     saved = {
@@ -120,5 +120,4 @@ def test_the_usual_values_are_read_as_they_were_saved(members):
             enumerate([cube, cube.T, cube.transpose(1, 0, 2), cube[::2, 1:], cube.astype(">f4")])
         ),
     }
-    write_zip(members | {"data": data_to_json(saved)})
-    np.testing.assert_equal(read_model_zip(Path("model.zip"), trust=False)[0], saved)
+    np.testing.assert_equal(read_attributes(data_to_json(saved)), saved)
