@@ -1,4 +1,4 @@
-"""Files that earlier releases saved, including pickles and models, load in a new process."""
+"""Files that earlier releases saved, including pickles and models, still load."""
 
 import json
 import os
@@ -14,22 +14,26 @@ from solitaire_agents.storage.config import load_config
 
 RELEASED = os.environ.get("SOLITAIRE_RELEASED") and Path(os.environ["SOLITAIRE_RELEASED"]).resolve()
 
-CONTINUE_PLAYING = """
-import json, pickle
-things = pickle.load(open("saved/objects.pickle", "rb"))
+RELEASES = ["1.0.0", "1.1.0", "1.2.0"]
+
+UNPICKLE = """
+import json, pathlib, pickle
+folder, found = pathlib.Path({folder!r}), {{}}
+things = pickle.loads((folder / "objects.pickle").read_bytes())
+assert sorted(things) == ["card", "env", "game", "move", "options", "rules"]
 env, actions = things["env"], []
 for _ in range(40):
     actions.append(int(env.unwrapped.action_masks().argmax()))
     env.step(actions[-1])
-print(json.dumps([str(things["game"]), actions, sorted(things), str(env.unwrapped.game)]))
-"""
-CONTINUE_PLANNING = """
-import json, pickle
-things = pickle.load(open("saved/planning.pickle", "rb"))
-simulator, states = things["simulator"], things["states"]
-step = simulator.observe(states)
-simulator.step(states, things["agent"].act(step.observations, step.masks, range(2)))
-print(json.dumps(simulator.keys(states).tolist()))
+found.update(game=str(things["game"]), env_first_allowed_actions=actions)
+found["env_game_after_them"] = str(env.unwrapped.game)
+if (folder / "planning.pickle").exists():
+    things = pickle.loads((folder / "planning.pickle").read_bytes())
+    simulator, states = things["simulator"], things["states"]
+    step = simulator.observe(states)
+    simulator.step(states, things["agent"].act(step.observations, step.masks, range(2)))
+    found["state_keys"] = simulator.keys(states).tolist()
+print(json.dumps(found))
 """
 needs_released = pytest.mark.skipif(
     not RELEASED, reason="SOLITAIRE_RELEASED does not name a folder of released files"
@@ -37,18 +41,31 @@ needs_released = pytest.mark.skipif(
 
 
 @needs_released
-@pytest.mark.parametrize("release", ["1.0.0", "1.1.0", "1.2.0"])
-def test_the_files_of_a_release_load(release):
+@pytest.mark.parametrize("release", RELEASES)
+def test_the_pickles_of_a_release_continue_in_a_new_process(release):
+    expected = json.loads((RELEASED / release / "expected.json").read_text())
+    found = json.loads(run_python(UNPICKLE.format(folder=str(RELEASED / release))))
+    keys = expected.keys() & {"game", "env_first_allowed_actions", "env_game_after_them", "state_keys"}
+    assert {key: found[key] for key in keys} == {key: expected[key] for key in keys}
+
+
+@needs_released
+def test_sb3_loads_the_models_of_every_release_in_a_new_process():
+    code = f"""
+import pathlib, sb3_contrib, stable_baselines3
+folder = pathlib.Path({str(RELEASED)!r})
+models = [sb3_contrib.MaskablePPO.load(folder / release / "run/model.zip") for release in {RELEASES}]
+print(*(model.policy.features for model in models))
+print(type(stable_baselines3.PPO.load(folder / "1.2.0/menu.zip").policy).__name__)
+"""
+    assert run_python(code).split() == ["basic", "extended", "extended", "MenuPolicy"]
+
+
+@needs_released
+@pytest.mark.parametrize("release", RELEASES)
+def test_the_results_and_the_run_of_a_release_play_as_recorded(release):
     saved = shutil.copytree(RELEASED / release, Path("saved"))
     expected = json.loads((saved / "expected.json").read_text())
-    *loaded, game_after = json.loads(run_python(CONTINUE_PLAYING))
-    assert game_after == expected.get("env_game_after_them", game_after)
-    assert loaded == [
-        expected["game"],
-        expected["env_first_allowed_actions"],
-        ["card", "env", "game", "move", "options", "rules"],
-    ]
-    run_python("from sb3_contrib import MaskablePPO; MaskablePPO.load('saved/run/model.zip')")
     audit = check_results(saved / "greedy.jsonl.gz")
     assert (audit.faults, audit.evaluation.wins) == ([], expected["greedy_wins_of_12"])
     for key, agent in {"run_wins_of_20": saved / "run", "zip_wins_of_20": saved / "run/model.zip"}.items():
@@ -60,10 +77,9 @@ def test_the_files_of_a_release_load(release):
 
 @needs_released
 @pytest.mark.parametrize("release", ["1.1.0", "1.2.0"])
-def test_the_value_and_the_states_of_a_release_play_as_recorded(release):
+def test_the_value_of_a_release_plays_as_recorded(release):
     saved = shutil.copytree(RELEASED / release, Path("saved"))
     expected = json.loads((saved / "expected.json").read_text())
-    assert json.loads(run_python(CONTINUE_PLANNING)) == expected["state_keys"]
     games = evaluate_agent("titan", saved / "value-run", deals=5, nodes=4000).records()
     assert [game["length"] for game in games] == expected["value_run_lengths"]
     steps = json.loads((saved / "value-run/curve.json").read_text())["points"][-1]["steps"]

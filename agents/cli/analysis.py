@@ -1,6 +1,7 @@
 """The commands that analyse games, write puzzles, and score stored answers again."""
 
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -17,22 +18,16 @@ from ..analysis.review import review_game
 from ..storage.files import locked_output, write_atomically
 from ..storage.lines import write_lines
 from . import options as o
-from .options import COUNT
 from .recordings import ResultFile
 
-_SAMPLES_HELP = (
-    f"The maximum number of rows of cards to sample for each deal move; {DEFAULT_SAMPLES} by default."
-)
-
-
-def _review_option(text: str) -> Any:
-    return Option(help=text, rich_help_panel="One game")
+_SAMPLES_HELP = f"The most rows of cards to sample for each deal move; {DEFAULT_SAMPLES} by default."
+_review_option = partial(o.option, "One game")
 
 
 @o.sharing(o.WorkerFlags)
 def analyse(
     file: ResultFile,
-    samples: Annotated[int | None, Option(help=_SAMPLES_HELP, **COUNT)] = None,
+    samples: Annotated[int | None, Option(help=_SAMPLES_HELP, **o.COUNT)] = None,
     deal: Annotated[int | None, _review_option("Review the game with this deal number.")] = None,
     index: Annotated[int | None, _review_option("Review the game at this zero-based index.")] = None,
     html: Annotated[Path | None, _review_option("Also write the review to this HTML page.")] = None,

@@ -27,7 +27,7 @@ from ..storage.upgrade import details_not_recorded
 from .conditions import Conditions, finish_deals
 from .deals import fingerprint
 from .games import Finished
-from .runner import RunOptions, Task, check_same_settings, run_task
+from .runner import RunOptions, Task, run_task
 
 _CHECKED_GAMES = 4
 _CHECKED_MOVES = 32
@@ -105,7 +105,9 @@ class _GameTask(Task[GameRecord]):
             details = {key: item for key, item in header.details.items() if key not in ignored}
             return header.to_dict() | {"details": details, "deals": None}
 
-        check_same_settings(path, settings(stored), settings(requested))
+        for (key, old), new in zip(settings(stored).items(), settings(requested).values(), strict=True):
+            if old != new:
+                raise InputError(f"cannot resume {path}: its {key} is {old}, not {new}")
         return stored.deals, records
 
     def key_of(self, record: GameRecord) -> Deal:

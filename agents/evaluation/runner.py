@@ -5,7 +5,7 @@ lacks. When the work stops, the file is sorted. Nothing here depends on what a r
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -93,12 +93,6 @@ def run_task(task: Task[Any], run: RunOptions) -> None:
             journal.publish()
         if target != out:
             target.replace(real_path(out))
-
-
-def check_same_settings(path: Path, stored: Mapping[str, Any], requested: Mapping[str, Any]) -> None:
-    for key, value in requested.items():
-        if stored[key] != value:
-            raise InputError(f"cannot resume {path}: its {key} is {stored[key]}, not {value}")
 
 
 def _play_missing(task: Task[Any], is_stored: bytearray, run: RunOptions, journal: Journal | None) -> None:

@@ -25,9 +25,8 @@ from .agent import AgentError, Games, Masks, Observations, reporting_agent_error
 from .baselines import GreedyAgent
 
 _LARGEST_LOGIT = 1e300  # An infinite logit is reduced to this, so that logits can be subtracted.
-_NEW_ROWS = (
-    1 << 63
-)  # The seed is XORed with this, so that plans are not measured on the rows that chose them.
+_NEW_ROWS = 1 << 63
+"""The seed is XORed with this, so that plans are not measured on the rows that chose them."""
 
 
 class Plan(NamedTuple):
@@ -126,6 +125,7 @@ class SearchAgent(GreedyAgent):
         return found.actions(rows[0]) if len(rows) else []
 
     def act(self, observations: Observations, masks: Masks, games: Games) -> NDArray[np.int64]:
+        observations, masks, games = map(to_numpy, (observations, masks, games))
         boards = np.array(observations[:, :BOARD_SIZE], np.uint8, order="C")
         plans = [self._plans.setdefault(game, _Plan(seed=0)) for game in games.tolist()]
         actions = np.empty(len(plans), np.int64)

@@ -26,6 +26,7 @@ from .statistics import Interval, format_interval, wilson
 
 _GAME = struct.Struct("<BbI")
 """One packed game: the index of its outcome, its foundation cards (−1 if unknown), and its length."""
+_FIGURES = ("deals", "wins", "win_rate", "ci95", "outcomes", "mean_foundation_cards", "mean_moves", "seconds")
 
 
 @dataclass
@@ -97,82 +98,50 @@ class Evaluation:
 
     Attributes:
         name: The agent's name, or `"solver"`.
+        rules: The rules that the games were played under.
+        deals: The number of deals that were played.
+        wins: The number of games that were won.
+        win_rate: The fraction of the games that were won.
+        ci95: The 95% Wilson score interval of the win rate, as `(low, high)`.
+        outcomes: The number of games with each outcome. An agent's outcomes are `"won"`, `"lost"`,
+            `"stalled"` (every legal move would repeat a position) and `"truncated"`, and with wrappers also
+            `"resigned"` (a wrapper ended the episode). The solver's are `"won"`, `"unwinnable"` and
+            `"undecided"`.
+        mean_foundation_cards: The mean number of foundation cards at the end of a game, or None if the result
+            file omits it.
+        mean_moves: The mean number of moves in a game.
+        replies: The number of replies in all the games, or None if they were played without `TextInterface`.
+        illegal_reply_rate: The fraction of the replies that contained no legal move, or None without replies.
+        cut_off_replies: The number of replies that ended at a token limit, or None without `TextInterface`.
         seconds: The wall-clock time of the call that played the games, or None if they were loaded from a
             file.
     """
 
     def __init__(self, played: PlayedGames, seconds: float | None = None) -> None:
         self._played = played
-        self.name = "solver" if played.header.agent is None else played.header.agent
+        self.name: str = "solver" if played.header.agent is None else played.header.agent
+        self.rules: Rules = played.header.env.rules
+        self.deals: int = len(played.won)
+        self.wins: int = played.outcomes["won"]
+        self.win_rate: float = self.wins / self.deals
+        self.ci95: Interval = wilson(self.wins, self.deals)
+        self.outcomes: dict[str, int] = {name: played.outcomes[name] for name in played.header.outcomes}
+        self.mean_foundation_cards: float | None = None if played.cards is None else played.cards / self.deals
+        self.mean_moves: float = played.moves / self.deals
+        self.replies: int | None = played.replies.get("replies")
+        illegal = played.replies["illegal_replies"]
+        self.illegal_reply_rate: float | None = illegal / self.replies if self.replies else None
+        self.cut_off_replies: int | None = None if self.replies is None else played.replies["cut_off_replies"]
         self.seconds = seconds
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(upgrade_evaluation(state, PlayedGames))
-
-    @property
-    def rules(self) -> Rules:
-        """The rules that the games were played under."""
-        return self._played.header.env.rules
-
-    @property
-    def deals(self) -> int:
-        """The number of deals that were played."""
-        return len(self._played.won)
-
-    @property
-    def wins(self) -> int:
-        """The number of games that were won."""
-        return self._played.outcomes["won"]
+        state = upgrade_evaluation(state, PlayedGames)
+        vars(self).update(vars(Evaluation(state["_played"])) | state)
 
     @property
     def won(self) -> NDArray[np.bool_]:
         """Whether each game was won, in the order of the deals. The shape is `(deals,)`."""
         return np.array(self._played.won, np.bool_)
-
-    @property
-    def win_rate(self) -> float:
-        """The fraction of the games that were won."""
-        return self.wins / self.deals
-
-    @property
-    def ci95(self) -> Interval:
-        """The 95% Wilson score interval of the win rate, as `(low, high)`."""
-        return wilson(self.wins, self.deals)
-
-    @property
-    def outcomes(self) -> dict[str, int]:
-        """The number of games with each outcome.
-
-        An agent's outcomes are `"won"`, `"lost"`, `"stalled"` (every legal move would repeat a position) and
-        `"truncated"`, and with wrappers also `"resigned"` (a wrapper ended the episode). The solver's are
-        `"won"`, `"unwinnable"` and `"undecided"`.
-        """
-        return {outcome: self._played.outcomes[outcome] for outcome in self._played.header.outcomes}
-
-    @property
-    def mean_foundation_cards(self) -> float | None:
-        """The mean number of foundation cards at the end of a game, or None if the result file omits it."""
-        return None if self._played.cards is None else self._played.cards / self.deals
-
-    @property
-    def mean_moves(self) -> float:
-        """The mean number of moves in a game."""
-        return self._played.moves / self.deals
-
-    @property
-    def replies(self) -> int | None:
-        """The number of replies in all the games, or None if they were played without a `TextInterface`."""
-        return self._played.replies.get("replies")
-
-    @property
-    def illegal_reply_rate(self) -> float | None:
-        """The fraction of the replies that contained no legal move, or None if there were no replies."""
-        return self._played.replies["illegal_replies"] / self.replies if self.replies else None
-
-    @property
-    def cut_off_replies(self) -> int | None:
-        """The number of replies that ended at a token limit, or None without a `TextInterface`."""
-        return None if self.replies is None else self._played.replies["cut_off_replies"]
 
     @property
     def notes(self) -> list[str]:
@@ -207,18 +176,8 @@ class Evaluation:
 
     def to_dict(self) -> dict[str, Any]:
         """Return the settings and the statistics, as `solitaire evaluate --json` prints them."""
-        statistics: dict[str, Any] = {
-            "deals": self.deals,
-            "wins": self.wins,
-            "win_rate": self.win_rate,
-            "ci95": self.ci95,
-            "outcomes": self.outcomes,
-            "mean_foundation_cards": self.mean_foundation_cards,
-            "mean_moves": self.mean_moves,
-            "seconds": self.seconds,
-            "split": self._played.selection.split,
-            "notes": self.notes,
-        }
+        statistics = {name: getattr(self, name) for name in _FIGURES}
+        statistics |= {"split": self._played.selection.split, "notes": self.notes}
         if self.replies is not None:
             statistics |= self._played.replies
             statistics["illegal_reply_rate"] = self.illegal_reply_rate

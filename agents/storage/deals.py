@@ -136,10 +136,8 @@ def _column_reader(heading: str) -> Callable[[str], list[int]]:
 
     def cells(text: str) -> list[str]:
         try:
-            return [
-                cell.strip()
-                for cell in next(csv.reader([text], delimiter=delimiter, skipinitialspace=True, strict=True))
-            ]
+            rows = csv.reader([text], delimiter=delimiter, skipinitialspace=True, strict=True)
+            return [cell.strip() for cell in next(rows)]
         except csv.Error as error:
             raise InputError(f"its quotes do not match, as when a cell has several lines: {error}") from None
 
@@ -194,22 +192,17 @@ def _deck_texts(path: Path) -> Iterator[tuple[int, str]]:
 def read_decks(rules: Rules, source: DeckSource, count: int | None) -> DealList:
     """Read and check the first `count` decks, or all decks if `count` is None."""
     numbered_decks: Iterable[tuple[int, Any]]
+    is_file = isinstance(source, str | os.PathLike)
     if isinstance(source, str | os.PathLike):
         check_size(Path(source), MAX_DECK_FILE_BYTES)
         numbered_decks = _deck_texts(Path(source))
-        label = f"{source}, line"
-        location = f" in {source}"
     else:
         numbered_decks = enumerate(source, start=1)
-        label = "deck"
-        location = ""
     decks = DealList()
-    for number, deck in numbered_decks:
-        with checking(f"{label} {number}"):
+    for number, deck in islice(numbered_decks, count):
+        with checking(f"{source}, line {number}" if is_file else f"deck {number}"):
             decks.append(normalise_deck(rules, deck))
-        if len(decks) == count:
-            break
-    needed = count or 1
-    if len(decks) < needed:
-        raise InputError(f"found {len(decks):,} decks{location}, and need {needed:,}")
+    if len(decks) < (count or 1):
+        place = f" in {source}" if is_file else ""
+        raise InputError(f"found {len(decks):,} decks{place}, and need {count or 1:,}")
     return decks

@@ -150,9 +150,8 @@ def read_results(path: Path) -> tuple[Header, Iterator[GameRecord]]:
             check_integer("max_episode_steps", line.max_episode_steps, 1)
         rules, options = resolve_options("titan", line.env_options | {"rules": line.rules})
     env = EnvConfig(rules, options, line.max_episode_steps)
-    header = Header(
-        env, line.agent, upgrade_details(line.details), line.deals, line.first_deal, line.versions
-    )
+    details = upgrade_details(line.details)
+    header = Header(env, line.agent, details, line.deals, line.first_deal, line.versions)
 
     def records() -> Iterator[GameRecord]:
         for number, item in objects:
@@ -164,11 +163,7 @@ def read_results(path: Path) -> tuple[Header, Iterator[GameRecord]]:
 
 
 def game_line(record: GameRecord) -> Line:
-    line: Line = {}
-    if isinstance(record.deal, int):
-        line["deal"] = record.deal
-    else:
-        line["deck"] = record.deal.split()
+    line: Line = {"deal": record.deal} if isinstance(record.deal, int) else {"deck": record.deal.split()}
     line.update(outcome=record.outcome, foundation_cards=record.foundation_cards)
     return line | (record.replies or {}) | {"moves": record.moves}
 

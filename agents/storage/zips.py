@@ -48,7 +48,8 @@ def load_model(path: Path, trust: bool) -> Any:
                 raise InputError(f"unpacked, it is larger than the limit of {MAX_BYTES // 2**20:,} MiB")
             text = archive.read("data").decode()
             model = SimpleNamespace(**(json_to_data(text) if trust else read_attributes(text)))
-            if not hasattr(model, "policy"):  # SBX pickles the whole policy, and SB3 saves only its tensors.
+            # SBX pickles the whole policy, and SB3 saves only its tensors.
+            if not (trust and hasattr(model, "policy")):
                 model.policy = _new_policy(model)
                 tensors = io.BytesIO(archive.read("policy.pth"))
                 model.policy.load_state_dict(torch.load(tensors, map_location="cpu", weights_only=True))

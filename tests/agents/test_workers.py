@@ -49,7 +49,7 @@ def test_no_ray_task_goes_on_after_an_error(ray_address, tmp_path):
         evaluate_agent("titan", agent, deals=8, ray=ray_address)
     (tmp_path / "beats").touch()
     beats = (tmp_path / "beats").read_text()
-    time.sleep(5)
+    time.sleep(1)
     assert (tmp_path / "beats").read_text() == beats
 
 

@@ -1,5 +1,6 @@
 import json
 import os
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -25,11 +26,11 @@ def test_only_the_json_is_printed_on_stdout(solitaire):
 
 
 @pytest.mark.parametrize("command", ["train", "evaluate"])
-def test_the_module_scripts_run_the_commands(command):
-    result = subprocess.run(
-        [sys.executable, "-m", f"solitaire_agents.{command}", "--help"], capture_output=True, text=True
-    )
-    assert f"solitaire {command}" in result.stdout
+def test_the_module_scripts_run_the_commands(command, solitaire, monkeypatch, capsys):
+    monkeypatch.setattr("sys.argv", ["script", "--help"])
+    with pytest.raises(SystemExit):
+        runpy.run_module(f"solitaire_agents.{command}", run_name="__main__")
+    assert f"solitaire {command}" in capsys.readouterr().out
 
 
 def test_rules_can_be_changed_for_any_command(solitaire):

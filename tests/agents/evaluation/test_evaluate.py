@@ -4,6 +4,7 @@ import gzip
 import json
 import shutil
 import subprocess
+from functools import partial
 from pathlib import Path
 
 import gymnasium as gym
@@ -24,6 +25,7 @@ from solitaire_agents import (
 from solitaire_env import Rules
 
 SHORT = Rules.of("titan", ranks=7)
+evaluate = partial(evaluate_agent, SHORT, deals=6, max_episode_steps=25)
 
 
 def first_allowed(observations, masks):
@@ -79,9 +81,9 @@ def test_a_function_may_be_batched_or_for_one_game_or_a_class():
             assert set(games) <= set(started)
             return masks.argmax(axis=1)
 
-    evaluate_agent(SHORT, first_allowed, deals=6, out="a.jsonl")
-    evaluate_agent(SHORT, lambda _, mask: int(mask.argmax()), batched=False, deals=6, out="b.jsonl")
-    evaluate_agent(SHORT, First, deals=6, out="c.jsonl")
+    evaluate(first_allowed, out="a.jsonl")
+    evaluate(lambda _, mask: int(mask.argmax()), batched=False, out="b.jsonl")
+    evaluate(First, out="c.jsonl")
     assert read_lines("a.jsonl")[1:] == read_lines("b.jsonl")[1:] == read_lines("c.jsonl")[1:]
     assert started == list(range(6))
 
@@ -128,9 +130,10 @@ def test_an_invalid_action_is_reported_and_never_corrected(agent, cause):
     ],
 )
 def test_actions_may_have_any_usual_form(agent, batched):
-    expected = evaluate_agent(SHORT, first_allowed, deals=2).records()
+    evaluate(first_allowed, deals=2, out="expected")
     for wrap in (None, gym.Wrapper):
-        assert evaluate_agent(SHORT, agent, batched=batched, wrap=wrap, deals=2).records() == expected
+        evaluate(agent, batched=batched, wrap=wrap, deals=2, out="found", overwrite=True)
+        assert read_lines("found")[1:] == read_lines("expected")[1:]
 
 
 def test_a_string_names_a_built_in_agent_and_a_path_object_names_a_file():
@@ -157,9 +160,11 @@ def test_the_tests_ray_cluster_is_on_loopback(ray_address):
 @pytest.mark.xdist_group("ray")
 def test_workers_and_ray_give_the_same_file(ray_address):
     for name, where in {"alone": {}, "cores": {"workers": 2}, "ray": {"ray": ray_address}}.items():
-        evaluate_agent("titan", "random", deals=50, out=f"{name}.jsonl", **where)
+        evaluate_agent("titan", "random", deals=50, max_episode_steps=50, out=f"{name}.jsonl", **where)
         solve_deals(SHORT, nodes=5000, deals=6, out=f"{name}-solved.jsonl", **where)
-    line = f"evaluate titan --agent random --deals 50 --out connected.jsonl --ray {ray_address}"
+    line = (
+        f"evaluate titan --agent random --deals 50 --max-steps 50 --out connected.jsonl --ray {ray_address}"
+    )
     subprocess.run([*SOLITAIRE, *line.split()], check=True)
     assert read_lines("connected.jsonl") == read_lines("alone.jsonl")
     for kind in ("", "-solved"):
@@ -175,7 +180,7 @@ def test_workers_and_ray_give_the_same_file(ray_address):
 @pytest.mark.parametrize("name", ["games.jsonl", "games.jsonl.gz"])
 def test_a_file_truncated_anywhere_resumes_to_the_same_games(name):
     path = Path(name)
-    options = {"deals": 40, "batch_size": 7, "out": name}
+    options = {"deals": 40, "batch_size": 7, "max_episode_steps": 25, "out": name}
 
     def text():
         return gzip.decompress(path.read_bytes()) if name.endswith("gz") else path.read_bytes()
@@ -221,7 +226,7 @@ def test_a_result_file_is_not_changed_without_a_valid_resume_or_overwrite(change
     ],
 )
 def test_an_audit_finds_what_was_tampered_with(tamper, cause):
-    evaluate_agent("titan", "greedy", deals=30, out="games.jsonl")
+    evaluate_agent("titan", "greedy", deals=range(3, 6), out="games.jsonl")
     assert check_results("games.jsonl").faults == []
     header, *games = read_lines("games.jsonl")
     lost = next(game for game in games if game["outcome"] != "won")
@@ -234,14 +239,14 @@ def test_an_audit_finds_what_was_tampered_with(tamper, cause):
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_files_load_in_common_encodings_and_notations(encoding):
-    plain = evaluate_agent("titan", "greedy", deals=3, out="plain.jsonl")
+    plain = evaluate_agent("titan", "greedy", deals=3, max_episode_steps=40, out="plain.jsonl")
     decks = [
         ", ".join(deck_of(0)).lower().replace("t", "10"),
         "\t".join(deck_of(1)).translate(str.maketrans("CDHS", "♣♦♥♠")) + "  # mine",
         json.dumps(deck_of(2)),
     ]
     Path("decks.txt").write_text("# my decks\r\n\r\n,,,\r\n" + "\r\n".join(decks), encoding, newline="")
-    evaluate_agent("titan", "greedy", decks="decks.txt", out="decks.jsonl")
+    evaluate_agent("titan", "greedy", decks="decks.txt", max_episode_steps=40, out="decks.jsonl")
     games = read_lines("decks.jsonl")[1:]
     assert [game["deck"] for game in games] == [deck_of(deal) for deal in range(3)]
     assert [game["moves"] for game in games] == [game["moves"] for game in read_lines("plain.jsonl")[1:]]
@@ -262,7 +267,7 @@ def pysol_board(deck):
 def test_boards_are_read_as_their_decks(encoding, newline):
     text = pysol_board(deck_of(0)) + " ".join(deck_of(1)) + "\n# mine\n" + pysol_board(deck_of(2)).lower()
     Path("boards.txt").write_text(text.replace("\n", newline), encoding, newline="")
-    evaluate_agent("titan", "random", decks="boards.txt", out="games.jsonl")
+    evaluate_agent("titan", "random", decks="boards.txt", max_episode_steps=1, out="games.jsonl")
     assert [game["deck"] for game in read_lines("games.jsonl")[1:]] == [deck_of(deal) for deal in range(3)]
 
 

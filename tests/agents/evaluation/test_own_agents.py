@@ -138,7 +138,7 @@ def test_the_command_line_keeps_a_name_and_details_as_text(solitaire):
 
 @pytest.mark.parametrize("deals", [{"deals": 8}, {"deals": [900, 17]}, {"deals": 1, "decks": [deck_of(0)]}])
 def test_records_are_the_games_of_the_file(deals):
-    result = evaluate_agent("titan", "greedy", out="games.jsonl", **deals)
+    result = evaluate_agent("titan", "greedy", max_episode_steps=220, out="games.jsonl", **deals)
     expected = [
         {
             "deal": game["deal"] if "deal" in game else " ".join(game["deck"]),

@@ -124,6 +124,9 @@ def test_resuming_keeps_the_versions_that_began_the_file():
     assert read_lines("games.jsonl")[0]["versions"] == {"solitaire-env": "1.0.0"}
 
 
+LIMIT = {"max_episode_steps": 220}  # Six of the first ten games of `greedy` end sooner.
+
+
 def flaky(started, fails_with=None, fails_after=None):
     """Return a `greedy` agent that lists its games' seeds in `started`, and raises at step `fails_after`."""
 
@@ -158,7 +161,7 @@ def stored_lines(path):
     ],
 )
 def test_finished_games_survive_failures_and_are_not_played_again(failure, out, options):
-    play = partial(evaluate_agent, "titan", deals=10, resume=True, check_agent=False, **options)
+    play = partial(evaluate_agent, "titan", deals=10, resume=True, check_agent=False, **LIMIT, **options)
     whole = play(flaky([]), out="whole.jsonl")
     lengths = sorted({game["length"] for game in whole.records()})
     for steps in (lengths[1], lengths[-2]):
@@ -182,7 +185,9 @@ def act(observations, masks):
         os.killpg(0, signal.{name})
     return masks.argmax(axis=1)
 """)
-    line = f"evaluate titan --agent mine:act --name mine --deals 80 --batch-size 10 --workers {workers}"
+    Path("short.toml").write_text("ranks = 4")
+    line = "evaluate titan --rules short.toml --agent mine:act --name mine --deals 80 --batch-size 10"
+    line += f" --workers {workers}"
     killed = subprocess.run([*SOLITAIRE, *line.split(), "--out", "games.jsonl.gz"], start_new_session=True)
     assert killed.returncode == -getattr(signal, name)
     stored = load_results("games.jsonl.gz").deals
@@ -196,7 +201,7 @@ def act(observations, masks):
         def act(self, observations, masks, games):
             return masks.argmax(axis=1)
 
-    play = partial(evaluate_agent, "titan", First, name="mine", deals=80)
+    play = partial(evaluate_agent, Rules(ranks=4), First, name="mine", deals=80)
     resumed = play(out="games.jsonl.gz", resume=True, check_agent=False)
     assert len(started) == 80 - stored
     assert resumed.records() == load_results("games.jsonl.gz").records() == play().records()
@@ -209,7 +214,7 @@ def test_the_games_of_a_machine_that_cannot_reach_the_file_are_stored_by_the_cal
 
 
 def test_a_failed_extension_leaves_the_file_finished_and_keeps_its_games():
-    play = partial(evaluate_agent, "titan", out="games.jsonl", resume=True)
+    play = partial(evaluate_agent, "titan", out="games.jsonl", resume=True, **LIMIT)
     play(flaky([]), deals=2)
     before = Path("games.jsonl").read_bytes()
     whole = play(flaky([]), deals=10, out="whole.jsonl")
@@ -226,15 +231,16 @@ def test_a_failed_extension_leaves_the_file_finished_and_keeps_its_games():
 
 
 def test_the_extension_of_a_replaced_file_is_not_used():
-    play = partial(evaluate_agent, "titan", name="mine", out="games.jsonl", resume=True, check_agent=False)
+    unsaved = partial(evaluate_agent, "titan", name="mine", **LIMIT)
+    play = partial(unsaved, out="games.jsonl", resume=True, check_agent=False)
     play(flaky([]), deals=2)
-    shortest = min(game["length"] for game in evaluate_agent("titan", "greedy", deals=range(2, 6)).records())
+    shortest = min(game["length"] for game in unsaved("greedy", deals=range(2, 6)).records())
     with pytest.raises(AgentError):
         play(flaky([], TimeoutError, shortest), deals=6)
     assert Path(".extended.games.jsonl").exists()
     play(first_allowed, deals=2, out="other.jsonl")
     Path("other.jsonl").replace("games.jsonl")
-    assert play(first_allowed, deals=6).records() == evaluate_agent("titan", first_allowed, deals=6).records()
+    assert play(first_allowed, deals=6).records() == unsaved(first_allowed, deals=6).records()
 
 
 @pytest.mark.xdist_group("ray")

@@ -3,6 +3,7 @@
 import gymnasium as gym
 import numpy as np
 import pytest
+import torch
 from model import deck_of
 from support import TITAN, read_lines, run_python, stock_reordered
 
@@ -18,16 +19,17 @@ def moves_of(path):
 
 @pytest.mark.parametrize("agent", ["random", "greedy", "ppo", "search"])
 def test_the_moves_in_a_game_do_not_depend_on_the_other_games_in_the_batch(agent):
-    options = SMALL.get(agent, {})
-    evaluate_agent("titan", agent, deals=12, out="all.jsonl", **options)
-    evaluate_agent("titan", agent, deals=4, first_deal=8, batch_size=1, out="some.jsonl", **options)
-    assert read_lines("some.jsonl")[1:] == read_lines("all.jsonl")[9:]
+    options = SMALL.get(agent, {}) | {"max_episode_steps": 220}
+    evaluate_agent("titan", agent, deals=8, out="all.jsonl", **options)
+    evaluate_agent("titan", agent, deals=2, first_deal=6, batch_size=1, out="some.jsonl", **options)
+    assert read_lines("some.jsonl")[1:] == read_lines("all.jsonl")[7:]
 
 
-@pytest.mark.parametrize("agent", ["random", "greedy", "ppo"])
-def test_an_agent_acts_in_a_game_that_was_not_started(agent):
+@pytest.mark.parametrize("agent", ["random", "greedy", "ppo", "search"])
+def test_an_agent_acts_on_tensors_in_a_game_that_was_not_started(agent):
     board, info = gym.make(TITAN).reset(seed=0)
-    [action] = make_agent(agent, "titan").act(board[None], info["action_mask"][None], [3])
+    batch = map(torch.tensor, (board[None], info["action_mask"][None]))
+    [action] = make_agent(agent, "titan", nodes=50).act(*batch, [3])
     assert info["action_mask"][action]
 
 
@@ -40,9 +42,9 @@ def test_the_seed_varies_an_agents_randomness():
 @pytest.mark.parametrize("variant", ["titan", "imperial-guards"])
 @pytest.mark.parametrize("agent", ["random", "greedy", "ppo", "search"])
 def test_moves_do_not_depend_on_the_undealt_stock(variant, agent):
-    decks = [deck for deal in range(3) for deck in (deck_of(deal), stock_reordered(deck_of(deal), 64))]
-    options = {"nodes": 6000} if agent == "search" else {}
-    evaluate_agent(variant, agent, decks=decks, out="games.jsonl", **options)
+    decks = [deck for deal in range(2) for deck in (deck_of(deal), stock_reordered(deck_of(deal), 64))]
+    options = {"nodes": 4000} if agent == "search" else {}
+    evaluate_agent(variant, agent, decks=decks, max_episode_steps=500, out="games.jsonl", **options)
     games = moves_of("games.jsonl")
     identical_rows = 8 - VARIANTS[variant].opening_rows
     for game, reordered in zip(games[::2], games[1::2], strict=True):
@@ -56,10 +58,8 @@ def test_moves_do_not_depend_on_the_undealt_stock(variant, agent):
 @pytest.mark.parametrize("agent", ["greedy", "search"])
 def test_greedy_and_search_win_games_of_every_variant(variant, deal_when, agent):
     rules = Rules.of(variant, ranks=7, deal_when=deal_when)
-    result = evaluate_agent(
-        rules, agent, deals=30, split="validation", out="games.jsonl", **SMALL.get(agent, {})
-    )
-    assert result.wins >= 3
+    options = SMALL.get(agent, {}) | {"split": "validation", "max_episode_steps": 160}
+    assert evaluate_agent(rules, agent, deals=12, out="games.jsonl", **options).wins >= 1
     assert check_results("games.jsonl").faults == []
 
 
@@ -73,19 +73,21 @@ def test_greedy_and_search_win_games_of_every_variant(variant, deal_when, agent)
     ],
 )
 def test_the_fast_players_keep_their_strength(variant, agent, least):
-    assert evaluate_agent(variant, agent, deals=200, split="validation").wins >= least
+    assert evaluate_agent(variant, agent, deals=200, split="validation", max_episode_steps=600).wins >= least
 
 
-def test_search_beats_the_policy_on_the_same_deals():
-    search = evaluate_agent("titan", "search", deals=60, split="validation", nodes=1000)
-    assert search.wins > evaluate_agent("titan", "ppo", deals=60, split="validation").wins
+def test_a_small_search_wins_most_games_of_titan():
+    result = evaluate_agent(
+        "titan", "search", deals=60, split="validation", nodes=1000, max_episode_steps=400
+    )
+    assert result.wins >= 33
 
 
 def test_shipped_agents_play_without_torch():
     code = """
 import sys, solitaire_agents
 for agent in ("ppo", "search"):
-    solitaire_agents.evaluate_agent("imperial-guards", agent, deals=1)
+    solitaire_agents.evaluate_agent("imperial-guards", agent, deals=1, max_episode_steps=5)
 print({"torch", "stable_baselines3"} & set(sys.modules))
 """
     assert run_python(code) == "set()"

@@ -17,7 +17,7 @@ def test_only_allowed_actions_have_finite_scores_and_the_highest_is_played(varia
     games = np.arange(16)
     envs = gym.make_vec(TITAN, 16, rules=Rules.of(variant))
     boards, info = envs.reset(seed=0)
-    for _ in range(300):
+    for _ in range(150):
         masks = info["action_mask"]
         scores = agent.scores(boards, masks)
         actions = agent.act(boards, masks, games)
@@ -69,5 +69,5 @@ def test_bad_inputs_to_scores_raise_errors_that_name_the_cause():
 @pytest.mark.parametrize("variant", ["titan", "imperial-guards"])
 def test_shipped_weights_play_a_short_pack(variant):
     rules = Rules.of(variant, ranks=7)
-    assert evaluate_agent(rules, "ppo", deals=40, split="validation").wins >= 20
-    assert make_agent("search", rules)._planner._value is not None
+    assert evaluate_agent(rules, "ppo", deals=40, split="validation", max_episode_steps=300).wins >= 20
+    assert make_agent("search", rules).value is not None

@@ -24,7 +24,7 @@ from solitaire_env import VARIANTS, Game, Rules, Simulator, SolitaireEnv, split_
 
 SLOT = np.array([0])
 SHORT = Rules.of("titan", ranks=8)
-FEW = {"deals": 4, "split": "validation", "nodes": 300}
+FEW = {"deals": 4, "split": "validation", "nodes": 300, "max_episode_steps": 150}
 VALUES = """
 from solitaire_env import split_board
 
@@ -142,7 +142,7 @@ def test_a_users_value_ranks_the_plans_and_is_called_in_batches():
 def test_the_shipped_value_plays_the_same_as_a_users():
     shipped = make_agent("search", "titan").value
     for name, value in {"own": None, "given": lambda boards: shipped(boards).tolist()}.items():
-        evaluate_agent("titan", "search", value=value, deals=2, split="validation", nodes=5000, out=name)
+        evaluate_agent("titan", "search", value=value, out=name, **FEW | {"deals": 2, "nodes": 5000})
     assert read_lines("own")[1:] == read_lines("given")[1:]
 
 
@@ -188,7 +188,7 @@ def test_a_search_with_a_users_value_resumes_runs_on_workers_and_is_recognised(s
     Path("short.toml").write_text("ranks = 8")
     evaluate_agent(SHORT, "search", value=cards_up, out="whole.jsonl", **FEW)
     line = "evaluate titan --rules short.toml --agent search --value my_values:cards_up --nodes 300"
-    line += " --split validation --out parts.jsonl"
+    line += " --max-steps 150 --split validation --out parts.jsonl"
     assert "value='my_values:cards_up'" in solitaire(f"{line} --deals 2").out
     assert solitaire(f"{line} --deals 4 --resume --workers 2").status == 0
     assert read_lines("parts.jsonl")[1:] == read_lines("whole.jsonl")[1:]
@@ -208,10 +208,9 @@ def test_a_comparison_gives_the_value_to_search_alone():
     assert results["search"].to_dict()["details"]["value"] == "cards_up"
 
 
-@pytest.mark.parametrize(("nodes", "strategy"), [(3000, None), (3001, "adaptive")])
-def test_results_name_the_adaptive_strategy_only_where_it_changes_the_moves(nodes, strategy):
-    result = evaluate_agent("titan", "search", deals=1, split="validation", nodes=nodes, max_episode_steps=1)
-    assert result.to_dict()["details"].get("strategy") == strategy
+def test_results_name_the_strategy():
+    result = evaluate_agent("titan", "search", deals=1, split="validation", nodes=9, max_episode_steps=1)
+    assert result.to_dict()["details"]["strategy"] == "adaptive"
 
 
 def test_the_agents_of_release_1_1_0_play_as_they_did():

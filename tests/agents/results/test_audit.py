@@ -12,15 +12,15 @@ from solitaire_agents import check_results, compare_agents, evaluate_agent, load
 
 @pytest.fixture
 def lines():
-    evaluate_agent("titan", "greedy", deals=20, out="games.jsonl")
+    evaluate_agent("titan", "greedy", deals=6, max_episode_steps=210, out="games.jsonl")
     return read_lines("games.jsonl")
 
 
 @pytest.mark.parametrize(
     ("changes", "kept", "cause"),
     [
-        ({}, [0, 1, 2], "holds 3 games, but its header says 20"),
-        ({"first_deal": None}, [1, 5], "holds 2 games, but its header says 20"),
+        ({}, [0, 1, 2], "holds 3 games, but its header says 6"),
+        ({"first_deal": None}, [1, 5], "holds 2 games, but its header says 6"),
         ({"first_deal": None, "deals": 3}, [0, 2, 2], "deal 2 is duplicated"),
         ({"first_deal": None, "deals": 3}, [2, 0, 2], "deal 2 is duplicated"),
         ({"deals": 2}, [0, 2], "deal 2 is where deal 1 should be"),

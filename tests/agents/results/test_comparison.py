@@ -35,11 +35,10 @@ def test_the_paired_interval_has_95_percent_coverage():
 
 
 def test_agents_play_the_deals_of_the_result_files_in_the_comparison():
-    saved = evaluate_agent(
-        SHORT, "random", deals=20, first_deal=50, env_options={"allow_repeats": True}, out="a.jsonl"
-    )
-    comparison = compare_agents(None, ["a.jsonl", "greedy"])
-    greedy = evaluate_agent(SHORT, "greedy", deals=20, first_deal=50)
+    options = {"deals": 20, "first_deal": 50, "max_episode_steps": 150}
+    saved = evaluate_agent(SHORT, "random", env_options={"allow_repeats": True}, out="a.jsonl", **options)
+    comparison = compare_agents(None, ["a.jsonl", "greedy"], max_episode_steps=150)
+    greedy = evaluate_agent(SHORT, "greedy", **options)
     assert comparison.results["greedy"].won.tolist() == greedy.won.tolist()
     assert comparison.to_dict()["pairs"][0]["difference"] == pytest.approx(greedy.win_rate - saved.win_rate)
     assert "other env options than a.jsonl: allow_repeats=False" in str(comparison)

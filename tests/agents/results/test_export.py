@@ -42,7 +42,7 @@ def check_replays(results, chat):
 @pytest.mark.parametrize(
     ("rules", "agent", "options"),
     [
-        ("titan", "greedy", {"deals": 2}),
+        ("titan", "greedy", {"deals": [3, 4]}),
         ("titan", "random", {"decks": [deck_of(3)], "max_episode_steps": 30}),
         (SHORT, "random", {"deals": 2, "env_options": {"allow_repeats": True}, "max_episode_steps": 90}),
         (SHORT, lambda _, masks: masks.argmax(axis=1), {"deals": 2, "env_options": {"observation": "menu"}}),

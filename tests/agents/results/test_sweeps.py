@@ -15,6 +15,7 @@ from solitaire_agents.storage.config import load_config
 from solitaire_agents.storage.logs import write_curve
 from solitaire_agents.storage.runs import write_config
 from solitaire_agents.storage.weights import load_weights
+from solitaire_env import split_board
 
 compare = partial(compare_agents, deals=3, split="validation", max_episode_steps=9)
 
@@ -91,6 +92,13 @@ def test_the_kept_games_of_a_function_belong_to_that_function():
         ]
     with pytest.raises(ValueError, match="plays its first games differently"):
         compare("titan", agents[::-1], max_episode_steps=30, out="games")
+
+
+def test_the_kept_games_of_a_search_belong_to_its_value_function():
+    search = partial(compare, "titan", ["search"], nodes=200, out="games")
+    search(value=lambda boards: split_board(boards).heights[:, 0])
+    with pytest.raises(ValueError, match="plays its first games differently"):
+        search(value=lambda boards: -1.0 * split_board(boards).heights[:, 0])
 
 
 def test_a_name_cannot_lead_out_of_the_folder():

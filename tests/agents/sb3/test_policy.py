@@ -57,7 +57,7 @@ def test_a_stock_model_on_onehot_gets_its_observation():
         evaluate_agent("titan", model, deals=2, max_episode_steps=9).to_dict()["env_options"]["observation"]
         == "onehot"
     )
-    with pytest.raises(ValueError, match="not those of imperial-guards"):
+    with pytest.raises(ValueError, match="but the env of imperial-guards has"):
         evaluate_agent("imperial-guards", model)
 
 
