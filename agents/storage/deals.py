@@ -111,7 +111,8 @@ def read_deal_numbers(path: Path) -> Iterator[int]:
             if not (read_row or is_bracketed):
                 _check_not_grouped(text)
             deals = (read_row or parse_deal_numbers)(text)
-        widths[len(deals)] += 1
+        # An empty first cell is a column too: pandas gives its index no heading.
+        widths[len(deals) + (not read_row and text.startswith(","))] += 1
         yield from deals
     if len(widths) == 1 and widths.total() > 1 and not is_bracketed and (width := max(widths)) > 1:
         raise InputError(

@@ -162,10 +162,8 @@ def test_workers_and_ray_give_the_same_file(ray_address):
     for name, where in {"alone": {}, "cores": {"workers": 2}, "ray": {"ray": ray_address}}.items():
         evaluate_agent("titan", "random", deals=50, max_episode_steps=50, out=f"{name}.jsonl", **where)
         solve_deals(SHORT, nodes=5000, deals=6, out=f"{name}-solved.jsonl", **where)
-    line = (
-        f"evaluate titan --agent random --deals 50 --max-steps 50 --out connected.jsonl --ray {ray_address}"
-    )
-    subprocess.run([*SOLITAIRE, *line.split()], check=True)
+    line = "evaluate titan --agent random --deals 50 --max-steps 50 --out connected.jsonl"
+    subprocess.run([*SOLITAIRE, *line.split(), "--ray", ray_address], check=True)
     assert read_lines("connected.jsonl") == read_lines("alone.jsonl")
     for kind in ("", "-solved"):
         assert (

@@ -125,6 +125,7 @@ def test_numbers_and_tables_are_read_as_people_save_them(text):
         ("deal\n12,345", "line 2: '12,345' has more columns than the heading"),
         ("1,234, 5,678", "'1,234' may be one number"),
         ("0,17\n1,90", "a table of 2 columns"),
+        (",0\n3,17\n5,90", "a table of 2 columns"),
         ("number,won\n17,1", "whose first line has the heading deal"),
         ("deal,deal\n17,1", "one column headed deal"),
         ("deal,won\n,1", "line 2: '' is not a deal number"),

@@ -127,7 +127,7 @@ def test_resuming_keeps_the_versions_that_began_the_file():
 LIMIT = {"max_episode_steps": 220}  # Six of the first ten games of `greedy` end sooner.
 
 
-def flaky(started, fails_with=None, fails_after=None):
+def flaky(started, fails_with=None, fails_after=None, rules="titan"):
     """Return a `greedy` agent that lists its games' seeds in `started`, and raises at step `fails_after`."""
 
     class Flaky(Agent):
@@ -142,7 +142,7 @@ def flaky(started, fails_with=None, fails_after=None):
             self.steps += 1
             return greedy.act(observations, masks, games)
 
-    greedy = make_agent("greedy", "titan")
+    greedy = make_agent("greedy", rules)
     return Flaky
 
 
@@ -180,28 +180,24 @@ def test_finished_games_survive_failures_and_are_not_played_again(failure, out, 
 def test_a_game_is_on_disk_when_it_ends(name, workers):
     Path("mine.py").write_text(f"""
 import os, signal
+import solitaire_agents, solitaire_env
+greedy = solitaire_agents.make_agent("greedy", solitaire_env.Rules(ranks=4))
 def act(observations, masks):
     if len(masks) <= 3:
         os.killpg(0, signal.{name})
-    return masks.argmax(axis=1)
+    return greedy.act(observations, masks, None)
 """)
     Path("short.toml").write_text("ranks = 4")
     line = "evaluate titan --rules short.toml --agent mine:act --name mine --deals 80 --batch-size 10"
-    line += f" --workers {workers}"
+    line += f" --max-steps 100 --workers {workers}"
     killed = subprocess.run([*SOLITAIRE, *line.split(), "--out", "games.jsonl.gz"], start_new_session=True)
     assert killed.returncode == -getattr(signal, name)
     stored = load_results("games.jsonl.gz").deals
     assert stored >= 7
     started = []
-
-    class First(Agent):
-        def start(self, game, seed):
-            started.append(game)
-
-        def act(self, observations, masks, games):
-            return masks.argmax(axis=1)
-
-    play = partial(evaluate_agent, Rules(ranks=4), First, name="mine", deals=80)
+    rules = Rules(ranks=4)
+    agent = flaky(started, rules=rules)
+    play = partial(evaluate_agent, rules, agent, name="mine", deals=80, max_episode_steps=100)
     resumed = play(out="games.jsonl.gz", resume=True, check_agent=False)
     assert len(started) == 80 - stored
     assert resumed.records() == load_results("games.jsonl.gz").records() == play().records()

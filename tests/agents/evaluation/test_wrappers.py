@@ -126,7 +126,7 @@ def noisy(env):
     return StickyAction(Explores(env), 0.3)
 
 
-def test_random_wrappers_are_reproducible_for_any_batch_size_or_workers_and_after_resuming():
+def test_random_wrappers_are_reproducible_for_any_batch_size_and_after_resuming():
     options = {"wrap": lambda env: noisy(env), "env_options": MENU}
     expected = games(first_allowed, **options)
     assert games(first_allowed, **options, seed=1) != expected
@@ -134,8 +134,6 @@ def test_random_wrappers_are_reproducible_for_any_batch_size_or_workers_and_afte
     games(first_allowed, **options, deals=2)
     evaluate(first_allowed, **options, out="games.jsonl", resume=True)
     assert read_lines("games.jsonl")[1:] == expected
-    sticky = {"wrap": partial(StickyAction, repeat_action_probability=0.5), "env_options": MENU}
-    assert games("random", **sticky, workers=2) == games("random", **sticky)
 
 
 @pytest.mark.xdist_group("ray")

@@ -1,5 +1,8 @@
 """`MenuPolicy`, in the unmodified algorithms of SB3."""
 
+import pickle
+
+import cloudpickle
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -10,7 +13,7 @@ from stable_baselines3.common.torch_layers import NatureCNN
 from stable_baselines3.common.vec_env import VecFrameStack
 from support import MENU_IDS, TITAN, read_lines
 
-from solitaire_agents import evaluate_agent
+from solitaire_agents import evaluate_agent, make_agent
 from solitaire_agents.sb3 import MenuPolicy, SolitaireVecEnv
 from solitaire_env import split_menu
 
@@ -61,19 +64,12 @@ def test_any_variant_and_menu_size_trains_and_is_evaluated(env_id, menu_size):
     assert read_lines("games")[0]["env_options"]["menu_size"] == menu_size
 
 
-def test_a_model_its_policy_and_its_zip_play_the_same_games_also_on_workers():
+def test_a_model_its_policy_and_its_zip_play_the_same_games_also_after_pickling():
     model = PPO(MenuPolicy, menu_games(), seed=0)
     model.save("model.zip")
-    players = {
-        "model": (model, 1),
-        "policy": (model.policy, 1),
-        "zip": ("model.zip", 1),
-        "workers": (model, 2),
-    }
-    for name, (agent, workers) in players.items():
-        evaluate_agent(
-            "titan", agent, deals=4, split="validation", max_episode_steps=40, workers=workers, out=name
-        )
+    sent = pickle.loads(cloudpickle.dumps(make_agent(model, "titan")))  # Workers receive it like this.
+    for name, agent in {"model": model, "policy": model.policy, "zip": "model.zip", "sent": sent}.items():
+        evaluate_agent("titan", agent, deals=4, split="validation", max_episode_steps=40, out=name)
         assert read_lines(name)[1:] == read_lines("model")[1:]
 
 
