@@ -23,7 +23,7 @@ from solitaire_env.engine.moves import COLUMNS
 from ..search.afterstates import find_afterstates
 from ..search.boards import Boards, Indices, places_in_groups, rows_left, sample_stocks
 from ..search.probability import ENDGAME_NODES, MAX_SAMPLES, Chances, WinEstimator, mean_by_board
-from .rounds import AT_A_LIMIT, Rounds
+from .rounds import Rounds
 
 Flags = NDArray[np.bool_]
 
@@ -93,7 +93,7 @@ def measure_games(rules: Rules, games: Sequence[Rounds], samples: int) -> Measur
         luck[rows, number] = before[rows, number] - expected[rows]
         expected = after[:, number]
     for row, game in enumerate(games):
-        if game.outcome in AT_A_LIMIT:
+        if game.is_cut_short:
             loss[row, lengths[row] - 1] = 0
     return Measurements(before, after, luck, loss)
 

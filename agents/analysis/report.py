@@ -49,8 +49,8 @@ class Analysis:
         variance_ratio: The variance of the plain results divided by that of the adjusted results. One
             adjusted game gives as much precision as this many plain games.
         round_losses: The mean loss of each round before the endgame, over all games.
-        endgame_loss: The fraction of all games whose endgame was winnable and not won. A round in which the
-            step limit ended the game has no loss, here and in `round_losses`.
+        endgame_loss: The fraction of all games whose endgame was winnable and not won. A round that the step
+            limit ended before its 1,000th move has no loss, here and in `round_losses`.
     """
 
     def __init__(
@@ -114,7 +114,7 @@ class Analysis:
         notes = list(self.evaluation.notes)
         if truncated := self.evaluation.outcomes.get("truncated"):
             notes.append(
-                f"the step limit ended {truncated:,} of the games, whose last rounds count as no loss"
+                f"the step limit ended {truncated:,} games; a last round under 1,000 moves is no loss"
             )
         if self.withheld:
             notes.append(f"there is no adjusted rate, because {self.withheld}")

@@ -27,7 +27,7 @@ _ENDINGS = {
     "won": "Every card reached a foundation.",
     "lost": "The stock was empty, and no move was left.",
     "stalled": "The stock was empty, and every legal move would have repeated a position.",
-    "truncated": "The step limit ended the game, so its last round counts as no loss and no mistake.",
+    "truncated": "The step limit ended the game. A last round of under 1,000 moves counts as no loss.",
     "resigned": "The player gave up, or a wrapper ended the game.",
     UNFINISHED: "The player stopped, so the last round is scored as if the search had completed it.",
     "unwinnable": "The solver proved that no moves win this deal.",
@@ -51,7 +51,7 @@ class Round:
         win_probability: The mean win probability after the search's plan for the round.
         win_probability_after: The mean win probability after the moves that were played. For the last round
             of a finished game it is the result, 0 or 1. An unfinished round is first completed by the search,
-            and a round that the step limit ended keeps its `win_probability`.
+            and one that the step limit cut short keeps its `win_probability`.
         loss: `win_probability` minus `win_probability_after`. It is negative if the agent's moves were
             better.
         is_mistake: Whether the loss is at least 0.05, and at least twice its standard error.

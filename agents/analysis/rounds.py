@@ -16,10 +16,10 @@ from ..search.planner import Planner
 from ..search.probability import WinEstimator
 
 DEAL = Move.parse("deal")
-AT_A_LIMIT = ("truncated", "unwinnable", "undecided")
-"""The outcomes of games that the step limit or the solver ended. Their last rounds have no loss."""
 SMALLEST_MISTAKE = 0.05
 
+_AT_A_LIMIT = ("truncated", "unwinnable", "undecided")
+_WANDERING = 1000  # After this many moves in one round, the player has failed, whatever ends the game.
 _NODES = 12_000
 _SAMPLES = 64
 _STANDARD_ERRORS = 2
@@ -34,7 +34,9 @@ class Rounds(NamedTuple):
     ends: Boards
     """The board just before each round's deal move. For the last round, the final board of the game."""
     won: bool
-    outcome: str
+    is_unfinished: bool
+    is_cut_short: bool
+    """Whether a limit on steps or on the solver ended the last round early. That round then has no loss."""
 
     @property
     def seed(self) -> int:
@@ -48,7 +50,9 @@ def split_into_rounds(
     """Play legal moves from an opening. `simulator` gives `"board"` observations under the game's rules."""
     game = opening.copy()
     positions = [opening]
+    length = 0
     for move in map(Move.parse, moves):
+        length = 0 if move == DEAL else length + 1
         if move == DEAL:
             positions.append(game.copy())
         game.play(move)
@@ -57,7 +61,8 @@ def split_into_rounds(
     positions.append(game)
     # The positions alternate between the start and the end of a round.
     boards = simulator.observe(simulator.from_games(positions)).observations
-    return Rounds(boards[::2].copy(), boards[1::2].copy(), game.won, outcome)
+    is_cut_short = outcome in _AT_A_LIMIT and length < _WANDERING
+    return Rounds(boards[::2].copy(), boards[1::2].copy(), game.won, outcome == UNFINISHED, is_cut_short)
 
 
 class Verdict(NamedTuple):
@@ -87,23 +92,23 @@ class Judge:
     def judge(self, game: Rounds, number: int) -> Verdict:
         """Judge the round with this zero-based number. One that was abandoned is completed by the search."""
         start, end = game.starts[number].copy(), game.ends[number].copy()  # Workers get read-only arrays.
-        outcome = game.outcome if number == len(game.starts) - 1 else None
+        is_last = number == len(game.starts) - 1
         if rows_left(start):
             best, actions = self._plan(start, game.seed)
-            if outcome == UNFINISHED:
+            if is_last and game.is_unfinished:
                 end, _ = self._plan(end, game.seed)
             stocks = sample_stocks(start[None], np.array([_SAMPLES]), np.array([game.seed ^ _SEED_MASK]))
             planned = self.estimator.after_dealing(np.tile(best, (_SAMPLES, 1)), stocks)
             played = np.zeros(_SAMPLES)
-            if outcome in (None, UNFINISHED):
+            if not is_last or game.is_unfinished:
                 played = self.estimator.after_dealing(np.tile(end, (_SAMPLES, 1)), stocks)
         else:
             search = self.estimator.planner.search_endgame
             found = search(start[None])
             actions = found.actions(0)
-            won = game.won or (outcome == UNFINISHED and search(end[None]).won[0])
+            won = game.won or (game.is_unfinished and search(end[None]).won[0])
             planned, played = np.full(_SAMPLES, float(won or found.won[0])), np.full(_SAMPLES, float(won))
-        if outcome in AT_A_LIMIT:
+        if is_last and game.is_cut_short:
             played = planned
         gains = planned - played
         error = float(gains.std(ddof=1)) / sqrt(_SAMPLES)

@@ -87,9 +87,9 @@ def evaluate_puzzles(
         )
     elif split or level:
         raise InputError("give either puzzles, or a split and a level")
-    chosen = load_puzzles(puzzles) if isinstance(puzzles, str | os.PathLike) else list(puzzles)
-    if not chosen or not all(isinstance(puzzle, Puzzle) for puzzle in chosen):
-        raise InputError("puzzles must be a file or a list of Puzzle objects, and not empty")
+    chosen: Any = load_puzzles(source) if source else puzzles
+    if not (isinstance(chosen, Sequence) and chosen and all(isinstance(one, Puzzle) for one in chosen)):
+        raise InputError("puzzles is a file or a list of one or more Puzzle objects; count takes a number")
     if others := {puzzle.rules for puzzle in chosen} - {rules}:
         raise InputError(f"the puzzles are of {describe_rules(others.pop())}, not of {describe_rules(rules)}")
     chosen = chosen if count is None else chosen[: check_integer("count", count, 1, len(chosen))]
@@ -101,7 +101,9 @@ def evaluate_puzzles(
 class _PuzzleTask(Task[ScoredAnswer]):
     key_name = "an answer to"
 
-    def __init__(self, conditions: Conditions, seed: int, puzzles: list[Puzzle], check_agent: bool) -> None:
+    def __init__(
+        self, conditions: Conditions, seed: int, puzzles: Sequence[Puzzle], check_agent: bool
+    ) -> None:
         spec = conditions.spec
         self.title = spec.name
         self.keys = puzzles

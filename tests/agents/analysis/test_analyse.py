@@ -19,8 +19,9 @@ from solitaire_agents import (
     solve_position,
 )
 from solitaire_agents.analysis.luck import measure_games
+from solitaire_agents.analysis.review import review_moves
 from solitaire_agents.analysis.rounds import split_into_rounds
-from solitaire_env import VARIANTS, Game, Rules, Simulator
+from solitaire_env import VARIANTS, Game, Move, Rules, Simulator
 
 pytestmark = pytest.mark.xdist_group("ray")  # These tests also share one set of games.
 
@@ -35,7 +36,7 @@ def play(out, agent="greedy", rules=QUICK, deals=24, **settings):
 @pytest.fixture(scope="module")
 def weak(tmp_path_factory):
     path = tmp_path_factory.mktemp("games") / "weak.jsonl.gz"
-    evaluate_agent("titan", "search", nodes=20, deals=40, out=path, max_episode_steps=600, **VALIDATION)
+    evaluate_agent("titan", "search", nodes=100, deals=60, out=path, max_episode_steps=600, **VALIDATION)
     return path, analyse_results(path, samples=8)
 
 
@@ -45,7 +46,7 @@ def test_the_adjusted_rate_is_more_precise_and_is_reported_with_the_plain_one(we
     assert np.ptp(analysis.adjusted_ci95) < np.ptp(analysis.ci95)
     assert analysis.luck_ci95[0] < analysis.luck < analysis.luck_ci95[1]
     records = analysis.records()
-    assert [game["deal"] for game in records] == list(range(1_000_000, 1_000_040))
+    assert [game["deal"] for game in records] == list(range(1_000_000, 1_000_060))
     for key, mean in {"won": "win_rate", "luck": "luck", "adjusted": "adjusted_win_rate"}.items():
         assert np.mean([game[key] for game in records]) == pytest.approx(getattr(analysis, mean))
     total = sum(analysis.round_losses) + analysis.endgame_loss
@@ -68,9 +69,9 @@ def test_a_listed_mistake_is_the_one_that_the_review_shows(weak):
 
 
 def test_a_missed_endgame_was_lost_and_can_be_won():
-    evaluate_agent("titan", "greedy", deals=8, out=(path := "games"), **VALIDATION)
+    evaluate_agent("titan", "greedy", deals=12, out=(path := "games"), **VALIDATION)
     analysis = analyse_results(path, samples=2)
-    assert len(analysis.missed_endgames) == round(8 * analysis.endgame_loss) > 0
+    assert len(analysis.missed_endgames) == round(12 * analysis.endgame_loss) > 0
     assert f"not won: {len(analysis.missed_endgames)}\n  deal {analysis.missed_endgames[0]}" in str(analysis)
     for deal in analysis.missed_endgames[:2]:
         games = [game for game, _ in replay_game(path, deal)]
@@ -91,6 +92,14 @@ def test_the_step_limit_is_no_mistake_of_the_players(moves_short):
     assert (last.is_endgame, last.loss, last.is_mistake, last.better_plan) == (moves_short == 5, 0, False, [])
     assert (analysis.records()[0]["loss"], analysis.mistakes, analysis.missed_endgames) == (0, [], [])
     assert all("step limit ended" in text for text in (str(review), review.to_html(), str(analysis)))
+
+
+def test_wandering_until_the_step_limit_is_a_mistake():
+    def review(length):
+        game = Game.parse("t0: KS QS\nfoundations: KC KC KD KD KH KH KS JS", "titan")
+        return review_moves("tester", game, list(map(Move.parse, ["t0>t1", "t1>t0"] * length)), "truncated")
+
+    assert [review(length).loss for length in (499, 500)] == [0, 1]
 
 
 def test_the_solvers_limit_is_no_mistake():
