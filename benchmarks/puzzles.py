@@ -16,6 +16,7 @@ PLAYERS = {
     "`search`, 300 nodes": ("search", 300),
     "`search`": ("search", None),
 }
+AGENTS = ["random", "greedy", "ppo", "search"]
 GROUP = 8
 
 
@@ -60,7 +61,7 @@ def report_speed(variant, count, workers):
 def report_scores(variant, only, workers):
     print(f"\n| {variant} | level 1 | level 2 | level 3 | all |\n|---|---:|---:|---:|---:|")
     for name, (agent, nodes) in PLAYERS.items():
-        if only in (None, agent):
+        if agent in only:
             result = evaluate_puzzles(variant, agent, nodes=nodes, workers=workers)
             scores = [*result.by_level.values(), result]
             cells = [f"{score.mean_score:z.2f} ± {score.ci95[1] - score.mean_score:.2f}" for score in scores]
@@ -71,8 +72,8 @@ def report_scores(variant, only, workers):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scores", action="store_true")
-    parser.add_argument("--only", choices=["random", "greedy", "ppo", "search"], help="with --scores")
-    parser.add_argument("--count", type=int, default=100, help="the number of puzzles to time")
+    parser.add_argument("--only", nargs="+", choices=AGENTS, default=AGENTS, help="the players for --scores")
+    parser.add_argument("--count", type=int, default=40, help="the number of puzzles to time")
     parser.add_argument("--workers", type=int, default=1)
     flags = parser.parse_args()
     for variant in GAMES:

@@ -175,6 +175,8 @@ def test_the_spec_survives_json_with_every_option():
         again = gym.make(EnvSpec.from_json(env.spec.to_json()))
         assert again.spec == env.spec
         assert data_equivalence(play(again, again.reset(seed=0)[0], 3), expected, exact=True)
+    released = made.spec.to_json().replace("text.interface", "text.registered")  # as release 1.2.0 wrote it
+    assert gym.make(EnvSpec.from_json(released)).reset(seed=0)[0] == made.reset(seed=0)[0]
     assert not listed_moves(made.spec.make(show_moves=False).reset()[0])
 
 
