@@ -29,7 +29,7 @@ def markdown_of(path):
 
 @pytest.mark.parametrize("page", list(filter(snippets_of, PAGES)), ids=lambda page: page.name)
 def test_the_snippets_run(page):
-    shortened = re.sub(r"learn\(\d+_000_000\)", "learn(1)", "\n".join(snippets_of(page)))
+    shortened = re.sub(r"learn\(\d+_000_000\)", "learn(32_768)", "\n".join(snippets_of(page)))
     exec(compile(shortened, page.name, "exec"), {"__name__": "snippet"})
 
 
