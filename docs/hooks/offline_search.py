@@ -37,10 +37,13 @@ def on_post_build(config: MkDocsConfig) -> None:
 
 
 def _add_qualified_names(path: Path) -> None:
-    """Add a name such as `Simulator.step` to the title of each member of a class in the API reference."""
+    """Add a name such as `Simulator.step` to each method's title, and to the text that lists attributes."""
     index = json.loads(path.read_text("utf-8"))
     for entry in index["docs"]:
         if member := re.search(r"#.*\.([A-Z]\w*\.(\w+))$", entry["location"]):
             entry["title"] = f"{member[2]} <small>{member[1]}</small>"
             entry["boost"] = 0.2  # A search for a class finds the class before its members.
+        elif found := re.search(r"#.*\.([A-Z]\w*)$", entry["location"]):
+            attributes = re.findall(r"<li>\s*<code>(\w+)</code>", entry["text"].partition("Attributes:")[2])
+            entry["text"] += f"<p>{', '.join(f'{found[1]}.{name}' for name in attributes)}</p>"
     path.write_text(json.dumps(index), "utf-8")
