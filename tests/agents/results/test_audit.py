@@ -45,7 +45,7 @@ def test_every_report_notes_that_the_user_chose_the_deals(solitaire, lines):
     write_lines("games.jsonl", [header | {"first_deal": None, "deals": len(wins)}, *wins])
     for command in ("replay games.jsonl --check", "compare games.jsonl random"):
         assert "were chosen" in solitaire(command).out
-        assert "were chosen" in json.loads(solitaire(f"{command} --json").out)["notes"][0]
+        assert "were chosen" in json.loads(solitaire(f"{command} --json").out)["notes"][-1]
 
 
 def test_a_repeated_deck_is_noted():
