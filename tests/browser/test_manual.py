@@ -39,7 +39,7 @@ def test_the_search_finds_a_method_or_a_section_first(page):
         "Simulator.step": "solitaire_env.Simulator.step",
         "Evaluation.records": "solitaire_agents.Evaluation.records",
         "Simulator": "solitaire_env.Simulator",
-        "Analysis.adjusted_ci95": "solitaire_agents.Analysis",
+        "Analysis.too_lucky": "solitaire_agents.Analysis",
         "Game.play": "solitaire_env.Game.play",
         "evaluate_agent": "solitaire_agents.evaluate_agent",
         "act_on_states": "solitaire_agents.PlanningAgent.act_on_states",
