@@ -93,6 +93,8 @@ def run_task(task: Task[Any], run: RunOptions) -> None:
             journal.publish()
         if target != out:
             target.replace(real_path(out))
+        elif run.overwrite:
+            _extension_of(out).unlink(missing_ok=True)
 
 
 def _play_missing(task: Task[Any], is_stored: bytearray, run: RunOptions, journal: Journal | None) -> None:
@@ -133,8 +135,7 @@ def _resume(task: Task[Any], out: Path, is_stored: bytearray) -> tuple[Path, Pat
     """
     promised, records = task.read(out)
     count = sum(1 for _ in whole_records(records))
-    extension = real_path(out).with_name(f".extended.{real_path(out).name}")
-    target = extension if count == promised and count < len(task.keys) else out
+    target = _extension_of(out) if count == promised and count < len(task.keys) else out
     source = target if target != out and _continues(task, target, out) else out
     for number, (index, record) in enumerate(_stored(task, source)):
         if count == promised and number < count <= index:
@@ -143,6 +144,11 @@ def _resume(task: Task[Any], out: Path, is_stored: bytearray) -> tuple[Path, Pat
         is_stored[index] = True
     task.continue_from(source, adds_records=not all(is_stored))
     return source, target
+
+
+def _extension_of(out: Path) -> Path:
+    real = real_path(out)
+    return real.with_name(f".extended.{real.name}")
 
 
 def _continues(task: Task[Any], extension: Path, out: Path) -> bool:
