@@ -104,8 +104,9 @@ class MoveScoringAgent(PolicyAgent):
 class MlpAgent(PolicyAgent):
     """Plays the most probable allowed action of SB3's standard `MlpPolicy`."""
 
-    def act(self, observations: Observations, masks: Masks, games: Games) -> ArrayLike:
-        return self.scores(observations, masks).argmax(axis=1)
+    def act(self, observations: Observations, masks: Masks, games: Games) -> NDArray[np.int64]:
+        actions: NDArray[np.int64] = self.scores(observations, masks).argmax(axis=1)
+        return actions
 
     def _logits(self, observations: Observations, masks: Masks) -> Floats:
         return run_layers(self._layers, self._inputs(observations), np.tanh)

@@ -89,7 +89,7 @@ class MoveScoringPolicy(MaskableActorCriticPolicy):
         super().__init__(observation_space, action_space, lr_schedule, layers, activation_fn, **kwargs)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(with_added_attributes("MoveScoringPolicy", state))
+        super().__setstate__(with_added_attributes("MoveScoringPolicy", state))  # type: ignore[no-untyped-call]
 
     @property
     def widths(self) -> Widths:

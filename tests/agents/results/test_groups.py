@@ -16,7 +16,9 @@ from solitaire_agents.results.statistics import group_difference, group_interval
 from solitaire_env import Rules
 
 SHORT = Rules.of("titan", ranks=6)
-evaluate = partial(evaluate_agent, SHORT, deals=40, max_episode_steps=150, env_options={"observation": "menu"})
+evaluate = partial(
+    evaluate_agent, SHORT, deals=40, max_episode_steps=150, env_options={"observation": "menu"}
+)
 
 
 @pytest.fixture
