@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 from support import ROOT
 
 MANUAL = ROOT / "build" / "manual"
+expect.set_options(timeout=60_000)  # On a busy machine, indexing and the large pages take many seconds.
 
 
 @pytest.fixture
@@ -28,7 +29,7 @@ def best_result(page, query):
     """Search, and return the link to the first section that is found. Its page's title comes before it."""
     box = page.get_by_role("textbox", name="Search")
     box.fill("")
-    expect(page.locator(".md-search-result__meta")).to_have_text("Type to start searching", timeout=60_000)
+    expect(page.locator(".md-search-result__meta")).to_have_text("Type to start searching")
     box.fill(query)
     box.press("End")  # The theme searches when a key is released.
     return page.locator(".md-search-result__link").nth(1)
