@@ -181,8 +181,6 @@ def _answer(
         puzzle, text = puzzles[slot], rounds[slot].text
         reply = text.last_reply[-_STORED_REPLY:] if text else None
         [score] = score_answers([puzzle], [as_answer(game.moves, reply)])
-        cut_off = bool(text and text.cut_off_replies)
-        yield (
-            slot,
-            ScoredAnswer(score=score, moves=game.moves, reply=reply, is_cut_off=cut_off, puzzle=puzzle),
-        )
+        answer = ScoredAnswer(score=score, moves=game.moves, reply=reply, puzzle=puzzle)
+        answer.is_cut_off = bool(text and text.cut_off_replies)
+        yield slot, answer
