@@ -97,7 +97,8 @@ def test_the_step_limit_is_no_mistake_of_the_players(moves_short):
 def test_wandering_until_the_step_limit_is_a_mistake():
     def review(length):
         game = Game.parse("t0: KS QS\nfoundations: KC KC KD KD KH KH KS JS", "titan")
-        return review_moves("tester", game, list(map(Move.parse, ["t0>t1", "t1>t0"] * length)), "truncated")
+        moves = list(map(Move.parse, ["t0>t1", *["t1>t2", "t2>t1"] * length]))
+        return review_moves("tester", game, moves, "truncated")
 
     assert [review(length).loss for length in (499, 500)] == [0, 1]
 
