@@ -67,7 +67,8 @@ def analyse_results(
     deals = evaluation.deals
     max_candidates = min(max(ceil(deals / _GAMES_PER_CANDIDATE), _MIN_CANDIDATES), _MAX_CANDIDATES)
     candidates: list[tuple[Mistake, Rounds]] = []  # Each is a game's worst round, by a first, noisy estimate.
-    luck, losses = [], []
+    luck: list[float] = []
+    losses = []
     with open_pool(workers, ray) as pool, progress_bar(f"analysing {evaluation.name}", progress) as show:
         records, size = islice(records, deals), pool.job_size(deals, _GAMES_PER_JOB)
         jobs = iter(lambda: list(islice(records, size)), [])

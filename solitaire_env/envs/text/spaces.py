@@ -36,7 +36,7 @@ class ReplySpace(Text):
         return super().sample(mask, probability)
 
 
-class _SharedPrompts(Sequence[str], tuple[str, ...]):  # type: ignore[misc]
+class _SharedPrompts(Sequence[str], tuple[str, ...]):  # type: ignore[metaclass, misc]
     """The prompts that the workers of an `AsyncVectorEnv` wrote last. A copy is a plain tuple of them.
 
     `AsyncVectorEnv` reads its shared memory once, and expects a view that follows later writes. For a plain
@@ -45,7 +45,7 @@ class _SharedPrompts(Sequence[str], tuple[str, ...]):  # type: ignore[misc]
     """
 
     def __new__(cls, *_: Any, **__: Any) -> "_SharedPrompts":
-        return tuple.__new__(cls)
+        return tuple.__new__(cls)  # type: ignore[type-var]
 
     def __init__(self, space: PromptSpace, shared_memory: Any, n: int = 1) -> None:
         self._space = space
@@ -61,10 +61,10 @@ class _SharedPrompts(Sequence[str], tuple[str, ...]):  # type: ignore[misc]
         return unflatten(self._space, row[row < len(self._space.character_set)])
 
     def __eq__(self, other: object) -> bool:
-        return self[:] == other
+        return bool(self[:] == other)
 
     def __ne__(self, other: object) -> bool:
-        return self[:] != other
+        return bool(self[:] != other)
 
     def __add__(self, other: Any) -> Any:
         return self[:] + other
