@@ -66,16 +66,18 @@ def notes_on_seeds(results: Mapping[str, Evaluation], groups: Mapping[str, list[
 
 def notes_on_agents(results: Mapping[str, Evaluation]) -> list[str]:
     """Return notes on options that differ from the baseline's or the defaults, and on identical weights."""
-    baseline = next(iter(results))
-    baseline_options = played_games(results[baseline]).header.env.keywords
+    headers = {name: played_games(result).header for name, result in results.items()}
+    baseline, first_header = next(iter(headers.items()))
+    baseline_options, common = first_header.env.keywords, unusual_options(first_header)
+    is_common = all(unusual_options(header) == common for header in headers.values())
+    notes = [f"Every agent played with {list_options(common)}."] if common and is_common else []
     first_with_weights: dict[str, str] = {}
-    notes = []
-    for name, result in results.items():
-        header = played_games(result).header
+    for name, header in headers.items():
         options = header.env.keywords
         if changed := {key: value for key, value in options.items() if value != baseline_options.get(key)}:
             notes.append(f"{name} played with other env options than {baseline}: {list_options(changed)}.")
-        if unusual := {key: value for key, value in unusual_options(header).items() if key not in changed}:
+        unusual = {key: value for key, value in unusual_options(header).items() if key not in changed}
+        if unusual and not is_common:
             notes.append(f"{name} played with {list_options(unusual)}.")
         weights = header.details.get("weights")
         if weights and (first := first_with_weights.setdefault(str(weights), name)) != name:

@@ -57,6 +57,7 @@ def test_each_group_is_named_by_the_settings_in_which_it_differs(sweep):
     labels = ["ppo.learning_rate=0.001", "ppo.learning_rate=[0.002,0.0]"]
     groups = {group["name"]: group["agents"] for group in comparison.to_dict()["seed_groups"]}
     assert groups == {label: [f"{label}, seed=2", f"{label}, seed=10"] for label in labels}
+    assert comparison.to_dict()["notes"].count("Every agent played with max_episode_steps=9.") == 1
     assert list(comparison.results)[4:] == ["sweep/copy", "greedy"]
     with pytest.raises(ValueError, match="name one of them, such as sweep/a/seed-2"):
         evaluate_agent("titan", sweep)
