@@ -60,6 +60,7 @@ for_rules, for_deals, for_agent, for_env, for_workers, for_output = (
     partial(option, panel) for panel in ("Rules", "Deals", "Agent", "Env", "Workers", "Output")
 )
 _NAME = {"metavar": "MODULE:NAME"}
+PAIR: dict[str, Any] = {"metavar": "KEY=VALUE"}
 
 Count = int | None
 Variant = Annotated[str, Argument(help=f"One of {', '.join(VARIANTS)}.")]

@@ -28,7 +28,7 @@ class RunFlags(NamedTuple):
 def train(
     variant: o.Variant,
     seeds: Annotated[str | None, Option(help="Several seeds, as in 0,1,2: one run for each.")] = None,
-    settings: Annotated[list[str] | None, Option("--set", help="A setting, as in ppo.gamma=0.99.")] = None,
+    settings: Annotated[list[str] | None, Option("--set", help="As in ppo.gamma=0.99.", **o.PAIR)] = None,
     deal_when: o.DealWhen = None,
     rules: o.RulesFile = None,
     **flags: Any,
