@@ -36,9 +36,7 @@ def evaluate(
     batch_size: Annotated[o.Count, o.for_agent("The number of games played at once.", **COUNT)] = None,
     name: Annotated[str | None, o.for_agent("The agent's name in reports.")] = None,
     detail: Annotated[list[str] | None, o.for_agent("Metadata to record; can be repeated.", **o.PAIR)] = None,
-    puzzles: Annotated[
-        str | None, _for_puzzles("Score this many puzzles (500 is standard), or a file.")
-    ] = None,
+    puzzles: Annotated[str | None, _for_puzzles("A count of puzzles (500 is standard), or a file.")] = None,
     level: Annotated[int | None, _for_puzzles("Only the puzzles of level 1, 2 or 3.")] = None,
     as_json: o.Json = False,
     **flags: Any,
