@@ -75,7 +75,7 @@ def _perceptron(widths: list[int], last_gain: float, generator: torch.Generator)
     for depth, (inputs, outputs) in enumerate(pairwise([*widths, 1]), start=1):
         is_last = depth == len(widths)
         linear = nn.Linear(inputs, outputs)
-        nn.init.orthogonal_(linear.weight, last_gain if is_last else 2**0.5, generator=generator)  # type: ignore[arg-type]
+        nn.init.orthogonal_(linear.weight, last_gain if is_last else 2**0.5, generator=generator)
         nn.init.zeros_(linear.bias)
         layers += [linear] if is_last else [linear, nn.ReLU(inplace=True)]
     return nn.Sequential(*layers)

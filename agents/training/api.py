@@ -95,14 +95,14 @@ def train_agent(
     if root and resume and seeds is None:
         seeds = _seeds_to_resume(root, changes.get("seed"))
     runs = {"": changes} if seeds is None else {seed_folder(n): changes | {"seed": n} for n in seeds}
-    jobs = {name: _plan(root and root / name, rules, config, own, resume) for name, own in runs.items()}
-    first_job = next(iter(jobs.values()))
-    spreads_games = len(jobs) == 1 and first_job.config.algorithm == "value"
+    recipes = {name: _plan(root and root / name, rules, config, own, resume) for name, own in runs.items()}
+    first = next(iter(recipes.values()))
+    spreads_games = len(recipes) == 1 and first.config.algorithm == "value"
     trains_here = spreads_games or (workers == 1 and ray is None)
     if callback is not None and not trains_here:
         raise InputError("a callback is called in this process, so it cannot be used with workers or ray")
     if root:
-        _check_free(root, list(jobs), resume=resume, overwrite=overwrite)
+        _check_free(root, list(recipes), resume=resume, overwrite=overwrite)
     from .loop import dry_run, run_training
 
     with ExitStack() as stack:
@@ -111,19 +111,19 @@ def train_agent(
         game_pool = pool if spreads_games else None
         # Nothing is created until a run can start, and nothing is removed until a trial run has trained.
         replaces = bool(overwrite and root and _own_runs(root))
-        list(run_pool.map(partial(dry_run, train=replaces), [first_job]))
+        list(run_pool.map(partial(dry_run, train=replaces), [first]))
         root = root or new_run_folder(rules)
         old = _own_runs(root) if overwrite else []
-        new = [root / name for name in jobs]
+        new = [root / name for name in recipes]
         for folder in dict.fromkeys([root, *old, *new]):
             folder.resolve().mkdir(parents=True, exist_ok=True)
             stack.enter_context((locked_resumable if folder == root else locked)(folder))
-        _check_free(root, list(jobs), resume=resume, overwrite=overwrite)  # Again, now under the locks.
-        for name, job in jobs.items():
+        _check_free(root, list(recipes), resume=resume, overwrite=overwrite)  # Again, now under the locks.
+        for name, recipe in recipes.items():
             if resume and is_run(root / name):
-                write_config(root / name, job.config)
+                write_config(root / name, recipe.config)
             else:
-                create_run(root / name, job)
+                create_run(root / name, recipe)
         for folder in old:
             if folder not in new:
                 remove_run(folder)
@@ -132,7 +132,7 @@ def train_agent(
         work = partial(
             run_training, stop=stop, show_progress=progress and trains_here, callback=report, pool=game_pool
         )
-        list(run_pool.map(work, [(root.resolve() / name, job) for name, job in jobs.items()]))
+        list(run_pool.map(work, [(root.resolve() / name, recipe) for name, recipe in recipes.items()]))
     return root
 
 

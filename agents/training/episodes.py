@@ -1,4 +1,4 @@
-"""Statistics of training games: the ones that end in a round, and the win rate of the recent ones."""
+"""Statistics of training games: the ones that end in an iteration, and the win rate of the recent ones."""
 
 from math import ceil
 from typing import Any, NamedTuple
@@ -58,7 +58,7 @@ class RecentGames:
         return int(self._kept().sum())
 
     def add(self, episodes: list[Episode], steps: int) -> None:
-        """Record the games that ended in the round that began after `steps` steps of the run."""
+        """Record the games that ended in the iteration that began after `steps` steps of the run."""
         slots, depth = self._games.shape
         for won, slot, total_reward, length in episodes:
             middle = max(steps - length * slots / 2, 0)

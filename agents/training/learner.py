@@ -14,8 +14,8 @@ from ..storage.weights import OPTIMISER, Network, Tensors, Weights
 from .episodes import Episode
 
 
-class Round(NamedTuple):
-    """What one round of playing and learning did."""
+class Iteration(NamedTuple):
+    """What one iteration of playing and learning did."""
 
     steps: int
     metrics: dict[str, float]
@@ -32,8 +32,8 @@ class Learner(ABC):
     """Each parameter of `module` belongs to one of them."""
 
     @abstractmethod
-    def learn(self, steps: int, progress: float) -> Round:
-        """Play and learn for one round, after `steps` steps and a fraction `progress` of the run."""
+    def learn(self, steps: int, progress: float) -> Iteration:
+        """Play and learn for one iteration, after `steps` steps and a fraction `progress` of the run."""
 
     @abstractmethod
     def agent(self) -> Agent:

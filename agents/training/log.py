@@ -1,4 +1,4 @@
-"""What a run records after each round: its curve, SB3's `progress.csv` and TensorBoard's events."""
+"""What a run records after each iteration: its curve, SB3's `progress.csv` and TensorBoard's events."""
 
 import warnings
 from pathlib import Path

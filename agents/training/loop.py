@@ -1,4 +1,4 @@
-"""The training loop: rounds of learning, with validation, checkpoints and logs between them."""
+"""The training loop: iterations of learning, with validation, checkpoints and logs between them."""
 
 import dataclasses
 import time
@@ -23,7 +23,7 @@ from ..storage.weights import BEST, LAST, load_weights
 from ..terminal import progress_bar
 from ..workers import Pool
 from .episodes import RecentGames
-from .learner import Learner, Round
+from .learner import Iteration, Learner
 from .log import Point, RunLog
 from .ppo import PpoLearner
 from .stock import MlpLearner
@@ -45,15 +45,15 @@ def build_learner(rules: Rules, config: Config, resumes: int = 0, pool: Pool | N
     return PpoLearner(rules, config.ppo, seed, device, config.threads)
 
 
-def dry_run(job: Recipe, *, train: bool) -> None:
+def dry_run(recipe: Recipe, *, train: bool) -> None:
     """Raise any error that would prevent a run from starting or, with `train`, from reaching a checkpoint."""
-    with _torch_threads(job.config.threads):
-        learner = build_learner(job.rules, job.config)
-        if job.start:
-            learner.restore(job.start)
+    with _torch_threads(recipe.config.threads):
+        learner = build_learner(recipe.rules, recipe.config)
+        if recipe.start:
+            learner.restore(recipe.start)
         if train:
-            if not _learn(learner, job.config, RunState()).metrics:  # A new value only plays at first.
-                _learn(learner, job.config, RunState())
+            if not _learn(learner, recipe.config, RunState()).metrics:  # A new value only plays at first.
+                _learn(learner, recipe.config, RunState())
             _compile_kernels(learner)
 
 
@@ -90,7 +90,7 @@ def run_training(
         _compile_kernels(learner)
         learner.warm_up()
         started = time.monotonic() - state.seconds
-        saved = -inf  # The first round is saved at once, since the run may have replaced another.
+        saved = -inf  # The first iteration is saved at once, since the run may have replaced another.
         stopping = False
         while not stopping:
             progress = state.progress(config)
@@ -151,8 +151,8 @@ def _validate(learner: Learner, config: Config, state: RunState, folder: Path) -
     return wins / len(deals)
 
 
-def _learn(learner: Learner, config: Config, state: RunState) -> Round:
-    """Run one round, and raise if it fails. The last checkpoint then stays as it is."""
+def _learn(learner: Learner, config: Config, state: RunState) -> Iteration:
+    """Run one iteration, and raise if it fails. The last checkpoint then stays as it is."""
     try:
         result = learner.learn(state.steps, state.progress(config))
     except torch.OutOfMemoryError:

@@ -1,4 +1,4 @@
-"""PPO for the move-scoring network, on the CPU or the GPU. A round is one rollout and its update.
+"""PPO for the move-scoring network, on the CPU or the GPU. An iteration is one rollout and its update.
 
 All tensors are allocated once and stay on the device, and neither `_play` nor `_update` reads a value on the
 CPU. On a GPU, each of the two is therefore one CUDA graph.
@@ -19,7 +19,7 @@ from ..storage.config import Ppo, scheduled
 from ..storage.weights import Architecture
 from .devices import check_memory, fast_precision, graphed
 from .episodes import EpisodeCounter
-from .learner import Learner, Round
+from .learner import Iteration, Learner
 from .muon import Muon
 from .stock import save_model, stock_model
 
@@ -89,7 +89,7 @@ class PpoLearner(Learner):
         self._play_rollout = graphed(self._play, device)
         self._update_weights = graphed(self._update, device)
 
-    def learn(self, steps: int, progress: float) -> Round:
+    def learn(self, steps: int, progress: float) -> Iteration:
         config = self._config
         learning_rate = scheduled(config.learning_rate, progress)
         self._learning_rate.fill_(learning_rate)
@@ -115,7 +115,7 @@ class PpoLearner(Learner):
             "learning_rate": learning_rate,
         }
         played = (~self._is_over[:-1], self._rewards, self._is_over[1:], self._won)
-        return Round(
+        return Iteration(
             size,
             {f"train/{name}": value for name, value in metrics.items()},
             self._episodes.add(*(tensor.numpy(force=True) for tensor in played)),
@@ -197,7 +197,8 @@ class PpoLearner(Learner):
     def _make_optimisers(self) -> list[torch.optim.Optimizer]:
         """Muon takes the matrices of the hidden layers. Adam takes the biases and the output layers."""
         uses_muon = self._config.optimiser == "muon"
-        matrices, others = [], []
+        matrices: list[Tensor] = []
+        others: list[Tensor] = []
         for tensor in self._network.parameters():
             is_hidden_matrix = tensor.ndim == 2 and len(tensor) > 1
             (matrices if uses_muon and is_hidden_matrix else others).append(tensor)

@@ -1,4 +1,4 @@
-"""Stopping every run of a command at the end of its round, wherever it trains."""
+"""Stopping every run of a command at the end of its iteration, wherever it trains."""
 
 import signal
 import threading

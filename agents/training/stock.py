@@ -18,11 +18,11 @@ from ..storage.config import Ppo, scheduled
 from ..storage.files import write_atomically
 from ..storage.runs import MODEL
 from .episodes import Episode
-from .learner import Learner, Round
+from .learner import Iteration, Learner
 
 
 class MlpLearner(Learner):
-    """Trains the stock `MlpPolicy` on the `"onehot"` observation. A round is one rollout and its update."""
+    """Trains the stock `MlpPolicy` on the `"onehot"` observation, one rollout in each iteration."""
 
     def __init__(self, rules: Rules, config: Ppo, seed: int, device: str) -> None:
         self.network = "mlp"
@@ -33,7 +33,7 @@ class MlpLearner(Learner):
         self.module = self._model.policy
         self.optimisers = [self._model.policy.optimizer]
 
-    def learn(self, steps: int, progress: float) -> Round:
+    def learn(self, steps: int, progress: float) -> Iteration:
         model, config = self._model, self._config
         model.lr_schedule = FloatSchedule(scheduled(config.learning_rate, progress))
         model.ent_coef = scheduled(config.entropy, progress)
@@ -41,7 +41,7 @@ class MlpLearner(Learner):
         rollout = config.games * config.rollout_steps
         recorder = _EpisodeRecorder()
         model.learn(rollout, recorder, log_interval=2**62, reset_num_timesteps=False)
-        return Round(rollout, dict(model.logger.name_to_value), recorder.episodes)
+        return Iteration(rollout, dict(model.logger.name_to_value), recorder.episodes)
 
     def agent(self) -> Agent:
         return policy_agent(self.rules, self.options, self.weights())
@@ -104,7 +104,7 @@ def stock_model(rules: Rules, config: Ppo, device: str, seed: int | None = None)
 
 
 def save_model(model: MaskablePPO, config: Ppo, folder: Path) -> None:
-    """Save SB3's zip, with the settings of the whole run instead of those of the last round."""
+    """Save SB3's zip, with the settings of the whole run instead of those of the last iteration."""
     model._setup_lr_schedule()
     model.ent_coef = config.entropy[0]  # SB3 has no schedule for it, so it gets the start.
     archive = io.BytesIO()

@@ -34,7 +34,7 @@ from ..storage.config import ValueConfig, scheduled
 from ..storage.weights import Weights
 from ..workers import Pool
 from .episodes import Episode
-from .learner import Learner, Round
+from .learner import Iteration, Learner
 from .self_play import Experience, play_deals
 
 _MOST_GAMES_IN_A_JOB = 100  # This bounds the memory: each game holds the afterstates of all its siblings.
@@ -90,11 +90,11 @@ class ValueLearner(Learner):
         """Play one game on each worker, so that it loads its kernels."""
         list(self._start_jobs([[FIRST_TRAINING_DEAL]] * self._pool.workers))
 
-    def learn(self, steps: int, progress: float) -> Round:
-        """Learn from one round of games.
+    def learn(self, steps: int, progress: float) -> Iteration:
+        """Learn from one iteration of games.
 
-        The next round's games start first, so that workers play them during the update. They therefore use
-        weights that are one update old, and they do so without workers too, which gives the same weights.
+        The next iteration's games start first, so that workers play them during the update. They therefore
+        use weights that are one update old, and do so without workers too, which gives the same weights.
         """
         config = self._config
         is_centred = bool(self._network.stages.any())
@@ -105,11 +105,11 @@ class ValueLearner(Learner):
         played = max(len(siblings), 1)
         if not is_centred:
             self._centre(siblings[:, 0], float(np.mean(results)))
-            return Round(played, {}, episodes)
+            return Iteration(played, {}, episodes)
         self._remember(siblings, targets)
         self._optimiser.param_groups[0]["lr"] = scheduled(config.learning_rate, progress)
         losses = [self._fit() for _ in range(0, played * config.replays, config.batch_size)]
-        return Round(played, {"train/loss": float(np.mean(losses))}, episodes)
+        return Iteration(played, {"train/loss": float(np.mean(losses))}, episodes)
 
     def agent(self) -> Agent:
         return SearchAgent(self.rules, self.options, self.weights(), self._config.nodes)
@@ -118,7 +118,7 @@ class ValueLearner(Learner):
         return replace(super().weights(with_optimiser=with_optimiser), strategy=self._config.strategy)
 
     def _start_games(self) -> Iterator[Experience]:
-        """Give a round's games to the workers, to be played with the present weights."""
+        """Give an iteration's games to the workers, to be played with the present weights."""
         deals = self._rng.integers(FIRST_TRAINING_DEAL, LAST_DEAL, self._config.games).tolist()
         size = min(ceil(len(deals) / self._pool.workers), _MOST_GAMES_IN_A_JOB)
         return self._start_jobs([deals[start : start + size] for start in range(0, len(deals), size)])
