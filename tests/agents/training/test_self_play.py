@@ -41,15 +41,13 @@ def test_a_game_does_not_depend_on_the_others_in_its_job(rules):
         np.testing.assert_array_equal(together, np.concatenate(parts))
 
 
-def test_workers_give_the_same_weights_and_allow_a_callback():
-    points = []
-    assert trained("here") == trained("workers", workers=3, callback=points.append)
-    assert len(points) > 3
-
-
 @pytest.mark.xdist_group("ray")
-def test_ray_gives_the_same_weights(ray_address):
-    assert trained("here") == trained("ray", ray=ray_address)
+def test_workers_and_ray_give_the_same_weights_and_allow_a_callback(ray_address):
+    points = []
+    digest = trained("here")
+    assert trained("workers", workers=2, callback=points.append) == digest
+    assert len(points) > 3
+    assert trained("ray", ray=ray_address) == digest
 
 
 @pytest.mark.parametrize("event", ["a killed worker", "Ctrl-C"])

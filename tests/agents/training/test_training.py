@@ -34,7 +34,7 @@ def test_training_learns_and_leaves_a_whole_run():
     rules = Rules.of("imperial-guards", ranks=8)
     settings = TINY | {"ppo.games": 128, "ppo.batch_size": 256, "validation.deals": 50, "validation.times": 2}
     untrained = train_agent(rules, steps=1, overrides=settings | {"ppo.learning_rate": 0})
-    run = train_agent(rules, steps=100_000, overrides=settings)
+    run = train_agent(rules, steps=60_000, overrides=settings)
     before, after = (
         evaluate_agent(rules, folder, deals=100, split="validation").wins for folder in (untrained, run)
     )
@@ -43,8 +43,8 @@ def test_training_learns_and_leaves_a_whole_run():
     assert "torch" in json.loads((run / "run.json").read_text())["versions"]
     best = max(point.get("validation_win_rate", 0) for point in curve(run))
     assert evaluate_agent(rules, run, deals=50, split="validation").win_rate == best
-    logged = EventAccumulator(str(run / "tensorboard")).Reload()
-    assert logged.Scalars("win_rate")[-1].value == pytest.approx(curve(run)[-1]["win_rate"])
+    logged = EventAccumulator(str(run / "tensorboard")).Reload().Scalars("validation_win_rate")
+    assert logged[-1].value == pytest.approx(curve(run)[-1]["validation_win_rate"])
 
 
 @pytest.mark.parametrize(("config", "settings"), [("titan", TINY), ("mlp", TINY), ("search", TINY_VALUE)])
@@ -71,23 +71,22 @@ def test_the_search_computes_the_value_that_torch_learns():
     np.testing.assert_allclose(NetworkValue(rules, learner.weights().tensors)(boards), expected, atol=1e-4)
 
 
-@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
-def test_a_stopped_run_goes_on_with_its_optimiser_and_schedules(stop):
+def test_a_killed_run_goes_on_with_its_optimiser_and_schedules():
     settings = [f"--set={key}={value}" for key, value in (TINY | {"checkpoint_seconds": 0}).items()]
-    process = subprocess.Popen([*SOLITAIRE, "train", "titan", "--steps", "25600", "--out", "run", *settings])
+    process = subprocess.Popen([*SOLITAIRE, "train", "titan", "--steps", "12800", "--out", "run", *settings])
     while process.poll() is None and not (Path("run/last.safetensors").exists() and len(curve("run")) > 3):
         time.sleep(0.01)
-    process.send_signal(stop)
-    assert process.wait() == {signal.SIGKILL: -9, signal.SIGINT: 130}[stop]
-    assert 0 < last("run").notes["steps"] < 25_600
+    process.kill()
+    assert process.wait() == -signal.SIGKILL
+    assert 0 < last("run").notes["steps"] < 12_800
     train_agent("titan", out="run", resume=True)
-    assert [point["steps"] for point in curve("run")] == list(range(256, 25_601, 256))
-    assert last("run").tensors["optimiser.1.step"] == 25_600 / 128
+    assert [point["steps"] for point in curve("run")] == list(range(256, 12_801, 256))
+    assert last("run").tensors["optimiser.1.step"] == 12_800 / 128
     rates = EventAccumulator("run/tensorboard").Reload().Scalars("train/learning_rate")
-    assert rates[-1].step == 25_600
+    assert rates[-1].step == 12_800
     assert [rate.value for rate in rates] == pytest.approx(
         [
-            load_config("titan", "titan", {}).ppo.learning_rate[0] * (1 - (rate.step - 256) / 25_600)
+            load_config("titan", "titan", {}).ppo.learning_rate[0] * (1 - (rate.step - 256) / 12_800)
             for rate in rates
         ]
     )

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from support import TINY
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from solitaire_agents import train_agent
 from solitaire_agents.storage.logs import read_curve
@@ -92,11 +93,11 @@ def test_the_win_rate_does_not_favour_games_that_end_soon():
 def test_the_curve_has_a_win_rate_only_once_its_games_are_recent(config):
     """The last 500 games take up to 1,500 steps, so they are too old until the run is a few times as long."""
     settings = TINY | {"ppo.max_episode_steps": 2, "ppo.batch_size": 256}
-    rates = [
-        point.get("win_rate")
-        for point in read_curve(train_agent("titan", config=config, steps=5120, overrides=settings))
-    ]
+    run = train_agent("titan", config=config, steps=5120, overrides=settings)
+    rates = [point.get("win_rate") for point in read_curve(run)]
     assert (rates[:6], rates[-1]) == ([None] * 6, 0)
+    logged = EventAccumulator(str(run / "tensorboard")).Reload().Scalars("win_rate")
+    assert [scalar.value for scalar in logged] == [rate for rate in rates if rate is not None]
 
 
 def test_a_log_that_another_program_holds_open_does_not_end_the_run(monkeypatch):
