@@ -12,7 +12,7 @@ from solitaire_env.engine.checks import check_integer
 from ..players.baselines import GreedyAgent
 from ..players.lookup import make_agent
 from ..players.search import SearchAgent
-from ..search.afterstates import check_masks, map_shares
+from ..search.afterstates import map_shares, playable_masks
 from ..search.boards import Boards, as_boards, rows_left
 from ..search.probability import REFERENCE_NODES, Chances, WinEstimator
 
@@ -63,7 +63,7 @@ def label_positions(
     if masks is None:
         simulator = Simulator(rules)
         masks = simulator.observe(simulator.from_observations(roots, 0)).masks
-    allowed = check_masks(rules, masks, roots)
+    allowed = playable_masks(rules, masks, roots)
     shape = len(roots), check_integer("count", count, 1, _MAX_COUNT)
     labels = Labels(
         np.zeros(len(roots), np.int64), np.zeros((*shape, BOARD_SIZE), np.uint8), np.full(shape, np.nan)

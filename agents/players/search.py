@@ -14,7 +14,7 @@ from solitaire_env.board.layout import BOARD_SIZE
 from solitaire_env.engine.checks import InputError, check_integer, to_numpy
 from solitaire_env.engine.compiled_rules import action_moves
 
-from ..search.afterstates import check_masks
+from ..search.afterstates import playable_masks
 from ..search.boards import Boards, as_boards, play_actions, rows_left
 from ..search.planner import Planner
 from ..search.probability import MAX_SAMPLES, WinEstimator
@@ -152,7 +152,7 @@ class SearchAgent(GreedyAgent):
         boards = as_boards(self.rules, board)
         if len(boards) != 1:
             raise InputError(f"expected one board, not a batch of shape {np.shape(board)}")
-        return boards, None if mask is None else check_masks(self.rules, mask, boards)
+        return boards, None if mask is None else playable_masks(self.rules, mask, boards)
 
     def best_lines(
         self, board: Boards, mask: Mask | None, count: int, seed: int

@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from solitaire_env.board.layout import BOARD_SIZE, read_board, write_position
-from solitaire_env.board.masks import as_masks
+from solitaire_env.board.masks import check_masks
 from solitaire_env.core.threads import split_range
 from solitaire_env.engine.checks import InputError, check_integer
-from solitaire_env.engine.compiled_rules import CompiledRules, action_moves, compile_rules
+from solitaire_env.engine.compiled_rules import CompiledRules, compile_rules
 from solitaire_env.engine.compiler import Records, inline, kernel
 from solitaire_env.engine.compiler.intrinsics import copy_bytes
 from solitaire_env.engine.legality import MAX_MOVES, is_forward, list_moves
@@ -89,7 +89,7 @@ def afterstates(
     roots = as_boards(rules, boards)
     nodes = check_integer("nodes", nodes, 1, MAX_SEARCH_NODES)
     count = min(check_integer("count", count, 1), nodes + MAX_MOVES)
-    allowed = None if masks is None else check_masks(rules, masks, roots)
+    allowed = None if masks is None else playable_masks(rules, masks, roots)
 
     def search(rows: slice) -> Afterstates:
         share = None if allowed is None else allowed[rows]
@@ -107,11 +107,9 @@ def map_shares(work: Callable[[slice], Any], size: int, num_threads: int) -> lis
         return list(pool.map(work, starmap(slice, split_range(size, threads))))
 
 
-def check_masks(rules: Rules, masks: ArrayLike, boards: Boards) -> Mask:
+def playable_masks(rules: Rules, masks: ArrayLike, boards: Boards) -> Mask:
     """One action mask for each board, as kernels take them. Only a game that has ended has an empty one."""
-    allowed = np.atleast_2d(as_masks(masks))
-    if allowed.shape != (shape := (len(boards), len(action_moves(rules)))):
-        raise InputError(f"expected masks of shape {shape}, one for each board, not {np.shape(masks)}")
+    allowed = check_masks(rules, masks, len(boards))
     if (empty := ~allowed.any(axis=1) & (rows_left(boards) > 0)).any():
         raise InputError(f"the mask of board {empty.argmax()} allows no action; 1 marks an allowed action")
     return np.array(allowed, np.int8, order="C")

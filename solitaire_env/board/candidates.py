@@ -13,7 +13,7 @@ from ..engine.legality import MAX_MOVES, Moves, build_key, empty_columns, list_m
 from ..engine.moves import COLUMNS, DEAL, FOUNDATION, PILES, detail_of, source_of, target_of
 from ..engine.position import Position, height
 from ..engine.rules import Rules
-from .masks import as_masks
+from .masks import check_masks
 from .reading import read_positions
 
 
@@ -77,11 +77,9 @@ def find_candidates(
     """
     positions = read_positions(rules, observations)
     count = len(positions)
-    shape = (count, len(action_moves(rules)))
-    allowed = np.ones(shape, np.int8) if masks is None else as_masks(masks)
-    if allowed.size != shape[0] * shape[1]:
-        raise InputError(f"expected masks of shape {shape}, one for each board, not {allowed.shape}")
-    allowed = allowed.reshape(shape)
+    if masks is None:
+        masks = np.ones((count, len(action_moves(rules))), np.int8)
+    allowed = check_masks(rules, masks, count)
     required = np.full(count, _NO_ACTION) if also is None else np.array(also, np.int64).reshape(count)
     total = np.count_nonzero(allowed)
     moves = np.empty(total + count + MAX_MOVES, np.int16)

@@ -1,11 +1,13 @@
-"""Sampling actions from masks. A mask is mostly zeros, so it is scanned 64 bytes at a time."""
+"""Checking masks, and sampling actions. A mask is mostly zeros, so it is scanned 64 bytes at a time."""
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..engine.checks import InputError, to_numpy
+from ..engine.compiled_rules import action_moves
 from ..engine.compiler import inline, kernel
 from ..engine.compiler.intrinsics import BLOCK, count_bits, equal_bits, lowest_bit, unsigned
+from ..engine.rules import Rules
 
 
 def as_masks(masks: ArrayLike) -> NDArray[np.int8]:
@@ -14,6 +16,15 @@ def as_masks(masks: ArrayLike) -> NDArray[np.int8]:
     if given.dtype.kind not in "biuf":
         raise InputError(f"a mask holds booleans or numbers, not {given.dtype}")
     return np.ascontiguousarray(given if given.itemsize == 1 else given != 0).view(np.int8)
+
+
+def check_masks(rules: Rules, masks: ArrayLike, count: int) -> NDArray[np.int8]:
+    """Return `as_masks` with one row for each of `count` boards, or raise."""
+    allowed = as_masks(masks)
+    shape = (count, len(action_moves(rules)))
+    if allowed.shape[-1] != shape[1] or allowed.size != count * shape[1]:
+        raise InputError(f"expected masks of shape {shape}, one for each board, not {allowed.shape}")
+    return allowed.reshape(shape)
 
 
 @inline

@@ -9,9 +9,9 @@ from ..board.candidates import find_candidates
 from ..board.checks import check_boards
 from ..board.layout import BOARD_SIZE, HEIGHTS, STOCK_SIZE, TOP_RANKS, UNSEEN, Bytes
 from ..board.layout import STOCK as STOCK_CARDS
+from ..board.masks import as_masks
 from ..board.reading import read_positions
 from ..engine.cards import FOUNDATIONS, MAX_CARDS, NO_CARD, PACK_SIZE, card_of, encode_card
-from ..engine.checks import InputError
 from ..engine.compiled_rules import action_moves
 from ..engine.compiler import inline, kernel
 from ..engine.moves import FOUNDATION, PILES, STOCK, encode_move, source_of, target_of
@@ -68,10 +68,7 @@ def move_features(rules: str | Rules, boards: ArrayLike, masks: ArrayLike) -> Mo
         ValueError: If a board is not a position of these rules, or a mask does not fit its board.
     """
     rules = Rules.of(rules)
-    expected = (*np.shape(boards)[:-1], len(action_moves(rules)))
-    if np.shape(masks) != expected:
-        raise InputError(f"expected masks of shape {expected}, one for each board, not {np.shape(masks)}")
-    found = find_candidates(rules, boards, masks)
+    found = find_candidates(rules, boards, as_masks(masks))
     return MoveFeatures(describe_moves(rules, found, EXTENDED), found.actions, found.offsets, MOVE_NAMES)
 
 
