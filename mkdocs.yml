@@ -23,7 +23,6 @@ nav:
       - Puzzles: puzzles.md
       - Luck, mistakes and reviews: analysis.md
       - Results: results.md
-      - Performance: performance.md
   - Plan:
       - Built-in players: players.md
       - Search and simulation: planning.md
