@@ -23,6 +23,9 @@ from solitaire_agents import compare_agents, label_positions, make_agent
 from solitaire_env import VARIANTS, Rules, SolitaireVectorEnv, move_features, position_features, split_board
 
 IGNORED = -100
+DEAL_PENALTY = 2.0
+"""Subtracted from the deal move's logit in play. A plan's moves can come in many orders, so they share their
+probability, and dealing would otherwise be the most likely move too early."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +75,9 @@ class Student(nn.Module):
     @torch.no_grad()
     def act(self, boards: Any, masks: Any) -> Any:
         features, actions = self.candidates(boards, masks)
-        return actions.gather(1, self.logits(features, actions >= 0).argmax(1, keepdim=True))[:, 0].numpy()
+        deals_row = actions == masks.shape[1] - 1
+        logits = self.logits(features, actions >= 0) - DEAL_PENALTY * deals_row
+        return actions.gather(1, logits.argmax(1, keepdim=True))[:, 0].numpy()
 
     @torch.no_grad()
     def rate(self, boards: Any) -> Any:
