@@ -1,10 +1,10 @@
-"""Win rate against training time, for the default configs with three seeds each.
+"""Win rate against training time, for the default configs.
 
     python benchmarks/training_time.py [--out runs] [--plot docs/images/training.png]
     python benchmarks/training_time.py --seconds 10 --threads 2
 
 The first command trains both variants for one and for five minutes, prints the table of docs/results.md and
-draws its plot. It takes about 45 minutes of one core. It reuses the runs and result files in `--out`.
+draws its plot. It takes about 35 minutes of one core. It reuses the runs and result files in `--out`.
 
 The second command trains only Titan, for the given time, and keeps nothing. It takes under two minutes of
 two idle cores.
@@ -13,56 +13,49 @@ two idle cores.
 import argparse
 import json
 from pathlib import Path
-from statistics import fmean
 from tempfile import TemporaryDirectory
 
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from solitaire_agents import evaluate_agent, train_agent
+from solitaire_agents import compare_agents, evaluate_agent, train_agent
 
 VARIANTS = {"titan": "Titan", "imperial-guards": "Imperial Guards"}
 MINUTES = (1, 5)
-SEEDS = (0, 1, 2)
 DEALS = 2000
 
 
 def measure(out, variant, minutes, threads, split):
-    """For each seed, yield its learning curve and its evaluation."""
+    """Print each seed's win rate, and return its learning curve and its evaluation."""
+    seeds = (0, 1, 2) if minutes <= 1 else (0, 1)
     root = train_agent(
         variant,
         minutes=minutes,
-        seeds=SEEDS,
+        seeds=seeds,
         overrides={"threads": threads, "validation.deals": 1},  # The only validation is of the last weights.
         out=out / f"{variant}-{minutes:g}-minutes-{threads}-threads",
         resume=True,
     )
-    for seed in SEEDS:
+    runs = []
+    for seed in seeds:
         run = root / f"seed-{seed}"
         curve = json.loads((run / "curve.json").read_text())["points"]
         file = run / f"{split}.jsonl.gz"
         result = evaluate_agent(
             variant, run, deals=DEALS, split=split, workers=threads, out=file, resume=True
         )
-        low, high = (100 * end for end in result.ci95)
-        rate = f"{result.win_rate:.1%} ({low:.1f} to {high:.1f})"
-        print(
-            f"{variant}, {60 * minutes:g} s, seed {seed}: {rate} after {curve[-1]['steps']:,} steps",
-            flush=True,
-        )
-        yield [point for point in curve if "win_rate" in point], result
-
-
-def measure_short_runs(seconds, threads, split):
-    with TemporaryDirectory() as folder:
-        runs = list(measure(Path(folder), "titan", seconds / 60, threads, split))
-    print(f"mean of the seeds: {fmean(result.win_rate for _, result in runs):.1%} of {DEALS:,} {split} deals")
+        steps = curve[-1]["steps"]
+        print(f"{variant}, {60 * minutes:g} s, seed {seed}: {result.win_rate:.1%}, {steps:,} steps")
+        runs.append(([point for point in curve if "win_rate" in point], result))
+    [group] = compare_agents(None, {"mean": [result for _, result in runs]}).to_dict()["seed_groups"]
+    print("mean of the seeds: {:.1%} ({:.1%} to {:.1%})".format(group["mean"], *group["ci95"]), flush=True)
+    return runs
 
 
 def draw(axes, runs, minutes, colour):
-    for seed, (curve, result) in zip(SEEDS, runs, strict=True):
+    for seed, (curve, result) in enumerate(runs):
         times, rates = zip(*((point["seconds"] / 60, point["win_rate"]) for point in curve), strict=True)
-        label = None if seed else f"{minutes}-minute runs: last 1,000 training games"
+        label = None if seed else f"{minutes}-minute runs: recent training games"
         axes.plot(times, rates, color=colour, linewidth=0.8, alpha=0.7, label=label)
         low, high = result.ci95
         axes.errorbar(
@@ -81,7 +74,7 @@ def plot_minutes(out, plot, threads, split):
     figure = Figure(figsize=(10, 4.2), layout="constrained")
     for axes, (variant, title) in zip(figure.subplots(1, 2), VARIANTS.items(), strict=True):
         for index, minutes in enumerate(MINUTES):
-            draw(axes, list(measure(out, variant, minutes, threads, split)), minutes, f"C{index}")
+            draw(axes, measure(out, variant, minutes, threads, split), minutes, f"C{index}")
         greedy = evaluate_agent(variant, "greedy", deals=DEALS, split=split).win_rate
         axes.axhline(greedy, color="grey", linestyle="--", linewidth=1, label="greedy, on the same deals")
         axes.set(title=title, xlabel=f"minutes of training on {cores}", ylabel="win rate", xlim=0, ylim=0)
@@ -100,6 +93,7 @@ if __name__ == "__main__":
     parser.add_argument("--split", default="test", choices=["test", "validation"], help="tune on validation")
     options = parser.parse_args()
     if options.seconds:
-        measure_short_runs(options.seconds, options.threads, options.split)
+        with TemporaryDirectory() as folder:
+            measure(Path(folder), "titan", options.seconds / 60, options.threads, options.split)
     else:
         plot_minutes(options.out, options.plot, options.threads, options.split)
