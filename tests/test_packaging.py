@@ -29,7 +29,7 @@ print(json.dumps([agents.__file__, solitaire_env.__file__, wins]))
     *files, wins = json.loads(run_python(code, env=os.environ | {"PYTHONPATH": str(tmp_path / "site")}))
     assert all(file.startswith(str(tmp_path / "site")) for file in files)
     assert wins >= 5
-    templates = "analysis/page/templates"
-    installed = {file.name for file in (tmp_path / "site" / "solitaire_agents" / templates).iterdir()}
-    assert installed == {file.name for file in (ROOT / "agents" / templates).iterdir()}
+    installed = tmp_path / "site" / "solitaire_agents"
+    for file in (ROOT / "agents").rglob("*.*"):
+        assert "__pycache__" in file.parts or (installed / file.relative_to(ROOT / "agents")).exists()
     assert (tmp_path / "site" / "bin" / "solitaire").exists()
