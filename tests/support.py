@@ -31,6 +31,7 @@ TINY = {
     "ppo.games": 16,
     "ppo.rollout_steps": 16,
     "ppo.batch_size": 128,
+    "ppo.boost_steps": 0,
     "validation.deals": 4,
     "validation.times": 1,
 }

@@ -66,6 +66,7 @@ class Ppo(_Section, frozen=True):
     epochs: PositiveInt
     optimiser: Literal["muon", "adam"]
     learning_rate: Schedule
+    boost_steps: Annotated[int, Field(ge=0)]
     entropy: Schedule
     gamma: Fraction
     gae_lambda: Fraction

@@ -21,7 +21,7 @@ _ADDED_KEYS: dict[str, dict[str, dict[str, Any]]] = {
         "ppo": {"features": "basic", "patience": 0},
         "value": {"strategy": "pruned", "last_rows": []},
     },
-    "solitaire-config/4": {"ppo": {"menu_size": 32, "optimiser": "adam"}},
+    "solitaire-config/4": {"ppo": {"menu_size": 32, "optimiser": "adam", "boost_steps": 0}},
 }
 """The keys that each format added, with the values that runs of earlier formats trained with."""
 _REMOVED_KEYS = ("min_probability", "gae_warmup_steps")

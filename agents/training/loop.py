@@ -42,7 +42,8 @@ def build_learner(rules: Rules, config: Config, resumes: int = 0, pool: Pool | N
     assert config.ppo
     if config.ppo.policy == "mlp":
         return MlpLearner(rules, config.ppo, seed, config.device)
-    return PpoLearner(rules, config.ppo, seed, device, config.threads)
+    ppo = config.ppo.model_copy(update={"boost_steps": 0}) if config.start_from else config.ppo
+    return PpoLearner(rules, ppo, seed, device, config.threads)
 
 
 def dry_run(recipe: Recipe, *, train: bool) -> None:

@@ -23,6 +23,8 @@ from .learner import Iteration, Learner
 from .muon import Muon
 from .stock import save_model, stock_model
 
+_BOOST = 4  # An untrained network learns much faster with this multiple of the learning rate.
+_GAMES_FOR_A_THREAD = 512  # With fewer games, a thread costs more time than it saves.
 _VALUE_WEIGHT = 0.5
 _MAX_GRADIENT_NORM = 0.5
 _LOSSES = ("policy_gradient_loss", "value_loss", "entropy_loss", "approx_kl", "clip_fraction", "loss")
@@ -49,7 +51,7 @@ class PpoLearner(Learner):
             max_episode_steps=config.max_episode_steps,
             patience=config.patience or None,
             device=device,
-            num_threads=threads,
+            num_threads=min(threads, max(config.games // _GAMES_FOR_A_THREAD, 1)),
             copy=False,
         )
         observations, info = self._envs.reset(seed=seed)
@@ -92,6 +94,8 @@ class PpoLearner(Learner):
     def learn(self, steps: int, progress: float) -> Iteration:
         config = self._config
         learning_rate = scheduled(config.learning_rate, progress)
+        if steps < config.boost_steps:
+            learning_rate *= scheduled((_BOOST, 1), steps / config.boost_steps)
         self._learning_rate.fill_(learning_rate)
         self._entropy_weight.fill_(scheduled(config.entropy, progress))
         self._noise.exponential_(generator=self._generator)

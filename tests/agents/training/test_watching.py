@@ -112,3 +112,10 @@ def test_a_log_that_another_program_holds_open_does_not_end_the_run(monkeypatch)
     with pytest.warns(UserWarning, match="progress.csv"):
         train_agent("titan", steps=512, overrides=TINY, out="run")
     assert len(rows_of("run")) == 2
+
+
+@pytest.mark.parametrize(("start_from", "rates"), [("", [4, 2.5, 1, 1]), ("ppo", [1, 1, 1, 1])])
+def test_the_learning_rate_is_boosted_at_first_unless_the_weights_are_trained(start_from, rates):
+    settings = TINY | {"ppo.boost_steps": 512, "ppo.learning_rate": 0.001, "start_from": start_from}
+    rows = rows_of(train_agent("titan", steps=1024, overrides=settings))
+    assert [float(row["train/learning_rate"]) / 0.001 for row in rows] == pytest.approx(rates)
