@@ -4,7 +4,7 @@
     python benchmarks/training_time.py --seconds 10 --threads 2
 
 The first command trains both variants for one and for five minutes, prints the table of docs/results.md and
-draws its plot. It takes about 35 minutes of one core. It reuses the runs and result files in `--out`.
+draws its plot. It takes about 25 minutes of one core. It reuses the runs and result files in `--out`.
 
 The second command trains only Titan, for the given time, and keeps nothing. It takes under two minutes of
 two idle cores.
@@ -23,11 +23,12 @@ from solitaire_agents import compare_agents, evaluate_agent, train_agent
 VARIANTS = {"titan": "Titan", "imperial-guards": "Imperial Guards"}
 MINUTES = (1, 5)
 DEALS = 2000
+_RATE = "{:.1%} ({:.1%} to {:.1%})"
 
 
 def measure(out, variant, minutes, threads, split):
     """Print each seed's win rate, and return its learning curve and its evaluation."""
-    seeds = (0, 1, 2) if minutes <= 1 else (0, 1)
+    seeds = (0, 1, 2) if minutes <= 1 else (0,)
     root = train_agent(
         variant,
         minutes=minutes,
@@ -45,10 +46,12 @@ def measure(out, variant, minutes, threads, split):
             variant, run, deals=DEALS, split=split, workers=threads, out=file, resume=True
         )
         steps = curve[-1]["steps"]
-        print(f"{variant}, {60 * minutes:g} s, seed {seed}: {result.win_rate:.1%}, {steps:,} steps")
+        rate = _RATE.format(result.win_rate, *result.ci95)
+        print(f"{variant}, {60 * minutes:g} s, seed {seed}: {rate}, {steps:,} steps", flush=True)
         runs.append(([point for point in curve if "win_rate" in point], result))
-    [group] = compare_agents(None, {"mean": [result for _, result in runs]}).to_dict()["seed_groups"]
-    print("mean of the seeds: {:.1%} ({:.1%} to {:.1%})".format(group["mean"], *group["ci95"]), flush=True)
+    if len(runs) > 1:
+        [group] = compare_agents(None, {"mean": [result for _, result in runs]}).to_dict()["seed_groups"]
+        print("mean of the seeds:", _RATE.format(group["mean"], *group["ci95"]), flush=True)
     return runs
 
 
