@@ -23,9 +23,6 @@ from solitaire_agents import compare_agents, label_positions, make_agent
 from solitaire_env import VARIANTS, Rules, SolitaireVectorEnv, move_features, position_features, split_board
 
 IGNORED = -100
-DEAL_PENALTY = 2.0
-"""Subtracted from the deal move's logit in play. A plan's moves can come in many orders, so they share their
-probability, and dealing would otherwise be the most likely move too early."""
 
 
 @dataclass(frozen=True)
@@ -73,10 +70,14 @@ class Student(nn.Module):
         return torch.from_numpy(moves.features), torch.from_numpy(actions)
 
     @torch.no_grad()
-    def act(self, boards: Any, masks: Any) -> Any:
+    def act(self, boards: Any, masks: Any, *, deal_penalty: float = 2) -> Any:
+        """Choose the most likely moves, after subtracting `deal_penalty` from the deal move's logit.
+
+        A plan's moves can come in many orders and share their probability, so the policy would deal too soon.
+        """
         features, actions = self.candidates(boards, masks)
         deals_row = actions == masks.shape[1] - 1
-        logits = self.logits(features, actions >= 0) - DEAL_PENALTY * deals_row
+        logits = self.logits(features, actions >= 0) - deal_penalty * deals_row
         return actions.gather(1, logits.argmax(1, keepdim=True))[:, 0].numpy()
 
     @torch.no_grad()
@@ -135,7 +136,7 @@ def train(rules: Rules, minutes: float, seed: int, settings: Settings) -> Studen
 
         follows_search = rng.random(settings.games) < settings.teacher_share * remaining
         boards, _, terminated, truncated, info = envs.step(
-            np.where(follows_search, labels.actions, student.act(boards, masks))
+            np.where(follows_search, labels.actions, student.act(boards, masks, deal_penalty=0))
         )
         masks = info["action_mask"]
         is_over = terminated | truncated | (labels.win_probabilities[:, 0] < settings.hopeless)
