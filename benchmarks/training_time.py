@@ -4,7 +4,7 @@
     python benchmarks/training_time.py --seconds 10 --threads 2
 
 The first command trains both variants for one and for five minutes, prints the table of docs/results.md and
-draws its plot. It takes about 25 minutes of one core. It reuses the runs and result files in `--out`.
+draws its plot. It takes about 20 minutes of one core. It reuses the runs and result files in `--out`.
 
 The second command trains only Titan, for the given time, and keeps nothing. It takes under two minutes of
 two idle cores.
