@@ -101,7 +101,7 @@ def test_the_config_of_a_run_takes_nothing_from_todays_defaults(run):
     stored = tomllib.loads(path.read_text())
     config = load_config(path, "titan", {}).model_dump(mode="json")
     section = config[stored["algorithm"]]
-    expected = {"features": "basic", "patience": 0, "menu_size": 32, "optimiser": "adam"}
+    expected = {"features": "basic", "patience": 0, "menu_size": 32, "optimiser": "adam", "boost_steps": 0}
     expected |= stored[stored["algorithm"]]
     assert section == {key: expected[key] for key in section}
 
