@@ -41,23 +41,14 @@ def analyse_results(
 ) -> Analysis:
     """Adjust a result file's win rate for luck, and find the rounds in which its agent loses most.
 
-    A round is the play between two deal moves. Luck is the change in win probability that is caused by the
-    cards that were dealt. It is subtracted from the results as a control variate, which narrows the
-    confidence interval and adds no bias.
+    The luck of the dealt cards is subtracted from the results as a control variate, which narrows the
+    confidence interval and adds no bias. `workers`, `ray` and `progress` are as in `evaluate_agent`. The
+    results do not depend on them.
 
     Args:
         path: A result file, which must pass `check_results`.
         samples: The maximum number of alternative rows of cards to sample for each deal move. Fewer are
             sampled if the game is almost certainly won or lost.
-        workers: The number of worker processes, or −1 for one on each core. The results do not depend on it.
-        ray: The address of a Ray cluster to use instead of `workers`.
-        progress: Show progress on stderr.
-
-    Returns:
-        The plain and the adjusted win rate, the mean loss of each round, and the largest mistakes.
-
-    Raises:
-        ValueError: An argument is invalid, or the file does not pass `check_results`.
     """
     samples = check_integer("samples", samples, 1, MAX_SAMPLES)
     evaluation = load_results(path)

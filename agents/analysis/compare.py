@@ -55,6 +55,9 @@ def compare_agents(
 ) -> Comparison:
     """Compare agents on the same deals. The first agent is the baseline for the differences.
 
+    The arguments that are not described here, and the errors, are those of `evaluate_agent`. Results with
+    different rules or deals raise `ValueError`.
+
     Args:
         rules: A variant's name or a `Rules`. With None, the rules are taken from the results, training runs
             or `Agent` instances in `agents`.
@@ -64,37 +67,16 @@ def compare_agents(
             group is named by those in which it differs. Existing results are not played again.
         deals: The number of deals, or the deal numbers, as in `evaluate_agent`. If `agents` contains results
             and none of `deals`, `first_deal`, `split` and `decks` is given, the results' deals are played.
-        first_deal: The first deal number. The default is the first of the split.
-        split: `"test"` or `"validation"`.
-        decks: Decks to play instead of numbered deals, as in `evaluate_agent`.
-        seed: The seed of the agents' own random choices.
-        nodes: For search agents, the number of positions that they may search for each plan.
         value: A value function for the agent `"search"`, as in `evaluate_agent`. To compare two value
             functions, build the agents with `make_agent`.
-        batched: False if your functions take the observation and mask of a single game.
         wrap: A function that wraps each game's env, as in `evaluate_agent`. It applies to your own functions,
             models and `Agent` classes, while built-in agents and training runs play without wrappers and with
             their own observations. If there are no agents of your own, it applies to every agent.
-        trust: Load all of each `.zip`, which can run any code, as in `evaluate_agent`.
-        check_model: Refuse an SB3 model that would not play as it was trained, as in `evaluate_agent`.
-        env_options: Keyword arguments for the environment, such as `{"observation": "onehot"}`.
-        max_episode_steps: The number of steps after which a game is truncated. A truncated game is not a win.
         adjust_for_luck: Also analyse every game, and report luck-adjusted win rates beside the plain ones.
             Each `Evaluation` in `agents` must then have a result file.
         out: A folder in which to keep a result file for each agent. A later call plays only the games that
             the folder lacks. Other weights, settings or deals, or another release, get another file.
         check_agent: Check that an agent of your own still repeats the first moves of its file in `out`.
-        workers: The number of worker processes, or −1 for one on each core.
-        ray: The address of a Ray cluster to use instead of `workers`.
-        progress: Show progress on stderr.
-
-    Returns:
-        Each agent's results, and the paired differences between them.
-
-    Raises:
-        AgentError: An agent or a wrapper raised an exception, or chose an action that the mask does not
-            allow.
-        ValueError: An argument is invalid, or the results have different rules or deals.
     """
     groups = gather_entrants(agents)
     entrants = [member for group in groups for member in group.members]

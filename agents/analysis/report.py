@@ -127,9 +127,8 @@ class Analysis:
     def records(self) -> list[dict[str, Any]]:
         """Return one dict for each game, in the order of the file.
 
-        Returns:
-            Dicts with the keys `deal`, `won`, `luck`, `adjusted` (the luck-adjusted result, or None if it is
-                withheld) and `loss` (the sum over all rounds).
+        The keys are `deal`, `won`, `luck`, `adjusted` (the luck-adjusted result, or None if it is withheld)
+        and `loss` (the sum over all rounds).
         """
         columns: dict[str, Iterable[Any]] = {
             "deal": self._deals,

@@ -138,16 +138,7 @@ class Review:
         return render("page.html", review=self, rules=describe_rules(self.opening.rules), data=data)
 
     def save_html(self, path: StrPath, overwrite: bool = False) -> None:
-        """Write the page of `to_html` to a file.
-
-        Args:
-            path: The file to write. Its folder must exist.
-            overwrite: Replace the file if it exists.
-
-        Raises:
-            FileExistsError: The file exists, and `overwrite` is not set.
-            ValueError: The folder does not exist, or `path` is not a regular file.
-        """
+        """Write the page of `to_html` into an existing folder. Only `overwrite` replaces a file."""
         with locked_page(Path(path), overwrite):
             write_atomically(Path(path), self.to_html().encode())
 
@@ -184,17 +175,7 @@ class Review:
 def review_game(path: StrPath, deal: int | None = None, *, index: int | None = None) -> Review:
     """Review one game of a result file: the win probability, luck and loss of each round, and better plans.
 
-    Args:
-        path: A result file, which must pass `check_results`.
-        deal: The game's deal number.
-        index: The game's zero-based index in the file, to use instead of `deal`.
-
-    Returns:
-        The review, which can be printed or saved as an HTML page.
-
-    Raises:
-        ValueError: The file does not pass `check_results` or has no such game, or not exactly one of `deal`
-            and `index` is given.
+    The file must pass `check_results`. Choose the game by its `deal` number, or by its zero-based `index`.
     """
     if deal is None and index is None:
         raise InputError("choose the game to review by its deal or by its index")

@@ -70,8 +70,8 @@ def evaluate_agent(
             JSON-serializable.
         seed: The seed of the agent's own random choices. It does not affect the deals.
         nodes: For a search agent, the number of positions that it may search for each plan.
-        value: For `"search"`, a function that maps a batch of boards to the logits of their win
-            probabilities, or the `"module:name"` of such a function.
+        value: For `"search"`, a function to use in place of the shipped value network, or its
+            `"module:name"`. It maps afterstates of shape (n, 174) to the n logits of their win probabilities.
         batched: False if the agent is a function that takes the observation and mask of a single game.
         wrap: A function that takes one Gymnasium env and returns the wrapped env that the agent plays in, or
             the `"module:name"` of such a function. It is called for each game.
@@ -90,9 +90,6 @@ def evaluate_agent(
             added without this check, the file records that.
         overwrite: Replace `out` if it exists.
         progress: Show progress on stderr.
-
-    Returns:
-        The win rate with its confidence interval, and the result of each game.
 
     Raises:
         AgentError: The agent or a wrapper raised an exception, or chose an action that the mask does not
@@ -138,28 +135,14 @@ def solve_deals(
 ) -> Evaluation:
     """Determine which deals can be won with perfect information, that is, with the stock's order known.
 
+    The outcomes are `"won"`, `"unwinnable"` and `"undecided"`, for a deal that reached the limit. The
+    arguments that choose the deals, the workers and the result file are those of `evaluate_agent`.
+
     Args:
         rules: A variant's name or a `Rules`.
         seconds: The time limit for each deal. The default is 5.
         nodes: A limit on the positions searched for each deal, to use instead of `seconds`. It makes the
             results exactly reproducible.
-        deals: The number of deals to solve, or the deal numbers, as in `evaluate_agent`.
-        first_deal: The first deal number. The default is the first of the split.
-        split: `"test"` or `"validation"`. Without `split` or `first_deal`, test deals are solved.
-        decks: Decks to solve instead of numbered deals, as in `evaluate_agent`.
-        workers: The number of worker processes, or −1 for one on each core.
-        ray: The address of a Ray cluster to use instead of `workers`.
-        out: A result file to write the outcomes and the winning moves to.
-        resume: Keep the games that are already in `out`, and solve only the missing ones.
-        overwrite: Replace `out` if it exists.
-        progress: Show progress on stderr.
-
-    Returns:
-        An evaluation whose outcomes are `"won"`, `"unwinnable"` and `"undecided"` (the limit was reached).
-
-    Raises:
-        FileExistsError: `out` exists, and neither `resume` nor `overwrite` is set.
-        ValueError: An argument is invalid, or `out` cannot be resumed with these settings.
     """
     rules = Rules.of(rules)
     nodes, seconds = check_limits(nodes, seconds)

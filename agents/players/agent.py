@@ -27,13 +27,9 @@ class Agent(ABC):
     For each batch of games, an evaluation builds a new agent from the class, or makes a deep copy of the
     instance. An agent is never told the deal number or the order of the stock.
 
-    Args:
-        rules: The rules of the games.
-        options: The options of the env, such as the kind of observation.
-
     Attributes:
         rules: The rules of the games.
-        options: The options of the env.
+        options: The options of the env, such as the kind of observation.
     """
 
     def __init__(self, rules: Rules, options: EnvOptions) -> None:

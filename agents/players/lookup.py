@@ -59,30 +59,11 @@ def make_agent(
     trust: bool = False,
     check_model: bool = True,
 ) -> Agent:
-    """Build an `Agent` to use in your own loop, from anything that `evaluate_agent` accepts.
+    """Build an `Agent` to use in your own loop. The arguments are those of `evaluate_agent`.
 
-    Call the agent's `start` at the beginning of each game, and its `act` at each step.
-
-    Args:
-        agent: `"random"`, `"greedy"`, `"ppo"` or `"search"`; the path of a run's folder, a safetensors file
-            or an SB3 `.zip`; `"module:name"`; an SB3 model; an `Agent` or a subclass of
-            it; or a function from a batch of observations and masks to actions.
-        rules: A variant's name or a `Rules`.
-        nodes: The number of positions that a search agent may examine for each plan.
-        value: For `"search"`, a function to use in place of the shipped value network, or its
-            `"module:name"`. It takes afterstates, as boards of shape (n, 174), and returns their logits, of
-            shape (n,).
-        trust: Load all of a `.zip`, which can run any code, as in `evaluate_agent`.
-        check_model: Refuse an SB3 model that would not play as it was trained, as in `evaluate_agent`.
-
-    Returns:
-        The agent. Its `options` attribute says which observation it needs. A policy that this package
-            trained, such as `"ppo"`, also has the methods `scores` and `values`. A search agent also has
-            `plans`.
-
-    Raises:
-        ValueError: The agent cannot be found or loaded, or was made for other rules; or `value` is given
-            for another agent than `"search"`.
+    Call the agent's `start` at the beginning of each game, and its `act` at each step. Its `options`
+    attribute says which observation it needs. A policy that this package trained, such as `"ppo"`, also has
+    the methods `scores` and `values`. A search agent also has `plans`.
     """
     rules = Rules.of(rules)
     spec = find_agent(agent, rules, nodes=nodes, value=value, trust=trust, check_model=check_model)

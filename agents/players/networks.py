@@ -32,33 +32,15 @@ class PolicyAgent(Agent):
         self._critic = [(matrix.T.copy(), bias.copy()) for matrix, bias in weights.value_layers()]
 
     def scores(self, observations: ArrayLike, masks: ArrayLike) -> NDArray[np.float32]:
-        """Compute the policy's logits.
+        """The policy's logits, of shape (n, actions), for a batch of n observations and their masks.
 
-        Args:
-            observations: Shape (n, observation size).
-            masks: Shape (n, actions).
-
-        Returns:
-            Shape (n, actions). A masked action has −inf, and the action that `act` plays has the highest.
-
-        Raises:
-            ValueError: The observations are not a batch of the policy's kind, or the masks do not fit them.
+        A masked action has −inf, and the action that `act` plays has the highest.
         """
         allowed = as_masks(masks)
         return np.where(allowed, self._logits(_as_batch(observations), allowed), np.float32(-np.inf))
 
     def values(self, observations: ArrayLike) -> NDArray[np.float32]:
-        """Compute the critic's estimate of the discounted return.
-
-        Args:
-            observations: Shape (n, observation size).
-
-        Returns:
-            Shape (n,).
-
-        Raises:
-            ValueError: The observations are not a batch of the policy's kind.
-        """
+        """The critic's estimates of the discounted return, of shape (n,), for n observations."""
         return self._values(_as_batch(observations))[:, 0]
 
     @abstractmethod

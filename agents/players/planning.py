@@ -22,10 +22,6 @@ class PlanningAgent(Agent):
     simulator's masks for these states are exactly the env's. That is not true of states that are made from
     observations.
 
-    Args:
-        rules: The rules of the games.
-        options: The options of the env.
-
     Attributes:
         simulator: A `Simulator` with the env's rules and options.
     """
@@ -53,24 +49,14 @@ class PlanningAgent(Agent):
         """
 
     def start(self, game: int, seed: int) -> None:
-        """Prepare for a new game. A subclass that overrides this method should call it too.
-
-        Args:
-            game: The game's slot: an index that identifies it until it ends.
-            seed: The seed for reshuffling this game's stock.
-        """
+        """Keep the seed that reshuffles a new game's stock. A subclass's own `start` should call this."""
         self.__seeds[game] = seed % 2**64
         self.__expected.pop(game, None)
 
     def act_on_states(self, states: States, games: ArrayLike) -> ArrayLike:
-        """Reshuffle the stocks of an env's states, unless the options show them, and call `choose`.
+        """Reshuffle the stocks of an env's states, unless the options show them, and return `choose`.
 
-        Args:
-            states: The n states, such as `env.unwrapped.states`. They are not modified.
-            games: Shape (n,): the slot of each state's game, as given to `start`.
-
-        Returns:
-            Shape (n,): the actions that `choose` returns.
+        The n `states`, such as `env.unwrapped.states`, are not modified. `games` holds their slots.
         """
         slots = to_numpy(games).astype(np.int64)
         if self.options.perfect_information:
@@ -87,17 +73,8 @@ class PlanningAgent(Agent):
 
         To know the history, the agent steps its own copy of each game. If a board is not the one that its
         last action led to, as after a row is dealt, it starts a new copy from that board with no history.
-
-        Args:
-            observations: Shape (n, 174): the boards.
-            masks: Shape (n, actions). They are not used, because the simulator computes the masks.
-            games: Shape (n,): the slot of each row's game, as given to `start`.
-
-        Returns:
-            Shape (n,): the actions that `choose` returns.
-
-        Raises:
-            ValueError: The agent's options have another observation than `"board"`. Use `act_on_states`.
+        `masks` is not used, because the simulator computes the masks. With any other observation, use
+        `act_on_states`.
         """
         if self.options.observation != "board":
             raise InputError(

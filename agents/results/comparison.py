@@ -66,36 +66,17 @@ class Comparison:
         vars(self).update(with_added_attributes("Comparison", state))
 
     def difference(self, agent: str, baseline: str) -> Difference | GroupDifference:
-        """Return one agent's win rate minus another's.
+        """Return the win rate of `agent` minus that of `baseline`. Each names an agent or a seed group.
 
-        Args:
-            agent: The name of an agent in `results`, or of a seed group.
-            baseline: The name of the agent or seed group whose win rate is subtracted.
-
-        Returns:
-            A `Difference`, with McNemar's test. If either name is a seed group, a `GroupDifference`, whose
-                interval includes the variation between seeds.
-
-        Raises:
-            KeyError: No agent or seed group has one of the names.
+        For two agents it is a `Difference`, with McNemar's test. With a seed group it is a `GroupDifference`,
+        whose interval includes the variation between seeds. An unknown name raises `KeyError`.
         """
         if self._groups.keys() & {agent, baseline}:
             return group_difference(self._wins(agent), self._wins(baseline))
         return paired_difference(self.results[agent].won, self.results[baseline].won)
 
     def adjusted_difference(self, agent: str, baseline: str) -> GroupDifference | None:
-        """Return one agent's luck-adjusted win rate minus another's.
-
-        Args:
-            agent: The name of an agent in `results`, or of a seed group.
-            baseline: The name of the agent or seed group whose win rate is subtracted.
-
-        Returns:
-            The difference and its interval, or None if either adjusted win rate is withheld.
-
-        Raises:
-            ValueError: The comparison was made without `adjust_for_luck=True`.
-        """
+        """Like `difference`, for the rates of `adjust_for_luck=True`. It is None if either is withheld."""
         if not self.analyses:
             raise InputError("this comparison was made without `adjust_for_luck=True`")
         ours, theirs = self._adjusted_wins(agent), self._adjusted_wins(baseline)
@@ -111,10 +92,9 @@ class Comparison:
     def to_dict(self) -> dict[str, Any]:
         """Return the comparison as `solitaire compare --json` prints it.
 
-        Returns:
-            A dict with the keys `agents`, `pairs` (the difference for every pair of agents), `seed_groups`,
-                `group_pairs` (the differences that involve a seed group) and `notes`. With `adjust_for_luck`,
-                each entry also has its adjusted figures.
+        The keys are `agents`, `pairs` (the difference for every pair of agents), `seed_groups`, `group_pairs`
+        (the differences that involve a seed group) and `notes`. With `adjust_for_luck`, each entry also has
+        its adjusted figures.
         """
         return {
             "agents": [
@@ -134,18 +114,10 @@ class Comparison:
         return "\n\n".join([_escape(self._title()), *tables, *map(_escape, self._notes())])
 
     def plot(self, path: StrPath | None = None) -> Any:
-        """Plot the win rates with their intervals, and the learning curves of any training runs.
+        """Return a Matplotlib `Figure` of the win rates, and of the learning curves of any training runs.
 
         A seed group's curve is the mean of its seeds, in a band that is Student's 95% interval of that mean.
-
-        Args:
-            path: An image file to save the figure to. An existing file is replaced.
-
-        Returns:
-            The Matplotlib `Figure`.
-
-        Raises:
-            ImportError: The `plot` extra is not installed.
+        With `path`, the figure is also saved, and replaces any file there. It needs the `plot` extra.
         """
         require_extra("plot", "plotting")
         from .plot import Method, draw_comparison

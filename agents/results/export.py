@@ -58,7 +58,6 @@ def export_results(
 
     Raises:
         FileExistsError: The dataset exists, or the file exists and `overwrite` is not set.
-        ImportError: The format is `"minari"`, and the `minari` extra is not installed.
         ValueError: An argument is invalid, there are no games to export, a game cannot be replayed, or
             it has a test deal and `allow_test_deals` is not set.
     """

@@ -108,17 +108,7 @@ def _actions_by_notation(moves: Sequence[Move]) -> dict[str, int]:
 
 
 def check_results(path: StrPath) -> Audit:
-    """Audit a result file: replay every game under the rules, and check each outcome and the set of deals.
-
-    Args:
-        path: A result file.
-
-    Returns:
-        The results as the file states them, and the faults that were found.
-
-    Raises:
-        ValueError: The file is not a valid result file, or contains no games.
-    """
+    """Audit a result file: replay every game under the rules, and check each outcome and the set of deals."""
     header, records = read_results(Path(path))
     replayer = Replayer(header.env)
     faults: list[str] = []
@@ -141,19 +131,10 @@ def check_results(path: StrPath) -> Audit:
 def replay_game(
     path: StrPath, deal: int | None = None, *, index: int | None = None
 ) -> list[tuple[Game, Move | None]]:
-    """Return every position of one recorded game.
+    """Return every position of one game in a result file, with the move that led to it, or None at first.
 
-    Args:
-        path: A result file.
-        deal: The game's deal number. The default is the first game that was won, or the first game if none
-            was.
-        index: The game's zero-based index in the file, to use instead of `deal`.
-
-    Returns:
-        Pairs of a position and the move that led to it. The first pair is the opening position and None.
-
-    Raises:
-        ValueError: The file is invalid or has no such game, or both `deal` and `index` are given.
+    Choose the game by its `deal` number, or by its zero-based `index`. The default is the first game that was
+    won, or the first game if none was.
     """
     header, records = read_results(Path(path))
     record = find_game(path, records, deal, index)

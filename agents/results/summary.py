@@ -153,12 +153,8 @@ class Evaluation:
     def records(self) -> list[dict[str, Any]]:
         """Return one dict for each game, in the order of the deals.
 
-        Returns:
-            Dicts with the keys `deal` (a deal number or a deck), `outcome`, `foundation_cards` (None if it is
-                unknown) and `length` (the number of moves).
-
-        Raises:
-            ValueError: This object was pickled by release 1.0.0, which did not keep these data.
+        The keys are `deal` (a deal number or a deck), `outcome`, `foundation_cards` (None if it is unknown)
+        and `length` (the number of moves).
         """
         if not self._played.packed:
             raise InputError("release 1.0.0 pickled this Evaluation without its games; load its result file")
@@ -221,17 +217,7 @@ def played_games(evaluation: Evaluation) -> PlayedGames:
 
 
 def load_results(path: StrPath) -> Evaluation:
-    """Load the results that a result file states, without replaying the games as `check_results` does.
-
-    Args:
-        path: A result file, as `evaluate_agent` or `solve_deals` writes it with `out`.
-
-    Returns:
-        The evaluation of the file's games.
-
-    Raises:
-        ValueError: The file is not a valid result file, or contains no games.
-    """
+    """Load the results that a result file states, without replaying the games as `check_results` does."""
     return summarise(path, *read_results(Path(path)))
 
 

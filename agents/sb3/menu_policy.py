@@ -24,19 +24,12 @@ class MenuPolicy(MaskableActorCriticPolicy):
     algorithm passes the first three arguments and `use_sde`. You can set the others in `policy_kwargs`.
 
     Args:
-        observation_space: The menu's `Box`, of shape (20 × menu_size + 17,).
-        action_space: `Discrete(menu_size)`.
-        lr_schedule: The learning rate, as a function of the remaining fraction of training.
         net_arch: The widths of the hidden layers, as `{"pi": [...], "vf": [...]}` or as one list for both.
             The default is `{"pi": [64, 32], "vf": [128, 64]}`. `"pi"` needs at least one layer.
         activation_fn: The activation after each hidden layer.
         use_sde: Must be False, because state-dependent exploration is for continuous actions.
-        **kwargs: SB3's `ortho_init`, `optimizer_class` and `optimizer_kwargs`. The default optimiser is
-            `torch.optim.Muon`, scaled so that it takes the same learning rates as Adam.
-
-    Raises:
-        ValueError: If the spaces are not those of a menu, if `net_arch` gives the actor no hidden layer, or
-            if `use_sde` or a features extractor is set.
+        **kwargs: SB3's `ortho_init`, `optimizer_class` and `optimizer_kwargs`, but no features extractor.
+            The default optimiser is `torch.optim.Muon`, scaled so that it takes the learning rates of Adam.
     """
 
     def __init__(

@@ -42,12 +42,11 @@ class MoveScoringPolicy(MaskableActorCriticPolicy):
     """A MaskablePPO policy in which one small network scores each allowed move from its features.
 
     It needs the `"board"` observation. Of several empty columns, it considers only the first. It takes a card
-    back from a foundation only if another card can then be built on it, or if no other move is left.
+    back from a foundation only if another card can then be built on it, or if no other move is left. SB3
+    passes the first three arguments. In the methods, `obs` is n boards, and `action_masks` has shape (n,
+    actions), or is None to allow all legal moves.
 
     Args:
-        observation_space: The env's observation space. SB3 passes it.
-        action_space: The env's action space. SB3 passes it.
-        lr_schedule: The learning rate as a function of the remaining progress. SB3 passes it.
         net_arch: The sizes of the hidden layers, as `{"pi": [...], "vf": [...]}` or as one list for both
             networks. As in SB3, a missing key means no hidden layer. The default is
             `{"pi": [64, 32], "vf": [128, 64]}`.
@@ -56,13 +55,6 @@ class MoveScoringPolicy(MaskableActorCriticPolicy):
             pack length is always read from each board, so one policy plays any `ranks`.
         features: `"extended"`, or `"basic"`, which are faster to compute and make a far weaker player.
         **kwargs: Other arguments of `MaskableActorCriticPolicy`, except a features extractor.
-
-    Attributes:
-        features: The feature set, `"basic"` or `"extended"`.
-
-    Raises:
-        ValueError: If the observation is not `"board"`, if the actions do not match the rules, or if an
-            argument has an unknown value.
     """
 
     def __init__(
@@ -97,15 +89,10 @@ class MoveScoringPolicy(MaskableActorCriticPolicy):
         return FEATURE_SETS[self.features]
 
     def load_weights(self, source: str | PathLike[str]) -> None:
-        """Load trained weights, together with their feature set and layer sizes.
+        """Load the weights in a run's folder or a safetensors file, or the shipped ones with `"ppo"`.
 
-        If those differ from this policy's, the networks are rebuilt and the optimiser loses its state.
-
-        Args:
-            source: A run's folder, a safetensors file, or `"ppo"` for the shipped weights.
-
-        Raises:
-            ValueError: If the weights belong to another kind of network.
+        If their features or layer sizes differ from this policy's, the networks are rebuilt with those, and
+        the optimiser loses its state.
         """
         weights = find_weights(source, self.rules)
         if weights.network != "move-scoring":
@@ -131,16 +118,7 @@ class MoveScoringPolicy(MaskableActorCriticPolicy):
     def forward(
         self, obs: Tensor, deterministic: bool = False, action_masks: ArrayLike | None = None
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """Choose an action for each board.
-
-        Args:
-            obs: Boards, of shape (n, board size).
-            deterministic: Whether to choose the most likely action instead of sampling.
-            action_masks: Shape (n, actions), or None to allow all legal moves.
-
-        Returns:
-            The actions (n,), the values (n, 1) and the actions' log-probabilities (n,).
-        """
+        """Choose actions. Return them (n,), the values (n, 1) and the actions' log-probabilities (n,)."""
         actions, log_probs = self._score(obs, action_masks)
         chosen = _choose(log_probs, deterministic)
         return actions.gather(1, chosen)[:, 0], self.predict_values(obs), log_probs.gather(1, chosen)[:, 0]
@@ -148,15 +126,9 @@ class MoveScoringPolicy(MaskableActorCriticPolicy):
     def evaluate_actions(
         self, obs: Tensor, actions: Tensor, action_masks: ArrayLike | None = None
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """Evaluate given actions. An allowed action that the policy would skip counts as one more move.
+        """Return the values (n, 1), the log-probabilities of `actions` (n,) and the entropies (n,).
 
-        Args:
-            obs: Boards, of shape (n, board size).
-            actions: Shape (n,).
-            action_masks: Shape (n, actions), or None to allow all legal moves.
-
-        Returns:
-            The values (n, 1), the actions' log-probabilities (n,) and the entropies (n,).
+        An allowed action that the policy would skip counts as one more move.
         """
         considered, log_probs = self._score(obs, action_masks, also=_numpy(actions))
         taken = torch.where(considered == actions.reshape(-1, 1), log_probs, _EXCLUDED_LOGIT).amax(dim=1)
@@ -175,12 +147,7 @@ class MoveScoringPolicy(MaskableActorCriticPolicy):
     def get_distribution(
         self, obs: PyTorchObs, action_masks: ArrayLike | None = None
     ) -> MaskableDistribution:
-        """The distribution over all actions. A move that the policy skips has probability 0.
-
-        Args:
-            obs: Boards, of shape (n, board size).
-            action_masks: Shape (n, actions), or None to allow all legal moves.
-        """
+        """The distribution over all actions. A move that the policy skips has probability 0."""
         actions, log_probs = self._score(obs, action_masks)
         logits = log_probs.new_full((len(actions), len(action_moves(self.rules))), _EXCLUDED_LOGIT)
         return self.action_dist.proba_distribution(logits.scatter_reduce(1, actions, log_probs, "amax"))

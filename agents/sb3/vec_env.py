@@ -37,9 +37,6 @@ class SolitaireVecEnv(SubEnvOwner, VecEnv):
         render_mode: None or `"rgb_array"`.
         step_infos: If False, a game's info is empty until its last step, which makes a step faster.
         **options: `rules`, `deal_when` and the fields of `EnvOptions`.
-
-    Raises:
-        ValueError: If an argument is unknown or has an invalid value.
     """
 
     _how_to_reset = "the VecEnv's seed(), set_options() and reset()"
@@ -75,11 +72,7 @@ class SolitaireVecEnv(SubEnvOwner, VecEnv):
         return super().seed(None if seed is None else check_integer("seed", seed, 0))
 
     def reset(self) -> NDArray[Any]:
-        """Start all games, with the seeds and options that `seed` and `set_options` have set.
-
-        Returns:
-            The observations, of shape (num_envs, observation size). The infos are in `reset_infos`.
-        """
+        """Start all games as `seed` and `set_options` have set. Their infos are in `reset_infos`."""
         starts = [check_start(self._batch, *start_option(options)) for options in self._options]
         self._batch.seed({slot: seed for slot, seed in enumerate(self._seeds) if seed is not None})
         start_games(self._batch, np.arange(self.num_envs), starts)
@@ -98,12 +91,9 @@ class SolitaireVecEnv(SubEnvOwner, VecEnv):
         self._actions = check_batch_actions(self._batch, actions)
 
     def step_wait(self) -> VecEnvStepReturn:
-        """Play the actions given to `step_async`, and reset the games that end.
+        """Play the actions of `step_async`. Return the observations, rewards, ends and infos of all games.
 
-        Returns:
-            The observations (num_envs, observation size), the rewards (num_envs,), the flags of the games
-            that ended (num_envs,), and a list of infos. The info of a game that ended also has
-            `terminal_observation` and the `episode` statistics.
+        A game that ends is reset, and its info also has `terminal_observation` and the `episode` statistics.
         """
         buffers = self._batch.new_buffers()  # SB3 still uses the arrays of the previous step.
         final = self._batch.new_buffers()
@@ -133,11 +123,7 @@ class SolitaireVecEnv(SubEnvOwner, VecEnv):
         return hasattr(SubEnv, attr_name) or super().has_attr(attr_name)
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
-        """Set an attribute of each game in `indices`. None selects all games.
-
-        Raises:
-            ValueError: If the attribute cannot change, as the rules and the options cannot.
-        """
+        """Set an attribute of each game in `indices`, or of all. The rules and options cannot change."""
         self._set_for_games(attr_name, dict.fromkeys(self._slots(indices), value))
 
     def env_method(

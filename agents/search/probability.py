@@ -42,7 +42,7 @@ _shipped_weights = cache(shipped_weights)
 
 
 def win_probability(rules: str | Rules, boards: ArrayLike, *, samples: int = 32) -> Chances:
-    """For each board, the chance that `search` at 3,000 nodes wins from it.
+    """For each of n boards, the chance that `search` at 3,000 nodes wins from it, with shape (n,).
 
     The result for a board depends only on its visible cards, and not on the other boards.
 
@@ -50,9 +50,6 @@ def win_probability(rules: str | Rules, boards: ArrayLike, *, samples: int = 32)
         rules: A variant's name or a `Rules`.
         boards: `"board"` observations, of shape (n, size), or (size,) for one.
         samples: How many times a board is played out, where the estimate uses play-outs.
-
-    Returns:
-        Shape (n,).
     """
     estimator = WinEstimator(rules := Rules.of(rules))
     checked = as_boards(rules, boards)

@@ -58,9 +58,6 @@ def solve_position(game: Game, *, nodes: int | None = None, seconds: float | Non
         game: Any `Game`. It is not changed.
         nodes: About how many positions to search, which makes the result repeat exactly.
         seconds: In place of `nodes`, the time to search for. The default is 5.
-
-    Returns:
-        The outcome, and for a win its moves.
     """
     if not isinstance(game, Game):
         kind = type(game).__name__

@@ -149,8 +149,6 @@ def locked_output(
     """Lock a file that a command is about to write. Raise if writing it could lose anything.
 
     Args:
-        path: The file.
-        overwrite: Whether the user allows it to be replaced.
         source: The command's input, which is never replaced.
         resume: Whether the user wants it continued, or None if the command cannot continue a file.
     """

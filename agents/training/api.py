@@ -53,7 +53,7 @@ def train_agent(
     progress: bool = False,
     callback: Callable[[dict[str, Any]], object] | None = None,
 ) -> Path:
-    """Train an agent. This needs the `train` extra.
+    """Train an agent, and return its run's folder for `evaluate_agent`. This needs the `train` extra.
 
     Args:
         rules: A variant's name or a `Rules`.
@@ -77,9 +77,6 @@ def train_agent(
         callback: Called with each point of the learning curve, which under `seeds` also has its `seed`.
             If it returns False, that run saves and stops; if it raises, the run saves first. It is called
             in this process, so it cannot be used where whole runs train on `workers` or `ray`.
-
-    Returns:
-        The run's folder, which `evaluate_agent` and `make_agent` accept as an agent.
     """
     require_extra("train", "training")
     if resume and (overwrite or out is None):

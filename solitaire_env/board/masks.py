@@ -68,15 +68,7 @@ def _pick_actions(masks: NDArray[np.int8], draws: NDArray[np.float64], chosen: N
 def sample_actions(masks: ArrayLike, rng: np.random.Generator) -> NDArray[np.int64]:
     """Sample one allowed action for each mask, uniformly at random.
 
-    Args:
-        masks: Shape (..., actions), as in `info["action_mask"]`.
-        rng: The random number generator, such as `np.random.default_rng(0)`.
-
-    Returns:
-        Actions of shape (...). The action is 0 where a mask allows nothing.
-
-    Raises:
-        ValueError: If `masks` is not an array of booleans or numbers, or `rng` is not a NumPy `Generator`.
+    `masks` has shape (..., actions), and the result (...). It is 0 where a mask allows nothing.
     """
     shape = np.shape(masks)
     if not shape or shape[-1] == 0:

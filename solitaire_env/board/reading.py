@@ -44,19 +44,7 @@ class Board(NamedTuple):
 
 
 def split_board(observations: ArrayLike) -> Board:
-    """Split `"board"` observations into named arrays.
-
-    Args:
-        observations: One observation or a batch, of shape (..., 174), or (..., 270) with perfect information.
-
-    Returns:
-        A named tuple of uint8 arrays: `tableau` (..., 8, 104), `heights` (..., 8), `reserve` (..., 13),
-            `foundations` (..., 4, 2), `stock_size` (...), `unseen` (..., 52) and `stock` (..., 96).
-            `stock` is None without perfect information.
-
-    Raises:
-        ValueError: If the numbers are not board observations.
-    """
+    """Split `"board"` observations of shape (..., 174), or (..., 270), into named uint8 arrays."""
     boards = check_boards(observations)
     heights = boards[..., HEIGHTS:TOP_RANKS]
     piles = np.zeros((*heights.shape, MAX_CARDS), np.uint8)
@@ -74,19 +62,9 @@ def split_board(observations: ArrayLike) -> Board:
 
 
 def game_from_board(observation: ArrayLike, rules: str | Rules, *, seed: int = 0) -> Game:
-    """Make the game that one `"board"` observation shows.
+    """Make the game that one `"board"` observation shows, under a variant's name or a `Rules`.
 
-    Args:
-        observation: Shape (174,), or (270,) with perfect information.
-        rules: A variant's name or a `Rules`.
-        seed: The seed that shuffles the unseen cards into a stock. An observation with perfect information
-            keeps the order of its stock.
-
-    Returns:
-        A new game in the observed position.
-
-    Raises:
-        ValueError: If the numbers are not one board observation, or if the rules do not allow the position.
+    `seed` shuffles the unseen cards into a stock. An observation with perfect information keeps its stock.
     """
     board = split_board(observation)
     if board.heights.ndim != 1:

@@ -48,14 +48,6 @@ def permute(
             built in alternate colours, two suits of one colour must become two suits of one colour. None
             keeps the suits.
         columns: Shape (..., 8). Column `c` becomes column `columns[c]`. None keeps the order.
-
-    Returns:
-        A named tuple of the permuted `boards` (..., size) and of `actions` (..., actions), in which
-            `actions[..., a]` is the action that action `a` becomes.
-
-    Raises:
-        ValueError: If a board is not a position of these rules, if `suits` or `columns` is not a permutation,
-            if `suits` changes which cards build on which, or if the shapes do not broadcast.
     """
     rules = Rules.of(rules)
     boards = check_boards(boards)

@@ -39,17 +39,7 @@ class Card:
 
     @staticmethod
     def parse(text: "str | Card") -> "Card":
-        """Read a card from text.
-
-        Args:
-            text: A rank and a suit in any letter case, such as `TH`, `10h` or `10♥`, or a `Card`.
-
-        Returns:
-            The card.
-
-        Raises:
-            ValueError: If the text is not a card.
-        """
+        """Read a rank and a suit in any letter case, such as `TH`, `10h` or `10♥`."""
         name = str(text).strip().upper().translate(_SUIT_LETTERS).replace("10", "T")
         if name not in _BY_NAME:
             raise InputError(f"{text!r} is not a card; write a rank and a suit, as in AS, TH, 10h or Q♦")

@@ -48,19 +48,13 @@ class BaseGame(Restorable):
 
     @classmethod
     def parse(cls, text: str, rules: str | Rules | None = None) -> Self:
-        """Read a position in the format of `str(game)`.
+        """Read a position in the format of `str(game)`, as a game without a deal number.
 
         Args:
             text: Lines of the form `label: value`. The labels are `rules`, `foundations`, `t0` to `t7`,
                 `reserve` and `stock`. Without a `stock` line, all cards that the text does not name are the
                 stock.
             rules: A variant's name or a `Rules`. It is required if the text has no `rules:` line.
-
-        Returns:
-            A game in that position, without a deal number.
-
-        Raises:
-            ValueError: If the text is malformed, or the position is not valid under the rules.
         """
         return game_from_layout(cls, parse_layout(text, None if rules is None else Rules.of(rules)))
 
@@ -105,25 +99,15 @@ class BaseGame(Restorable):
         return self.foundation_cards == self._rules.deck_size
 
     def legal_moves(self) -> list[Move]:
-        """List the moves that the rules allow in this position.
-
-        Returns:
-            The moves, including those that repeat an earlier position. The list is empty once the game is
-                won.
-        """
+        """The moves that the rules allow, also those that repeat a position. A won game has none."""
         moves = np.empty(MAX_MOVES, np.int16)
         count = _list_moves(compile_rules(self._rules), self._positions, moves)
         return [decode_move(code) for code in moves[:count].tolist()]
 
     def play(self, move: Move | str) -> None:
-        """Play a move.
+        """Play a `Move`, or its text, such as `"t2>t5:3"`.
 
-        Args:
-            move: A `Move`, or its text, such as `"t2>t5:3"`.
-
-        Raises:
-            IllegalMoveError: If the move is not legal. The message gives the reason, and the game is
-                unchanged.
+        An illegal move leaves the game unchanged, and raises an `IllegalMoveError` that gives the reason.
         """
         move = Move.parse(move)
         scratch = np.empty(MAX_MOVES, np.int16)
@@ -139,14 +123,9 @@ class BaseGame(Restorable):
         return game
 
     def redealt(self, seed: int) -> Self:
-        """Determinize the game: shuffle the stock, so that a planner cannot use its true order.
+        """Determinize the game: return a copy with a shuffled stock and no deal number.
 
-        Args:
-            seed: A non-negative integer. The stock is sorted before it is shuffled, so the result does not
-                depend on its true order.
-
-        Returns:
-            A copy with the same visible position and no deal number.
+        The stock is sorted before `seed` shuffles it, so the result does not depend on its true order.
         """
         game = BaseGame.copy(self)
         game._deal = None

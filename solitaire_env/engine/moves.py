@@ -52,18 +52,11 @@ class Move:
 
     @staticmethod
     def parse(text: "str | Move") -> "Move":
-        """Read a move from its notation.
+        """Read a move, which need not be legal in any position. Other text raises `IllegalMoveError`.
 
-        Args:
-            text: A `Move`, or text such as `t2>t5:3` (three cards from column 2 to column 5), `t2>f` (to a
-                foundation), `t2>r:1` (to the reserve), `r>t5:1`, `r>f`, `f7H>t5` (the 7 of hearts from a
-                foundation to column 5) or `deal`. The count `:1` is optional.
-
-        Returns:
-            The move. It need not be legal in any particular position.
-
-        Raises:
-            IllegalMoveError: If the text is not a move.
+        The forms are `t2>t5:3` (three cards from column 2 to column 5), `t2>f` (to a foundation), `t2>r:1`
+        (to the reserve), `r>t5:1`, `r>f`, `f7H>t5` (the 7 of hearts from a foundation to column 5) and
+        `deal`. The count `:1` is optional.
         """
         return _parse(str(text))
 

@@ -63,18 +63,7 @@ class Rules:
 
     @staticmethod
     def of(variant: "str | Rules", /, **changes: Any) -> "Rules":
-        """Return a variant's rules with some fields changed, as in `Rules.of("titan", ranks=5)`.
-
-        Args:
-            variant: A name in `VARIANTS`, or a `Rules`.
-            **changes: New values for fields of `Rules`.
-
-        Returns:
-            The changed rules.
-
-        Raises:
-            ValueError: If the variant or a field is unknown, or a value is invalid.
-        """
+        """Return a variant or a `Rules` with some fields changed, as in `Rules.of("titan", ranks=5)`."""
         if not isinstance(variant, Rules):
             check_choice("variant", variant, VARIANTS)
             variant = VARIANTS[variant]

@@ -66,18 +66,12 @@ class SolitaireEnv(BatchOwner, gym.Env[NDArray[Any], Any]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[NDArray[Any], dict[str, Any]]:
-        """Start a new game. By default, its deal number is drawn from `deals`.
+        """Start a new game, by default a deal drawn from `deals`. The info has the keys that `step` returns.
 
         Args:
             seed: Seeds the sequence of deal numbers. It is not itself a deal number.
             options: At most one of `"deal"` (a deal number), `"deck"` (all cards in dealing order), `"game"`
-                (a `Game` to continue) and `"states"` (a `States` of length one).
-
-        Returns:
-            The observation, and an info dict with the keys that `step` returns.
-
-        Raises:
-            ValueError: If the seed or an option is invalid, or the given game is finished.
+                (an unfinished `Game` to continue) and `"states"` (a `States` of length one).
         """
         start = check_start(self._batch, *start_option(options))
         if seed is not None:
@@ -90,10 +84,7 @@ class SolitaireEnv(BatchOwner, gym.Env[NDArray[Any], Any]):
         return observation, info
 
     def step(self, action: Any) -> tuple[NDArray[Any], float, bool, bool, dict[str, Any]]:
-        """Play one action.
-
-        Args:
-            action: An integer in the action space. By default, a masked action leaves the game unchanged.
+        """Play one action. By default, a masked action leaves the game unchanged.
 
         Returns:
             `(observation, reward, terminated, truncated, info)`. The episode terminates when the mask allows
@@ -102,7 +93,6 @@ class SolitaireEnv(BatchOwner, gym.Env[NDArray[Any], Any]):
                 `is_success` and `illegal_action`.
 
         Raises:
-            ValueError: If the action is not in the action space.
             IllegalMoveError: If the action is masked and `on_illegal` is `"raise"`.
             gymnasium.error.ResetNeeded: If no game has started, or the game has terminated.
         """
@@ -123,9 +113,8 @@ class SolitaireEnv(BatchOwner, gym.Env[NDArray[Any], Any]):
     def render(self) -> Frame | None:
         """Render the game, and highlight the last move.
 
-        Returns:
-            A string for `"ansi"`, a uint8 array of shape (848, 800, 3) for `"rgb_array"`, and otherwise None.
-                `"human"` draws in the terminal or notebook.
+        `"ansi"` returns a string, and `"rgb_array"` a uint8 array of shape (848, 800, 3). `"human"` draws in
+        the terminal or notebook.
         """
         move = None if self._last_action == NO_ACTION else self._batch.moves[self._last_action]
         return self._screen.render(self.render_mode, self.game, move)

@@ -130,7 +130,7 @@ class SolitaireVectorEnv(SubEnvOwner, VectorEnv[Any, Any, Any]):
     def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
-        """Start new games.
+        """Start new games, and return their observations and an info dict as from `step`.
 
         Args:
             seed: Seeds each env's sequence of deal numbers. An integer gives env i the seed `seed + i`. A
@@ -138,12 +138,6 @@ class SolitaireVectorEnv(SubEnvOwner, VectorEnv[Any, Any, Any]):
             options: At most one of `"deal"`, `"deck"`, `"game"` and `"states"`, as for `SolitaireEnv.reset`.
                 Each takes one value for all envs; all but `"deck"` also take one value for each env. In
                 addition, `"reset_mask"`, a bool array of shape (num_envs,), selects the envs to reset.
-
-        Returns:
-            The observations, of shape (num_envs, observation size), and an info dict as from `step`.
-
-        Raises:
-            ValueError: If a seed or an option is invalid, or a given game is finished.
         """
         key, value = start_option(options, "reset_mask")
         chosen = self._check_reset_mask((options or {}).get("reset_mask"))
@@ -175,7 +169,6 @@ class SolitaireVectorEnv(SubEnvOwner, VectorEnv[Any, Any, Any]):
                 `SolitaireEnv.step`, each an array with one row for each env.
 
         Raises:
-            ValueError: If the actions have the wrong shape or type, or are not in the action space.
             IllegalMoveError: If an action is masked and `on_illegal` is `"raise"`.
             gymnasium.error.ResetNeeded: Before the first reset, or if autoreset is disabled and a game is
                 over.
@@ -198,16 +191,7 @@ class SolitaireVectorEnv(SubEnvOwner, VectorEnv[Any, Any, Any]):
         return tuple(frames)
 
     def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
-        """Call a method of each game, or read an attribute of each game.
-
-        Args:
-            name: The name of the method or attribute.
-            *args: Positional arguments for the method.
-            **kwargs: Keyword arguments for the method.
-
-        Returns:
-            One result for each game.
-        """
+        """For each game, the result of its method `name`, or the value of its attribute `name`."""
         found = [getattr(env, name) for env in self.envs]
         return tuple(value(*args, **kwargs) if callable(value) else value for value in found)
 
@@ -216,15 +200,9 @@ class SolitaireVectorEnv(SubEnvOwner, VectorEnv[Any, Any, Any]):
         return self.call(name)
 
     def set_attr(self, name: str, values: Any) -> None:
-        """Set an attribute of each game.
+        """Set an attribute of each game. The rules and the options cannot change.
 
-        Args:
-            name: The name of the attribute.
-            values: A list or tuple with one value for each game, or any other value, which all games get.
-
-        Raises:
-            ValueError: If the number of values is wrong, or the attribute is fixed, as the rules and options
-                are.
+        A list or tuple has one value for each game, and all games get any other value.
         """
         if not isinstance(values, list | tuple):
             values = [values] * self.num_envs

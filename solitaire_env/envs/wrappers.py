@@ -46,13 +46,7 @@ class MaskInObservation(gym.Wrapper[dict[str, Any], Any, Any, Any], gym.utils.Re
 
 
 class VectorMaskInObservation(gym.vector.VectorWrapper):
-    """`MaskInObservation` for a vector env.
-
-    Args:
-        env: A solitaire vector env.
-        observation_key: The key of the original observations.
-        mask_key: The key of the masks, an int8 array of shape (num_envs, number of actions).
-    """
+    """`MaskInObservation` for a vector env. The masks have shape (num_envs, number of actions)."""
 
     def __init__(
         self,
@@ -147,16 +141,7 @@ class TianshouVectorEnv:
     def reset(
         self, env_id: ArrayLike | None = None, *, seed: Any = None, options: dict[str, Any] | None = None
     ) -> tuple[NDArray[Any], NDArray[Any]]:
-        """Reset some games.
-
-        Args:
-            env_id: The indices of the games, or None for all games.
-            seed: Passed to the wrapped env.
-            options: Passed to the wrapped env.
-
-        Returns:
-            An array of observations and an array of info dicts, each with one row for each of those games.
-        """
+        """Reset the games in `env_id`, or all. Return arrays of their observations and their info dicts."""
         slots = self._slots(env_id)
         chosen = np.zeros(len(self), np.bool_)
         chosen[slots] = True
@@ -167,19 +152,9 @@ class TianshouVectorEnv:
         return _rows(observations, slots), _infos(info, slots)
 
     def step(self, action: ArrayLike, id: ArrayLike | None = None) -> tuple[NDArray[Any], ...]:
-        """Step some games.
+        """Step the games in `id`, or all. Return their observations, rewards, two end flags and infos.
 
-        Args:
-            action: One integer for each of the games.
-            id: The indices of the games, or None for all games.
-
-        Returns:
-            `(observations, rewards, terminated, truncated, infos)`, each with one row for each of those
-                games.
-
-        Raises:
-            ValueError: If the actions have the wrong shape or type.
-            gymnasium.error.ResetNeeded: If one of the games is over, or the previous step omitted it.
+        It raises `ResetNeeded` if one of them is over, or the previous step omitted it.
         """
         slots = self._slots(id)
         given = to_numpy(action)

@@ -85,16 +85,7 @@ class FeatureParts(NamedTuple):
 def split_features(observations: ArrayLike) -> FeatureParts:
     """Split `"features"` observations into the rows of the moves and the row of the position, without a copy.
 
-    Args:
-        observations: One observation or a batch, of shape (..., 107 × menu_size + 199). A torch tensor is
-            split into tensors.
-
-    Returns:
-        A named tuple of `moves` (..., menu_size, 107), `position` (..., 199), and the names of their
-            features, `move_names` and `position_names`.
-
-    Raises:
-        ValueError: If the last dimension does not have the size of such an observation.
+    They have shape (..., 107 × menu_size + 199). A torch tensor is split into tensors.
     """
     parts = split_rows("features", observations, len(OWN_MOVE_NAMES), len(POSITION_NAMES))
     return FeatureParts(*parts, OWN_MOVE_NAMES, POSITION_NAMES)

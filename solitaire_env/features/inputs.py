@@ -59,13 +59,6 @@ def move_features(rules: str | Rules, boards: ArrayLike, masks: ArrayLike) -> Mo
         rules: A variant's name or a `Rules`.
         boards: `"board"` observations, of shape (n, size) or (size,).
         masks: Their action masks, of shape (n, actions) or (actions,).
-
-    Returns:
-        A named tuple of `features` (moves, 159), `actions` (moves,), `offsets` (n + 1,) and the features'
-            `names`. Board i has the moves from `offsets[i]` up to `offsets[i + 1]`.
-
-    Raises:
-        ValueError: If a board is not a position of these rules, or a mask does not fit its board.
     """
     rules = Rules.of(rules)
     found = find_candidates(rules, boards, as_masks(masks))
@@ -75,17 +68,7 @@ def move_features(rules: str | Rules, boards: ArrayLike, masks: ArrayLike) -> Mo
 def position_features(rules: str | Rules, boards: ArrayLike) -> PositionFeatures:
     """Compute the features of positions, which are the inputs of the critic of the `ppo` agent.
 
-    The values depend on the order of the columns.
-
-    Args:
-        rules: A variant's name or a `Rules`.
-        boards: `"board"` observations, of shape (n, size) or (size,).
-
-    Returns:
-        A named tuple of `features` (n, 199) and their `names`.
-
-    Raises:
-        ValueError: If a board is not a position of these rules.
+    `boards` has shape (n, size) or (size,). The values depend on the order of the columns.
     """
     rules = Rules.of(rules)
     features = describe_positions(rules, read_positions(rules, boards), EXTENDED)
@@ -124,13 +107,8 @@ def action_table(rules: str | Rules) -> Table:
     """Describe every action of the full action table, for policies that score an action from its parts.
 
     Piles 0 to 7 are the columns, 8 is the reserve, 9 the foundations and 10 the stock. The move that deals a
-    row has the target 11. The card is the one that comes back from a foundation, or 0 for any other move.
-
-    Args:
-        rules: A variant's name or a `Rules`.
-
-    Returns:
-        An int32 array of shape (actions, 4), with the columns `ACTION_TABLE_NAMES`.
+    row has the target 11. The card is the one that comes back from a foundation, or 0 for any other move. The
+    result is an int32 array of shape (actions, 4), with the columns `ACTION_TABLE_NAMES`.
     """
     rows = []
     for move in action_moves(Rules.of(rules)):
@@ -157,9 +135,6 @@ def card_tokens(boards: ArrayLike) -> Table:
 
     Returns:
         An int32 array of shape (..., 104, 5), with the columns `CARD_TOKEN_NAMES`.
-
-    Raises:
-        ValueError: If the numbers are not board observations.
     """
     checked = check_boards(boards)
     rows = checked.reshape(-1, checked.shape[-1])

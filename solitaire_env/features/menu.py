@@ -97,16 +97,7 @@ class MenuParts(NamedTuple):
 def split_menu(observations: ArrayLike) -> MenuParts:
     """Split `"menu"` observations into their rows and their context.
 
-    Args:
-        observations: One observation or a batch, of shape (..., 20 × menu_size + 17). A torch tensor is
-            split into tensors.
-
-    Returns:
-        A named tuple of `rows` (..., menu_size, 20), `context` (..., 17), and the names of their features,
-            `row_names` and `context_names`.
-
-    Raises:
-        ValueError: If the last dimension does not have the size of a menu observation.
+    They have shape (..., 20 × menu_size + 17). A torch tensor is split into tensors.
     """
     return MenuParts(
         *split_rows("menu", observations, len(ROW_NAMES), len(CONTEXT_NAMES)), ROW_NAMES, CONTEXT_NAMES

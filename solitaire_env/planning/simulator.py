@@ -99,14 +99,7 @@ class Simulator(Restorable):
         return self._options
 
     def start(self, deals: ArrayLike) -> States:
-        """Create the initial states of numbered deals.
-
-        Args:
-            deals: A list, range or array of n deal numbers.
-
-        Returns:
-            The n states.
-        """
+        """Create the initial state of each deal number in a list, range or array."""
         numbers = check_deals(deals)
         records, keys = _new_arrays(len(numbers))
         deal_states(self._setups, _scratch(), numbers, records, keys)
@@ -121,9 +114,6 @@ class Simulator(Restorable):
         Args:
             boards: Shape (n, observation size), or (observation size,) for one.
             seeds: One seed for each board. A single integer gives board i the seed `seeds + i`.
-
-        Returns:
-            The n states.
         """
         rows = np.atleast_2d(check_boards(boards))
         if rows.ndim > 2:
@@ -134,15 +124,9 @@ class Simulator(Restorable):
         return states_of(self._kind, *self._begin(positions, decks))
 
     def from_games(self, games: Game | Iterable[Game]) -> States:
-        """Convert games to states, with their true stocks and deal numbers.
+        """Convert one `Game` or several to states, with their true stocks and deal numbers.
 
         A `Game` has no history, so the masks are those of an env that was reset to that game.
-
-        Args:
-            games: One `Game` or several, with the simulator's rules.
-
-        Returns:
-            One state for each game.
         """
         games = list(games) if isinstance(games, Iterable) and not isinstance(games, str) else [games]
         positions = np.empty(len(games), POSITION)
@@ -156,33 +140,17 @@ class Simulator(Restorable):
     def redeal(self, states: States, seeds: ArrayLike) -> States:
         """Determinize states: keep the visible cards and the history, and shuffle the stock.
 
-        The stock is sorted before it is shuffled, so the result does not depend on its true order.
-
-        Args:
-            states: n states.
-            seeds: One seed for each state. A single integer gives state i the seed `seeds + i`.
-
-        Returns:
-            n new states, without deal numbers.
+        The stock is sorted before it is shuffled, so the result does not depend on its true order. The new
+        states have no deal numbers. `seeds` is as in `from_observations`.
         """
         records, keys = state_arrays(self._kind, states)
         redeal_states(self._setups, _scratch(), records, keys, _check_seeds(seeds, len(records)))
         return states_with_own_keys(self._kind, records, keys)
 
     def step(self, states: States, actions: ArrayLike) -> Step:
-        """Play one action in each state. A terminated state stays unchanged, and its reward is 0.
+        """Play one action in each of n states. A terminated state stays unchanged, and its reward is 0.
 
-        Args:
-            states: n states.
-            actions: Integers of shape (n,).
-
-        Returns:
-            A named tuple of the next `states`, the `observations` of shape (n, observation size), the int8
-                `masks` of shape (n, number of actions), and the `rewards` and `terminated` of shape (n,).
-
-        Raises:
-            ValueError: If the actions have the wrong shape or type, or are not in the action space.
-            IllegalMoveError: If an action is masked and `on_illegal` is `"raise"`.
+        A masked action raises `IllegalMoveError` if `on_illegal` is `"raise"`.
         """
         records, keys = state_arrays(self._kind, states)
         checked = check_actions(actions, len(records), self._actions)
@@ -193,14 +161,7 @@ class Simulator(Restorable):
         return step
 
     def observe(self, states: States) -> Step:
-        """Compute the observations and masks of states, without playing a move.
-
-        Args:
-            states: n states.
-
-        Returns:
-            The same named tuple as `step`, with rewards of 0.
-        """
+        """Compute the observations and masks of states, without playing a move. The rewards are 0."""
         records, keys = state_arrays(self._kind, states)
         return self._advance(records, keys, np.full(len(records), NO_ACTION))[0]
 
@@ -209,12 +170,6 @@ class Simulator(Restorable):
 
         The hash depends on the order of the columns, because actions refer to columns. It does not depend on
         the order of the stock or on the history.
-
-        Args:
-            states: n states.
-
-        Returns:
-            A uint64 array of shape (n,).
         """
         records, keys = state_arrays(self._kind, states)
         hashes = np.empty(len(records), np.uint64)
@@ -222,26 +177,14 @@ class Simulator(Restorable):
         return hashes
 
     def games(self, states: States) -> list[Game]:
-        """Convert states to games, to print or draw them.
-
-        Args:
-            states: n states.
-
-        Returns:
-            A list of n games.
-        """
+        """Convert states to games, to print or draw them."""
         batch = self._batch_of(states)
         return [batch.game(slot) for slot in range(len(batch))]
 
     def moves(self, states: States) -> tuple[Any, ...]:
         """Look up the `Move` of each action, in the same form as a vector env's `moves`.
 
-        Args:
-            states: n states.
-
-        Returns:
-            With the full action table, one tuple of moves that all states share. With the menu observation, n
-                tuples of moves; that of a terminated state is empty.
+        With the menu observation, the tuple of a terminated state is empty.
         """
         if self.options.menu_size:
             return self._batch_of(states).menus()

@@ -66,17 +66,7 @@ class States(Restorable):
 
     @staticmethod
     def concatenate(parts: Iterable["States"]) -> "States":
-        """Join several `States` into one.
-
-        Args:
-            parts: The states to join, in order.
-
-        Returns:
-            A copy of all the states.
-
-        Raises:
-            ValueError: If the parts differ in their rules, `allow_repeats` or `perfect_information`.
-        """
+        """Copy `States` with the same rules, `allow_repeats` and `perfect_information` into one."""
         snapshots = [_check_type(part)._snapshot() for part in parts]
         whole = States(sum(len(records) for _, records, _ in snapshots))
         whole._keys = np.empty(sum(count_keys(records) for _, records, _ in snapshots), np.uint64)

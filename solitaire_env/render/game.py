@@ -15,9 +15,6 @@ class Game(BaseGame):
         deal: A deal number from 0 to 2^63 − 1.
         deck: Instead of `deal`, all the cards in dealing order, as a sequence or as one string. A board in
             PySolFC's text format is also accepted.
-
-    Raises:
-        ValueError: Unless exactly one of `deal` and `deck` is given, and it is valid.
     """
 
     def _repr_png_(self) -> bytes:

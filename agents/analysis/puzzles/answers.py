@@ -125,13 +125,7 @@ def read_answers(path: Path) -> tuple[AnswersHeader, Iterator[ScoredAnswer]]:
 def rescore_answers(path: StrPath, *, workers: int = 1, ray: str | None = None) -> PuzzleEvaluation:
     """Score the moves in a file of answers again. The scores that the file states are not used.
 
-    Args:
-        path: A file that `evaluate_puzzles` wrote with `out`.
-        workers: The number of worker processes, or −1 for one on each core.
-        ray: The address of a Ray cluster to use instead of `workers`.
-
-    Raises:
-        ValueError: The file is damaged, or holds no answers.
+    `path` is a file that `evaluate_puzzles` wrote. `workers` and `ray` are as in `evaluate_agent`.
     """
     header, lines = read_answers(Path(path))
     stored = list(lines)

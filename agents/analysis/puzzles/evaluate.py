@@ -48,6 +48,8 @@ def evaluate_puzzles(
 ) -> PuzzleEvaluation:
     """Score an agent on puzzles. Its answer is its moves up to the first deal move, or a text agent's reply.
 
+    The arguments that are not described here, and the errors, are those of `evaluate_agent`.
+
     Args:
         rules: A variant's name or a `Rules`.
         agent: Any agent that `evaluate_agent` takes. A text agent needs `wrap=TextInterface`.
@@ -55,22 +57,11 @@ def evaluate_puzzles(
         split: `"test"` (the default), `"validation"` or `"train"`.
         level: 1, 2 or 3 to play only the puzzles of that level.
         puzzles: Puzzles, or a file of them, to play instead of those of a split.
-        seed: The seed of the agent's own random choices.
-        workers: The number of worker processes, or −1 for one on each core.
-        ray: The address of a Ray cluster to use instead of `workers`.
         out: A file to write each answer to as it arrives. `rescore_answers` reads it.
-        resume: Keep the answers that are already in `out`, and ask only for the missing ones.
         check_agent: When resuming, check that the agent repeats its first answers. A text agent is never
             asked again, so its name and details must identify it.
-        overwrite: Replace `out` if it exists.
-        progress: Show progress on stderr.
         **agent_options: `name`, `details`, `nodes`, `value`, `batched`, `wrap`, `env_options`, `batch_size`,
             `max_episode_steps`, `trust` and `check_model`, as in `evaluate_agent`.
-
-    Raises:
-        AgentError: The agent raised an exception, or chose an action that the mask does not allow.
-        FileExistsError: `out` exists, and neither `resume` nor `overwrite` is set.
-        ValueError: An argument is invalid, or `out` cannot be resumed with this agent and these puzzles.
     """
     conditions = prepare_agent(rules, agent, **agent_options)
     rules, options = conditions.env.rules, conditions.env.options

@@ -126,11 +126,7 @@ class Puzzle(BaseModel, frozen=True):
         return min(max(gain / (self.value_of_reference - self.value_of_dealing), LOWEST_SCORE), HIGHEST_SCORE)
 
     def score_reply(self, reply: str | None) -> float:
-        """Score the moves that `parse_reply` finds in a reply. A reply with no legal move scores −1.
-
-        Args:
-            reply: The text of a language model's reply to `prompt`.
-        """
+        """Score the moves that `parse_reply` finds in a reply to `prompt`. With no legal move, it is −1."""
         moves = parse_reply(reply)
         return self.score(moves) if play_round(self.rules, self.board, moves[:1])[0] else LOWEST_SCORE
 
@@ -193,11 +189,11 @@ def score_answers(
 ) -> list[float]:
     """Score one answer to each puzzle. Answers that reach the same position are measured only once.
 
+    `workers` and `ray` are as in `evaluate_agent`.
+
     Args:
         puzzles: The puzzles. One that has several answers is listed several times in a row.
         answers: For each puzzle, a reply as for `Puzzle.score_reply`, or moves as for `Puzzle.score`.
-        workers: The number of worker processes, or −1 for one on each core.
-        ray: The address of a Ray cluster to use instead of `workers`.
     """
     if len(puzzles) != len(answers):
         raise InputError(f"there are {len(answers):,} answers to {len(puzzles):,} puzzles")

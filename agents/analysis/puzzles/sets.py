@@ -49,15 +49,13 @@ def make_puzzles(
 
     The puzzles are the rounds, in games of `search` on the split's deals, in which its plan gains at least
     ten points of win probability. The first 500 test puzzles of the two main games are read from a file.
+    `workers`, `ray` and `progress` are as in `evaluate_agent`.
 
     Args:
         rules: A variant's name or a `Rules`.
         count: The number of puzzles.
         split: `"train"`, `"validation"` or `"test"`. No two splits share a deal.
         level: 1, 2 or 3 to keep only the puzzles of that level.
-        workers: The number of worker processes, or −1 for one on each core.
-        ray: The address of a Ray cluster to use instead of `workers`.
-        progress: Show progress on stderr.
 
     Raises:
         ValueError: An argument is invalid, or hardly any round under these rules makes such a puzzle.

@@ -91,34 +91,19 @@ class TextInterface(gym.Wrapper[str, Any, Any, Any], gym.utils.RecordConstructor
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[str, dict[str, Any]]:
-        """Start a new game.
-
-        Args:
-            seed: Passed to the wrapped env.
-            options: Passed to the wrapped env.
-
-        Returns:
-            The first prompt, and an info dict with the keys that `step` returns.
-        """
+        """Reset the wrapped env. Return the first prompt, and an info with the keys that `step` returns."""
         _, self._game_info = self.env.reset(seed=seed, options=options)
         self.replies = self.illegal_replies = self.cut_off_replies = self._illegal_in_a_row = 0
         self._terminated = self._truncated = False
         return self._prompt(feedback=""), self._info(_Turn())
 
     def step(self, action: Any) -> tuple[str, float, bool, bool, dict[str, Any]]:
-        """Play the moves of a reply.
-
-        Args:
-            action: The reply. None, which some APIs return for a reply without text, counts as an empty
-                reply.
+        """Play the moves of a reply. None, which some APIs return for a reply without text, is an empty one.
 
         Returns:
             `(prompt, reward, terminated, truncated, info)`. The info is that of the wrapped env, plus
                 `moves_played` and `refusal`, the reason why a part of the reply was rejected. Its
                 `illegal_action` is True if the reply had no legal move.
-
-        Raises:
-            gymnasium.error.ResetNeeded: If no game has started, or the episode is over.
         """
         if self._game_info is None or self._is_over():
             raise ResetNeeded("no game is in play; call reset() before the next step()")

@@ -70,12 +70,7 @@ def parse_reply(reply: str | None) -> list[Move]:
     """Return the moves of a language model's reply, as the text environments read them.
 
     Reasoning is skipped, and reading stops at the first text that is not a move. The moves need not be legal.
-
-    Args:
-        reply: The reply. None, a `CutOffReply` and a reply of over 1,000,000 characters have no move.
-
-    Raises:
-        ValueError: If the reply is neither a string nor None.
+    None, a `CutOffReply` and a reply of over 1,000,000 characters have no move.
     """
     if not isinstance(reply, str | None):
         raise InputError(f"a reply is a string, not a {type(reply).__name__}; pass the text of the message")
