@@ -1,4 +1,4 @@
-"""Running jobs in this process, on this machine's cores, or on a Ray cluster."""
+"""Running jobs in this process, on this machine's cores, or on a Ray cluster, and stopping them."""
 
 import os
 import signal
@@ -8,11 +8,10 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
-from solitaire_env.engine.checks import InputError, check_integer
-
-from .extras import require_extra
+from solitaire_env.engine.checks import InputError, check_integer, require_extra
 
 Work: TypeAlias = Callable[[Any], Any]
 """A function that takes a job and returns its result."""
@@ -141,3 +140,39 @@ def _on_ray(address: str) -> Iterator[Pool]:
             running = ray.wait(running, num_returns=len(running), timeout=1)[1]
         if connected_here:
             ray.shutdown()
+
+
+@contextmanager
+def deferred_signals(stop: Path) -> Iterator[Path]:
+    """Defer Ctrl-C and SIGTERM until the block ends. When one arrives, create the file `stop`.
+
+    Unlike a signal, a file is also seen by workers on other machines. A second Ctrl-C is not deferred.
+    """
+    noted: list[int] = []
+
+    def note(number: int, _: object) -> None:
+        if number == signal.SIGINT and number in noted:
+            raise KeyboardInterrupt
+        noted.append(number)
+        stop.touch()
+
+    stop.unlink(missing_ok=True)
+    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    try:
+        with handling_signals(numbers, note):
+            yield stop
+    finally:
+        stop.unlink(missing_ok=True)
+    if noted:
+        signal.raise_signal(noted[0])
+        raise KeyboardInterrupt  # The earlier handler did not raise, but the runs are unfinished.
+
+
+@contextmanager
+def handling_signals(numbers: Iterable[int], handler: Any) -> Iterator[None]:
+    before = {number: signal.signal(number, handler) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, old in before.items():
+            signal.signal(number, signal.SIG_DFL if old is None else old)

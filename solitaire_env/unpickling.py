@@ -6,7 +6,7 @@ from importlib import import_module
 from importlib.abc import Loader
 from importlib.machinery import ModuleSpec
 from importlib.util import find_spec
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -24,16 +24,16 @@ _MODULES = {
     "solitaire_env.envs.states": "solitaire_env.planning.states",
     "solitaire_env.envs.text.registered": "solitaire_env.envs.text.interface",
     "solitaire_env.features.board": "solitaire_env.board.reading",
-    "solitaire_env.features.candidates": "solitaire_env.board.candidates",
+    "solitaire_env.features.candidates": "solitaire_env.board.masks",
     "solitaire_env.features.masks": "solitaire_env.board.masks",
     "solitaire_env.features.parts": "solitaire_env.features.inputs",
     "solitaire_env.features.symmetry": "solitaire_env.board.symmetry",
     "solitaire_env.features.tokens": "solitaire_env.features.inputs",
-    "solitaire_agents.analysis.adjustment": "solitaire_agents.results.adjustment",
+    "solitaire_agents.analysis.adjustment": "solitaire_agents.results.statistics",
     "solitaire_agents.analysis.comparison": "solitaire_agents.results.comparison",
-    "solitaire_agents.environment": "solitaire_agents.extras",
+    "solitaire_agents.environment": "solitaire_env.engine.checks",
     "solitaire_agents.evaluation.comparison": "solitaire_agents.results.comparison",
-    "solitaire_agents.evaluation.export_chat": "solitaire_agents.results.export_chat",
+    "solitaire_agents.evaluation.export_chat": "solitaire_agents.results.export",
     "solitaire_agents.evaluation.games": "solitaire_agents.storage.results",
     "solitaire_agents.evaluation.result_file": "solitaire_agents.storage.results",
     "solitaire_agents.evaluation.replay": "solitaire_agents.results.replay",
@@ -45,13 +45,16 @@ _MODULES = {
     "solitaire_agents.players.adapters": "solitaire_agents.players.models",
     "solitaire_agents.players.functions": "solitaire_agents.players.models",
     "solitaire_agents.players.importing": "solitaire_agents.players.sources",
+    "solitaire_agents.players.vec_wrappers": "solitaire_agents.players.model_envs",
     "solitaire_agents.sb3.buffer": "solitaire_agents.sb3.policy",
     "solitaire_agents.search.scores": "solitaire_agents.search.heuristics",
     "solitaire_agents.search.strategies": __name__,
+    "solitaire_agents.search.value": "solitaire_agents.search.rating",
     "solitaire_agents.storage.deal_list": "solitaire_agents.storage.deals",
     "solitaire_agents.storage.decks": "solitaire_agents.storage.deals",
 }
 _CLASSES = {"AdjustedComparison": "Comparison", "Setting": "EnvConfig", "View": "StepBuffers"}
+_CLASSES["Value"] = "NetworkValue"
 _CLASSES |= dict.fromkeys(("Contest", "StageConfig", "Strategy", "Trial", "TrialConfig"), "_Settings")
 _ATTRIBUTES = {
     "Header": ("setting", "env"),
@@ -83,6 +86,8 @@ class Restorable:
         if "_last_actions" in attributes and "_over" in attributes:  # This is a vector env of 1.x.
             vars(self)["_batch"].read()["last_action"] = vars(self).pop("_last_actions")
             del vars(self)["_over"]
+        if "_last_action" in attributes and "_in_play" in attributes:  # This is a single env of 1.x.
+            vars(self)["_batch"].read()["last_action"] = vars(self).pop("_last_action")
         if {"_rules", "_value", "_nodes", "tree"} <= attributes.keys():  # This is a planner of 1.x.
             vars(self)["_strategy"] = (
                 "adaptive" if attributes.get("_strategy", ())[2:] == (True,) else "pruned"
@@ -100,6 +105,11 @@ def upgrade_batch(state: dict[str, Any]) -> dict[str, Any]:
     """The state of a pickled `Batch` with its current keys. Only that of 1.0.0 has `_setups`."""
     limit = state["_setups"]["step_limit"][0] if "_setups" in state else state["_limit"]
     return {"_patience": None} | state | {"_limit": limit, "_episodes": _restored(state["_episodes"])}
+
+
+def upgrade_simulator(state: Any) -> Any:
+    """Release 1.1.0 pickled a `Simulator` as its rules and its options."""
+    return {"_kind": SimpleNamespace(rules=state[0]), "_options": state[1]} if type(state) is tuple else state
 
 
 def _restored(value: Any) -> Any:

@@ -7,12 +7,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from solitaire_env import Rules, Simulator
 from solitaire_env.board.layout import BOARD_SIZE
+from solitaire_env.core.threads import MAX_THREADS, in_threads
 from solitaire_env.engine.checks import check_integer
 
 from ..players.baselines import GreedyAgent
 from ..players.lookup import make_agent
 from ..players.search import SearchAgent
-from ..search.afterstates import map_shares, playable_masks
+from ..search.afterstates import playable_masks
 from ..search.boards import Boards, as_boards, rows_left
 from ..search.probability import REFERENCE_NODES, Chances, WinEstimator
 
@@ -50,7 +51,6 @@ def label_positions(
     probability is the search's calibrated value, which is faster and less exact than that of `plans`.
 
     Args:
-        rules: A variant's name or a `Rules`.
         boards: `"board"` observations, of shape (n, size), or (size,) for one.
         masks: The boards' action masks, which in the middle of a round exclude the moves that repeat a
             position. Without them, every legal move is allowed.
@@ -85,5 +85,5 @@ def label_positions(
             elif mask.any():  # No line improves the endgame, so `search` plays as `greedy` does.
                 labels.actions[row] = GreedyAgent.act(search, board, mask, np.zeros(1, np.int64))[0]
 
-    map_shares(label, len(roots), num_threads)
+    in_threads(label, len(roots), check_integer("num_threads", num_threads, 1, MAX_THREADS))
     return labels

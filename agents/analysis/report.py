@@ -9,13 +9,17 @@ import numpy as np
 from solitaire_env.engine.rules import describe_rules
 from solitaire_env.features.declarations import Floats
 
-from ..results.adjustment import adjust, is_far_from_zero, luck_interval
+from ..results import statistics
 from ..results.statistics import Interval, Numbers, format_interval, mean_interval
 from ..results.summary import Evaluation, played_games
 from ..storage.deals import Deal
 from ..terminal import format_table, printable
 
 _GAMES_LISTED = 10
+_FIGURES = (
+    *("adjusted_win_rate", "adjusted_ci95", "luck", "luck_ci95", "too_lucky", "withheld", "coefficient"),
+    *("variance_ratio", "round_losses", "endgame_loss", "mistakes", "missed_endgames", "notes"),
+)
 
 
 class Mistake(NamedTuple):
@@ -29,10 +33,6 @@ class Mistake(NamedTuple):
 
 class Analysis:
     """The luck and the losses in a set of games, from `analyse_results`. Printing it gives a report.
-
-    A round is the play between two deal moves, and the endgame is the round after the last one. Luck is the
-    change in win probability that is caused by the cards that were dealt. The loss of a round is the win
-    probability after the search's plan minus that after the agent's moves.
 
     Attributes:
         evaluation: The results without any adjustment.
@@ -62,11 +62,11 @@ class Analysis:
         self._mistakes = mistakes
         self._samples = samples
         self.luck = float(luck.mean())
-        self.luck_ci95 = luck_interval(luck)
-        is_far = is_far_from_zero(luck)
+        self.luck_ci95 = statistics.luck_interval(luck)
+        is_far = statistics.is_far_from_zero(luck)
         self.too_lucky = is_far and self.luck > 0
         self.withheld = _reason_to_withhold(evaluation, self.luck if is_far else 0)
-        adjustment = None if self.withheld else adjust(evaluation.won, luck)
+        adjustment = None if self.withheld else statistics.adjust(evaluation.won, luck)
         self._adjustment = adjustment
         self.adjusted_win_rate = adjustment.win_rate if adjustment else None
         self.adjusted_ci95 = adjustment.ci95 if adjustment else None
@@ -141,22 +141,8 @@ class Analysis:
 
     def to_dict(self) -> dict[str, Any]:
         """Return the evaluation and its analysis, as `solitaire analyse --json` prints them."""
-        return self.evaluation.to_dict() | {
-            "adjusted_win_rate": self.adjusted_win_rate,
-            "adjusted_ci95": self.adjusted_ci95,
-            "luck": self.luck,
-            "luck_ci95": self.luck_ci95,
-            "too_lucky": self.too_lucky,
-            "withheld": self.withheld,
-            "coefficient": self.coefficient,
-            "variance_ratio": self.variance_ratio,
-            "round_losses": self.round_losses,
-            "endgame_loss": self.endgame_loss,
-            "mistakes": self.mistakes,
-            "missed_endgames": self.missed_endgames,
-            "notes": self.notes,
-            "samples": self._samples,
-        }
+        figures = {name: getattr(self, name) for name in _FIGURES}
+        return self.evaluation.to_dict() | figures | {"samples": self._samples}
 
     def __str__(self) -> str:
         evaluation = self.evaluation

@@ -37,9 +37,7 @@ _ENDINGS = {
 
 @dataclass(frozen=True)
 class Round:
-    """One round of a reviewed game: the play between two deal moves.
-
-    Luck and loss are differences in win probability.
+    """One round of a reviewed game. Its luck and its loss are differences in win probability.
 
     Attributes:
         number: The round's number, counted from 1.
@@ -86,8 +84,7 @@ class Review:
         agent: The player's name.
         opening: The game before its first move.
         outcome: The outcome as result files name it, or `"unfinished"`.
-        rounds: The rounds that were played. Each has `number`, `is_endgame`, `first_move`, `moves`, `luck`,
-            `win_probability`, `win_probability_after`, `loss`, `is_mistake` and `better_plan`.
+        rounds: The rounds that were played. Each is a `Round`.
     """
 
     agent: str

@@ -8,7 +8,7 @@ from zlib import crc32
 import numpy as np
 
 from solitaire_env import Game, Move, Rules, Simulator
-from solitaire_env.engine.compiled_rules import action_moves
+from solitaire_env.engine.rules import action_moves
 
 from ..results.replay import UNFINISHED
 from ..search.boards import Boards, rows_left, sample_stocks

@@ -11,12 +11,10 @@ from solitaire_env import __version__
 from solitaire_env.engine.checks import InputError, MissingExtraError
 
 from ..terminal import COMMAND, printable
-from .analysis import analyse, puzzles, rescore
+from .agents import compare, evaluate, solve, train
+from .files import analyse, export, puzzles, replay, rescore
 from .options import with_flags
 from .play import play
-from .recordings import export, replay
-from .scoring import compare, evaluate, solve
-from .training import train
 
 app = typer.Typer(
     add_completion=False,

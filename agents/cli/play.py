@@ -3,10 +3,9 @@
 import random
 import signal
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
@@ -20,6 +19,7 @@ from ..players.lookup import make_agent
 from ..players.search import SearchAgent
 from ..results.replay import UNFINISHED, outcome_of
 from ..storage.files import write_atomically
+from ..workers import handling_signals
 from . import options as o
 
 _COMMANDS = "d: deal    u: undo    h: hint    m: all moves    q: quit"
@@ -47,26 +47,15 @@ def play(
     if not review:
         _read_commands(session, title)
         return
-    with _on_stop(signal.SIG_IGN), locked_page(review, overwrite, source=rules):
+    with handling_signals(_STOPS, signal.SIG_IGN), locked_page(review, overwrite, source=rules):
         try:
-            with _on_stop(lambda number, _: sys.exit(128 + number)):
+            with handling_signals(_STOPS, lambda number, _: sys.exit(128 + number)):
                 _read_commands(session, title)
         finally:  # The review is written however the game ends.
             with suppress(OSError):  # The terminal may be closed.
                 o.say("Reviewing the game...")
             write_atomically(review, session.review().to_html().encode())
             o.say(f"The review is in {review}.")
-
-
-@contextmanager
-def _on_stop(handler: Any) -> Iterator[None]:
-    """Use a handler for the signals that would stop the command."""
-    previous = {number: signal.signal(number, handler) for number in _STOPS}
-    try:
-        yield
-    finally:
-        for number, old in previous.items():
-            signal.signal(number, old)
 
 
 def _help(rules: Rules) -> str:

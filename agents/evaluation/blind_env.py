@@ -20,10 +20,9 @@ from solitaire_env.envs.owner import start_option
 from solitaire_env.planning.states import load_states
 from solitaire_env.spaces import refusal
 
-from ..players.agent import AgentError
+from ..players.agent import AgentError, agent_seed
 from ..results.replay import outcome_of
 from ..storage.results import RESIGNED, EnvConfig
-from .games import agent_seed
 
 _MAX_RESETS = 1000
 
@@ -134,7 +133,7 @@ class BlindEnv(SolitaireEnv):
             raise RefusedActionError(f"{action!r:.100}", str(error)) from None
         if info["illegal_action"]:
             raise RefusedActionError(action, refusal(self._batch, 0, int(action)))
-        recording.moves.append(str(self._batch.moves[self._last_action]))
+        recording.moves.append(str(self._batch.last_move(0)))
         recording.foundation_cards = info["foundation_cards"]
         truncated = len(recording.moves) == self._config.max_episode_steps
         if terminated or truncated:

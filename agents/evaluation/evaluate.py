@@ -54,7 +54,6 @@ def evaluate_agent(
     """Play a set of deals to the end with an agent, and measure its win rate.
 
     Args:
-        rules: A variant's name or a `Rules`.
         agent: One of the following: the name `"random"`, `"greedy"`, `"ppo"` or `"search"`; the path of a
             training run's folder, a safetensors file or an SB3 `.zip`; `"module:name"`; an SB3 model; an
             `Agent` subclass; an `Agent` instance, which is copied before it plays; or a function that takes a
@@ -139,7 +138,6 @@ def solve_deals(
     arguments that choose the deals, the workers and the result file are those of `evaluate_agent`.
 
     Args:
-        rules: A variant's name or a `Rules`.
         seconds: The time limit for each deal. The default is 5.
         nodes: A limit on the positions searched for each deal, to use instead of `seconds`. It makes the
             results exactly reproducible.

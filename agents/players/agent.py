@@ -1,9 +1,11 @@
-"""The `Agent` interface, and the reporting of errors in users' agents."""
+"""The `Agent` interface, the batches that an agent takes and returns, and the reporting of its errors."""
 
+import hashlib
 import re
+import reprlib
 import traceback
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -11,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from solitaire_env import EnvOptions, Rules
-from solitaire_env.engine.checks import InputError
+from solitaire_env.engine.checks import InputError, to_numpy
 
 Observations = NDArray[Any]
 Masks = NDArray[np.int8]
@@ -39,24 +41,19 @@ class Agent(ABC):
     def start(self, game: int, seed: int) -> None:  # noqa: B027 (overriding this method is optional)
         """Prepare for a new game. The default does nothing.
 
-        Args:
-            game: The game's slot: an index that identifies it in calls of `act` until it ends.
-            seed: The seed for this game. Results are reproducible if all of the agent's randomness in the
-                game comes from it.
+        `game` is the game's slot: an index that identifies it in calls of `act` until it ends. Results are
+        reproducible if all of the agent's randomness in the game comes from `seed`.
         """
 
     @abstractmethod
     def act(self, observations: Observations, masks: Masks, games: Games) -> ArrayLike:
-        """Choose an action in each of n games.
+        """Return an action that the mask allows for each of n games, with shape (n,).
 
         Args:
             observations: Shape (n, observation size). Under wrappers, a batch of their observations.
             masks: Shape (n, actions): 1 where an action is allowed, and 0 elsewhere.
             games: Shape (n,): the slot of each row's game, as given to `start`. A game's row can change
                 when other games end, but its slot stays the same.
-
-        Returns:
-            Shape (n,): for each row, an action that its mask allows.
         """
 
 
@@ -80,3 +77,87 @@ def reporting_agent_errors(is_user_code: bool = True, role: str = "agent") -> It
         user_frames = [frame for frame in frames if not re.search("site-packages|^<", frame.filename)]
         frame = (user_frames or frames)[-1]
         raise AgentError(f"the {role} raised {error!r} in {frame.filename}, line {frame.lineno}") from error
+
+
+def stack(items: Sequence[Any]) -> Any:
+    """Stack arrays of one shape, or dicts of such arrays. Any other items are returned as a list."""
+    if all(isinstance(item, np.ndarray | np.number | np.bool_ | int | float) for item in items):
+        if len({np.shape(item) for item in items}) == 1:
+            return np.array(items)
+    elif all(isinstance(item, Mapping) and item and item.keys() == items[0].keys() for item in items):
+        columns = {key: stack([item[key] for item in items]) for key in items[0]}
+        if not any(isinstance(column, list) for column in columns.values()):
+            return columns
+    return list(items)
+
+
+def unstack(batch: Any) -> list[Any]:
+    """Split a batch into one item for each game. This is the inverse of `stack`."""
+    if isinstance(batch, Mapping):
+        rows = zip(*map(unstack, batch.values()), strict=True)
+        return [dict(zip(batch, row, strict=True)) for row in rows]
+    return list(batch)
+
+
+def as_arrays(value: Any) -> Any:
+    """Convert any library's arrays to NumPy's, also inside lists, tuples and dicts. Other values stay."""
+    if isinstance(value, Mapping):
+        return {key: as_arrays(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return (list if isinstance(value, list) else tuple)(map(as_arrays, value))
+    return to_numpy(value) if hasattr(value, "__array__") and not isinstance(value, np.generic) else value
+
+
+def without_empty_state(returned: Any) -> Any:
+    """Take the actions from the pair `(actions, None)` of SB3's `predict`. Other values are unchanged."""
+    match returned:
+        case tuple((actions, None)) if hasattr(actions, "shape"):
+            return actions
+    return returned
+
+
+def split_actions(returned: Any, count: int, *, is_discrete: bool) -> list[Any]:
+    """Convert what an agent returned to one action for each game. Only their number is checked."""
+    returned = as_arrays(list(returned) if isinstance(returned, Iterator) else without_empty_state(returned))
+    match returned:
+        case tuple((np.ndarray(shape=(rows, *_)), extra, *_)) if rows == count and (
+            is_discrete or isinstance(extra, tuple)
+        ):
+            raise AgentError(
+                f"the agent returned a tuple of {len(returned)} items, and must return only the actions. "
+                "For a recurrent state, pass the model itself, or an Agent that keeps each game's state"
+            )
+    try:
+        actions = [] if isinstance(returned, str | bytes) else unstack(returned)
+    except (TypeError, ValueError):
+        actions = []
+    if len(actions) != count:
+        raise AgentError(
+            f"for {count} games the agent returned {reprlib.repr(returned)}, and not one action for each; "
+            "if it plays one game at a time, pass `batched=False`"
+        )
+    return [action[0] if is_discrete and _has_one_item(action) else action for action in actions]
+
+
+def integer_actions(returned: Any, count: int) -> NDArray[np.int64]:
+    """Convert what an agent returned to the actions of `count` games without wrappers."""
+    if isinstance(returned, np.ndarray) and returned.shape == (count,) and returned.dtype.kind in "iu":
+        return returned.astype(np.int64)  # This runs at every step, and most agents return such an array.
+    actions = split_actions(returned, count, is_discrete=True)
+    for action in actions:
+        if np.asarray(action, object).ndim or np.asarray(action).dtype.kind not in "iu":
+            raise AgentError(
+                f"the agent returned the {type(action).__name__} {reprlib.repr(action)} for a game; an "
+                "action is an integer, the index of a move in env.moves, unless a wrapper (`wrap`) reads it"
+            )
+    return np.array(actions).astype(np.int64)
+
+
+def _has_one_item(action: Any) -> bool:
+    return getattr(action, "shape", None) == (1,) or (isinstance(action, list) and len(action) == 1)
+
+
+def agent_seed(seed: int, observation: NDArray[Any]) -> int:
+    """Derive a game's seed from its first observation, so that the seed reveals no hidden information."""
+    data = f"{seed}:".encode() + observation.tobytes()
+    return int.from_bytes(hashlib.blake2b(data, digest_size=8).digest())

@@ -4,23 +4,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from solitaire_env import EnvOptions, Rules
-from solitaire_env.board.candidates import find_candidates
-from solitaire_env.board.masks import as_masks, pick_actions
+from solitaire_env.board.masks import as_masks, find_candidates, pick_actions
 from solitaire_env.engine.checks import to_numpy
-from solitaire_env.engine.compiled_rules import compile_rules
 from solitaire_env.engine.compiler import Records, kernel
+from solitaire_env.engine.deals import GAMMA, below
 from solitaire_env.engine.legality import Moves
 from solitaire_env.engine.moves import DEAL
 from solitaire_env.engine.position import POSITION
-from solitaire_env.engine.random import GAMMA, below
+from solitaire_env.engine.rules import compile_rules
 from solitaire_env.features.declarations import Floats
-from solitaire_env.features.measures import (
-    MEASURE_COUNT,
-    ColumnCache,
-    measure,
-    new_column_cache,
-    weighted_sum,
-)
+from solitaire_env.features.measures import MEASURE_COUNT, ColumnCache, column_cache, measure, weighted_sum
 from solitaire_env.features.queries import position_after
 from solitaire_env.unpickling import Restorable
 
@@ -67,7 +60,7 @@ class GreedyAgent(Restorable, Agent):
         super().__init__(rules, options)
         self._scratch = (
             np.empty(1, POSITION),
-            new_column_cache(_CACHE_SIZE),
+            column_cache(_CACHE_SIZE),
             np.empty(MEASURE_COUNT, np.float32),
         )
 

@@ -10,8 +10,7 @@ from typing import Any
 from solitaire_env import EnvOptions, Rules
 from solitaire_env.core.options import option_keywords
 from solitaire_env.engine.checks import InputError, check_flag, check_integer, unknown
-from solitaire_env.engine.compiled_rules import action_moves
-from solitaire_env.engine.rules import describe_rules
+from solitaire_env.engine.rules import action_moves, describe_rules
 from solitaire_env.spaces import spaces_for
 
 from ..search.planner import DEFAULT_NODES, MAX_NODES

@@ -15,10 +15,9 @@ from solitaire_env import EnvOptions, Rules
 from solitaire_env.engine.checks import InputError, to_numpy
 
 from ..storage.files import digest_of
-from ..storage.upgrade import with_added_attributes
-from .agent import Agent, AgentError, Games, Masks, Observations
-from .batches import as_arrays, unstack, without_empty_state
-from .vec_wrappers import VecWrapper
+from ..storage.upgrade import HasAddedAttributes
+from .agent import Agent, AgentError, Games, Masks, Observations, as_arrays, unstack, without_empty_state
+from .model_envs import VecWrapper
 
 _SCORING_LAYERS = ("action_net", "q_net", "quantile_net")
 """The names of the module that scores the actions in an actor-critic policy, in DQN and in QR-DQN."""
@@ -40,7 +39,7 @@ class FunctionAgent(Agent):
         return list(map(without_empty_state, map(self._function, unstack(observations), masks)))
 
 
-class ModelAgent(Agent):
+class ModelAgent(HasAddedAttributes, Agent):
     """Plays an SB3 model deterministically.
 
     If the model takes no action masks, they are applied to its action scores. Otherwise the env would ignore
@@ -56,9 +55,6 @@ class ModelAgent(Agent):
         self._vec_wrappers = copy.deepcopy(vec_wrappers)
         # A recurrent policy has a hidden state for each game.
         self._memories: dict[int, Any] | None = {} if hasattr(policy, "lstm_hidden_state_shape") else None
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(with_added_attributes("ModelAgent", state))
 
     def start(self, game: int, seed: int) -> None:
         for wrapper in self._vec_wrappers:

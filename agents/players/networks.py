@@ -8,9 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from solitaire_env import EnvOptions, Rules
-from solitaire_env.board.candidates import Candidates, find_candidates
-from solitaire_env.board.checks import check_boards
-from solitaire_env.board.masks import as_masks
+from solitaire_env.board.layout import check_boards
+from solitaire_env.board.masks import Candidates, as_masks, find_candidates
 from solitaire_env.board.reading import read_positions
 from solitaire_env.engine.checks import InputError, to_numpy
 from solitaire_env.features.dense import BASIC, EXTENDED, Widths, describe_moves, describe_positions

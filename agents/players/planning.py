@@ -37,15 +37,12 @@ class PlanningAgent(Agent):
 
     @abstractmethod
     def choose(self, states: States, games: Games) -> ArrayLike:
-        """Choose an action in each of n states.
+        """Return an action that the mask allows for each of n states, with shape (n,).
 
         Args:
             states: The games as a player knows them. The stock of each is in a random order, unless the
                 options have `perfect_information`.
             games: Shape (n,): the slot of each state's game, as given to `start`.
-
-        Returns:
-            Shape (n,): for each state, an action that its mask allows.
         """
 
     def start(self, game: int, seed: int) -> None:

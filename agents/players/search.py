@@ -12,14 +12,14 @@ from numpy.typing import ArrayLike, NDArray
 from solitaire_env import EnvOptions, Move, Rules, Simulator
 from solitaire_env.board.layout import BOARD_SIZE
 from solitaire_env.engine.checks import InputError, check_integer, to_numpy
-from solitaire_env.engine.compiled_rules import action_moves
+from solitaire_env.engine.rules import action_moves
 
 from ..search.afterstates import playable_masks
 from ..search.boards import Boards, as_boards, play_actions, rows_left
 from ..search.planner import Planner
 from ..search.probability import MAX_SAMPLES, WinEstimator
+from ..search.rating import Logits, NetworkValue, ValueFunction
 from ..search.tree import Mask
-from ..search.value import Logits, NetworkValue, ValueFunction
 from ..storage.weights import Weights
 from .agent import AgentError, Games, Masks, Observations, reporting_agent_errors
 from .baselines import GreedyAgent

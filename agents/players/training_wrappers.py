@@ -7,21 +7,14 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.wrappers import (
-    FlattenObservation,
-    NormalizeObservation,
-    OrderEnforcing,
-    PassiveEnvChecker,
-    TimeLimit,
-)
+from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker, TimeLimit
 
 from solitaire_env import EnvOptions, Rules, SolitaireEnv
 from solitaire_env.core.observations import OBSERVATIONS
 from solitaire_env.engine.checks import InputError
 from solitaire_env.spaces import spaces_for
 
-from .model_envs import WRAPPER_ADVICE, ModelInterface, option_choices, vec_envs_of
-from .vec_wrappers import running_statistics
+from .model_envs import WRAPPER_ADVICE, ModelInterface, option_choices, running_statistics, vec_envs_of
 
 _TRIAL_STEPS = 50
 
@@ -57,7 +50,10 @@ def check_normaliser(model: Any, rules: Rules) -> None:
 
 
 def check_wrapper_statistics(wrappers: Iterable[gym.Env[Any, Any]]) -> None:
-    if any(isinstance(wrapper, NormalizeObservation) and wrapper.obs_rms.count < 1 for wrapper in wrappers):
+    if any(
+        isinstance(wrapper, gym.wrappers.NormalizeObservation) and wrapper.obs_rms.count < 1
+        for wrapper in wrappers
+    ):
         raise InputError(
             "wrap makes a NormalizeObservation without statistics, so the model would not play as it was "
             "trained; set its obs_rms in wrap, or pass `check_model=False`"
@@ -133,7 +129,7 @@ def _has_changing_wrapper(model: Any) -> bool:
     with suppress(OSError, EOFError):  # The processes of a `SubprocVecEnv` may have ended.
         changes_actions = any(innermost.env_is_wrapped(gym.ActionWrapper))
         changes_observations = any(innermost.env_is_wrapped(gym.ObservationWrapper))
-        flattens = any(innermost.env_is_wrapped(FlattenObservation))
+        flattens = any(innermost.env_is_wrapped(gym.wrappers.FlattenObservation))
         return changes_actions or (changes_observations and not flattens)
     return False
 

@@ -10,14 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from solitaire_env.engine.checks import InputError
+from solitaire_env.engine.checks import InputError, require_extra
 from solitaire_env.engine.rules import describe_rules
 
-from ..extras import require_extra
 from ..storage.files import StrPath, naming_in_errors
-from ..storage.upgrade import with_added_attributes
+from ..storage.upgrade import HasAddedAttributes
 from ..terminal import format_table, printable
-from .adjustment import adjusted_difference
 from .groups import Group, find_methods, notes_on_agents, notes_on_seeds
 from .statistics import (
     Difference,
@@ -25,6 +23,7 @@ from .statistics import (
     Interval,
     Numbers,
     Wins,
+    adjusted_difference,
     format_interval,
     group_difference,
     group_interval,
@@ -39,7 +38,7 @@ Table = list[list[str]]
 Rate = tuple[float, Interval]
 
 
-class Comparison:
+class Comparison(HasAddedAttributes):
     """The results of several agents on the same deals, as returned by `compare_agents`.
 
     Printing it gives a table of the agents, a second table if any agents form a seed group (one method,
@@ -61,9 +60,6 @@ class Comparison:
         self.analyses = analyses
         self._runs = runs
         self._given_groups = groups
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(with_added_attributes("Comparison", state))
 
     def difference(self, agent: str, baseline: str) -> Difference | GroupDifference:
         """Return the win rate of `agent` minus that of `baseline`. Each names an agent or a seed group.

@@ -1,6 +1,6 @@
 """Classes for Stable-Baselines3 (SB3): a batched `VecEnv`, two policies and a rollout buffer."""
 
-from ..extras import require_extra as _require_extra
+from solitaire_env.engine.checks import require_extra as _require_extra
 
 _require_extra("train", "solitaire_agents.sb3")
 

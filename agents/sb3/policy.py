@@ -18,17 +18,16 @@ from stable_baselines3.common.type_aliases import PyTorchObs, Schedule
 from torch import Tensor, nn
 
 from solitaire_env import VARIANTS, EnvOptions, Rules
-from solitaire_env.board.candidates import find_candidates
-from solitaire_env.board.checks import check_boards
-from solitaire_env.board.layout import HEIGHTS, UNSEEN, Bytes
+from solitaire_env.board.layout import HEIGHTS, UNSEEN, Bytes, check_boards
+from solitaire_env.board.masks import find_candidates
 from solitaire_env.board.reading import read_positions
 from solitaire_env.engine.cards import FOUNDATIONS
 from solitaire_env.engine.checks import InputError, check_choice, to_numpy
-from solitaire_env.engine.compiled_rules import action_moves
+from solitaire_env.engine.rules import action_moves
 from solitaire_env.features.dense import FEATURE_SETS, FeatureSet, Widths, describe_moves, describe_positions
 from solitaire_env.spaces import spaces_for
 
-from ..storage.upgrade import with_added_attributes
+from ..storage.upgrade import HasAddedAttributes
 from ..storage.weights import architecture_of, find_weights
 
 _EXCLUDED_LOGIT = -1e8  # A move that the policy does not consider gets this logit.
@@ -38,7 +37,7 @@ _Pack = tuple[Rules, NDArray[np.intp]]
 """The rules for one pack length, and the rows of a batch that have that length."""
 
 
-class MoveScoringPolicy(MaskableActorCriticPolicy):
+class MoveScoringPolicy(HasAddedAttributes, MaskableActorCriticPolicy):
     """A MaskablePPO policy in which one small network scores each allowed move from its features.
 
     It needs the `"board"` observation. Of several empty columns, it considers only the first. It takes a card
@@ -79,9 +78,6 @@ class MoveScoringPolicy(MaskableActorCriticPolicy):
             raise InputError("MoveScoringPolicy computes its own features, and takes no features extractor")
         layers = hidden_widths(net_arch)
         super().__init__(observation_space, action_space, lr_schedule, layers, activation_fn, **kwargs)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(with_added_attributes("MoveScoringPolicy", state))  # type: ignore[no-untyped-call]
 
     @property
     def widths(self) -> Widths:
@@ -205,9 +201,6 @@ class ByteMaskBuffer(MaskableRolloutBuffer):
 
     Pass the class as MaskablePPO's `rollout_buffer_class`. It takes the arguments of `MaskableRolloutBuffer`,
     and needs a `Discrete` action space.
-
-    Attributes:
-        action_masks: Booleans of shape (steps, envs, actions).
     """
 
     def reset(self) -> None:

@@ -16,29 +16,22 @@ from solitaire_env.core.step import SAME_STEP, StepBuffers
 from solitaire_env.engine.checks import check_choice, check_flag, check_integer
 from solitaire_env.envs.owner import check_batch_size, check_start, start_games, start_option
 from solitaire_env.envs.subenvs import SubEnv, SubEnvOwner
-from solitaire_env.render.screen import METADATA, Frame, Screen
+from solitaire_env.render.screen import METADATA
 from solitaire_env.spaces import check_batch_actions, spaces_for
 
-from ..storage.upgrade import with_added_attributes
+from ..storage.upgrade import HasAddedAttributes
 
 
-class SolitaireVecEnv(SubEnvOwner, VecEnv):
+class SolitaireVecEnv(HasAddedAttributes, SubEnvOwner, VecEnv):
     """An SB3 `VecEnv` that steps all its games in one compiled call.
 
     Its results, infos and per-game attributes equal those of `make_vec_env` over single envs. A game that
-    ends is reset in the same step.
-
-    Args:
-        variant: A variant's name or a `Rules`.
-        num_envs: The number of games.
-        max_episode_steps: The number of steps after which a game is truncated, or None for no limit. The
-            default, `MAX_EPISODE_STEPS`, is 2,000.
-        deals: A range or list of the deal numbers that resets draw from. The default is `TRAINING_DEALS`.
-        render_mode: None or `"rgb_array"`.
-        step_infos: If False, a game's info is empty until its last step, which makes a step faster.
-        **options: `rules`, `deal_when` and the fields of `EnvOptions`.
+    ends is reset in the same step. The arguments are those of `SolitaireVectorEnv`, except that `render_mode`
+    is None or `"rgb_array"`. With `step_infos=False`, a game's info is empty until its last step, which makes
+    a step faster.
     """
 
+    _render_modes = (None, "rgb_array")
     _how_to_reset = "the VecEnv's seed(), set_options() and reset()"
 
     def __init__(
@@ -52,7 +45,7 @@ class SolitaireVecEnv(SubEnvOwner, VecEnv):
         step_infos: bool = True,
         **options: Any,
     ) -> None:
-        self._check_render_mode(render_mode)
+        check_choice("render_mode", render_mode, self._render_modes)
         self._step_infos = check_flag("step_infos", step_infos)
         num_envs = check_batch_size(num_envs)
         rules, env_options = resolve_options(variant, options, "deals", "step_infos")
@@ -62,10 +55,6 @@ class SolitaireVecEnv(SubEnvOwner, VecEnv):
         self.render_mode = render_mode
         super().__init__(num_envs, *spaces_for(rules, env_options))
         self.metadata["render_fps"] = METADATA["render_fps"]
-
-    def __setstate__(self, state: Any) -> None:
-        super().__setstate__(state)
-        vars(self).update(with_added_attributes("SolitaireVecEnv", vars(self)))
 
     def seed(self, seed: int | None = None) -> Sequence[int | None]:
         """Set the seeds for the next `reset`, and return them. Game i gets the seed `seed + i`."""
@@ -111,8 +100,7 @@ class SolitaireVecEnv(SubEnvOwner, VecEnv):
 
     def get_images(self) -> list[Any]:
         """An RGB image of each game, of shape (height, width, 3)."""
-        self._require_reset()
-        return [Screen().render("rgb_array", self._batch.game(slot), None) for slot in range(self.num_envs)]
+        return [self._render_game(slot, "rgb_array") for slot in range(self.num_envs)]
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
         """An attribute of each game in `indices`, such as `game` or `rules`. None selects all games."""
@@ -147,12 +135,6 @@ class SolitaireVecEnv(SubEnvOwner, VecEnv):
     def _slots(self, indices: VecEnvIndices) -> list[int]:
         """The slots that SB3's `indices` name. A negative index counts from the end."""
         return [range(self.num_envs)[index] for index in self._get_indices(indices)]
-
-    def _render_game(self, slot: int) -> Frame | None:
-        return Screen().render(self.render_mode, self._batch.game(slot), None)
-
-    def _check_render_mode(self, mode: Any) -> None:
-        check_choice("render_mode", mode, (None, "rgb_array"))
 
     def _final_info(self, final: StepBuffers, slot: int, *, truncated: bool) -> dict[str, Any]:
         seconds = time.monotonic() - self._started

@@ -1,26 +1,22 @@
 """Afterstates: for each board of a batch, the best positions to deal from and the actions that lead there."""
 
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from itertools import starmap
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from solitaire_env.board.layout import BOARD_SIZE, read_board, write_position
 from solitaire_env.board.masks import check_masks
-from solitaire_env.core.threads import split_range
+from solitaire_env.core.threads import MAX_THREADS, in_threads
 from solitaire_env.engine.checks import InputError, check_integer
-from solitaire_env.engine.compiled_rules import CompiledRules, compile_rules
 from solitaire_env.engine.compiler import Records, inline, kernel
 from solitaire_env.engine.compiler.intrinsics import copy_bytes
 from solitaire_env.engine.legality import MAX_MOVES, is_forward, list_moves
 from solitaire_env.engine.moves import DEAL
 from solitaire_env.engine.play import move_cards
 from solitaire_env.engine.position import POSITION
-from solitaire_env.engine.rules import Rules
+from solitaire_env.engine.rules import CompiledRules, Rules, compile_rules
 from solitaire_env.features.declarations import Floats
 
 from .boards import Boards, Indices, as_boards, rows_left
@@ -29,7 +25,6 @@ from .tree import NO_NODE, RANKING_ENTRY, Mask, Nodes, Tree, best_first_search, 
 
 MAX_SEARCH_NODES = 3_200_000  # about 800 MB
 
-_MAX_THREADS = 4096
 _PER_BUCKET = 4  # A board's afterstates include at most this many that uncover the same cards.
 _EXPECTED_ACTIONS = 200  # A batch whose afterstates need more actions than this on average is searched twice.
 _NO_MASKS = np.empty((1, 0), np.int8)
@@ -77,7 +72,6 @@ def afterstates(
     A board whose stock is empty gets one row: a win if the search finds one, and otherwise the best line.
 
     Args:
-        rules: A variant's name or a `Rules`.
         boards: `"board"` observations, of shape (n, size), or (size,) for one.
         nodes: About how many positions to search for each board.
         count: The most afterstates to return for each board.
@@ -89,22 +83,14 @@ def afterstates(
     roots = as_boards(rules, boards)
     nodes = check_integer("nodes", nodes, 1, MAX_SEARCH_NODES)
     count = min(check_integer("count", count, 1), nodes + MAX_MOVES)
+    threads = check_integer("num_threads", num_threads, 1, MAX_THREADS)
     allowed = None if masks is None else playable_masks(rules, masks, roots)
 
     def search(rows: slice) -> Afterstates:
         share = None if allowed is None else allowed[rows]
         return find_afterstates(Tree(rules), roots[rows], nodes, count, masks=share)
 
-    return concatenate(map_shares(search, len(roots), num_threads))
-
-
-def map_shares(work: Callable[[slice], Any], size: int, num_threads: int) -> list[Any]:
-    """Split `size` rows evenly among threads, and return the result of `work` for each share."""
-    threads = min(check_integer("num_threads", num_threads, 1, _MAX_THREADS), size)
-    if threads <= 1:
-        return [work(slice(size))]
-    with ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(work, starmap(slice, split_range(size, threads))))
+    return concatenate(in_threads(search, len(roots), threads))
 
 
 def playable_masks(rules: Rules, masks: ArrayLike, boards: Boards) -> Mask:

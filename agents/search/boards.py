@@ -12,15 +12,13 @@ from solitaire_env.board.layout import BOARD_SIZE, STOCK_SIZE, UNSEEN, read_boar
 from solitaire_env.board.reading import read_positions
 from solitaire_env.engine.cards import MAX_CARDS, PACK_SIZE
 from solitaire_env.engine.checks import InputError, to_numpy
-from solitaire_env.engine.compiled_rules import compile_rules
 from solitaire_env.engine.compiler import Records, kernel
 from solitaire_env.engine.compiler.intrinsics import copy_bytes
-from solitaire_env.engine.deals import Cards, shuffle
+from solitaire_env.engine.deals import Cards, mix, shuffle, state_from
 from solitaire_env.engine.moves import COLUMNS, DEAL
 from solitaire_env.engine.play import deal_row, move_cards
 from solitaire_env.engine.position import POSITION
-from solitaire_env.engine.random import mix, state_from
-from solitaire_env.engine.rules import Rules
+from solitaire_env.engine.rules import Rules, compile_rules
 
 Boards: TypeAlias = NDArray[np.uint8]
 """Valid `"board"` observations without the stock's order, in a contiguous array of shape (n, 174)."""

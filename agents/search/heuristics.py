@@ -6,14 +6,13 @@ cannot prove a loss.
 
 from typing import NamedTuple
 
-from solitaire_env.board.candidates import is_awaited, is_candidate
+from solitaire_env.board.masks import is_awaited, is_candidate
 from solitaire_env.engine.cards import KING, SUITS, rank
-from solitaire_env.engine.compiled_rules import CompiledRules
 from solitaire_env.engine.compiler import inline
 from solitaire_env.engine.legality import Moves, build_key, ready_cards
 from solitaire_env.engine.moves import FOUNDATION, detail_of, source_of, target_of
 from solitaire_env.engine.position import Position, card_at
-from solitaire_env.engine.rules import Rules
+from solitaire_env.engine.rules import CompiledRules, Rules
 from solitaire_env.features.declarations import Floats
 from solitaire_env.features.measures import weights_for
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import islice
 from math import inf
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -22,9 +22,8 @@ from solitaire_env.unpickling import Restorable
 from ..storage.weights import StrategyName
 from .afterstates import MAX_SEARCH_NODES, Afterstates, concatenate, find_afterstates
 from .boards import Boards, Indices, deal_rows, independent_stocks, rows_left, stratified_stocks
+from .rating import Logits, ValueFunction, rate, run_trials, sigmoid
 from .tree import Mask, Tree
-from .trials import STRATEGIES, Stage, run_trials
-from .value import Logits, ValueFunction, rate, sigmoid
 
 NODES_WITHOUT_TRIALS = 3000  # A budget up to this goes wholly to the first search.
 _SEARCH_SHARE = 0.2  # The first search gets this share of a larger budget.
@@ -43,6 +42,46 @@ MAX_NODES = MAX_SEARCH_NODES // _ENDGAME_BUDGETS
 
 Ranking: TypeAlias = tuple[Afterstates, Indices]
 """The afterstates of one board, and their rows with the best first."""
+
+
+class Stage(NamedTuple):
+    """The settings for choosing the position to deal from, at one stage of the game."""
+
+    shortlist: int
+    """The number of afterstates that the value rates."""
+    finalists: int
+    """The largest number of those that get trials."""
+    budgets: int
+    """The nodes to spend, in multiples of the planner's budget."""
+    prior_rows: int
+    """The value has the weight of this many trials."""
+    settled: float
+    """If the best logit is further than this from zero, the game is considered decided and gets no trials."""
+
+
+# A strategy has a stage for the stock's last row, for the one before it, and so on. Its final stage serves
+# all earlier rows. Each weights file names a strategy, so a released strategy must not change.
+STRATEGIES: dict[StrategyName, list[Stage]] = {
+    # Late in a game, positions differ in tactics that the value does not capture, so they get more trials.
+    "pruned": [
+        Stage(shortlist=128, finalists=64, budgets=6, prior_rows=2, settled=6.0),
+        Stage(shortlist=96, finalists=32, budgets=6, prior_rows=4, settled=4.0),
+        Stage(shortlist=64, finalists=32, budgets=5, prior_rows=8, settled=3.5),
+        Stage(shortlist=64, finalists=16, budgets=3, prior_rows=16, settled=3.0),
+        Stage(shortlist=64, finalists=8, budgets=1, prior_rows=32, settled=3.0),
+    ],
+    # Before the last row the value hardly separates the afterstates, so many more of them get trials. The
+    # shortlists equal those of "pruned", so the two play the same moves at a budget without trials.
+    # `win_probability` is defined on such a budget.
+    "adaptive": [
+        Stage(shortlist=128, finalists=1024, budgets=18, prior_rows=2, settled=4.5),
+        Stage(shortlist=96, finalists=64, budgets=8, prior_rows=4, settled=3.5),
+        Stage(shortlist=64, finalists=32, budgets=5, prior_rows=8, settled=3.2),
+        Stage(shortlist=64, finalists=16, budgets=3, prior_rows=16, settled=3.0),
+        Stage(shortlist=64, finalists=16, budgets=2, prior_rows=24, settled=3.0),
+        Stage(shortlist=64, finalists=8, budgets=1, prior_rows=32, settled=3.0),
+    ],
+}
 
 
 class Planner(Restorable):

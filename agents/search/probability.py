@@ -24,8 +24,7 @@ from ..storage.weights import shipped_weights
 from .afterstates import Afterstates, find_afterstates
 from .boards import Boards, Indices, as_boards, deal_rows, rows_left, sample_stocks, stratified_stocks
 from .planner import Planner, endgame_nodes
-from .trials import by_board
-from .value import Logits, NetworkValue, rate, sigmoid
+from .rating import Logits, NetworkValue, by_board, rate, sigmoid
 
 Chances: TypeAlias = NDArray[np.float64]
 
@@ -47,7 +46,6 @@ def win_probability(rules: str | Rules, boards: ArrayLike, *, samples: int = 32)
     The result for a board depends only on its visible cards, and not on the other boards.
 
     Args:
-        rules: A variant's name or a `Rules`.
         boards: `"board"` observations, of shape (n, size), or (size,) for one.
         samples: How many times a board is played out, where the estimate uses play-outs.
     """

@@ -10,22 +10,20 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from solitaire_env.engine.compiled_rules import CompiledRules
 from solitaire_env.engine.compiler import Records, inline, kernel
-from solitaire_env.engine.keys import key_after, position_key
+from solitaire_env.engine.deals import below
 from solitaire_env.engine.legality import MAX_MOVES, Moves, list_moves
 from solitaire_env.engine.moves import COLUMNS, DEAL, PILES
 from solitaire_env.engine.play import move_cards
-from solitaire_env.engine.position import POSITION, Position, height, is_won
-from solitaire_env.engine.random import below
-from solitaire_env.engine.rules import Rules
+from solitaire_env.engine.position import POSITION, Position, height, is_won, key_after, position_key
+from solitaire_env.engine.rules import CompiledRules, Rules
 from solitaire_env.features.declarations import Floats
 from solitaire_env.features.measures import (
     BREAKS,
     MEASURE_COUNT,
     ColumnCache,
+    column_cache,
     measure,
-    new_column_cache,
     weighted_sum,
 )
 from solitaire_env.unpickling import Restorable
@@ -103,7 +101,7 @@ def _allocate(capacity: int) -> Nodes:
         buckets=np.empty(capacity, np.uint16),
         bucket_sizes=np.empty(_BUCKETS, np.int32),
         scratch=np.empty(2 * MAX_MOVES, np.int16),
-        cache=new_column_cache(),
+        cache=column_cache(),
         measures=np.empty(MEASURE_COUNT, np.float32),
     )
 

@@ -5,15 +5,18 @@ import hashlib
 import io
 import json
 import os
+import platform
 import tomllib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import pydantic
 from filelock import FileLock, Timeout
 
+from solitaire_env import __version__
 from solitaire_env.engine.checks import InputError
 
 StrPath = str | os.PathLike[str]
@@ -148,9 +151,8 @@ def locked_output(
 ) -> Iterator[None]:
     """Lock a file that a command is about to write. Raise if writing it could lose anything.
 
-    Args:
-        source: The command's input, which is never replaced.
-        resume: Whether the user wants it continued, or None if the command cannot continue a file.
+    `source` is the command's input, which is never replaced. `resume` says whether the user wants the file
+    continued, and is None if the command cannot continue a file.
     """
     if path.exists() and not path.is_file():
         raise FileExistsError(f"{path} exists, and is not a file that can be replaced; give another name")
@@ -185,3 +187,12 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 def write_atomically(path: Path, data: bytes) -> None:
     with replacing(path) as file:
         file.write(data)
+
+
+def versions(*other_packages: str) -> dict[str, str]:
+    """Return the versions of Python, this package, its core dependencies and `other_packages`."""
+    found = {"python": platform.python_version(), "solitaire-env": __version__}
+    for package in ("gymnasium", "numpy", "numba", *other_packages):
+        with suppress(PackageNotFoundError):
+            found[package] = version(package)
+    return found

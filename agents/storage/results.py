@@ -14,9 +14,8 @@ from solitaire_env.engine.checks import InputError, check_choice, check_integer
 from solitaire_env.engine.deals import check_deal
 from solitaire_env.unpickling import Restorable
 
-from ..extras import versions
 from .deals import Deal, normalise_deck
-from .files import check_format, checking
+from .files import check_format, checking, versions
 from .lines import MAX_STEP_LIMIT, Line, read_objects
 from .upgrade import upgrade_details
 

@@ -16,18 +16,16 @@ from solitaire_env import Rules
 from solitaire_env.engine.checks import InputError
 from solitaire_env.engine.rules import nearest_variant
 
-from ..extras import versions
 from ..terminal import COMMAND
 from .config import FORMAT as CONFIG_FORMAT
 from .config import Config, load_config
-from .files import check_format, digest_of, read_json, write_atomically
-from .logs import CURVE, FORMAT, PROGRESS
+from .files import check_format, digest_of, read_json, versions, write_atomically
+from .logs import CURVE, FORMAT, PROGRESS, TENSORBOARD
 from .weights import BEST, LAST, Weights, load_weights
 
 METADATA = "run.json"
 CONFIG = "config.toml"
 MODEL = "model.zip"
-TENSORBOARD = "tensorboard"
 START = ".start.safetensors"
 """A copy of the weights that `start_from` names, which a run keeps until its first checkpoint."""
 FILES = (BEST, LAST, CURVE, PROGRESS, MODEL, START, CONFIG, METADATA)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
@@ -69,15 +70,21 @@ def details_not_recorded(stored: dict[str, Any], current: dict[str, Any]) -> lis
     return [*keys, "weights"] if stored.get("weights") == "e3b0c44298fc1c14" else keys
 
 
-def with_added_attributes(class_name: str, state: dict[str, Any]) -> dict[str, Any]:
-    """Give the state of a pickled object the attributes that its class gained in later releases."""
-    added: dict[str, dict[str, Any]] = {
-        "Comparison": {"_given_groups": (), "analyses": {}},
-        "ModelAgent": {"_vec_wrappers": (), "_memories": None},
-        "MoveScoringPolicy": {"features": "basic"},
-        "SolitaireVecEnv": {"_step_infos": True},
-    }
-    return added[class_name] | state
+_ADDED_ATTRIBUTES: dict[str, dict[str, Any]] = {
+    "Comparison": {"_given_groups": (), "analyses": {}},
+    "ModelAgent": {"_vec_wrappers": (), "_memories": None},
+    "MoveScoringPolicy": {"features": "basic"},
+    "SolitaireVecEnv": {"_step_infos": True},
+}
+
+
+class HasAddedAttributes:
+    """A base class that gives an unpickled object the attributes that its class gained in later releases."""
+
+    def __setstate__(self, state: Any) -> None:
+        getattr(super(), "__setstate__", vars(self).update)(state)
+        for base in type(self).__mro__:
+            vars(self).update(deepcopy(_ADDED_ATTRIBUTES.get(base.__name__, {})) | vars(self))
 
 
 def upgrade_evaluation(state: dict[str, Any], played_games: Callable[..., Any]) -> dict[str, Any]:

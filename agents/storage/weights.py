@@ -16,7 +16,7 @@ from safetensors import SafetensorError, safe_open
 from solitaire_env import VARIANTS, EnvOptions, Rules
 from solitaire_env.core.options import option_keywords
 from solitaire_env.engine.checks import InputError, check_choice
-from solitaire_env.engine.compiled_rules import action_moves
+from solitaire_env.engine.rules import action_moves
 from solitaire_env.features.dense import FEATURE_SETS, FeatureSet
 from solitaire_env.features.measures import MEASURE_COUNT
 from solitaire_env.features.sparse import FACT_COUNT, STAGES

@@ -20,9 +20,8 @@ import numpy as np
 from gymnasium import spaces
 
 from solitaire_env import Rules
-from solitaire_env.engine.checks import InputError
+from solitaire_env.engine.checks import InputError, require_extra
 
-from ..extras import require_extra
 from .files import check_size
 from .weights import MAX_BYTES
 

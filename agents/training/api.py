@@ -7,30 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from solitaire_env import Rules
-from solitaire_env.engine.checks import InputError
+from solitaire_env.engine.checks import InputError, require_extra
 from solitaire_env.engine.rules import describe_rules, nearest_variant
 
-from ..extras import require_extra
+from ..storage import runs
 from ..storage.config import Config, load_config
 from ..storage.files import LOCK, StrPath, locked, locked_resumable
-from ..storage.runs import (
-    CONFIG,
-    FILES,
-    START,
-    STOP,
-    Recipe,
-    create_run,
-    is_run,
-    new_run_folder,
-    open_run,
-    remove_run,
-    seed_folder,
-    seeds_in,
-    write_config,
-)
+from ..storage.runs import CONFIG, FILES, START, STOP, Recipe, is_run
 from ..storage.weights import LAST, Architecture, architecture_of, find_weights
-from ..workers import Pool, open_pool
-from .signals import deferred_signals
+from ..workers import Pool, deferred_signals, open_pool
 
 _MAY_CHANGE_ON_RESUME = {"steps", "minutes", "device", "threads", "checkpoint_seconds"}
 
@@ -56,7 +41,6 @@ def train_agent(
     """Train an agent, and return its run's folder for `evaluate_agent`. This needs the `train` extra.
 
     Args:
-        rules: A variant's name or a `Rules`.
         config: A TOML file or a shipped config's name. The default suits the rules.
         steps: The run's length. With the same seed, it gives the same weights on one machine.
         minutes: The run's length in wall-clock time, in place of `steps`.
@@ -91,8 +75,8 @@ def train_agent(
     root = Path(out) if out else None
     if root and resume and seeds is None:
         seeds = _seeds_to_resume(root, changes.get("seed"))
-    runs = {"": changes} if seeds is None else {seed_folder(n): changes | {"seed": n} for n in seeds}
-    recipes = {name: _plan(root and root / name, rules, config, own, resume) for name, own in runs.items()}
+    asked = {"": changes} if seeds is None else {runs.seed_folder(n): changes | {"seed": n} for n in seeds}
+    recipes = {name: _plan(root and root / name, rules, config, own, resume) for name, own in asked.items()}
     first = next(iter(recipes.values()))
     spreads_games = len(recipes) == 1 and first.config.algorithm == "value"
     trains_here = spreads_games or (workers == 1 and ray is None)
@@ -109,7 +93,7 @@ def train_agent(
         # Nothing is created until a run can start, and nothing is removed until a trial run has trained.
         replaces = bool(overwrite and root and _own_runs(root))
         list(run_pool.map(partial(dry_run, train=replaces), [first]))
-        root = root or new_run_folder(rules)
+        root = root or runs.new_run_folder(rules)
         old = _own_runs(root) if overwrite else []
         new = [root / name for name in recipes]
         for folder in dict.fromkeys([root, *old, *new]):
@@ -118,36 +102,32 @@ def train_agent(
         _check_free(root, list(recipes), resume=resume, overwrite=overwrite)  # Again, now under the locks.
         for name, recipe in recipes.items():
             if resume and is_run(root / name):
-                write_config(root / name, recipe.config)
+                runs.write_config(root / name, recipe.config)
             else:
-                create_run(root / name, recipe)
+                runs.create_run(root / name, recipe)
         for folder in old:
             if folder not in new:
-                remove_run(folder)
+                runs.remove_run(folder)
         stop = stack.enter_context(deferred_signals(root.resolve() / STOP))
-        report = None if callback is None else partial(_report, callback, seeds is not None)
-        work = partial(
-            run_training, stop=stop, show_progress=progress and trains_here, callback=report, pool=game_pool
-        )
+
+        def report(seed: int, point: dict[str, Any]) -> object:
+            return callback and callback(point if seeds is None else point | {"seed": seed})
+
+        shows = progress and trains_here
+        work = partial(run_training, stop=stop, show_progress=shows, callback=report, pool=game_pool)
         list(run_pool.map(work, [(root.resolve() / name, recipe) for name, recipe in recipes.items()]))
     return root
 
 
-def _report(
-    callback: Callable[[dict[str, Any]], object], with_seed: bool, seed: int, point: dict[str, Any]
-) -> object:
-    return callback(point | {"seed": seed} if with_seed else point)
-
-
 def _own_runs(root: Path) -> list[Path]:
     """The runs that training with `root` as its output has made."""
-    seeds = [root / seed_folder(seed) for seed in seeds_in(root)]
+    seeds = [root / runs.seed_folder(seed) for seed in runs.seeds_in(root)]
     return [root, *seeds] if is_run(root) else seeds
 
 
 def _seeds_to_resume(root: Path, seed: Any) -> list[int] | None:
     """The seeds to resume where none are listed, or None if `root` is not a folder of seeds."""
-    found = [] if is_run(root) else seeds_in(root)
+    found = [] if is_run(root) else runs.seeds_in(root)
     if not found or seed is None:
         return found or None
     if seed not in found:
@@ -185,7 +165,7 @@ def _plan(
 ) -> Recipe:
     """What to train in `folder`, checked against the run there if that is resumed."""
     resumed = folder if folder and resume and is_run(folder) else None
-    old_rules, old = open_run(resumed) if resumed else (rules, None)
+    old_rules, old = runs.open_run(resumed) if resumed else (rules, None)
     default = "titan" if rules.move_runs else "imperial-guards"
     config = load_config(source or (resumed and resumed / CONFIG), default, changes)
     for key, value in nearest_variant(rules)[1].items():

@@ -17,14 +17,13 @@ from solitaire_env.envs.tensor import check_device
 
 from ..evaluation.games import play_games
 from ..storage.config import Config
+from ..storage.logs import Point, RunLog
 from ..storage.results import EnvConfig
 from ..storage.runs import START, Recipe, RunState
 from ..storage.weights import BEST, LAST, load_weights
 from ..terminal import progress_bar
 from ..workers import Pool
-from .episodes import RecentGames
-from .learner import Iteration, Learner
-from .log import Point, RunLog
+from .learner import Iteration, Learner, RecentGames
 from .ppo import PpoLearner
 from .stock import MlpLearner
 from .value import ValueLearner
@@ -62,7 +61,7 @@ def run_training(
     run: tuple[Path, Recipe],
     stop: Path,
     show_progress: bool,
-    callback: Callable[[int, Point], object] | None,
+    callback: Callable[[int, Point], object],
     pool: Pool | None = None,
 ) -> None:
     """Train a run from its last checkpoint, if it has one, until it ends or is told to stop.
@@ -114,7 +113,7 @@ def run_training(
 
             stopping = True  # It stays True if the callback raises.
             try:
-                answer = callback(config.seed, dict(point)) if callback else None
+                answer = callback(config.seed, dict(point))
                 stopping = (
                     answer is False or answer is np.False_ or stop.exists() or state.progress(config) == 1
                 )

@@ -13,13 +13,10 @@ from solitaire_env import EnvOptions, Rules, SolitaireVectorEnv, split_features
 from solitaire_env.features.dense import OWN_MOVE_NAMES, POSITION_NAMES
 
 from ..networks.move_scoring import MoveScoringNetwork
-from ..players.agent import Agent
-from ..players.networks import policy_agent
 from ..storage.config import Ppo, scheduled
 from ..storage.weights import Architecture
 from .devices import check_memory, fast_precision, graphed
-from .episodes import EpisodeCounter
-from .learner import Iteration, Learner
+from .learner import EpisodeCounter, Iteration, Learner
 from .muon import Muon
 from .stock import save_model, stock_model
 
@@ -210,9 +207,6 @@ class PpoLearner(Learner):
             others, self._learning_rate, eps=1e-5, fused=True, capturable=self._device.type == "cuda"
         )
         return [adam, Muon(matrices, self._learning_rate, self._precision)] if matrices else [adam]
-
-    def agent(self) -> Agent:
-        return policy_agent(self.rules, self.options, self.weights())
 
     def finish(self, folder: Path) -> None:
         model = stock_model(self.rules, self._config, "cpu")

@@ -11,14 +11,11 @@ from stable_baselines3.common.utils import FloatSchedule, LinearSchedule
 
 from solitaire_env import EnvOptions, Rules
 
-from ..players.agent import Agent
-from ..players.networks import policy_agent
 from ..sb3 import ByteMaskBuffer, MoveScoringPolicy, SolitaireVecEnv
 from ..storage.config import Ppo, scheduled
 from ..storage.files import write_atomically
 from ..storage.runs import MODEL
-from .episodes import Episode
-from .learner import Iteration, Learner
+from .learner import Episode, Iteration, Learner
 
 
 class MlpLearner(Learner):
@@ -42,9 +39,6 @@ class MlpLearner(Learner):
         recorder = _EpisodeRecorder()
         model.learn(rollout, recorder, log_interval=2**62, reset_num_timesteps=False)
         return Iteration(rollout, dict(model.logger.name_to_value), recorder.episodes)
-
-    def agent(self) -> Agent:
-        return policy_agent(self.rules, self.options, self.weights())
 
     def finish(self, folder: Path) -> None:
         save_model(self._model, self._config, folder)

@@ -19,11 +19,11 @@ from torch import Tensor, nn
 from solitaire_env import EnvOptions, Rules
 from solitaire_env.board.layout import BOARD_SIZE
 from solitaire_env.board.reading import read_positions
-from solitaire_env.engine.compiled_rules import compile_rules
 from solitaire_env.engine.compiler import Records, kernel
 from solitaire_env.engine.deals import FIRST_TRAINING_DEAL, LAST_DEAL
+from solitaire_env.engine.rules import compile_rules
 from solitaire_env.features.declarations import Floats
-from solitaire_env.features.measures import MEASURE_COUNT, ColumnCache, measure, new_column_cache
+from solitaire_env.features.measures import MEASURE_COUNT, ColumnCache, column_cache, measure
 from solitaire_env.features.sparse import FACT_BUFFER, FACT_COUNT, STAGES, list_facts
 
 from ..players.agent import Agent
@@ -33,8 +33,7 @@ from ..search.heuristics import DEALING_SCALE, scores_for
 from ..storage.config import ValueConfig, scheduled
 from ..storage.weights import Weights
 from ..workers import Pool
-from .episodes import Episode
-from .learner import Iteration, Learner
+from .learner import Episode, Iteration, Learner
 from .self_play import Experience, play_deals
 
 _MOST_GAMES_IN_A_JOB = 100  # This bounds the memory: each game holds the afterstates of all its siblings.
@@ -167,7 +166,7 @@ def network_inputs(rules: Rules, boards: Boards) -> tuple[Floats, NDArray[np.int
     positions = read_positions(rules, boards)
     measures = np.zeros((len(positions), MEASURE_COUNT), np.float32)
     counts = np.zeros((len(positions), FACT_COUNT), np.float32)
-    _describe(compile_rules(rules), positions, np.zeros(1, FACT_BUFFER), new_column_cache(), measures, counts)
+    _describe(compile_rules(rules), positions, np.zeros(1, FACT_BUFFER), column_cache(), measures, counts)
     return measures, rows_left(boards), counts
 
 

@@ -7,16 +7,25 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..engine.cards import MAX_CARDS, NO_CARD, PACK_SIZE, SUITS, Card, decode_card
 from ..engine.checks import InputError
-from ..engine.compiled_rules import compile_rules
 from ..engine.compiler import Records, kernel
 from ..engine.game import game_from_layout
 from ..engine.layout import Layout, Pile
 from ..engine.moves import COLUMNS, MAX_RUN, RESERVE
 from ..engine.position import POSITION
-from ..engine.rules import Rules, describe_rules
+from ..engine.rules import Rules, compile_rules, describe_rules
 from ..render.game import Game
-from .checks import check_boards, could_arise
-from .layout import BOARD_SIZE, HEIGHTS, STOCK, STOCK_SIZE, TOP_RANKS, UNSEEN, Bytes, read_board
+from .layout import (
+    BOARD_SIZE,
+    HEIGHTS,
+    STOCK,
+    STOCK_SIZE,
+    TOP_RANKS,
+    UNSEEN,
+    Bytes,
+    check_boards,
+    could_arise,
+    read_board,
+)
 
 
 class Board(NamedTuple):

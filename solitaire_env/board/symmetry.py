@@ -7,12 +7,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..engine.cards import ACE, PACK_SIZE, SUITS, card_of, is_red, rank, suit
 from ..engine.checks import InputError, to_numpy
-from ..engine.compiled_rules import action_moves, compile_rules
 from ..engine.compiler import Records, inline, kernel
 from ..engine.moves import COLUMNS, DEAL, FOUNDATION, PILES, detail_of, move_of, source_of, target_of
-from ..engine.rules import Rules
-from .checks import check_boards
-from .layout import BOARD_SIZE, HEIGHTS, STOCK, STOCK_SIZE, TOP_RANKS, UNSEEN, Bytes
+from ..engine.rules import Rules, action_moves, compile_rules
+from .layout import BOARD_SIZE, HEIGHTS, STOCK, STOCK_SIZE, TOP_RANKS, UNSEEN, Bytes, check_boards
 from .reading import read_positions
 
 Integers: TypeAlias = NDArray[np.int64]
@@ -42,7 +40,6 @@ def permute(
     columns.
 
     Args:
-        rules: A variant's name or a `Rules`.
         boards: `"board"` observations, of shape (..., size).
         suits: Shape (..., 4). Suit `s` becomes `suits[s]`, with C, D, H and S as 0 to 3. Where columns are
             built in alternate colours, two suits of one colour must become two suits of one colour. None

@@ -8,20 +8,17 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from ..engine.compiled_rules import action_moves
 from ..engine.compiler import Records
-from ..engine.deals import NO_DEAL, TRAINING_DEALS
+from ..engine.deals import NO_DEAL, TRAINING_DEALS, state_from
 from ..engine.game import game_arrays, game_from_arrays
 from ..engine.moves import Move
-from ..engine.random import state_from
-from ..engine.rules import Rules
+from ..engine.rules import Rules, action_moves
 from ..render.game import Game
 from ..unpickling import upgrade_batch
 from . import kernels
 from .episode import EPISODE, NO_ACTION, begin
 from .observations import OBSERVATIONS
-from .options import EnvOptions, compile_setup
-from .pool import compile_pool
+from .options import EnvOptions, compile_pool, compile_setup
 from .step import NEXT_STEP, OBSERVE, Flags, Integers, StepBuffers
 from .threads import in_threads
 
@@ -183,21 +180,18 @@ class Batch:
         arguments = (mode, actions, buffers, final or buffers)
         if threads == 1:
             step_games(*games, self._scratch, *arguments, 0, len(self))
-        else:
-            in_threads(
-                lambda start, end: step_games(*games, np.zeros_like(self._scratch), *arguments, start, end),
-                len(self),
-                threads,
-            )
+            return
 
-    def step_single(self, action: int) -> tuple[tuple[NDArray[Any], float, bool, bool, dict[str, Any]], int]:
-        """Step a batch of one game. Returns the result of `Env.step`, and the last move's index in `moves`.
+        def step_share(slots: slice) -> None:
+            step_games(*games, np.zeros_like(self._scratch), *arguments, slots.start, slots.stop)
 
-        With `NO_ACTION`, the game is observed and not changed.
-        """
+        in_threads(step_share, len(self), threads)
+
+    def step_single(self, action: int) -> tuple[NDArray[Any], float, bool, bool, dict[str, Any]]:
+        """`Env.step` for a batch of one game. With `NO_ACTION`, the game is observed and not changed."""
         observation = np.empty(*self._observation_layout)
         mask = np.empty(self.action_count, np.int8)
-        reward, terminated, deal, cards, won, illegal, played = self._kernels.step_single(
+        reward, terminated, deal, cards, won, illegal = self._kernels.step_single(
             self.setups, self._episodes, self._scratch, action, observation, mask
         )
         info = {
@@ -207,7 +201,7 @@ class Batch:
             "is_success": won,
             "illegal_action": illegal,
         }
-        return (observation, reward, terminated, False, info), played
+        return observation, reward, terminated, False, info
 
     def masks(self, slots: Slots = ALL) -> Flags:
         episodes = self.read(slots)

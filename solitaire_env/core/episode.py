@@ -1,21 +1,56 @@
-"""The logic of one episode: the game, the action mask, the reward and termination."""
+"""The logic of one episode: the game, its history, the action mask, the reward and termination."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..engine.cards import MAX_CARDS, PACK_SIZE
-from ..engine.compiled_rules import CompiledRules
 from ..engine.compiler import dtype_of, inline, kernel, member
 from ..engine.compiler.intrinsics import BLOCK, equal_bits, fill_bytes, lowest_bit, unsigned
 from ..engine.deals import Cards, fill_deck
-from ..engine.keys import key_after, position_key
 from ..engine.legality import MAX_MOVES, Moves, is_forward, list_moves, move_at
 from ..engine.moves import COLUMNS, DEAL
 from ..engine.play import lay_out, play
-from ..engine.position import POSITION, Position, foundation_cards, is_won
+from ..engine.position import POSITION, Position, foundation_cards, is_won, key_after, position_key
+from ..engine.rules import CompiledRules
 from ..features.queries import settled_by_deal, settled_by_move
-from .history import History, forget, remember, was_seen
 from .menu import Menu, fill_menu, menu_move
+
+REMEMBERED = 256
+
+
+class History:
+    """The positions seen since the last row. By default, the mask excludes moves that repeat one."""
+
+    count: int = member(np.int64)
+    tags: NDArray[np.int16] = member(np.int16, REMEMBERED)  # each key's low 16 bits, for a SIMD search
+    keys: NDArray[np.uint64] = member(np.uint64, REMEMBERED)  # a ring buffer of position keys
+
+
+@inline
+def forget(history: History) -> None:
+    history.count = 0
+
+
+@inline
+def remember(history: History, key: np.uint64) -> None:
+    slot = unsigned(history.count % REMEMBERED)
+    history.keys[slot] = key
+    history.tags[slot] = np.int16(key)
+    history.count += 1
+
+
+@inline
+def was_seen(history: History, key: np.uint64) -> bool:
+    for block in range((min(history.count, REMEMBERED) + BLOCK - 1) // BLOCK):
+        start = block * BLOCK
+        matches = equal_bits(history.tags, start, np.int16(key))
+        while matches:
+            slot = start + lowest_bit(matches)
+            if slot < history.count and history.keys[unsigned(slot)] == key:
+                return True
+            matches &= matches - 1
+    return False
+
 
 NO_ACTION = -1
 NO_LIMIT = 2**62

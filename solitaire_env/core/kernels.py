@@ -10,18 +10,26 @@ from ..engine.compiler import Records, inline, kernel
 from ..engine.compiler.intrinsics import BLOCK, CACHE_LINE, fill_bytes, prefetch, unsigned
 from ..engine.deals import NO_DEAL
 from ..engine.position import POSITION, foundation_cards, is_won
-from .episode import NO_ACTION, Episode, begin_deal, is_allowed, is_over, move_for, take_action, update_mask
-from .history import REMEMBERED
-from .observations.kind import Writer
-from .pool import Pool, draw_deal
-from .step import Integers, Masks, StepBuffers, clear_row, step_game, write_mask
+from .episode import (
+    NO_ACTION,
+    REMEMBERED,
+    Episode,
+    begin_deal,
+    is_allowed,
+    is_over,
+    move_for,
+    take_action,
+    update_mask,
+)
+from .observations import Writer
+from .step import Integers, Masks, Pool, StepBuffers, clear_row, draw_deal, step_game, write_mask
 
 # A large batch does not fit in the CPU cache, so the step loop prefetches this many bytes of the next games.
 _EPISODE_HEAD = POSITION.itemsize + 3 * CACHE_LINE  # up to the first allowed moves
 _SOME_TAGS = 2 * BLOCK + CACHE_LINE
 _ALL_TAGS = 2 * REMEMBERED + CACHE_LINE
 
-Scalars: TypeAlias = tuple[float, bool, int, int, bool, bool, int]
+Scalars: TypeAlias = tuple[float, bool, int, int, bool, bool]
 
 
 @inline
@@ -60,18 +68,8 @@ def kernels_for(write: Writer) -> Kernels:
             prefetch(episodes[min(index + 2, end - 1)], _EPISODE_HEAD)
             slot = unsigned(index)
             clear_row(buffers, slot)
-            step_game(
-                write,
-                setups[0],
-                pool,
-                mode,
-                episodes[slot],
-                actions[slot],
-                scratches[0],
-                slot,
-                buffers,
-                final,
-            )
+            episode, action = episodes[slot], actions[slot]
+            step_game(write, setups[0], pool, mode, episode, action, scratches[0], slot, buffers, final)
 
     def step_slot(
         setups: Records,
@@ -85,9 +83,8 @@ def kernels_for(write: Writer) -> Kernels:
         slot: int,
     ) -> None:
         """Step one game, in one thread of a GPU. Each game has its own scratch record."""
-        step_game(
-            write, setups[0], pool, mode, episodes[slot], actions[slot], scratches[slot], slot, buffers, final
-        )
+        episode, action = episodes[slot], actions[slot]
+        step_game(write, setups[0], pool, mode, episode, action, scratches[slot], slot, buffers, final)
 
     @kernel
     def step_single(
@@ -107,15 +104,8 @@ def kernels_for(write: Writer) -> Kernels:
         fill_bytes(mask, 0)
         write(setup, episode, scratches[0], observation)
         write_mask(setup, episode, mask)
-        return (
-            episode.reward,
-            episode.terminated,
-            episode.deal,
-            foundation_cards(setup.rules, episode.position),
-            is_won(episode.position),
-            episode.illegal_action,
-            episode.last_action,
-        )
+        cards, won = foundation_cards(setup.rules, episode.position), is_won(episode.position)
+        return episode.reward, episode.terminated, episode.deal, cards, won, episode.illegal_action
 
     return Kernels(step_games, step_slot, step_single)
 

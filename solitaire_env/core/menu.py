@@ -3,14 +3,14 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ..board.candidates import is_candidate
+from ..board.masks import is_candidate
 from ..engine.cards import KING, rank
-from ..engine.compiled_rules import CompiledRules
 from ..engine.compiler import inline, kernel, member
 from ..engine.compiler.intrinsics import unsigned
 from ..engine.legality import Moves, move_at
 from ..engine.moves import DEAL, MOVE_CODES
 from ..engine.position import Position
+from ..engine.rules import CompiledRules
 from ..features.menu import MAX_MENU_SIZE
 from ..features.menu_rows import kind_of
 from ..features.queries import leading_card

@@ -8,14 +8,17 @@ from typing import Any, Literal, get_args
 import numpy as np
 
 from ..engine.checks import InputError, KeywordError, check_choice, check_flag, check_integer, unknown
-from ..engine.compiled_rules import action_moves, compile_rules
 from ..engine.compiler import Records, dtype_of
-from ..engine.rules import Rules
+from ..engine.deals import LAST_DEAL, check_deal, check_deals
+from ..engine.rules import Rules, action_moves, compile_rules
 from ..features.menu import MAX_MENU_SIZE
 from .episode import NO_LIMIT, Setup
 from .observations import OBSERVATIONS
+from .step import Pool
 
 MAX_EPISODE_STEPS = 2000
+RANGE_KEYS = ("start", "stop", "step")
+"""JSON has no ranges, so an env's spec stores one as a mapping with these keys."""
 
 RewardKind = Literal["progress", "shaped", "win"]
 OnIllegal = Literal["ignore", "raise"]
@@ -120,3 +123,17 @@ def compile_setup(
 
 def env_id(variant: str, *, menu: bool = False) -> str:
     return f"solitaire/{variant.title().replace('-', '')}{'Menu' if menu else ''}-v0"
+
+
+def compile_pool(deals: Any) -> Pool:
+    """Check the `deals` argument of an env: a range, which may be very large, or a list."""
+    if isinstance(deals, Mapping) and set(deals) == set(RANGE_KEYS):
+        deals = range(*(check_integer(f"the {key} of deals", deals[key], -LAST_DEAL) for key in RANGE_KEYS))
+    if not isinstance(deals, range):
+        deals = check_deals(deals)
+    if not len(deals[:1]):
+        raise InputError("deals is empty, so a reset would have nothing to draw")
+    if not isinstance(deals, range):
+        return np.concatenate([(0, 0, len(deals) - 1), deals])
+    first, last = check_deal(deals[0]), check_deal(deals[-1])
+    return np.array([first, deals.step if first != last else 1, (last - first) // deals.step])

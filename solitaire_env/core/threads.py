@@ -4,25 +4,22 @@ import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
-from itertools import pairwise
+from itertools import pairwise, starmap
+from typing import Any
+
+MAX_THREADS = 4096
 
 
-def split_range(size: int, parts: int) -> list[tuple[int, int]]:
-    """The start and end of each of `parts` ranges of nearly equal length that cover `size` rows."""
-    return list(pairwise(size * part // parts for part in range(parts + 1)))
-
-
-def in_threads(work: Callable[[int, int], None], size: int, threads: int) -> None:
-    """Call `work(start, end)` on ranges that cover `size` rows, in this thread and `threads` − 1 others."""
-    mine, *others = split_range(size, threads)
-    pool = _pool(os.getpid(), threads - 1)
-    pending = [pool.submit(work, *share) for share in others]
+def in_threads(work: Callable[[slice], Any], size: int, threads: int) -> list[Any]:
+    """Split `size` rows evenly among `threads`, which include this one. Return `work` of each share."""
+    threads = max(min(threads, size), 1)
+    mine, *others = starmap(slice, pairwise(size * part // threads for part in range(threads + 1)))
+    pending = [_pool(os.getpid(), threads - 1).submit(work, share) for share in others]
     try:
-        work(*mine)
+        first = work(mine)
     finally:
         wait(pending)  # After an interrupt, no thread may still write when the caller continues.
-    for future in pending:
-        future.result()
+    return [first, *(future.result() for future in pending)]
 
 
 @cache

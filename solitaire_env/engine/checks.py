@@ -10,6 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 MAX_LISTED = 100_000_000
+_EXTRAS = {
+    "train": ("torch", "stable_baselines3", "sb3_contrib", "tensorboard"),
+    "cuda": ("torch", "cuda", "cuda.bindings"),
+    "plot": ("matplotlib",),
+    "ray": ("ray",),
+    "minari": ("minari", "h5py"),
+}
 
 
 class InputError(ValueError):
@@ -28,8 +35,8 @@ class MissingExtraError(ImportError):
 
 
 def require_extra(extra: str, purpose: str, *modules: str) -> None:
-    """Raise `MissingExtraError` unless an extra's `modules` are installed. `purpose` is what needs them."""
-    if not all(find_spec(module) for module in modules):
+    """Raise unless an extra, or only `modules` of it, is installed. `purpose` is what needs them."""
+    if not all(map(find_spec, modules or _EXTRAS[extra])):
         raise MissingExtraError(
             f'{purpose} needs the {extra} extra: pip install "solitaire-env[{extra}]" '
             f'(or in a clone, pip install ".[{extra}]")'

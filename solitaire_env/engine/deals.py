@@ -1,4 +1,7 @@
-"""Numbered deals: the shuffled deck for each deal number, and the parsing of explicit decks."""
+"""Numbered deals: the shuffled deck for each deal number, and the parsing of explicit decks.
+
+The random number generator is SplitMix64. Unlike that of NumPy's generators, its output will never change.
+"""
 
 import re
 from collections import Counter
@@ -11,11 +14,31 @@ from numpy.typing import NDArray
 
 from .cards import ACE, SUITS, Card, card_of, encode_card, parse_cards
 from .checks import InputError, check_integer, check_integers
-from .compiler import kernel
+from .compiler import inline, kernel
 from .compiler.intrinsics import unsigned
 from .moves import COLUMNS
-from .random import GAMMA, below
 from .rules import Rules, describe_rules
+
+GAMMA = np.uint64(0x9E3779B97F4A7C15)
+"""The increment that is added to the state before each draw. The random number is `mix(state)`."""
+
+
+@inline
+def mix(bits: np.uint64) -> np.uint64:
+    bits = (bits ^ bits >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ bits >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    return bits ^ bits >> np.uint64(31)
+
+
+@inline
+def below(state: np.uint64, limit: int) -> int:
+    """The random number for `state`, reduced to the range from 0 to `limit` − 1."""
+    return int(np.int64(mix(state) % np.uint64(limit)))
+
+
+def state_from(seed: int) -> np.uint64:
+    return np.uint64(seed % 2**64)
+
 
 Cards: TypeAlias = NDArray[np.int8]
 """Card codes."""

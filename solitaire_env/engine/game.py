@@ -9,17 +9,15 @@ import numpy as np
 from ..unpickling import Restorable
 from .cards import MAX_CARDS, SUITS, Card, decode_card
 from .checks import InputError, check_integer
-from .compiled_rules import compile_rules
 from .compiler import Records, kernel
-from .deals import Cards, check_deal, encode_cards, fill_deck, parse_deck, shuffle
+from .deals import Cards, check_deal, encode_cards, fill_deck, parse_deck, shuffle, state_from
 from .layout import Layout, Pile, foundations, parse_layout
 from .legality import MAX_MOVES, Moves, list_moves
 from .moves import COLUMNS, PILES, RESERVE, IllegalMoveError, Move, decode_move, encode_move
 from .play import lay_out, play, refresh
 from .position import POSITION
-from .random import state_from
 from .refusals import explain
-from .rules import Rules, describe_rules
+from .rules import Rules, compile_rules, describe_rules
 
 AnyGame = TypeVar("AnyGame", bound="BaseGame")
 

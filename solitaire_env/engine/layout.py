@@ -8,11 +8,10 @@ import numpy as np
 
 from .cards import ACE, SUITS, Card, encode_card, parse_cards
 from .checks import InputError, check_choice
-from .compiled_rules import compile_rules
 from .deals import check_cards, full_deck
 from .legality import builds_on
 from .moves import COLUMNS
-from .rules import Rules, describe_rules, parse_rules
+from .rules import Rules, compile_rules, describe_rules, parse_rules
 
 Pile = tuple[Card, ...]
 

@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .cards import FOUNDATIONS, card_of, is_red, rank
-from .compiled_rules import CompiledRules
 from .compiler import inline, kernel
 from .compiler.intrinsics import bytes_within, lowest_bit, unsigned
 from .moves import COLUMNS, DEAL, FOUNDATION, PILES, RESERVE, detail_of, move_of, source_of, target_of
 from .position import Position, card_at, height, is_won
+from .rules import CompiledRules
 
 Moves: TypeAlias = NDArray[np.int16]
 """Move codes."""

@@ -3,14 +3,13 @@
 import numpy as np
 
 from .cards import NO_CARD, rank, suit
-from .compiled_rules import CompiledRules
 from .compiler import inline, kernel
 from .compiler.intrinsics import copy_bytes, fill_bytes, unsigned
 from .deals import Cards
-from .keys import card_hash, hashes_after
 from .legality import NO_KEY, build_key
 from .moves import COLUMNS, DEAL, FOUNDATION, PILES, RESERVE, detail_of, source_of, target_of
-from .position import Position, card_at, height
+from .position import Position, card_at, card_hash, hashes_after, height
+from .rules import CompiledRules
 
 
 @inline

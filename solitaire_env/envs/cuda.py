@@ -73,15 +73,8 @@ class CudaBatch(Batch):
         self._actions.copy_(actions)  # This converts any integer type and any strides without allocating.
         buffers.observations.zero_()
         buffers.masks.zero_()
-        arguments = (
-            *self._tables,
-            self._episodes,
-            self._scratch,
-            mode,
-            self._actions,
-            buffers,
-            final or buffers,
-        )
+        games = (*self._tables, self._episodes, self._scratch)
+        arguments = (*games, mode, self._actions, buffers, final or buffers)
         self._kernel.launch(len(self), torch.cuda.current_stream(self.device).cuda_stream, arguments)
 
     def _on_cpu(self) -> Batch:

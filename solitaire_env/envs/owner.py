@@ -17,6 +17,7 @@ from ..engine.rules import Rules
 from ..planning.simulator import check_game
 from ..planning.states import Kind, States, load_states, save_states, state_arrays
 from ..render.game import Game
+from ..render.screen import Frame, Screen
 from ..unpickling import Restorable
 from .spec import SerialisableSpec
 
@@ -30,6 +31,8 @@ class BatchOwner(Restorable):
     """An env that owns a `Batch`. Assigning to one of these attributes either takes effect or raises."""
 
     _batch: Batch
+    _screen = Screen()  # An env that can draw in a notebook has its own.
+    render_mode: str | None
     _started: float = False  # true after the first reset
     _spec: EnvSpec | None = None
     _np_random: np.random.Generator | None
@@ -83,6 +86,10 @@ class BatchOwner(Restorable):
         """Return the current action masks, as a bool array of shape (num_envs, number of actions)."""
         self._require_reset()
         return self._batch.masks()
+
+    def _render_game(self, slot: int, mode: str | None) -> Frame | None:
+        self._require_reset()
+        return self._screen.render(mode, self._batch.game(slot), self._batch.last_move(slot))
 
     def _require_reset(self) -> None:
         if not self._started:

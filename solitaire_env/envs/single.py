@@ -47,7 +47,6 @@ class SolitaireEnv(BatchOwner, gym.Env[NDArray[Any], Any]):
     ) -> None:
         self._batch = Batch(*resolve_options(variant, options, "deals", "render_mode"), 1, None, deals)
         self._screen = Screen()
-        self._last_action = NO_ACTION
         self._in_play = False
         self.render_mode = check_render_mode(render_mode)
         self.observation_space, self.action_space = spaces_for(self._batch.rules, self._batch.options)
@@ -116,11 +115,10 @@ class SolitaireEnv(BatchOwner, gym.Env[NDArray[Any], Any]):
         `"ansi"` returns a string, and `"rgb_array"` a uint8 array of shape (848, 800, 3). `"human"` draws in
         the terminal or notebook.
         """
-        move = None if self._last_action == NO_ACTION else self._batch.moves[self._last_action]
-        return self._screen.render(self.render_mode, self.game, move)
+        return self._render_game(0, self.render_mode)
 
     def _advance(self, action: int) -> tuple[NDArray[Any], float, bool, bool, dict[str, Any]]:
-        result, self._last_action = self._batch.step_single(action)
+        result = self._batch.step_single(action)
         _, _, terminated, _, _ = result
         self._in_play = not terminated
         if self.render_mode == "human":

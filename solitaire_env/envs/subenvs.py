@@ -1,6 +1,5 @@
 """The games of a batch as sub-environments, for code that was written for a list of single envs."""
 
-from abc import abstractmethod
 from dataclasses import fields
 from inspect import ismethod
 from typing import Any, NoReturn
@@ -8,7 +7,7 @@ from typing import Any, NoReturn
 from ..core.batch import Batch, only
 from ..core.options import EnvOptions
 from ..core.step import Flags
-from ..engine.checks import InputError
+from ..engine.checks import InputError, check_choice
 from ..engine.moves import Move
 from ..engine.rules import Rules
 from ..planning.states import States, save_states
@@ -32,7 +31,7 @@ class SubEnvOwner(BatchOwner):
 
     observation_space: Any
     action_space: Any
-    render_mode: str | None
+    _render_modes: tuple[str | None, ...]
     _how_to_reset: str
     """Text for error messages: the call that replaces one game's `reset`."""
 
@@ -40,12 +39,6 @@ class SubEnvOwner(BatchOwner):
     def envs(self) -> list["SubEnv"]:
         """A view of each game, with the attributes of a single env. A view cannot step or reset."""
         return [SubEnv(self, slot) for slot in range(len(self._batch))]
-
-    @abstractmethod
-    def _render_game(self, slot: int) -> Frame | None: ...
-
-    @abstractmethod
-    def _check_render_mode(self, mode: Any) -> None: ...
 
     def _values_by_slot(self, name: str) -> dict[int, Any]:
         """The values of an attribute that was set for some games only."""
@@ -65,7 +58,7 @@ class SubEnvOwner(BatchOwner):
                 raise InputError(
                     "the games of a batch share their render_mode; set one value for all of them"
                 )
-            self._check_render_mode(values[0])
+            check_choice("render_mode", values[0], self._render_modes)
             self.render_mode = values[0]
         elif name == "np_random":
             self._batch.seed({slot: int(generator.integers(2**63)) for slot, generator in values.items()})
@@ -115,8 +108,7 @@ class SubEnv:
         return mask
 
     def render(self) -> Frame | None:
-        self._owner._require_reset()
-        return self._owner._render_game(self._slot)
+        return self._owner._render_game(self._slot, self._owner.render_mode)
 
     def reset(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise InputError(f"one game of a batch cannot reset itself; use {self._owner._how_to_reset}")

@@ -36,7 +36,7 @@ class TensorEnv(SolitaireVectorEnv):
         self.device = check_device(device)
         self._steps_on_cpu = _steps_on_cpu(self.device)
         if not self._steps_on_cpu:
-            require_extra("cuda", "an env on a GPU", "cuda", "cuda.bindings")
+            require_extra("cuda", "an env on a GPU")
             from .cuda import CudaBatch
 
             self._batch = CudaBatch(self._batch, self.device)

@@ -28,15 +28,8 @@ from ..planning.states import States
 from ..render.game import Game
 from ..render.screen import METADATA, Frame, Screen, check_render_mode
 from ..spaces import check_batch_actions, spaces_for
-from .owner import (
-    Start,
-    check_batch_size,
-    check_start,
-    check_states,
-    joined_states,
-    start_games,
-    start_option,
-)
+from . import owner
+from .owner import Start, check_batch_size
 from .subenvs import SubEnvOwner
 
 STEP_MODES = {
@@ -71,6 +64,7 @@ class SolitaireVectorEnv(SubEnvOwner, VectorEnv[Any, Any, Any]):
     """
 
     metadata = METADATA | {"autoreset_mode": AutoresetMode.NEXT_STEP}
+    _render_modes = (None, *METADATA["render_modes"])
     _how_to_reset = "the batch's reset(seed=..., options={'reset_mask': ...})"
 
     def __new__(cls, *args: Any, device: Any = None, **kwargs: Any) -> Self:
@@ -139,7 +133,7 @@ class SolitaireVectorEnv(SubEnvOwner, VectorEnv[Any, Any, Any]):
                 Each takes one value for all envs; all but `"deck"` also take one value for each env. In
                 addition, `"reset_mask"`, a bool array of shape (num_envs,), selects the envs to reset.
         """
-        key, value = start_option(options, "reset_mask")
+        key, value = owner.start_option(options, "reset_mask")
         chosen = self._check_reset_mask((options or {}).get("reset_mask"))
         slots = np.flatnonzero(chosen)
         starts = self._check_starts(key, value, slots.tolist())
@@ -147,7 +141,7 @@ class SolitaireVectorEnv(SubEnvOwner, VectorEnv[Any, Any, Any]):
         self._batch.seed({slot: one for slot in slots.tolist() if (one := seeds[slot]) is not None})
         if seed is not None and not is_sequence(seed):
             super().reset(seed=seeds[0])
-        start_games(self._batch, slots, starts)
+        owner.start_games(self._batch, slots, starts)
         self._started = True
         result = self._observe(None if chosen.all() else chosen)
         if self.render_mode == "human":
@@ -181,10 +175,9 @@ class SolitaireVectorEnv(SubEnvOwner, VectorEnv[Any, Any, Any]):
 
     def render(self) -> tuple[Frame, ...] | None:
         """Return each game's frame, as from `SolitaireEnv.render`, or None if the mode has no frames."""
-        self._require_reset()
         frames = []
         for slot in range(self.num_envs):
-            frame = self._render_game(slot)
+            frame = self._render_game(slot, self.render_mode)
             if frame is None:
                 return None
             frames.append(frame)
@@ -209,12 +202,6 @@ class SolitaireVectorEnv(SubEnvOwner, VectorEnv[Any, Any, Any]):
         if len(values) != self.num_envs:
             raise InputError(f"there are {len(values)} values of {name} for {self.num_envs} games")
         self._set_for_games(name, dict(enumerate(values)))
-
-    def _render_game(self, slot: int) -> Frame | None:
-        return self._screen.render(self.render_mode, self._batch.game(slot), self._batch.last_move(slot))
-
-    def _check_render_mode(self, mode: Any) -> None:
-        check_render_mode(mode)
 
     def _prepare_outputs(self, device: Any, copy: bool) -> None:
         if device is not None:
@@ -267,22 +254,22 @@ class SolitaireVectorEnv(SubEnvOwner, VectorEnv[Any, Any, Any]):
 
     def _check_starts(self, key: str, value: Any, slots: list[int]) -> list[Start] | States:
         if key == "states":
-            value = joined_states(value)
+            value = owner.joined_states(value)
         if key == "states" and isinstance(value, States):
             if len(value) not in (1, self.num_envs):
                 raise InputError(
                     f"the reset option 'states' has {len(value)} states for {self.num_envs} games"
                 )
             chosen = value[slots if len(value) > 1 else [0] * len(slots)]
-            check_states(self._batch, chosen)
+            owner.check_states(self._batch, chosen)
             return chosen
         if key == "deck" or not is_sequence(value):
-            return [check_start(self._batch, key, value)] * len(slots)
+            return [owner.check_start(self._batch, key, value)] * len(slots)
         if len(value) != self.num_envs:
             raise InputError(f"the reset option {key!r} has {len(value)} values for {self.num_envs} games")
         if hasattr(value, "ndim"):
             value = to_numpy(value)
-        return [check_start(self._batch, key, value[slot]) for slot in slots]
+        return [owner.check_start(self._batch, key, value[slot]) for slot in slots]
 
     def _check_seeds(self, seed: Any) -> Sequence[int | None]:
         if seed is None:

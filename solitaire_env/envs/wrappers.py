@@ -91,13 +91,8 @@ class VectorMaskInObservation(gym.vector.VectorWrapper):
                 final[slot] = _join(self._keys, final[slot], info["final_info"]["action_mask"][slot])
         elif final is not None:  # An env with a device returns one tensor for all games.
             info["final_obs"] = _join(self._keys, final, info["final_info"]["action_mask"])
-        return (
-            self._remember_and_join(observations, info["action_mask"]),
-            rewards,
-            terminated,
-            truncated,
-            info,
-        )
+        joined = self._remember_and_join(observations, info["action_mask"])
+        return joined, rewards, terminated, truncated, info
 
     def _remember_and_join(self, observations: Any, masks: Any) -> dict[str, Any]:
         self._masks = _copy(masks)
@@ -108,16 +103,11 @@ class TianshouVectorEnv:
     """An adapter from a vector env to Tianshou's `Collector`, which steps and resets games by their ids.
 
     The wrapped env always steps all of its games, so a game that a step omits must be reset before its next
-    step. A `Collector` omits only games that it no longer needs.
+    step. A `Collector` omits only games that it no longer needs. It is the attribute `envs`, and the spaces
+    are those of one game.
 
     Args:
         envs: A solitaire vector env with the default autoreset mode, optionally in `VectorMaskInObservation`.
-
-    Attributes:
-        envs: The wrapped env.
-        observation_space: The observation space of one game.
-        action_space: The action space of one game.
-        is_async: Always False.
     """
 
     is_async = False

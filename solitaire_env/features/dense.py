@@ -10,16 +10,15 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..board.candidates import Candidates
-from ..engine.compiled_rules import compile_rules
+from ..board.masks import Candidates
 from ..engine.compiler import Records, dtype_of, kernel, member
 from ..engine.compiler.intrinsics import copy_bytes
 from ..engine.legality import Moves
 from ..engine.position import POSITION
-from ..engine.rules import Rules
+from ..engine.rules import Rules, compile_rules
 from .declarations import Floats, names_of, record_of, spans_of
 from .dense_rows import MoveRow, PositionRow, describe_move, describe_position
-from .measures import ColumnCache, new_column_cache
+from .measures import ColumnCache, column_cache
 from .menu import split_rows
 from .summary import Summary, summarise
 
@@ -120,7 +119,7 @@ def _describe(
         of_moves.view(np.uint8),
         of_positions.view(np.uint8),
         np.zeros(1, dtype_of(DenseScratch)),
-        new_column_cache(),
+        column_cache(),
     )
 
 

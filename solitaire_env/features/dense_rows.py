@@ -3,12 +3,11 @@
 import numpy as np
 
 from ..engine.cards import ACE, KING, rank
-from ..engine.compiled_rules import CompiledRules
 from ..engine.compiler import Records, inline
 from ..engine.compiler.intrinsics import unsigned
-from ..engine.keys import position_key
 from ..engine.moves import COLUMNS, DEAL, FOUNDATION, PILES, RESERVE, detail_of, source_of, target_of
-from ..engine.position import Position, card_at, height
+from ..engine.position import Position, card_at, height, position_key
+from ..engine.rules import CompiledRules
 from .declarations import FeatureGroup, Floats, clear, copy_group, feature, group, repeated, scales_of
 from .measures import ColumnCache, Context, Measures, measure
 from .obstacles import measure_obstacles

@@ -5,17 +5,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..board.candidates import find_candidates
-from ..board.checks import check_boards
-from ..board.layout import BOARD_SIZE, HEIGHTS, STOCK_SIZE, TOP_RANKS, UNSEEN, Bytes
+from ..board.layout import BOARD_SIZE, HEIGHTS, STOCK_SIZE, TOP_RANKS, UNSEEN, Bytes, check_boards
 from ..board.layout import STOCK as STOCK_CARDS
-from ..board.masks import as_masks
+from ..board.masks import as_masks, find_candidates
 from ..board.reading import read_positions
 from ..engine.cards import FOUNDATIONS, MAX_CARDS, NO_CARD, PACK_SIZE, card_of, encode_card
-from ..engine.compiled_rules import action_moves
 from ..engine.compiler import inline, kernel
 from ..engine.moves import FOUNDATION, PILES, STOCK, encode_move, source_of, target_of
-from ..engine.rules import Rules
+from ..engine.rules import Rules, action_moves
 from .declarations import FeatureGroup, Floats, feature, indices_of, names_of
 from .dense import EXTENDED, MOVE_NAMES, POSITION_NAMES, describe_moves, describe_positions
 
@@ -54,11 +51,7 @@ def move_features(rules: str | Rules, boards: ArrayLike, masks: ArrayLike) -> Mo
     The candidates are the allowed moves, except a move that only reorders the columns, fills an empty column
     other than the first, or takes a card back from a foundation without giving a run a card to move onto.
     Every board gets at least one row. For a game that is over, it is the move that deals from the stock.
-
-    Args:
-        rules: A variant's name or a `Rules`.
-        boards: `"board"` observations, of shape (n, size) or (size,).
-        masks: Their action masks, of shape (n, actions) or (actions,).
+    `boards` has shape (n, size) or (size,), and `masks` has one row for each board.
     """
     rules = Rules.of(rules)
     found = find_candidates(rules, boards, as_masks(masks))
@@ -128,13 +121,8 @@ def card_tokens(boards: ArrayLike) -> Table:
 
     Piles are numbered as in `action_table`. The rows list the piles in that order, each from the bottom up.
     Unseen cards are sorted, and their height and depth are 0. With perfect information, the stock is a pile
-    with its next card on top. The rows that a short pack does not use have the card 0 and the pile 11.
-
-    Args:
-        boards: Shape (..., 174), or (..., 270) with perfect information.
-
-    Returns:
-        An int32 array of shape (..., 104, 5), with the columns `CARD_TOKEN_NAMES`.
+    with its next card on top. The rows that a short pack does not use have the card 0 and the pile 11. Boards
+    of shape (..., size) give an int32 array of shape (..., 104, 5), with the columns `CARD_TOKEN_NAMES`.
     """
     checked = check_boards(boards)
     rows = checked.reshape(-1, checked.shape[-1])

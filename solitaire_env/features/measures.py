@@ -9,12 +9,12 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ..engine.cards import KING, PACK_SIZE, SUITS, rank
-from ..engine.compiled_rules import CompiledRules
 from ..engine.compiler import Records, dtype_of, inline, kernel, member
 from ..engine.compiler.intrinsics import count_bits, unsigned
 from ..engine.legality import columns_for, empty_columns, movable, ready_cards
 from ..engine.moves import COLUMNS, PILES, RESERVE
 from ..engine.position import Position, height
+from ..engine.rules import CompiledRules
 from .declarations import FeatureGroup, Floats, feature, group, indices_of, names_of, scale_vector, scales_of
 from .queries import contains, key_of, lower_in_suit, nearness, nearness_if, top_run_targets
 
@@ -82,7 +82,7 @@ ColumnCache: TypeAlias = Records
 """Recently measured columns, indexed by hash. A move changes at most two columns, so most lookups succeed."""
 
 
-def new_column_cache(size: int = 1024) -> ColumnCache:
+def column_cache(size: int = 1024) -> ColumnCache:
     """An empty cache, for use with one set of rules. It saves time and never changes a measure."""
     return np.zeros(size, dtype_of(_CachedColumn))
 

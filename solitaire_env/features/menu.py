@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..engine.checks import InputError
-from ..engine.compiled_rules import CompiledRules
 from ..engine.compiler import kernel
 from ..engine.moves import COLUMNS
 from ..engine.position import Position
+from ..engine.rules import CompiledRules
 from .declarations import FeatureGroup, Floats, feature, indices_of, names_of, record_of, scales_of
 from .measures import MEASURE_SCALES, MEASURES, Context, Measures, measure
 from .menu_rows import MenuRow, MenuScratch

@@ -5,28 +5,17 @@ from typing import Any
 import numpy as np
 
 from ..engine.cards import KING, PACK_SIZE, rank
-from ..engine.compiled_rules import CompiledRules
 from ..engine.compiler import Records, inline, kernel, member
 from ..engine.compiler.intrinsics import unsigned
 from ..engine.legality import movable, ready_cards
 from ..engine.moves import COLUMNS, DEAL, FOUNDATION, RESERVE, detail_of, source_of, target_of
 from ..engine.position import POSITION, Position, card_at, height
+from ..engine.rules import CompiledRules
+from . import queries
 from .declarations import FeatureGroup, Floats, feature, scales_of
-from .measures import MEASURE, MEASURE_COUNT, ColumnCache, burial_weight, measure_moves, new_column_cache
+from .measures import MEASURE, MEASURE_COUNT, ColumnCache, burial_weight, column_cache, measure_moves
 from .piles import MAX_LOOSE, loose_cards
-from .queries import (
-    cards_moved,
-    contains,
-    key_of,
-    leading_card,
-    longest_movable,
-    lower_in_rank,
-    lower_in_suit,
-    nearness_if,
-    position_after,
-    settled_by_move,
-    top_run_targets,
-)
+from .queries import contains, key_of, lower_in_rank, lower_in_suit, nearness_if
 
 # The kinds of move, in the order of the menu.
 TO_FOUNDATION = 0
@@ -111,7 +100,7 @@ class MenuScratch:
     """Scratch buffers for the menu's features."""
 
     after: Records = member(POSITION, 1)
-    cache: ColumnCache = member(new_column_cache(0).dtype, 1)
+    cache: ColumnCache = member(column_cache(0).dtype, 1)
     measures: Floats = member(np.float32, MEASURE_COUNT)  # `describe_context` leaves these for the rows.
     measures_after: Floats = member(np.float32, MEASURE_COUNT)
 
@@ -126,9 +115,9 @@ def describe_row(
         return
     source, target = source_of(move), target_of(move)
     kind = kind_of(rules, position, move)
-    count = cards_moved(move)
-    leading_rank = rank(leading_card(position, move))
-    after = position_after(rules, position, move, scratch.after)
+    count = queries.cards_moved(move)
+    leading_rank = rank(queries.leading_card(position, move))
+    after = queries.position_after(rules, position, move, scratch.after)
     ready = ready_cards(after)
 
     row.to_foundation = kind == TO_FOUNDATION
@@ -137,7 +126,7 @@ def describe_row(
     row.from_foundation = kind == FROM_FOUNDATION
     row.splits_run = kind != FROM_FOUNDATION and count < position.runs[source]
     row.empties = source < COLUMNS and count == height(position, source)
-    row.settles = settled_by_move(position, move)
+    row.settles = queries.settled_by_move(position, move)
     row.rank = leading_rank / _SCALE.rank
     row.bottom_rank_change = (row.into_empty - row.empties) * leading_rank / _SCALE.bottom_rank_change
 
@@ -202,5 +191,5 @@ def _count_over_lower(position: Position, pile: int, count: int, cards_beneath: 
 @inline
 def _top_run_can_move(rules: CompiledRules, position: Position, pile: int) -> bool:
     """Whether a pile's whole top run could move onto a card, at once or one card at a time."""
-    has_target = top_run_targets(position, pile) != 0
-    return bool(0 < position.runs[pile] <= longest_movable(rules, position) and has_target)
+    has_target = queries.top_run_targets(position, pile) != 0
+    return bool(0 < position.runs[pile] <= queries.longest_movable(rules, position) and has_target)

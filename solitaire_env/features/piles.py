@@ -1,11 +1,11 @@
 """The features of one pile."""
 
 from ..engine.cards import KING, SUITS, rank
-from ..engine.compiled_rules import CompiledRules
 from ..engine.compiler import inline, kernel
 from ..engine.compiler.intrinsics import unsigned
 from ..engine.legality import NO_KEY, ready_cards
 from ..engine.position import Position, card_at, height
+from ..engine.rules import CompiledRules
 from .declarations import FeatureGroup, clear, feature, scales_of
 from .queries import column_top_keys, contains, key_of, nearness_if
 

@@ -10,13 +10,13 @@ from typing import Any, cast
 import numpy as np
 
 from ..engine.cards import MAX_CARDS, NO_CARD, PACK_SIZE, card_of, rank, suit
-from ..engine.compiled_rules import CompiledRules
 from ..engine.compiler import Records, inline
 from ..engine.compiler.intrinsics import count_bits, unsigned
 from ..engine.legality import BUILD_KEYS, build_key, columns_taking, empty_columns, reserve_is_open
 from ..engine.moves import COLUMNS, DEAL, FOUNDATION, RESERVE, detail_of, source_of, target_of
 from ..engine.play import move_cards
 from ..engine.position import Position, card_at, height
+from ..engine.rules import CompiledRules
 
 _LOWER_IN_SUIT = np.array(
     [sum(1 << card_of(lower, suit(card)) for lower in range(1, rank(card))) for card in range(PACK_SIZE + 1)]

@@ -7,12 +7,12 @@ pass over a position serves all its moves.
 import numpy as np
 
 from ..engine.cards import KING, NO_CARD, PACK_SIZE, SUITS, rank, suit
-from ..engine.compiled_rules import CompiledRules
 from ..engine.compiler import inline, member
 from ..engine.compiler.intrinsics import unsigned
 from ..engine.legality import BUILD_KEYS, ready_cards
 from ..engine.moves import COLUMNS, FOUNDATION, PILES, RESERVE, source_of, target_of
 from ..engine.position import Position, Small, card_at, height
+from ..engine.rules import CompiledRules
 from .declarations import FeatureGroup, Floats, clear, feature, scales_of
 from .queries import cards_moved, contains, key_of, leading_card, nearness, nearness_if
 

@@ -1,7 +1,7 @@
 """The learned value's inputs: a position as a list of facts, each of which is a row of an embedding table.
 
 No fact names a suit or a column, so what the value learns holds for every order of suits and of columns.
-`runs` defines cover and home. In a fact, a cover counts as at most 6, and 7 means that the card is in no
+`obstacles` defines cover and home. In a fact, a cover counts as at most 6, and 7 means that the card is in no
 pile. The value adds the rows in float32, so the order of the facts is part of its definition.
 """
 
@@ -12,15 +12,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..engine.cards import KING, MAX_CARDS, NO_CARD, SUITS, card_of, rank
-from ..engine.compiled_rules import CompiledRules
 from ..engine.compiler import dtype_of, inline, kernel, member
 from ..engine.compiler.intrinsics import count_bits, unsigned
 from ..engine.legality import BUILD_KEYS, empty_columns
 from ..engine.moves import COLUMNS, PILES, RESERVE
 from ..engine.position import Position, Small
+from ..engine.rules import CompiledRules
 from .declarations import clear
+from .obstacles import ABSENT, Runs, home_cover, run_count, scan_runs
 from .queries import key_of, lower_in_suit
-from .runs import ABSENT, Runs, home_cover, run_count, scan_runs
 
 STAGES = MAX_CARDS // COLUMNS
 """The number of stages. The stage of a position is the number of rows left in the stock, from 0 to 12."""

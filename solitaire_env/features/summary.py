@@ -8,21 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.compiled_rules import CompiledRules
 from ..engine.compiler import Records, dtype_of, inline, kernel, member
 from ..engine.compiler.intrinsics import bytes_within, lowest_bit
-from ..engine.keys import position_key
 from ..engine.legality import BUILD_KEYS, ready_cards
 from ..engine.moves import DEAL, FOUNDATION, MAX_RUN, PILES, RESERVE, move_of
 from ..engine.play import move_cards
-from ..engine.position import Position
+from ..engine.position import Position, position_key
+from ..engine.rules import CompiledRules
 from .declarations import FeatureGroup, feature, group, record_of, scale_vector
 from .measures import MEASURE_COUNT, ColumnCache, Context, Measures, describe_context, measure
-from .obstacles import Obstacles, measure_obstacles
+from .obstacles import Obstacles, Runs, measure_obstacles
 from .piles import PileFeatures, describe_pile
 from .queries import column_top_keys, contains, longest_movable, top_run_targets
 from .relatives import Relatives, find_relatives
-from .runs import Runs
 
 LONGEST_LINE = 16
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..board.checks import check_boards
+from ..board.layout import check_boards
 from ..board.reading import read_positions
 from ..core.batch import Batch
 from ..core.episode import EPISODE, NO_ACTION
@@ -15,18 +15,17 @@ from ..core.options import EnvOptions, compile_setup, resolve_options
 from ..core.step import Flags, Integers, Masks
 from ..engine.cards import MAX_CARDS
 from ..engine.checks import InputError, check_integer, check_integers, is_sequence
-from ..engine.compiled_rules import action_moves
 from ..engine.compiler import Records
 from ..engine.deals import NO_DEAL, Cards, check_deals
 from ..engine.game import game_arrays
 from ..engine.moves import IllegalMoveError
 from ..engine.position import POSITION
-from ..engine.rules import Rules, describe_rules
+from ..engine.rules import Rules, action_moves, describe_rules
 from ..render.game import Game
 from ..spaces import check_actions, refusal, spaces_for
-from ..unpickling import Restorable
-from .kernels import Seeds, begin_states, deal_states, guess_decks, hash_states, redeal_states, stepper_for
-from .packing import STATE, Keys, count_keys
+from ..unpickling import Restorable, upgrade_simulator
+from . import kernels
+from .kernels import STATE, Keys, Seeds, count_keys
 from .states import Kind, States, load_states, state_arrays, states_of, states_with_own_keys
 
 _LAST_SEED = 2**64 - 1
@@ -54,15 +53,8 @@ class Simulator(Restorable):
     """Steps `States` exactly as the env would, but with no step limit and no autoreset.
 
     It keeps no state between calls, and no method changes its input. A method that takes states raises
-    `ValueError` if they have other rules, `allow_repeats` or `perfect_information` than the simulator.
-
-    Args:
-        variant: A name in `VARIANTS`, or a `Rules`.
-        **options: `rules`, `deal_when` and the fields of `EnvOptions`, as for `SolitaireEnv`.
-
-    Attributes:
-        observation_space: The observation space of one game.
-        action_space: The action space of one game.
+    `ValueError` if they have other rules, `allow_repeats` or `perfect_information` than the simulator. The
+    arguments, `observation_space` and `action_space` are those of `SolitaireEnv`.
     """
 
     def __init__(self, variant: str | Rules = "titan", **options: Any) -> None:
@@ -72,7 +64,7 @@ class Simulator(Restorable):
         self._options = options
         self._kind = Kind.of(rules, options)
         self._setups = compile_setup(rules, options)
-        self._step_states = stepper_for(OBSERVATIONS[options.observation].write)
+        self._step_states = kernels.stepper_for(OBSERVATIONS[options.observation].write)
         self.observation_space, self.action_space = spaces_for(rules, options)
         self._width = self.observation_space.shape[0]
         self._dtype = self.observation_space.dtype
@@ -81,12 +73,9 @@ class Simulator(Restorable):
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name not in ("_setups", "_step_states")}
 
-    def __setstate__(self, state: dict[str, Any] | tuple[Rules, EnvOptions]) -> None:
-        if isinstance(state, tuple):  # Release 1.1.0 stored only the rules and the options.
-            self._compile(*state)
-        else:
-            super().__setstate__(state)
-            self._compile(self._kind.rules, self._options)
+    def __setstate__(self, state: Any) -> None:
+        super().__setstate__(upgrade_simulator(state))
+        self._compile(self._kind.rules, self._options)
 
     @property
     def rules(self) -> Rules:
@@ -102,7 +91,7 @@ class Simulator(Restorable):
         """Create the initial state of each deal number in a list, range or array."""
         numbers = check_deals(deals)
         records, keys = _new_arrays(len(numbers))
-        deal_states(self._setups, _scratch(), numbers, records, keys)
+        kernels.deal_states(self._setups, _scratch(), numbers, records, keys)
         return states_of(self._kind, records, keys)
 
     def from_observations(self, boards: ArrayLike, seeds: ArrayLike) -> States:
@@ -120,7 +109,7 @@ class Simulator(Restorable):
             raise InputError(f"expected one board or a list of them, not shape {rows.shape}")
         positions = read_positions(self.rules, rows)
         decks = np.zeros((len(rows), MAX_CARDS), np.int8)
-        guess_decks(self._setups, rows, _check_seeds(seeds, len(rows)), decks)
+        kernels.guess_decks(self._setups, rows, _check_seeds(seeds, len(rows)), decks)
         return states_of(self._kind, *self._begin(positions, decks))
 
     def from_games(self, games: Game | Iterable[Game]) -> States:
@@ -144,7 +133,7 @@ class Simulator(Restorable):
         states have no deal numbers. `seeds` is as in `from_observations`.
         """
         records, keys = state_arrays(self._kind, states)
-        redeal_states(self._setups, _scratch(), records, keys, _check_seeds(seeds, len(records)))
+        kernels.redeal_states(self._setups, _scratch(), records, keys, _check_seeds(seeds, len(records)))
         return states_with_own_keys(self._kind, records, keys)
 
     def step(self, states: States, actions: ArrayLike) -> Step:
@@ -173,7 +162,7 @@ class Simulator(Restorable):
         """
         records, keys = state_arrays(self._kind, states)
         hashes = np.empty(len(records), np.uint64)
-        hash_states(self._setups, _scratch(), records, keys, hashes)
+        kernels.hash_states(self._setups, _scratch(), records, keys, hashes)
         return hashes
 
     def games(self, states: States) -> list[Game]:
@@ -193,7 +182,7 @@ class Simulator(Restorable):
 
     def _begin(self, positions: Records, decks: Cards) -> tuple[Records, Keys]:
         records, keys = _new_arrays(len(positions))
-        begin_states(self._setups, _scratch(), positions, decks, records, keys)
+        kernels.begin_states(self._setups, _scratch(), positions, decks, records, keys)
         return records, keys
 
     def _advance(self, records: Records, keys: Keys, actions: Integers) -> tuple[Step, int]:

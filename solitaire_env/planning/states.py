@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core.batch import ALL, Batch, Slots
-from ..core.history import REMEMBERED
+from ..core.episode import REMEMBERED
 from ..core.options import EnvOptions
 from ..core.step import Integers
 from ..engine.checks import MAX_LISTED, InputError, check_integer, to_numpy
 from ..engine.compiler import Records
 from ..engine.rules import Rules, describe_rules
 from ..unpickling import Restorable
-from .packing import STATE, Keys, count_keys, move_keys, pack_all, unpack_all
+from .kernels import STATE, Keys, count_keys, move_keys, pack_all, unpack_all
 
 _OPAQUE = np.dtype((np.void, STATE.itemsize))  # NumPy copies raw bytes much faster than records.
 
@@ -49,10 +49,8 @@ class States(Restorable):
     States come from a `Simulator`, or from an env's `states` attribute. They support `len`, iteration and
     pickling. Indexing by an integer, a slice, a list or a boolean mask returns new `States`, never a view,
     and assignment also copies. Threads may read and assign at the same time, and an interrupted assignment
-    changes either all of its slots or none.
-
-    Args:
-        size: The number of empty slots to create. Fill them by assignment, as in `pool[3] = state`.
+    changes either all of its slots or none. `States(size)` creates empty slots, to fill as in `pool[3] =
+    state`.
     """
 
     # Each slot refers to its history in `_keys`. The first `_used` keys are in use and never change, so a

@@ -1,15 +1,102 @@
-"""A game as a picture of a card table. Every picture has the same size."""
+"""A game as a picture of fixed size. It needs no system font: suits are polygons, and text uses Pillow's."""
 
+from collections.abc import Callable
 from functools import cache
+from math import cos, sin, tau
 
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageFont
 
-from ..engine.cards import SUITS
+from ..engine.cards import RANKS, SUITS, Card
 from ..engine.game import BaseGame
 from ..engine.layout import Pile
 from ..engine.moves import COLUMNS, Move
-from .cards import FELT, GOLD, PALE_FELT, STRIP, WHITE, WIDTH, back, face, font, slot
-from .marks import cards_added, raised_foundation
+from .text import cards_added, raised_foundation
+
+WIDTH, HEIGHT = 72, 96
+STRIP = 26
+"""The height of the strip at the top of a card that shows its rank and suit."""
+
+WHITE = (253, 252, 247)
+RED = (200, 28, 40)
+BLACK = (26, 28, 34)
+GOLD = (255, 226, 122)
+FELT = (24, 104, 66)
+DARK_FELT = (17, 80, 51)
+PALE_FELT = (126, 178, 150)
+_EDGE = (120, 122, 118)
+_BLUE = (38, 72, 142)
+_PALE_BLUE = (104, 136, 200)
+_SCALE = 4  # Cards are drawn larger and then downsampled, for anti-aliasing.
+
+Colour = tuple[int, int, int]
+
+
+@cache
+def font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+    return ImageFont.load_default(size)
+
+
+@cache
+def face(card: Card, marked: bool) -> Image.Image:
+    ink = RED if card.is_red else BLACK
+    name = RANKS[card.rank - 1].replace("T", "10")
+
+    def paint(pen: ImageDraw.ImageDraw) -> None:
+        pen.text(
+            (6 * _SCALE, 12 * _SCALE), name, ink, font(20 * _SCALE), "lm", stroke_width=2, stroke_fill=ink
+        )
+        _draw_suit(pen, card.suit, WIDTH - 15, 12, 8, ink)
+        _draw_suit(pen, card.suit, WIDTH / 2, 60, 21, ink)
+
+    return _card(GOLD if marked else WHITE, _EDGE, paint)
+
+
+@cache
+def back() -> Image.Image:
+    def paint(pen: ImageDraw.ImageDraw) -> None:
+        inner = [edge * _SCALE for edge in (4, 4, WIDTH - 4, HEIGHT - 4)]
+        pen.rounded_rectangle(inner, 4 * _SCALE, _BLUE)
+        for x in range(14, WIDTH - 8, 11):
+            for y in range(15, HEIGHT - 8, 11):
+                _draw_suit(pen, "D", x, y, 4, _PALE_BLUE)
+
+    return _card(WHITE, _EDGE, paint)
+
+
+@cache
+def slot(suit: str = "") -> Image.Image:
+    """The picture of an empty pile. An empty foundation shows its suit."""
+    return _card(DARK_FELT, PALE_FELT, lambda pen: _draw_suit(pen, suit, WIDTH / 2, HEIGHT / 2, 16, FELT))
+
+
+def _card(paper: Colour, edge: Colour, paint: Callable[[ImageDraw.ImageDraw], None]) -> Image.Image:
+    image = Image.new("RGBA", (WIDTH * _SCALE, HEIGHT * _SCALE))
+    pen = ImageDraw.Draw(image)
+    pen.rounded_rectangle((0, 0, image.width - 1, image.height - 1), 6 * _SCALE, paper, edge, _SCALE)
+    paint(pen)
+    return image.reduce(_SCALE)
+
+
+def _draw_suit(pen: ImageDraw.ImageDraw, suit: str, x: float, y: float, radius: float, ink: Colour) -> None:
+    angles = [tau * step / 48 for step in range(48)]
+    heart = [
+        (sin(t) ** 3, -(13 * cos(t) - 5 * cos(2 * t) - 2 * cos(3 * t) - cos(4 * t) + 2.5) / 15)
+        for t in angles
+    ]
+    stem = [(0.0, 0.0), (0.12, 0.65), (0.4, 1.05), (-0.4, 1.05), (-0.12, 0.65)]
+    leaves = [
+        [(a + 0.47 * cos(t), b + 0.47 * sin(t)) for t in angles]
+        for a, b in ((0, -0.55), (-0.52, 0.2), (0.52, 0.2))
+    ]
+    outlines = {
+        "C": [*leaves, stem, [(0, -0.4), (0.4, 0.25), (-0.4, 0.25)]],
+        "D": [[(0, -1.1), (0.8, 0), (0, 1.1), (-0.8, 0)]],
+        "H": [heart],
+        "S": [[(0.92 * a, -0.85 * b - 0.25) for a, b in heart], stem],
+    }
+    for outline in outlines.get(suit, []):
+        pen.polygon([((x + a * radius) * _SCALE, (y + b * radius) * _SCALE) for a, b in outline], ink)
+
 
 SIZE = (800, 848)  # Video codecs prefer multiples of 16.
 _MARGIN = 16

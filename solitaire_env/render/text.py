@@ -1,14 +1,13 @@
-"""A game as aligned text."""
+"""A game as aligned text, and the cards that both the text and the picture highlight."""
 
 import os
 import sys
 from itertools import zip_longest
 
-from ..engine.cards import RANKS, SUIT_SYMBOLS, SUITS, Card
-from ..engine.game import BaseGame
+from ..engine.cards import RANKS, SUIT_SYMBOLS, SUITS, Card, encode_card
+from ..engine.game import BaseGame, game_arrays
 from ..engine.layout import Pile
-from ..engine.moves import COLUMNS, Move
-from .marks import cards_added, raised_foundation
+from ..engine.moves import COLUMNS, Move, Place
 
 _CELL = 6
 _RED, _PLAIN = "\x1b[31m", "\x1b[0m"
@@ -51,3 +50,20 @@ def draw_text(game: BaseGame, last_move: Move | None = None, *, colour: bool = F
     columns = [cells(pile, marks.get(column, 0)) for column, pile in enumerate(game.tableau)]
     lines += ["   " + "".join(row) for row in zip_longest(*columns, fillvalue=" " * _CELL)]
     return "\n".join(line.rstrip() for line in lines)
+
+
+def cards_added(move: Move | None) -> dict[Place, int]:
+    """How many cards `move` put on top of each place."""
+    if move is None:
+        return {}
+    return dict.fromkeys(range(COLUMNS), 1) if move.source == "stock" else {move.target: move.count}
+
+
+def raised_foundation(game: BaseGame, move: Move | None) -> int | None:
+    """Which of the eight foundations `move` added to, if any."""
+    if move is None or move.target != "foundation":
+        return None
+    card = game_arrays(game)[0]["last_up"][0]
+    return next(
+        (n for n, pile in enumerate(game.foundations) if pile and encode_card(pile[-1]) == card), None
+    )

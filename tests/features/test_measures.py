@@ -6,8 +6,8 @@ from support import position
 
 from solitaire_env import VARIANTS, SolitaireEnv, SolitaireVectorEnv, sample_actions
 from solitaire_env.board.reading import read_positions
-from solitaire_env.engine.compiled_rules import compile_rules
-from solitaire_env.features.measures import MEASURES, measure, new_column_cache
+from solitaire_env.engine.rules import compile_rules
+from solitaire_env.features.measures import MEASURES, column_cache, measure
 
 
 def measures_of(rules, board, cache):
@@ -20,7 +20,7 @@ def test_covering_a_ready_ace_makes_a_break_and_halves_its_nearness():
     def measured(*columns):
         env = SolitaireEnv("titan")
         board, _ = env.reset(options={"game": position("titan", *columns)})
-        return measures_of(env.rules, board, new_column_cache())
+        return measures_of(env.rules, board, column_cache())
 
     before, after = measured("AS", "5H 9C"), measured("AS 9C", "5H")
     assert measured("AS", "5H", "9C")["breaks"] == before["breaks"] - 1 == after["breaks"] - 1
@@ -30,9 +30,9 @@ def test_covering_a_ready_ace_makes_a_break_and_halves_its_nearness():
 
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_a_used_cache_gives_the_same_measures_as_a_new_one(variant):
-    envs, rng, cache = SolitaireVectorEnv(8, variant), np.random.default_rng(0), new_column_cache()
+    envs, rng, cache = SolitaireVectorEnv(8, variant), np.random.default_rng(0), column_cache()
     _, info = envs.reset(seed=0)
     for _ in range(150):
         boards, *_, info = envs.step(sample_actions(info["action_mask"], rng))
         for board in boards:
-            assert measures_of(envs.rules, board, cache) == measures_of(envs.rules, board, new_column_cache())
+            assert measures_of(envs.rules, board, cache) == measures_of(envs.rules, board, column_cache())

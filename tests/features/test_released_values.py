@@ -21,11 +21,11 @@ from solitaire_env import (
     position_features,
     split_menu,
 )
-from solitaire_env.board.candidates import find_candidates
+from solitaire_env.board.masks import find_candidates
 from solitaire_env.board.reading import read_positions
-from solitaire_env.engine.compiled_rules import compile_rules
+from solitaire_env.engine.rules import compile_rules
 from solitaire_env.features.dense import BASIC, describe_moves, describe_positions
-from solitaire_env.features.measures import MEASURES, measure, new_column_cache
+from solitaire_env.features.measures import MEASURES, column_cache, measure
 from solitaire_env.features.sparse import FACT_BUFFER, list_facts
 
 RULES = [
@@ -91,7 +91,7 @@ def extended_position_features():
 
 def measures():
     for rules, boards, _ in samples():
-        cache = new_column_cache()
+        cache = column_cache()
         for position in read_positions(rules, boards):
             values = np.empty(len(MEASURES), np.float32)
             measure(compile_rules(rules)[0], position, cache, values)

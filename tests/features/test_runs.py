@@ -5,12 +5,12 @@ import pickle
 import numpy as np
 from support import DATA, board_of, position
 
-from solitaire_agents.search.value import NetworkValue
+from solitaire_agents.search.rating import NetworkValue
 from solitaire_agents.storage.weights import load_weights
 from solitaire_env.board.reading import read_positions
 from solitaire_env.engine.cards import Card, encode_card
-from solitaire_env.engine.compiled_rules import compile_rules
-from solitaire_env.features.runs import ABSENT, MAX_COVER
+from solitaire_env.engine.rules import compile_rules
+from solitaire_env.features.obstacles import ABSENT, MAX_COVER
 from solitaire_env.features.sparse import FACT_BUFFER, list_facts
 
 GAME = position("titan", "6S 9D 8C 7H", "2C 5H", "6S", stock=0)

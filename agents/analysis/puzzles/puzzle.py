@@ -21,7 +21,7 @@ from solitaire_env import (
 )
 from solitaire_env.core.options import MAX_EPISODE_STEPS, resolve_options
 from solitaire_env.engine.checks import InputError
-from solitaire_env.engine.compiled_rules import action_moves
+from solitaire_env.engine.rules import action_moves
 
 from ...players.search import Plan
 from ...search.afterstates import afterstates
@@ -109,11 +109,8 @@ class Puzzle(BaseModel, frozen=True):
     def score(self, moves: Iterable[Move | str]) -> float:
         """Score the moves to play before dealing: 0 for dealing at once, and 1 for the reference plan.
 
-        Args:
-            moves: The moves, or their notation. The first illegal move or `deal` ends the answer.
-
-        Returns:
-            The answer's gain in win probability as a fraction of the reference's gain, from −1 to 2.
+        The score is the answer's gain in win probability as a fraction of the reference's gain, from −1 to 2.
+        `moves` holds moves or their notation. The first illegal move or `deal` ends the answer.
         """
         if not isinstance(moves, Iterable) or isinstance(moves, str):
             raise InputError("score takes a list of moves; for the text of a reply, use score_reply")

@@ -52,7 +52,6 @@ def make_puzzles(
     `workers`, `ray` and `progress` are as in `evaluate_agent`.
 
     Args:
-        rules: A variant's name or a `Rules`.
         count: The number of puzzles.
         split: `"train"`, `"validation"` or `"test"`. No two splits share a deal.
         level: 1, 2 or 3 to keep only the puzzles of that level.

@@ -48,8 +48,8 @@ def _version_of(function: Callable[..., Any]) -> str:
     Numba names cache files after the function, and checks only the function's own file.
     """
     callees = [cell.cell_contents for cell in function.__closure__ or ()]
-    digests = "".join(f"_{_digest(one.__module__)}" for one in [function, *callees])
-    return digests + ("_checked" if numba.config.BOUNDSCHECK else "")
+    digests = "".join(f"_{one.__name__}_{_digest(one.__module__)}" for one in callees)
+    return f"_{_digest(function.__module__)}{digests}" + ("_checked" if numba.config.BOUNDSCHECK else "")
 
 
 class _Checksummed(CompileResultCacheImpl):  # type: ignore[misc]

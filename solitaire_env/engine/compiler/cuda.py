@@ -32,22 +32,9 @@ class DeviceKernel:
         """Queue one thread for each slot on `stream`. Each array is given as a contiguous tensor."""
         words = (*_words(self._types, arguments), slots)
         parameters = (words, (ctypes.c_int64,) * len(words))
-        blocks = -(-slots // _BLOCK_SIZE)
+        grid, block = (-(-slots // _BLOCK_SIZE), 1, 1), (_BLOCK_SIZE, 1, 1)
         with self._in_context():
-            _call(
-                driver.cuLaunchKernel,
-                self._function,
-                blocks,
-                1,
-                1,
-                _BLOCK_SIZE,
-                1,
-                1,
-                0,
-                stream,
-                parameters,
-                0,
-            )
+            _call(driver.cuLaunchKernel, self._function, *grid, *block, 0, stream, parameters, 0)
 
     @contextmanager
     def _in_context(self) -> Iterator[None]:

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from solitaire_agents.results.adjustment import adjust, adjusted_difference, is_far_from_zero
-from solitaire_agents.results.statistics import wilson
+from solitaire_agents.results.statistics import adjust, adjusted_difference, is_far_from_zero, wilson
 
 
 def population(strength):

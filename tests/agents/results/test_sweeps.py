@@ -12,7 +12,6 @@ from support import DATA
 from solitaire_agents import check_results, compare_agents, evaluate_agent
 from solitaire_agents.evaluation import conditions
 from solitaire_agents.storage.config import load_config
-from solitaire_agents.storage.logs import write_curve
 from solitaire_agents.storage.runs import write_config
 from solitaire_agents.storage.weights import load_weights
 from solitaire_env import split_board
@@ -24,9 +23,8 @@ def add_run(folder, seed, settings, curve=()):
     """Make a run from a stored one, without training."""
     run = shutil.copytree(DATA / "formats-1" / "run", Path(folder))
     write_config(run, load_config(run / "config.toml", "titan", settings | {"seed": seed}))
-    write_curve(
-        run, [{"steps": steps} | ({} if rate is None else {"win_rate": rate}) for steps, rate in curve]
-    )
+    points = [{"steps": steps} | ({} if rate is None else {"win_rate": rate}) for steps, rate in curve]
+    (run / "curve.json").write_text(json.dumps({"points": points}))
 
 
 @pytest.fixture

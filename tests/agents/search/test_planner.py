@@ -13,13 +13,13 @@ from solitaire_agents import afterstates, make_agent
 from solitaire_agents.search.afterstates import find_afterstates
 from solitaire_agents.search.boards import deal_rows, stratified_stocks, unseen_cards
 from solitaire_agents.search.planner import Planner
+from solitaire_agents.search.rating import run_trials
 from solitaire_agents.search.tree import RANKING_ENTRY, Tree, best_first_search, choose_best
-from solitaire_agents.search.trials import run_trials
 from solitaire_env import VALIDATION_DEALS, Game, Rules, Simulator, split_board
 from solitaire_env.board.reading import read_positions
-from solitaire_env.engine.compiled_rules import compile_rules
 from solitaire_env.engine.game import game_arrays
 from solitaire_env.engine.moves import decode_move
+from solitaire_env.engine.rules import compile_rules
 
 TITAN = Rules()
 

@@ -9,7 +9,7 @@ import pytest
 from support import DATA, board_of, read_lines, write_lines
 
 from solitaire_agents import check_results, evaluate_agent
-from solitaire_agents.search.value import NetworkValue
+from solitaire_agents.search.rating import NetworkValue
 from solitaire_agents.storage.weights import load_weights
 from solitaire_env import Game, Rules
 

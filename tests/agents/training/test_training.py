@@ -11,7 +11,7 @@ from support import ROOT, SOLITAIRE, TINY, read_lines
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from solitaire_agents import afterstates, compare_agents, evaluate_agent, train_agent
-from solitaire_agents.search.value import NetworkValue
+from solitaire_agents.search.rating import NetworkValue
 from solitaire_agents.storage.config import load_config
 from solitaire_agents.storage.weights import load_weights
 from solitaire_agents.training.loop import build_learner

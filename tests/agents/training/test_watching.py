@@ -11,7 +11,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from solitaire_agents import train_agent
 from solitaire_agents.storage.logs import read_curve
 from solitaire_agents.storage.weights import load_weights
-from solitaire_agents.training.episodes import Episode, RecentGames
+from solitaire_agents.training.learner import Episode, RecentGames
 from solitaire_env import Rules
 
 

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from solitaire_env import CutOffReply, Move, Rules, parse_reply
-from solitaire_env.engine.compiled_rules import action_moves
+from solitaire_env.engine.rules import action_moves
 from solitaire_env.envs.text import reply as reply_module
 from solitaire_env.envs.text.reply import MAX_REPLY_LENGTH, NotAMove, read_reply
 

@@ -1,9 +1,10 @@
-"""The commands that read result files: replay and export."""
+"""The commands that read result files and answers, and that write datasets."""
 
 import json
 import sys
 import warnings
 from collections.abc import Sequence
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
@@ -15,9 +16,16 @@ from solitaire_env import Game, Move
 from solitaire_env.engine.checks import InputError
 from solitaire_env.render.screen import Screen, save_gif, terminal_frame
 
+from ..analysis.analyse import analyse_results
+from ..analysis.luck import DEFAULT_SAMPLES
+from ..analysis.page import locked_page
+from ..analysis.puzzles.answers import rescore_answers
+from ..analysis.puzzles.sets import make_puzzles
+from ..analysis.review import review_game
 from ..results.export import export_results
 from ..results.replay import check_results, replay_game
-from ..storage.files import locked_output, replacing
+from ..storage.files import locked_output, replacing, write_atomically
+from ..storage.lines import write_lines
 from ..terminal import printable
 from . import options as o
 
@@ -129,3 +137,69 @@ def _step_through(positions: Sequence[tuple[Game, Move | None]]) -> None:
                 current = next((n for n in later if str(positions[n][1]) == "deal"), last)
             case number if number.isdecimal():
                 current = min(int(number), last)
+
+
+_SAMPLES_HELP = f"The most rows of cards to sample for each deal move; {DEFAULT_SAMPLES} by default."
+_review_option = partial(o.option, "One game")
+
+
+@o.sharing(o.WorkerFlags)
+def analyse(
+    file: ResultFile,
+    samples: Annotated[int | None, Option(help=_SAMPLES_HELP, **o.COUNT)] = None,
+    deal: Annotated[int | None, _review_option("Review the game with this deal number.")] = None,
+    index: Annotated[int | None, _review_option("Review the game at this zero-based index.")] = None,
+    html: Annotated[Path | None, _review_option("Also write the review to this HTML page.")] = None,
+    overwrite: o.Overwrite = False,
+    as_json: o.Json = False,
+    **flags: Any,
+) -> None:
+    """Adjust a result file's win rate for luck and show where its agent loses, or review one game."""
+    if flags["ray"] is not None and flags["workers"] != 1:
+        raise InputError("give either --workers or --ray")
+    if overwrite and not html:
+        raise InputError("--overwrite requires --html")
+    if deal is None and index is None:
+        if html:
+            raise InputError("--html shows one game; choose it with --deal or --index")
+        samples = DEFAULT_SAMPLES if samples is None else samples
+        o.report(analyse_results(file, samples=samples, progress=True, **flags), as_json)
+        return
+    if samples is not None or o.WorkerFlags(**flags) != o.WorkerFlags():
+        raise InputError("--samples, --workers and --ray apply to a whole file, not to --deal or --index")
+    with locked_page(html, overwrite, source=file) if html else nullcontext():
+        review = review_game(file, deal, index=index)
+        if html:
+            write_atomically(html, review.to_html().encode())
+            o.say(f"The review is in {html}.")
+    o.report(review, as_json)
+
+
+@o.sharing(o.WorkerFlags)
+def puzzles(
+    variant: o.Variant,
+    out: Annotated[Path, Option(help="The JSON Lines file to write; .gz compresses it.")],
+    count: Annotated[int, Option(help="The number of puzzles.", **o.COUNT)] = 1000,
+    split: Annotated[str, Option(help="'train', 'validation' or 'test'.")] = "train",
+    level: Annotated[int | None, Option(help="Keep only the puzzles of level 1, 2 or 3.")] = None,
+    deal_when: o.DealWhen = None,
+    rules: o.RulesFile = None,
+    overwrite: o.Overwrite = False,
+    **flags: Any,
+) -> None:
+    """Write puzzles, which are single rounds with a graded score, as a dataset."""
+    chosen = o.choose_rules(variant, rules, deal_when)
+    with locked_output(out, overwrite, source=rules):
+        made = make_puzzles(chosen, count, split=split, level=level, progress=True, **flags)
+        write_lines(out, (puzzle.to_dict() for puzzle in made))
+    o.say(f"{len(made):,} {split} puzzles are in {out}.")
+
+
+@o.sharing(o.WorkerFlags)
+def rescore(
+    file: Annotated[Path, Argument(help="The --out file of evaluate --puzzles.")],
+    as_json: o.Json = False,
+    **flags: Any,
+) -> None:
+    """Score an agent's stored answers to puzzles again."""
+    o.report(rescore_answers(file, **flags), as_json)
