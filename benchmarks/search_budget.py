@@ -15,7 +15,7 @@ from matplotlib.ticker import MultipleLocator, PercentFormatter
 
 from solitaire_agents import analyse_results, evaluate_agent
 
-DEALS = {300: 2000, 3000: 2000, 12_000: 1000, 60_000: 4000, 400_000: 300}
+DEALS = {300: 2000, 3000: 2000, 12_000: 1000, 60_000: 2000, 400_000: 300}
 """For each budget, the number of test deals."""
 
 
