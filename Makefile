@@ -13,6 +13,7 @@ demo: .venv/.installed-train  ## train Titan for half a minute on the cores it f
 	$(BIN)/solitaire compare titan random greedy $(DEMO) --deals 500
 
 test: $(INSTALLED)
+	$(BIN)/python -m compileall -q agents solitaire_env
 	$(BIN)/pytest -n 2 --dist loadgroup
 
 test-bounds: $(INSTALLED)  ## the tests of the kernels again, with every index checked

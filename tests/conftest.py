@@ -1,6 +1,7 @@
 import io
 import os
 import signal
+from contextlib import nullcontext
 from types import SimpleNamespace
 
 import pytest
@@ -34,6 +35,20 @@ def solitaire(capsys, monkeypatch):
     handler = signal.getsignal(signal.SIGTERM)
     yield run
     signal.signal(signal.SIGTERM, handler)
+
+
+@pytest.fixture(scope="session")
+def _worker_pool():
+    from solitaire_agents.workers import open_pool
+
+    with open_pool(2, None) as pool:
+        yield pool
+
+
+@pytest.fixture
+def running_workers(_worker_pool, monkeypatch):
+    """Make `workers=2` use two processes that tests share, since each takes seconds to start."""
+    monkeypatch.setattr("solitaire_agents.workers._on_cores", lambda _: nullcontext(_worker_pool))
 
 
 @pytest.fixture(scope="session")

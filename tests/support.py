@@ -1,13 +1,16 @@
 """Constants, Hypothesis strategies and helper functions that several test modules use."""
 
+import importlib
 import json
 import random
 import re
 import subprocess
 import sys
 from collections import Counter
+from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
+from unittest.mock import patch
 
 import gymnasium as gym
 import pytest
@@ -15,6 +18,7 @@ from hypothesis import strategies as st
 from model import RANKS, deck_of
 
 from solitaire_env import Game, Rules, Simulator
+from solitaire_env.engine.compiler.cache import _digest
 
 ROOT = Path(__file__).parent.parent
 DATA = ROOT / "tests" / "data"
@@ -141,6 +145,22 @@ def write_lines(path, lines):
 
 def snippets(markdown):
     return re.findall(r"^```python\n(.*?)^```", markdown, re.MULTILINE | re.DOTALL)
+
+
+@contextmanager
+def import_afresh(name):
+    """Import a module of the working folder as a new process would, without the time to start one."""
+    _digest.cache_clear()
+    importlib.invalidate_caches()
+    with (
+        patch.object(sys, "path", [str(Path.cwd()), *sys.path]),
+        patch.object(sys, "dont_write_bytecode", True),
+    ):
+        try:
+            yield importlib.import_module(name)
+        finally:
+            for loaded in [one for one in sys.modules if one.partition(".")[0] == name.partition(".")[0]]:
+                del sys.modules[loaded]
 
 
 def run_python(code, **options):

@@ -12,11 +12,11 @@ from sb3_contrib import MaskablePPO
 from stable_baselines3.common.env_checker import check_env as check_env_for_sb3
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv
-from support import IDS
+from support import IDS, TITAN
 
 from solitaire_env import MaskInObservation, sample_actions
 
-pytestmark = pytest.mark.parametrize("env_id", IDS)
+every_id = pytest.mark.parametrize("env_id", IDS)
 
 
 def play_to_the_end(env, info):
@@ -31,6 +31,7 @@ def play_to_the_end(env, info):
 
 
 @pytest.mark.parametrize("observation", ["board", "onehot", "menu"])
+@every_id
 def test_the_env_passes_sb3s_checker(env_id, observation):
     with warnings.catch_warnings(action="error"):
         check_env_for_sb3(gym.make(env_id, observation=observation), skip_render_check=False)
@@ -39,6 +40,7 @@ def test_the_env_passes_sb3s_checker(env_id, observation):
 @pytest.mark.parametrize(
     "kind", [DummyVecEnv, partial(SubprocVecEnv, start_method="fork")], ids=["dummy", "subproc"]
 )
+@every_id
 def test_unmodified_maskable_ppo_plays_only_allowed_actions(env_id, kind):
     options = {"observation": "onehot", "on_illegal": "raise", "max_episode_steps": 10}
     envs = make_vec_env(f"solitaire_env:{env_id}", 2, vec_env_cls=kind, env_kwargs=options)
@@ -47,7 +49,7 @@ def test_unmodified_maskable_ppo_plays_only_allowed_actions(env_id, kind):
     assert [episode["l"] for episode in model.ep_info_buffer] == [10] * 6
 
 
-@pytest.mark.parametrize("context", ["spawn", "fork"])
+@pytest.mark.parametrize(("env_id", "context"), [(TITAN, "spawn"), *((env_id, "fork") for env_id in IDS)])
 def test_async_vector_env_equals_the_batched_env(env_id, context):
     ours = gym.make_vec(env_id, 1)
     theirs = gym.make_vec(env_id, 1, "async", {"context": context})
@@ -58,14 +60,15 @@ def test_async_vector_env_equals_the_batched_env(env_id, context):
     theirs.close()
 
 
-def test_record_video_writes_a_video(env_id, tmp_path):
-    env = gym.wrappers.RecordVideo(gym.make(env_id, render_mode="rgb_array", max_episode_steps=3), "films")
+def test_record_video_writes_a_video(tmp_path):
+    env = gym.wrappers.RecordVideo(gym.make(TITAN, render_mode="rgb_array", max_episode_steps=3), "films")
     play_to_the_end(env, env.reset(seed=0)[1])
     env.close()
     assert (tmp_path / "films" / "rl-video-episode-0.mp4").stat().st_size > 10_000
 
 
 @pytest.mark.filterwarnings("ignore:.*is set to None")
+@every_id
 def test_minari_collects_episodes(env_id):
     env = minari.DataCollector(gym.make(env_id, max_episode_steps=30), record_infos=True)
     steps = [
@@ -78,6 +81,7 @@ def test_minari_collects_episodes(env_id):
 
 
 @pytest.mark.filterwarnings("ignore:.*different from the unwrapped")
+@every_id
 def test_the_wrapper_puts_the_mask_in_the_observation(env_id):
     check_env(MaskInObservation(gym.make(env_id)), skip_render_check=True)
     env = MaskInObservation(gym.make(env_id), observation_key="obs", mask_key="mask")

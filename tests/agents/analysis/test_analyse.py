@@ -127,6 +127,7 @@ def test_the_luck_of_each_deal_has_mean_zero(rules):
     assert first[0] == second[0]  # The expected win probability does not depend on the row that was dealt.
 
 
+@pytest.mark.usefixtures("running_workers")
 def test_workers_and_ray_give_the_same_analysis(ray_address):
     play("games", deals=8)
     pools = {}, {"workers": 2}, {"ray": ray_address}

@@ -45,6 +45,8 @@ def test_the_reference_scores_one_and_dealing_at_once_zero(rules):
     assert Puzzle.from_dict(json.loads(json.dumps(puzzle.to_dict()))) == puzzle
 
 
+@pytest.mark.xdist_group("ray")
+@pytest.mark.usefixtures("running_workers")
 def test_the_same_arguments_give_the_same_puzzles_on_any_workers():
     train = make_puzzles("titan", 3)
     assert make_puzzles("titan", 2, workers=2) == train[:2]
@@ -148,6 +150,8 @@ def test_a_puzzles_game_is_made_from_its_visible_cards_alone(puzzles):
         assert str(puzzle.seed) not in f"{puzzle} {puzzle!r} {puzzle.prompt}"
 
 
+@pytest.mark.xdist_group("ray")
+@pytest.mark.usefixtures("running_workers")
 def test_stronger_players_score_higher_on_any_observation_and_workers():
     random, greedy, search = (
         evaluate_puzzles("titan", agent, count=20, **options)

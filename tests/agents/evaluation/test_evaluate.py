@@ -158,6 +158,7 @@ def test_the_tests_ray_cluster_is_on_loopback(ray_address):
 
 
 @pytest.mark.xdist_group("ray")
+@pytest.mark.usefixtures("running_workers")
 def test_workers_and_ray_give_the_same_file(ray_address):
     for name, where in {"alone": {}, "cores": {"workers": 2}, "ray": {"ray": ray_address}}.items():
         evaluate_agent("titan", "random", deals=50, max_episode_steps=50, out=f"{name}.jsonl", **where)

@@ -41,6 +41,8 @@ def games(agent, **options):
     return read_lines("games.jsonl")[1:]
 
 
+@pytest.mark.xdist_group("ray")
+@pytest.mark.usefixtures("running_workers")
 def test_an_instance_plays_the_same_for_any_batch_size_or_workers_and_is_not_modified():
     agent = random_agent()
     expected = games(agent)

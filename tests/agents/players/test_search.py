@@ -183,6 +183,8 @@ def test_a_value_is_refused_where_it_would_not_be_used():
         make_agent("search", "titan", value=3)
 
 
+@pytest.mark.xdist_group("ray")
+@pytest.mark.usefixtures("running_workers")
 def test_a_search_with_a_users_value_resumes_runs_on_workers_and_is_recognised(solitaire):
     Path("my_values.py").write_text(VALUES)
     Path("short.toml").write_text("ranks = 8")

@@ -42,6 +42,7 @@ def test_a_game_does_not_depend_on_the_others_in_its_job(rules):
 
 
 @pytest.mark.xdist_group("ray")
+@pytest.mark.usefixtures("running_workers")
 def test_workers_and_ray_give_the_same_weights_and_allow_a_callback(ray_address):
     points = []
     digest = trained("here")

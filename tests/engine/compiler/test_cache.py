@@ -3,7 +3,7 @@ import os
 import shutil
 
 import pytest
-from support import run_python
+from support import import_afresh, run_python
 
 KERNEL = """
 from solitaire_env.engine.compiler import kernel
@@ -19,6 +19,7 @@ ASK = "from package.kernels import number; print(number(), sum(number.stats.cach
 @pytest.fixture(autouse=True)
 def _cache_beside_the_sources(monkeypatch):
     monkeypatch.delenv("NUMBA_CACHE_DIR", raising=False)
+    monkeypatch.setattr("numba.config.CACHE_DIR", "")
 
 
 def write_package(folder, number):
@@ -30,11 +31,17 @@ def write_package(folder, number):
         (package / "kernels.py").write_text(KERNEL)
 
 
+def ask():
+    """What `ASK` prints."""
+    with import_afresh("package.kernels") as kernels:
+        return f"{kernels.number()} {sum(kernels.number.stats.cache_hits.values())}"
+
+
 def test_a_change_in_another_file_invalidates_the_cache(tmp_path):
     write_package(tmp_path, 1)
-    assert [run_python(ASK), run_python(ASK)] == ["1 0", "1 1"]
+    assert [ask(), run_python(ASK)] == ["1 0", "1 1"]
     write_package(tmp_path, 22)
-    assert run_python(ASK) == "22 0"
+    assert ask() == "22 0"
 
 
 def test_kernels_run_with_no_writable_cache(tmp_path):
@@ -58,10 +65,10 @@ def test_bounds_checks_take_effect_despite_a_warm_cache(tmp_path):
 @pytest.mark.parametrize("damage", [lambda _: b"", lambda data: data[:-200] + bytes(100) + data[-100:]])
 def test_a_damaged_cache_is_recompiled_and_repaired(tmp_path, pattern, damage):
     write_package(tmp_path, 1)
-    run_python(ASK)
+    ask()
     [path] = tmp_path.rglob(pattern)
     path.write_bytes(damage(path.read_bytes()))
-    assert [run_python(ASK), run_python(ASK)] == ["1 0", "1 1"]
+    assert [ask(), ask()] == ["1 0", "1 1"]
 
 
 def test_kernels_run_with_the_cache_over_quota(tmp_path):

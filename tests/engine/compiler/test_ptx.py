@@ -1,29 +1,27 @@
 """Every kernel of the GPU compiles to PTX. This needs no GPU."""
 
-import os
 import re
 
 import numba
 import numpy as np
 import pytest
-from support import run_python
+from support import import_afresh
 
 from solitaire_env import EnvOptions, Rules
 from solitaire_env.core.batch import Batch
 from solitaire_env.core.observations import OBSERVATIONS
+from solitaire_env.engine.compiler import ptx
 from solitaire_env.engine.compiler.ptx import compile_ptx
 
 pytestmark = pytest.mark.skipif(numba.version_info.short < (0, 68), reason="the cuda extra needs Numba 0.68")
 ARRAY = numba.typeof(np.zeros(1))
 KERNEL = """
-import sys, numba, numpy
+import numba, numpy
 from solitaire_env.engine.compiler import ptx
 
 def fill(array, slot):
     array[slot] = {}
 
-generate = ptx._to_ptx
-ptx._to_ptx = lambda module: print("compiled", end=" ") or generate(module)
 print(", {};" in ptx.compile_ptx(fill, (numba.typeof(numpy.zeros(1, int)),)))
 """
 
@@ -64,12 +62,18 @@ def test_a_kernel_that_needs_the_host_does_not_compile():
             compile_ptx(function, (ARRAY,))
 
 
-def test_ptx_is_cached_until_it_is_damaged_or_its_source_changes(tmp_path):
+def test_ptx_is_cached_until_it_is_damaged_or_its_source_changes(tmp_path, monkeypatch, capsys):
+    generate = ptx._to_ptx
+    monkeypatch.setattr(ptx, "_to_ptx", lambda module: print("compiled", end=" ") or generate(module))
+    monkeypatch.delenv("NUMBA_CACHE_DIR", raising=False)
+    monkeypatch.setattr("numba.config.CACHE_DIR", "")
+
     def run(number):
         source = tmp_path / "kernel.py"
         if not source.exists() or str(number) not in source.read_text():
             source.write_text(KERNEL.format(number, number))
-        return run_python("import kernel", env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")})
+        with import_afresh("kernel"):
+            return capsys.readouterr().out.strip()
 
     assert [run(1234), run(1234)] == ["compiled True", "True"]
     [path] = tmp_path.rglob("*.nbc")
