@@ -66,9 +66,10 @@ def to_numpy(values: Any) -> NDArray[Any]:
     """`np.asarray`, also for a torch tensor that has a gradient or is on another device, and for bfloat16."""
     if hasattr(values, "detach"):
         values = values.detach().cpu()
-    if str(getattr(values, "dtype", "")).endswith("bfloat16"):
-        values = values.float() if hasattr(values, "float") else values.astype(np.float32)
-    return np.asarray(values)
+        values = values.float() if str(values.dtype) == "torch.bfloat16" else values
+    array = np.asarray(values)
+    # This runs on every step, and the name of a NumPy dtype is far slower to get than that of its type.
+    return array.astype(np.float32) if array.dtype.type.__name__ == "bfloat16" else array
 
 
 def _to_python(value: Any) -> Any:
