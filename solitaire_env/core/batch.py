@@ -95,7 +95,7 @@ class Batch:
 
     def read(self, slots: Slots = ALL) -> Records:
         """The episodes in `slots`, which may be a copy. To change them, use `edit`."""
-        return self._episodes.view(_BYTES)[slots].view(EPISODE)
+        return self._episodes if slots is ALL else self._episodes.view(_BYTES)[slots].view(EPISODE)
 
     def write(self, slots: Slots, episodes: Records) -> None:
         self._episodes.view(_BYTES)[slots] = episodes.view(_BYTES)
