@@ -2,7 +2,7 @@
 
     python benchmarks/search_budget.py --workers 2 [--out runs/budget] [--plot docs/images/budget.png]
 
-It takes about an hour of one core. It skips the budgets whose figures are already in `--out`.
+It takes about 80 minutes of one core. It skips the budgets whose figures are already in `--out`.
 """
 
 import argparse
