@@ -181,6 +181,7 @@ def test_a_game_is_on_disk_when_it_ends(name, workers):
     Path("mine.py").write_text(f"""
 import os, signal
 import solitaire_agents, solitaire_env
+signal.signal(signal.SIGHUP, signal.SIG_DFL)  # Under nohup, it is inherited as ignored.
 greedy = solitaire_agents.make_agent("greedy", solitaire_env.Rules(ranks=4))
 def act(observations, masks):
     if len(masks) <= 3:
