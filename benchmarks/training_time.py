@@ -23,6 +23,8 @@ from solitaire_agents import compare_agents, evaluate_agent, train_agent
 VARIANTS = {"titan": "Titan", "imperial-guards": "Imperial Guards"}
 MINUTES = (1, 5)
 DEALS = 2000
+# The first test deals influenced the width of the default networks, so later ones measure them.
+SPLITS = {"test": {"first_deal": 20_000}, "validation": {"split": "validation"}}
 _RATE = "{:.1%} ({:.1%} to {:.1%})"
 
 
@@ -43,7 +45,7 @@ def measure(out, variant, minutes, threads, split):
         curve = json.loads((run / "curve.json").read_text())["points"]
         file = run / f"{split}.jsonl.gz"
         result = evaluate_agent(
-            variant, run, deals=DEALS, split=split, workers=threads, out=file, resume=True
+            variant, run, deals=DEALS, **SPLITS[split], workers=threads, out=file, resume=True
         )
         steps = curve[-1]["steps"]
         rate = _RATE.format(result.win_rate, *result.ci95)
@@ -78,7 +80,7 @@ def plot_minutes(out, plot, threads, split):
     for axes, (variant, title) in zip(figure.subplots(1, 2), VARIANTS.items(), strict=True):
         for index, minutes in enumerate(MINUTES):
             draw(axes, measure(out, variant, minutes, threads, split), minutes, f"C{index}")
-        greedy = evaluate_agent(variant, "greedy", deals=DEALS, split=split).win_rate
+        greedy = evaluate_agent(variant, "greedy", deals=DEALS, **SPLITS[split]).win_rate
         axes.axhline(greedy, color="grey", linestyle="--", linewidth=1, label="greedy, on the same deals")
         axes.set(title=title, xlabel=f"minutes of training on {cores}", ylabel="win rate", xlim=0, ylim=0)
         axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
@@ -93,7 +95,7 @@ if __name__ == "__main__":
     parser.add_argument("--plot", type=Path, default=Path("training.png"))
     parser.add_argument("--seconds", type=float, help="train only Titan, for this time")
     parser.add_argument("--threads", type=int, default=1, help="for training; also the evaluation's workers")
-    parser.add_argument("--split", default="test", choices=["test", "validation"], help="tune on validation")
+    parser.add_argument("--split", default="test", choices=SPLITS, help="tune on validation")
     options = parser.parse_args()
     if options.seconds:
         with TemporaryDirectory() as folder:
