@@ -11,10 +11,11 @@ from solitaire_env import __version__
 from solitaire_env.engine.checks import InputError, MissingExtraError
 
 from ..terminal import COMMAND, printable
-from .agents import compare, evaluate, solve, train
+from .agents import compare, evaluate, solve
 from .files import analyse, export, puzzles, replay, rescore
 from .options import with_flags
 from .play import play
+from .train import train
 
 app = typer.Typer(
     add_completion=False,
