@@ -14,7 +14,7 @@ from solitaire_env.board.reading import read_positions
 from solitaire_env.engine.checks import InputError, to_numpy
 from solitaire_env.features.dense import BASIC, EXTENDED, Widths, describe_moves, describe_positions
 
-from ..networks.inference import Floats, relu, run_layers
+from ..inference import Floats, relu, run_layers
 from ..storage.weights import Weights
 from .agent import Agent, Games, Masks, Observations
 
