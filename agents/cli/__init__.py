@@ -12,9 +12,10 @@ from solitaire_env.engine.checks import InputError, MissingExtraError
 
 from ..terminal import COMMAND, printable
 from .agents import compare, evaluate, solve
-from .files import analyse, export, puzzles, replay, rescore
+from .files import analyse, export, replay
 from .options import with_flags
 from .play import play
+from .puzzles import puzzles, rescore
 from .train import train
 
 app = typer.Typer(

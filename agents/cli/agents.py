@@ -9,21 +9,20 @@ from glob import glob
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, BadParameter, Option
+from typer import Argument, Option
 
 from solitaire_env import VARIANTS
 from solitaire_env.engine.checks import InputError, check_choice, require_extra
 
 from ..analysis.compare import compare_agents
-from ..analysis.puzzles.evaluate import evaluate_puzzles
 from ..evaluation.evaluate import evaluate_agent, solve_deals
 from ..players.sources import Source, source_of
 from ..storage.files import locked_output
 from . import options as o
 from .options import COUNT
+from .puzzles import Level, Puzzles, evaluate_on_puzzles
 
 _AGENTS = "random, greedy, ppo, search, a run's folder, an SB3 .zip or module:name"
-_for_puzzles = partial(o.option, "Puzzles")
 
 
 @o.sharing(o.DealFlags, o.AgentFlags, o.WorkerFlags, o.ResultFlags)
@@ -35,8 +34,8 @@ def evaluate(
     batch_size: Annotated[o.Count, o.for_agent("The number of games played at once.", **COUNT)] = None,
     name: Annotated[str | None, o.for_agent("The agent's name in reports.")] = None,
     detail: Annotated[list[str] | None, o.for_agent("Metadata to record; can be repeated.", **o.PAIR)] = None,
-    puzzles: Annotated[str | None, _for_puzzles("A count of puzzles (500 is standard), or a file.")] = None,
-    level: Annotated[int | None, _for_puzzles("Only the puzzles of level 1, 2 or 3.")] = None,
+    puzzles: Puzzles = None,
+    level: Level = None,
     as_json: o.Json = False,
     **flags: Any,
 ) -> None:
@@ -46,21 +45,11 @@ def evaluate(
     keywords = o.agent_keywords(**flags, name=name, details=details)
     if puzzles is None and level is not None:
         raise InputError("--level requires --puzzles")
-    measure = evaluate_agent if puzzles is None else partial(_evaluate_puzzles, puzzles, level)
+    measure = evaluate_agent if puzzles is None else partial(evaluate_on_puzzles, puzzles, level)
     # Anything that the agent prints goes to stderr, so that stdout has only the result.
     with o.resumable(), redirect_stdout(sys.stderr):
         result = measure(chosen, agent, batch_size=batch_size, progress=True, **keywords)
     o.report(result, as_json)
-
-
-def _evaluate_puzzles(puzzles: str, level: int | None, *arguments: Any, **keywords: Any) -> Any:
-    if any(keywords.pop(name) is not None for name in ("deals", "first_deal", "decks")):
-        raise InputError("--puzzles chooses what is played; do not also choose deals or decks")
-    try:
-        keywords["count"] = o.parse_count(puzzles)
-    except BadParameter:
-        keywords["puzzles"] = puzzles
-    return evaluate_puzzles(*arguments, level=level, **keywords)
 
 
 @o.sharing(o.DealFlags, o.WorkerFlags, o.ResultFlags)

@@ -11,14 +11,14 @@ from solitaire_env.engine.cards import RANKS
 from solitaire_env.engine.checks import InputError, check_choice, check_integer
 from solitaire_env.engine.rules import describe_rules
 
-from ...search.afterstates import afterstates
-from ...search.boards import rows_left
-from ...search.planner import Planner
-from ...search.probability import WinEstimator
-from ...storage.files import StrPath, check_format, checking
-from ...storage.lines import IncompleteFileError, read_objects
-from ...terminal import progress_bar
-from ...workers import Pool, open_pool
+from ..search.afterstates import afterstates
+from ..search.boards import rows_left
+from ..search.planner import Planner
+from ..search.probability import WinEstimator
+from ..storage.files import StrPath, check_format, checking
+from ..storage.lines import IncompleteFileError, read_objects
+from ..terminal import progress_bar
+from ..workers import Pool, open_pool
 from .puzzle import FORMAT, LEAST_GAIN, Puzzle, afterstate_of, level_of, play_round, value_of
 
 SPLITS = {"train": TRAINING_DEALS, "validation": VALIDATION_DEALS, "test": TEST_DEALS}

@@ -11,10 +11,10 @@ import pydantic
 from solitaire_env.engine.checks import InputError
 from solitaire_env.engine.rules import describe_rules
 
-from ...results.statistics import Numbers, mean_interval
-from ...storage.files import StrPath, check_format, checking
-from ...storage.lines import read_objects
-from ...terminal import format_table, printable
+from ..results.statistics import Numbers, mean_interval
+from ..storage.files import StrPath, check_format, checking
+from ..storage.lines import read_objects
+from ..terminal import format_table, printable
 from .puzzle import HIGHEST_SCORE, LOWEST_SCORE, Answer, Puzzle, score_answers
 
 FORMAT = "solitaire-answers/1"

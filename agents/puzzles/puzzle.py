@@ -23,13 +23,12 @@ from solitaire_env.core.options import MAX_EPISODE_STEPS, resolve_options
 from solitaire_env.engine.checks import InputError
 from solitaire_env.engine.rules import action_moves
 
-from ...players.search import Plan
-from ...search.afterstates import afterstates
-from ...search.boards import Boards, rows_left
-from ...search.probability import WinEstimator
-from ...storage.files import checking
-from ...workers import open_pool
-from ..rounds import DEAL
+from ..players.search import Plan
+from ..search.afterstates import afterstates
+from ..search.boards import Boards, rows_left
+from ..search.probability import WinEstimator
+from ..storage.files import checking
+from ..workers import open_pool
 
 Answer: TypeAlias = str | Iterable[Move | str] | None
 """A language model's reply, or a list of moves."""
@@ -161,7 +160,7 @@ def play_round(rules: Rules, board: Boards, moves: Iterable[Move | str]) -> tupl
         except (IllegalMoveError, KeyError):
             break
         played += 1
-        if env.moves[action] == DEAL:
+        if str(env.moves[action]) == "deal":
             break
         board, *_, info = env.step(action)
     return played, board

@@ -18,7 +18,7 @@ from solitaire_agents import (
     score_answers,
     win_probability,
 )
-from solitaire_agents.analysis.puzzles.puzzle import value_of
+from solitaire_agents.puzzles.puzzle import value_of
 from solitaire_env import VARIANTS, CutOffReply, Rules, Simulator, TextInterface, game_from_board
 
 SHORT = Rules.of("titan", ranks=6)
