@@ -24,7 +24,7 @@ _MODULES = {
     "solitaire_env.envs.states": "solitaire_env.planning.states",
     "solitaire_env.envs.text.registered": "solitaire_env.envs.text.interface",
     "solitaire_env.features.board": "solitaire_env.board.reading",
-    "solitaire_env.features.candidates": "solitaire_env.board.masks",
+    "solitaire_env.features.candidates": "solitaire_env.board.candidates",
     "solitaire_env.features.masks": "solitaire_env.board.masks",
     "solitaire_env.features.parts": "solitaire_env.features.inputs",
     "solitaire_env.features.symmetry": "solitaire_env.board.symmetry",

@@ -4,7 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from solitaire_env import EnvOptions, Rules
-from solitaire_env.board.masks import as_masks, find_candidates, pick_actions
+from solitaire_env.board.candidates import find_candidates
+from solitaire_env.board.masks import as_masks, pick_actions
 from solitaire_env.engine.checks import to_numpy
 from solitaire_env.engine.compiler import Records, kernel
 from solitaire_env.engine.deals import GAMMA, below

@@ -18,8 +18,8 @@ from stable_baselines3.common.type_aliases import PyTorchObs, Schedule
 from torch import Tensor, nn
 
 from solitaire_env import VARIANTS, EnvOptions, Rules
+from solitaire_env.board.candidates import find_candidates
 from solitaire_env.board.layout import HEIGHTS, UNSEEN, Bytes, check_boards
-from solitaire_env.board.masks import find_candidates
 from solitaire_env.board.reading import read_positions
 from solitaire_env.engine.cards import FOUNDATIONS
 from solitaire_env.engine.checks import InputError, check_choice, to_numpy

@@ -6,7 +6,7 @@ cannot prove a loss.
 
 from typing import NamedTuple
 
-from solitaire_env.board.masks import is_awaited, is_candidate
+from solitaire_env.board.candidates import is_awaited, is_candidate
 from solitaire_env.engine.cards import KING, SUITS, rank
 from solitaire_env.engine.compiler import inline
 from solitaire_env.engine.legality import Moves, build_key, ready_cards

@@ -25,8 +25,8 @@ HEIGHTS = MAX_CARDS
 TOP_RANKS = HEIGHTS + PILES
 STOCK_SIZE = TOP_RANKS + FOUNDATIONS
 UNSEEN = STOCK_SIZE + 1
-STOCK = UNSEEN + PACK_SIZE  # Only a board with perfect information has this part.
-BOARD_SIZE = STOCK
+STOCK_CARDS = UNSEEN + PACK_SIZE  # Only a board with perfect information has this part.
+BOARD_SIZE = STOCK_CARDS
 
 Bytes = NDArray[np.uint8]
 
@@ -141,7 +141,7 @@ def _is_in_range(board: Bytes) -> bool:
 @inline
 def _stock_matches_unseen(board: Bytes, copies: NDArray[np.int64]) -> bool:
     copies.fill(0)
-    for card in board[STOCK : STOCK + board[STOCK_SIZE]]:
+    for card in board[STOCK_CARDS : STOCK_CARDS + board[STOCK_SIZE]]:
         copies[card] += 1
     matches = True
     for card in range(1, PACK_SIZE + 1):

@@ -17,7 +17,7 @@ from ..render.game import Game
 from .layout import (
     BOARD_SIZE,
     HEIGHTS,
-    STOCK,
+    STOCK_CARDS,
     STOCK_SIZE,
     TOP_RANKS,
     UNSEEN,
@@ -65,8 +65,8 @@ def split_board(observations: ArrayLike) -> Board:
         reserve=piles[..., RESERVE, :MAX_RUN],
         foundations=boards[..., TOP_RANKS:STOCK_SIZE].reshape(*boards.shape[:-1], 4, 2),
         stock_size=boards[..., STOCK_SIZE],
-        unseen=boards[..., UNSEEN:STOCK],
-        stock=boards[..., STOCK:] if boards.shape[-1] > BOARD_SIZE else None,
+        unseen=boards[..., UNSEEN:STOCK_CARDS],
+        stock=boards[..., STOCK_CARDS:] if boards.shape[-1] > BOARD_SIZE else None,
     )
 
 

@@ -10,7 +10,7 @@ from ..engine.checks import InputError, to_numpy
 from ..engine.compiler import Records, inline, kernel
 from ..engine.moves import COLUMNS, DEAL, FOUNDATION, PILES, detail_of, move_of, source_of, target_of
 from ..engine.rules import Rules, action_moves, compile_rules
-from .layout import BOARD_SIZE, HEIGHTS, STOCK, STOCK_SIZE, TOP_RANKS, UNSEEN, Bytes, check_boards
+from .layout import BOARD_SIZE, HEIGHTS, STOCK_CARDS, STOCK_SIZE, TOP_RANKS, UNSEEN, Bytes, check_boards
 from .reading import read_positions
 
 Integers: TypeAlias = NDArray[np.int64]
@@ -131,7 +131,7 @@ def _permute_stock(board: Bytes, suits: Integers, columns: Integers, out: Bytes)
     for card in range(1, PACK_SIZE + 1):
         out[UNSEEN + _new_card(card, suits) - 1] = board[UNSEEN + card - 1]
     if len(board) > BOARD_SIZE:
-        for row in range(STOCK, STOCK + board[STOCK_SIZE], COLUMNS):
+        for row in range(STOCK_CARDS, STOCK_CARDS + board[STOCK_SIZE], COLUMNS):
             for column in range(COLUMNS):
                 out[row + columns[column]] = _new_card(board[row + column], suits)
 

@@ -21,8 +21,8 @@ from .episode import (
     take_action,
     update_mask,
 )
-from .observations import Writer
-from .step import Integers, Masks, Pool, StepBuffers, clear_row, draw_deal, step_game, write_mask
+from .observations.interface import Writer
+from .step import DealPool, Integers, Masks, StepBuffers, clear_row, draw_deal, step_game, write_mask
 
 # A large batch does not fit in the CPU cache, so the step loop prefetches this many bytes of the next games.
 _EPISODE_HEAD = POSITION.itemsize + 3 * CACHE_LINE  # up to the first allowed moves
@@ -52,7 +52,7 @@ def kernels_for(write: Writer) -> Kernels:
     @kernel
     def step_games(
         setups: Records,
-        pool: Pool,
+        pool: DealPool,
         episodes: Records,
         scratches: Records,
         mode: int,
@@ -73,7 +73,7 @@ def kernels_for(write: Writer) -> Kernels:
 
     def step_slot(
         setups: Records,
-        pool: Pool,
+        pool: DealPool,
         episodes: Records,
         scratches: Records,
         mode: int,
@@ -111,7 +111,7 @@ def kernels_for(write: Writer) -> Kernels:
 
 
 @kernel
-def deal_games(setups: Records, pool: Pool, episodes: Records, deals: Integers) -> None:
+def deal_games(setups: Records, pool: DealPool, episodes: Records, deals: Integers) -> None:
     """Start a numbered deal in each episode. For `NO_DEAL`, the episode draws a number from the pool."""
     for slot in range(len(episodes)):
         deal = draw_deal(pool, episodes[slot]) if deals[slot] == NO_DEAL else deals[slot]

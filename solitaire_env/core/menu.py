@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ..board.masks import is_candidate
+from ..board.candidates import is_candidate
 from ..engine.cards import KING, rank
 from ..engine.compiler import inline, kernel, member
 from ..engine.compiler.intrinsics import unsigned

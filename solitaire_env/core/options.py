@@ -14,7 +14,7 @@ from ..engine.rules import Rules, action_moves, compile_rules
 from ..features.menu import MAX_MENU_SIZE
 from .episode import NO_LIMIT, Setup
 from .observations import OBSERVATIONS
-from .step import Pool
+from .step import DealPool
 
 MAX_EPISODE_STEPS = 2000
 RANGE_KEYS = ("start", "stop", "step")
@@ -125,7 +125,7 @@ def env_id(variant: str, *, menu: bool = False) -> str:
     return f"solitaire/{variant.title().replace('-', '')}{'Menu' if menu else ''}-v0"
 
 
-def compile_pool(deals: Any) -> Pool:
+def compile_pool(deals: Any) -> DealPool:
     """Check the `deals` argument of an env: a range, which may be very large, or a list."""
     if isinstance(deals, Mapping) and set(deals) == set(RANGE_KEYS):
         deals = range(*(check_integer(f"the {key} of deals", deals[key], -LAST_DEAL) for key in RANGE_KEYS))

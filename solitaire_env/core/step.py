@@ -14,7 +14,7 @@ from ..engine.compiler.intrinsics import fill_bytes, unsigned
 from ..engine.deals import GAMMA, mix
 from ..engine.position import foundation_cards, is_won
 from .episode import Episode, Setup, begin_deal, give_up, is_over, take_action, update_mask
-from .observations import Writer
+from .observations.interface import Writer
 
 # The modes of a step. The first three are Gymnasium's autoreset modes.
 NEXT_STEP = 0  # A game that is over ignores its action, and is reset.
@@ -25,7 +25,7 @@ OBSERVE = 3  # No game changes.
 Integers: TypeAlias = NDArray[np.int64]
 Flags: TypeAlias = NDArray[np.bool_]
 Masks: TypeAlias = NDArray[np.int8]
-Pool: TypeAlias = NDArray[np.int64]
+DealPool: TypeAlias = NDArray[np.int64]
 """The deal numbers that resets draw from: [first, step, last index], or [0, 0, last index, *numbers]."""
 _POOL_HEADER = 3
 
@@ -57,7 +57,7 @@ class StepBuffers(NamedTuple):
 def step_game(
     write: Writer,
     setup: Setup,
-    pool: Pool,
+    pool: DealPool,
     mode: int,
     episode: Episode,
     action: int,
@@ -118,7 +118,7 @@ def _write_position(
 
 
 @inline
-def draw_deal(pool: Pool, episode: Episode) -> int:
+def draw_deal(pool: DealPool, episode: Episode) -> int:
     """Draw the next deal number, with the generator of this episode's slot."""
     episode.deal_rng += GAMMA
     index = np.int64(mix(episode.deal_rng) % (np.uint64(pool[2]) + np.uint64(1)))

@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..board.masks import Candidates
+from ..board.candidates import Candidates
 from ..engine.compiler import Records, dtype_of, kernel, member
 from ..engine.compiler.intrinsics import copy_bytes
 from ..engine.legality import Moves
@@ -20,7 +20,7 @@ from .declarations import Floats, names_of, record_of, spans_of
 from .dense_rows import MoveRow, PositionRow, describe_move, describe_position
 from .measures import ColumnCache, column_cache
 from .menu import split_rows
-from .summary import Summary, summarise
+from .summary import Summary, fill_summary
 
 MOVE_NAMES = names_of(MoveRow)
 POSITION_NAMES = names_of(PositionRow)
@@ -149,7 +149,7 @@ def _write_features(
     summary = scratch.summary
     for row in range(len(positions)):
         position = positions[row]
-        summarise(rules, position, extended, cache, scratch.position, summary)
+        fill_summary(rules, position, extended, cache, scratch.position, summary)
         if len(of_positions):
             describe_position(rules, position, summary, scratch.position_row)
             copy_bytes(scratch.position_row.bytes, 0, of_positions[row], 0, of_positions.shape[1])

@@ -5,9 +5,18 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..board.layout import BOARD_SIZE, HEIGHTS, STOCK_SIZE, TOP_RANKS, UNSEEN, Bytes, check_boards
-from ..board.layout import STOCK as STOCK_CARDS
-from ..board.masks import as_masks, find_candidates
+from ..board.candidates import find_candidates
+from ..board.layout import (
+    BOARD_SIZE,
+    HEIGHTS,
+    STOCK_CARDS,
+    STOCK_SIZE,
+    TOP_RANKS,
+    UNSEEN,
+    Bytes,
+    check_boards,
+)
+from ..board.masks import as_masks
 from ..board.reading import read_positions
 from ..engine.cards import FOUNDATIONS, MAX_CARDS, NO_CARD, PACK_SIZE, card_of, encode_card
 from ..engine.compiler import inline, kernel

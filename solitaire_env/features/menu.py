@@ -50,7 +50,7 @@ _MEASURE_OF_COLUMN = np.array([MEASURES.index(name) for name in names_of(MenuCon
 
 
 @kernel
-def describe_context(
+def describe_menu_context(
     rules: CompiledRules, position: Position, since_deal: int, scratch: MenuScratch, out: Floats
 ) -> None:
     measure(rules, position, scratch.cache, scratch.measures)

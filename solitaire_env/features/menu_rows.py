@@ -101,7 +101,7 @@ class MenuScratch:
 
     after: Records = member(POSITION, 1)
     cache: ColumnCache = member(column_cache(0).dtype, 1)
-    measures: Floats = member(np.float32, MEASURE_COUNT)  # `describe_context` leaves these for the rows.
+    measures: Floats = member(np.float32, MEASURE_COUNT)  # `describe_menu_context` leaves these for the rows.
     measures_after: Floats = member(np.float32, MEASURE_COUNT)
 
 
@@ -109,7 +109,7 @@ class MenuScratch:
 def describe_row(
     rules: CompiledRules, position: Position, move: int, scratch: MenuScratch, row: MenuRow
 ) -> None:
-    """Write the features of a move into a row of zeros. Call `describe_context` for the position first."""
+    """Write the features of a move into a row of zeros. Call `describe_menu_context` first."""
     if move == DEAL:
         row.deal = 1
         return

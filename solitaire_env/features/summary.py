@@ -123,7 +123,7 @@ def clip_change(change: Any) -> Any:
 
 
 @kernel
-def summarise(
+def fill_summary(
     rules: CompiledRules,
     position: Position,
     extended: bool,

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ..board.layout import BOARD_SIZE, STOCK, STOCK_SIZE, UNSEEN, Bytes
+from ..board.layout import BOARD_SIZE, STOCK_CARDS, STOCK_SIZE, UNSEEN, Bytes
 from ..core.episode import (
     NO_ACTION,
     REMEMBERED,
@@ -22,7 +22,7 @@ from ..core.episode import (
     take_action,
     update_mask,
 )
-from ..core.observations import Writer
+from ..core.observations.interface import Writer
 from ..core.step import Integers, Masks, write_mask
 from ..engine.cards import FOUNDATIONS, MAX_CARDS, PACK_SIZE, SUITS
 from ..engine.compiler import Records, dtype_of, inline, kernel, member
@@ -217,7 +217,7 @@ def guess_decks(setups: Records, boards: Bytes, seeds: Seeds, decks: Cards) -> N
         board = boards[row]
         stock = decks[row][end - board[STOCK_SIZE] : end]
         if len(board) > BOARD_SIZE:
-            copy_bytes(board, STOCK, stock, 0, len(stock))
+            copy_bytes(board, STOCK_CARDS, stock, 0, len(stock))
         else:
             _shuffle_unseen(board[UNSEEN:], stock, seeds[row])
 

@@ -7,7 +7,7 @@ import pytest
 from support import action_of, position
 
 from solitaire_env import VARIANTS, SolitaireEnv, SolitaireVectorEnv, move_features, position_features
-from solitaire_env.board.masks import find_candidates
+from solitaire_env.board.candidates import find_candidates
 from solitaire_env.board.reading import read_positions
 from solitaire_env.engine.rules import compile_rules
 from solitaire_env.features.dense import BASIC, EXTENDED, describe_moves, describe_positions

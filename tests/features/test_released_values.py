@@ -21,7 +21,7 @@ from solitaire_env import (
     position_features,
     split_menu,
 )
-from solitaire_env.board.masks import find_candidates
+from solitaire_env.board.candidates import find_candidates
 from solitaire_env.board.reading import read_positions
 from solitaire_env.engine.rules import compile_rules
 from solitaire_env.features.dense import BASIC, describe_moves, describe_positions
