@@ -9,13 +9,13 @@ from PIL import Image
 
 from solitaire_agents import evaluate_agent, review_game
 
-DEAL = 7
+DEAL_NUMBER = 7
 PICTURE = Path(__file__).parents[1] / "docs" / "images" / "review.png"
 
 with TemporaryDirectory() as folder, start_chromium() as browser:
     games = Path(folder, "ppo.jsonl")
-    evaluate_agent("titan", "ppo", deals=DEAL + 1, out=games)
-    review = review_game(games, DEAL)
+    evaluate_agent("titan", "ppo", deals=DEAL_NUMBER + 1, out=games)
+    review = review_game(games, DEAL_NUMBER)
     worst = max(review.rounds, key=lambda round_: round_.loss)
     page = browser.new_page(viewport={"width": 1100, "height": 660}, device_scale_factor=1.5, offline=True)
     page.set_content(review.to_html())

@@ -8,14 +8,14 @@ from solitaire_agents.analysis.review import Review, Round
 from solitaire_agents.storage.lines import MAX_STEP_LIMIT
 from solitaire_env import Move
 
-DEAL = Move.parse("deal")
+DEAL_MOVE = Move.parse("deal")
 AWKWARD_NAME = """</title></script><img src=x onerror=alert(1)> "a" 'b' &amp; {{ 6 * 7 }} ü名"""
 
 
 def review_of(opening, moves, agent="tester", plans=None, outcome="unfinished"):
     """A review of `moves`. `plans` maps a round's number to a better plan, which marks it as a mistake."""
     plans = plans or {}
-    starts = [0, *(index + 1 for index, move in enumerate(moves) if move == DEAL)]
+    starts = [0, *(index + 1 for index, move in enumerate(moves) if move == DEAL_MOVE)]
     rounds = [
         Round(
             number=number,

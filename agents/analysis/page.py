@@ -20,7 +20,7 @@ from solitaire_env.engine.moves import FOUNDATION, RESERVE
 
 from ..storage.files import locked_output, real_path
 from ..terminal import printable
-from .rounds import DEAL
+from .rounds import DEAL_MOVE
 
 _Transfer: TypeAlias = tuple[int, int, int, str]
 """The source pile, the target pile, the number of cards and the move's notation."""
@@ -50,12 +50,12 @@ def _play_line(game: Game, moves: Sequence[Move], numbers: dict[_Transfer, int])
     for move in moves:
         before = game_arrays(game)[0]["foundations"].copy()  # These are the foundations' heights.
         game.play(move)
-        if move != DEAL:
+        if move != DEAL_MOVE:
             changed = int((game_arrays(game)[0]["foundations"] != before).argmax())
             piles = {"reserve": RESERVE, "foundation": FOUNDATION + changed}
             source, target = (int(piles.get(str(place), place)) for place in (move.source, move.target))
             transfers.append(numbers.setdefault((source, target, move.count, str(move)), len(numbers)))
-    return {"moves": transfers, "deals": DEAL in moves[-1:]}
+    return {"moves": transfers, "deals": DEAL_MOVE in moves[-1:]}
 
 
 @contextmanager

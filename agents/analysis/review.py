@@ -19,7 +19,7 @@ from ..storage.results import read_results
 from ..terminal import format_table, printable
 from .luck import mean_over_openings
 from .page import locked_page, render, script_data
-from .rounds import DEAL, Judge, split_into_rounds
+from .rounds import DEAL_MOVE, Judge, split_into_rounds
 
 _OPENINGS = 256  # The luck of an opening is measured against this many others.
 _HEADINGS = ["round", "moves", "luck", "win probability", "loss", ""]
@@ -193,7 +193,7 @@ def review_moves(agent: str, opening: Game, moves: Sequence[Move], outcome: str)
     """Review a game that is given as an opening position and a sequence of legal moves."""
     rules = opening.rules
     game = split_into_rounds(Simulator(rules), opening, moves, outcome)
-    after_deals = [index + 1 for index, move in enumerate(moves) if move == DEAL]
+    after_deals = [index + 1 for index, move in enumerate(moves) if move == DEAL_MOVE]
     starts = [0, *after_deals, len(moves)]
     judge = Judge(rules)
     expected = float(mean_over_openings(judge.estimator, np.array([game.seed]), _OPENINGS)[0])

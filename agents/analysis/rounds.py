@@ -15,7 +15,7 @@ from ..search.boards import Boards, rows_left, sample_stocks
 from ..search.planner import Planner
 from ..search.probability import WinEstimator
 
-DEAL = Move.parse("deal")
+DEAL_MOVE = Move.parse("deal")
 SMALLEST_MISTAKE = 0.05
 
 _AT_A_LIMIT = ("truncated", "unwinnable", "undecided")
@@ -52,11 +52,11 @@ def split_into_rounds(
     positions = [opening]
     length = 0
     for move in map(Move.parse, moves):
-        length = 0 if move == DEAL else length + 1
-        if move == DEAL:
+        length = 0 if move == DEAL_MOVE else length + 1
+        if move == DEAL_MOVE:
             positions.append(game.copy())
         game.play(move)
-        if move == DEAL:
+        if move == DEAL_MOVE:
             positions.append(game.copy())
     positions.append(game)
     # The positions alternate between the start and the end of a round.

@@ -1,7 +1,7 @@
 """The review page in Chromium. Every card layout that it draws is compared with the engine's position."""
 
 import pytest
-from reviews import AWKWARD_NAME, DEAL, after, longest_review, random_moves, review_of
+from reviews import AWKWARD_NAME, DEAL_MOVE, after, longest_review, random_moves, review_of
 from support import position
 
 from solitaire_agents import evaluate_agent, review_game
@@ -35,10 +35,10 @@ def press(page, *keys):
 
 
 OPENING = Game("titan", deal=5)
-FIRST_ROUND = [OPENING.legal_moves()[0], DEAL]
+FIRST_ROUND = [OPENING.legal_moves()[0], DEAL_MOVE]
 PLAN = after(OPENING, FIRST_ROUND).legal_moves()[:1]
-MOVES = [*FIRST_ROUND, DEAL, *random_moves(after(OPENING, [*FIRST_ROUND, DEAL]), 80)]
-REVIEW = review_of(OPENING, MOVES, plans={2: [*PLAN, DEAL]})
+MOVES = [*FIRST_ROUND, DEAL_MOVE, *random_moves(after(OPENING, [*FIRST_ROUND, DEAL_MOVE]), 80)]
+REVIEW = review_of(OPENING, MOVES, plans={2: [*PLAN, DEAL_MOVE]})
 
 
 @pytest.mark.parametrize("rules", [*VARIANTS, Rules.of("imperial-guards", ranks=2)], ids=[*VARIANTS, "short"])
@@ -73,7 +73,7 @@ def test_the_keys_step_by_move_and_by_round(visit):
 
 def test_the_cards_that_just_moved_are_marked(visit):
     opening = position("titan", "9H 8S 7H", "9D")
-    page = visit(review_of(opening, [Move.parse("t0>t1:2"), DEAL]).to_html())
+    page = visit(review_of(opening, [Move.parse("t0>t1:2"), DEAL_MOVE]).to_html())
     marked = []
     for label in ("Next move", "Next move", "Opening"):
         page.get_by_label(label).click()
@@ -102,7 +102,7 @@ def test_a_click_in_the_plot_goes_there_and_moves_the_cursor(visit):
 
 
 def test_a_better_plan_can_be_stepped_through_and_closed(visit):
-    assert DEAL not in PLAN
+    assert DEAL_MOVE not in PLAN
     page = visit(REVIEW.to_html())
     press(page, "m", "b", "ArrowRight", "ArrowRight")
     assert shows(page, OPENING, FIRST_ROUND + PLAN)
@@ -117,7 +117,7 @@ def test_a_better_plan_can_be_stepped_through_and_closed(visit):
 
 @pytest.mark.parametrize(("mistakes", "visited"), [([1], [1, 1]), ([1, 3], [1, 3, 1]), ([2, 3], [2, 3, 2])])
 def test_the_mistakes_are_visited_in_order(visit, mistakes, visited):
-    page = visit(review_of(OPENING, MOVES, plans={number: [DEAL] for number in mistakes}).to_html())
+    page = visit(review_of(OPENING, MOVES, plans={number: [DEAL_MOVE] for number in mistakes}).to_html())
     assert page.get_by_text("Next mistake", exact=True).get_attribute("aria-disabled") == "false"
     for number in visited:
         press(page, "m")
@@ -128,7 +128,7 @@ def test_the_mistakes_are_visited_in_order(visit, mistakes, visited):
 def test_a_move_is_kept_after_the_better_plan_and_after_a_reload(visit):
     opening = position("titan", "2H AS")
     moves = list(map(Move.parse, ["t0>f", "fAS>t0"] * 3))
-    page = visit(review_of(opening, moves, plans={1: [moves[0], DEAL]}).to_html())
+    page = visit(review_of(opening, moves, plans={1: [moves[0], DEAL_MOVE]}).to_html())
     press(page, "ArrowRight", "ArrowRight", "b", "b")
     assert page.inner_text("#place") == "Round 1: move 2 of 6"
     assert page.url.endswith("#round=1&move=2")
@@ -170,7 +170,7 @@ def test_a_real_review_shows_each_plans_position_and_its_figures(visit):
     for round_ in mistakes:
         section = page.locator(".round").nth(round_.number - 1)
         section.get_by_text("Show its position").click()
-        plan = [move for move in round_.better_plan if move != DEAL]
+        plan = [move for move in round_.better_plan if move != DEAL_MOVE]
         assert shows(page, review.opening, moves[: round_.first_move] + plan)
         assert f"{round_.win_probability:.0%}" in section.locator("h2").inner_text()
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from reviews import AWKWARD_NAME, DEAL, after, longest_review, random_moves, review_of
+from reviews import AWKWARD_NAME, DEAL_MOVE, after, longest_review, random_moves, review_of
 
 from solitaire_env import VARIANTS, Game
 
@@ -36,11 +36,11 @@ def test_the_transfers_lead_to_the_engines_positions(variant):
             assert piles == [
                 list(map(str, pile)) for pile in (*game.tableau, game.reserve, *game.foundations)
             ]
-        game = after(game, [move for move in round_.moves if move == DEAL])
+        game = after(game, [move for move in round_.moves if move == DEAL_MOVE])
 
 
 def test_the_page_does_not_reveal_cards_that_were_not_dealt():
-    pages = {review_of(OPENING.redealt(seed), [], plans={1: [DEAL]}).to_html() for seed in (1, 2)}
+    pages = {review_of(OPENING.redealt(seed), [], plans={1: [DEAL_MOVE]}).to_html() for seed in (1, 2)}
     assert len(pages) == 1
 
 
@@ -73,7 +73,7 @@ def test_a_figure_that_rounds_to_zero_has_no_minus_sign():
 
 
 def test_a_notebook_gets_the_page_in_a_sandbox():
-    review = review_of(OPENING, [DEAL], agent=AWKWARD_NAME)
+    review = review_of(OPENING, [DEAL_MOVE], agent=AWKWARD_NAME)
     frame = re.fullmatch(
         r'<iframe [^<>]*sandbox="allow-scripts" srcdoc="([^"]*)"[^<>]*></iframe>', review._repr_html_()
     )
