@@ -4,10 +4,11 @@ The public interface is the names in `__all__`, those of `solitaire_agents.sb3`,
 """
 
 from .analysis.analyse import analyse_results
-from .analysis.compare import compare_agents
 from .analysis.labels import label_positions
 from .analysis.report import Analysis
 from .analysis.review import Review, review_game
+from .comparison.compare import compare_agents
+from .comparison.report import Comparison
 from .evaluation.evaluate import evaluate_agent, solve_deals
 from .players.agent import Agent, AgentError
 from .players.lookup import make_agent
@@ -16,7 +17,6 @@ from .puzzles.answers import PuzzleEvaluation, rescore_answers
 from .puzzles.evaluate import evaluate_puzzles
 from .puzzles.puzzle import Puzzle, score_answers
 from .puzzles.sets import load_puzzles, make_puzzles
-from .results.comparison import Comparison
 from .results.export import export_results
 from .results.replay import check_results, replay_game
 from .results.summary import Evaluation, load_results

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from solitaire_agents.results.statistics import group_difference, group_interval
+from solitaire_agents.results.bootstrap import group_difference, group_interval
 
 DRAWS = 4000
 DEAL_SPREAD = 2.0  # The standard deviation of a deal's effect on the log-odds, shared by all agents.

@@ -15,7 +15,7 @@ from time import process_time
 import numpy as np
 
 from solitaire_agents import analyse_results, evaluate_agent, solve_deals
-from solitaire_agents.results.statistics import adjust, adjusted_difference, is_far_from_zero
+from solitaire_agents.results.adjustment import adjust, adjusted_difference, is_far_from_zero
 
 AGENTS = {"search": {"nodes": 3000}, "ppo": {}, "greedy": {}}
 SIZES = (30, 100, 1000)

@@ -11,7 +11,8 @@ import sys
 import numpy as np
 
 from solitaire_agents import evaluate_agent, make_agent
-from solitaire_agents.results.statistics import paired_difference, wilson
+from solitaire_agents.results.differences import paired_difference
+from solitaire_agents.results.intervals import wilson
 from solitaire_env import VARIANTS, EnvOptions, Simulator
 from solitaire_env.core.batch import Batch
 from solitaire_env.core.options import MAX_EPISODE_STEPS

@@ -29,21 +29,21 @@ _MODULES = {
     "solitaire_env.features.parts": "solitaire_env.features.inputs",
     "solitaire_env.features.symmetry": "solitaire_env.board.symmetry",
     "solitaire_env.features.tokens": "solitaire_env.features.inputs",
-    "solitaire_agents.analysis.adjustment": "solitaire_agents.results.statistics",
-    "solitaire_agents.analysis.comparison": "solitaire_agents.results.comparison",
+    "solitaire_agents.analysis.adjustment": "solitaire_agents.results.adjustment",
+    "solitaire_agents.analysis.comparison": "solitaire_agents.comparison.report",
     "solitaire_agents.analysis.puzzles": "solitaire_agents.puzzles",
     "solitaire_agents.analysis.puzzles.answers": "solitaire_agents.puzzles.answers",
     "solitaire_agents.analysis.puzzles.evaluate": "solitaire_agents.puzzles.evaluate",
     "solitaire_agents.analysis.puzzles.puzzle": "solitaire_agents.puzzles.puzzle",
     "solitaire_agents.analysis.puzzles.sets": "solitaire_agents.puzzles.sets",
     "solitaire_agents.environment": "solitaire_env.engine.checks",
-    "solitaire_agents.evaluation.comparison": "solitaire_agents.results.comparison",
-    "solitaire_agents.evaluation.export_chat": "solitaire_agents.results.export",
+    "solitaire_agents.evaluation.comparison": "solitaire_agents.comparison.report",
+    "solitaire_agents.evaluation.export_chat": "solitaire_agents.results.export_chat",
     "solitaire_agents.evaluation.games": "solitaire_agents.storage.results",
     "solitaire_agents.evaluation.result_file": "solitaire_agents.storage.results",
     "solitaire_agents.evaluation.replay": "solitaire_agents.results.replay",
     "solitaire_agents.evaluation.selection": "solitaire_agents.results.selection",
-    "solitaire_agents.evaluation.statistics": "solitaire_agents.results.statistics",
+    "solitaire_agents.evaluation.statistics": "solitaire_agents.results.differences",
     "solitaire_agents.evaluation.summary": "solitaire_agents.results.summary",
     "solitaire_agents.features": "solitaire_agents.search",
     "solitaire_agents.features.scores": "solitaire_agents.search.heuristics",
@@ -51,6 +51,8 @@ _MODULES = {
     "solitaire_agents.players.functions": "solitaire_agents.players.models",
     "solitaire_agents.players.importing": "solitaire_agents.players.sources",
     "solitaire_agents.players.vec_wrappers": "solitaire_agents.players.model_envs",
+    "solitaire_agents.results.comparison": "solitaire_agents.comparison.report",
+    "solitaire_agents.results.statistics": "solitaire_agents.results.differences",
     "solitaire_agents.sb3.buffer": "solitaire_agents.sb3.policy",
     "solitaire_agents.search.scores": "solitaire_agents.search.heuristics",
     "solitaire_agents.search.strategies": __name__,
@@ -61,6 +63,8 @@ _MODULES = {
 _CLASSES = {"AdjustedComparison": "Comparison", "Setting": "EnvConfig", "View": "StepBuffers"}
 _CLASSES["Value"] = "NetworkValue"
 _CLASSES |= dict.fromkeys(("Contest", "StageConfig", "Strategy", "Trial", "TrialConfig"), "_Settings")
+_SPLIT_OFF = {"Adjustment": "solitaire_agents.results.adjustment"}
+"""The classes that are not in the module which replaced their old one."""
 _ATTRIBUTES = {
     "Header": ("setting", "env"),
     "SolitaireVectorEnv": ("_reused_view", "_reused_buffers"),
@@ -149,8 +153,12 @@ class _OldModules(Loader):
         return ModuleSpec(name, self, loader_state=new, is_package=True) if ours and find_spec(new) else None
 
     def exec_module(self, module: ModuleType) -> None:
-        new = import_module(vars(module)["__spec__"].loader_state)
-        vars(module)["__getattr__"] = lambda name: getattr(new, _CLASSES.get(name) or name)
+        new = vars(module)["__spec__"].loader_state
+
+        def find_attribute(name: str) -> Any:
+            return getattr(import_module(_SPLIT_OFF.get(name, new)), _CLASSES.get(name, name))
+
+        vars(module)["__getattr__"] = find_attribute
 
 
 sys.meta_path.append(_OldModules())

@@ -13,7 +13,7 @@ from solitaire_env import Rules, Simulator
 from solitaire_env.engine.checks import InputError, check_integer
 
 from ..results.replay import Replayer, fault_in, new_game
-from ..results.summary import load_results, played_games
+from ..results.summary import load_results
 from ..search.probability import MAX_SAMPLES
 from ..storage.files import StrPath
 from ..storage.results import GameRecord, Header, read_results
@@ -52,7 +52,7 @@ def analyse_results(
     """
     samples = check_integer("samples", samples, 1, MAX_SAMPLES)
     evaluation = load_results(path)
-    if fault := played_games(evaluation).selection.fault:
+    if fault := evaluation.fault:
         raise audit_error(path, fault)
     header, records = read_results(Path(path))
     deals = evaluation.deals

@@ -9,9 +9,9 @@ import numpy as np
 from solitaire_env.engine.rules import describe_rules
 from solitaire_env.features.declarations import Floats
 
-from ..results import statistics
-from ..results.statistics import Interval, Numbers, format_interval, mean_interval
-from ..results.summary import Evaluation, played_games
+from ..results.adjustment import adjust, is_far_from_zero, luck_interval
+from ..results.intervals import Interval, Numbers, format_interval, mean_interval
+from ..results.summary import Evaluation
 from ..storage.deals import Deal
 from ..terminal import format_table, printable
 
@@ -62,11 +62,11 @@ class Analysis:
         self._mistakes = mistakes
         self._samples = samples
         self.luck = float(luck.mean())
-        self.luck_ci95 = statistics.luck_interval(luck)
-        is_far = statistics.is_far_from_zero(luck)
+        self.luck_ci95 = luck_interval(luck)
+        is_far = is_far_from_zero(luck)
         self.too_lucky = is_far and self.luck > 0
         self.withheld = _reason_to_withhold(evaluation, self.luck if is_far else 0)
-        adjustment = None if self.withheld else statistics.adjust(evaluation.won, luck)
+        adjustment = None if self.withheld else adjust(evaluation.won, luck)
         self._adjustment = adjustment
         self.adjusted_win_rate = adjustment.win_rate if adjustment else None
         self.adjusted_ci95 = adjustment.ci95 if adjustment else None
@@ -146,7 +146,7 @@ class Analysis:
 
     def __str__(self) -> str:
         evaluation = self.evaluation
-        conditions = played_games(evaluation).conditions
+        conditions = evaluation.conditions
         adjusted = "withheld"
         if self._adjustment:
             _, _, rate, interval, ratio = self._adjustment
@@ -189,7 +189,7 @@ class Analysis:
 
     @cached_property
     def _deals(self) -> list[Deal]:
-        return list(played_games(self.evaluation).deals)
+        return list(self.evaluation.played_deals)
 
 
 def _reason_to_withhold(evaluation: Evaluation, unexplained_luck: float) -> str | None:
@@ -197,7 +197,7 @@ def _reason_to_withhold(evaluation: Evaluation, unexplained_luck: float) -> str 
 
     Luck has mean zero only if the agent cannot see the stock and the user did not select the deals.
     """
-    header = played_games(evaluation).header
+    header = evaluation.header
     reasons = []
     if unexplained_luck:
         kind = "lucky" if unexplained_luck > 0 else "unlucky"

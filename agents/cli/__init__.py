@@ -11,11 +11,14 @@ from solitaire_env import __version__
 from solitaire_env.engine.checks import InputError, MissingExtraError
 
 from ..terminal import COMMAND, printable
-from .agents import compare, evaluate, solve
-from .files import analyse, export, replay
+from .analyse import analyse
+from .compare import compare
+from .evaluate import evaluate, solve
+from .export import export
 from .options import with_flags
 from .play import play
 from .puzzles import puzzles, rescore
+from .replay import replay
 from .train import train
 
 app = typer.Typer(

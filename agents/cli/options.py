@@ -4,7 +4,7 @@ import inspect
 import json
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from decimal import Decimal
 from functools import partial
@@ -17,11 +17,12 @@ from solitaire_env import VARIANTS, EnvOptions, Rules
 from solitaire_env.core.options import MAX_EPISODE_STEPS, resolve_options
 from solitaire_env.engine.checks import InputError
 
-from ..storage.deals import parse_deal_numbers, read_deal_numbers
+from ..storage.deal_lists import parse_deal_numbers, read_deal_numbers
 from ..storage.files import check_format, checking, read_toml
 from ..terminal import printable
 
 RULES_FORMAT = "solitaire-rules/1"
+AGENTS = "random, greedy, ppo, search, a run's folder, an SB3 .zip or module:name"
 OBSERVATIONS = "'board', 'onehot', 'menu' or 'features'"
 _SCIENTIFIC = re.compile(r"\d+(\.\d*)?e\+?\d{1,2}", re.IGNORECASE)
 _FLAGS = {
@@ -64,6 +65,7 @@ PAIR: dict[str, Any] = {"metavar": "KEY=VALUE"}
 
 Count = int | None
 Variant = Annotated[str, Argument(help=f"One of {', '.join(VARIANTS)}.")]
+ResultFile = Annotated[Path, Argument(help="A file written by evaluate or solve with --out.")]
 DealWhen = Annotated[str | None, for_rules("Deal 'anytime', or only when 'stuck' without a forward move.")]
 RulesFile = Annotated[Path | None, for_rules("A TOML file of changes to the variant's rules.", "--rules")]
 Resume = Annotated[bool, for_output("Continue the interrupted work in --out.", "--resume")]
@@ -177,3 +179,12 @@ def resumable() -> Iterator[None]:
     except (KeyboardInterrupt, SystemExit) as stop:
         say(with_flags(" ".join(["Interrupted.", *getattr(stop, "__notes__", ())])))
         raise
+
+
+def dict_without_duplicates(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    found = {}
+    for key, value in pairs:
+        if key in found:
+            raise InputError(f"{key!r} is given twice")
+        found[key] = value
+    return found

@@ -23,7 +23,8 @@ from ..storage.config import plain_value
 from ..storage.lines import MAX_STEP_LIMIT
 from ..storage.results import HELD_TO_MASK, TEXT_OPTIONS, USER_DETAILS, WRAPPERS, EnvConfig
 from .blind_env import RefusedActionError
-from .games import Finished, Start, WrappedGame, Wrapping, finish_games, finish_wrapped_games
+from .games import DealOrPosition, Finished, finish_games
+from .wrapped_games import WrappedGame, Wrapping, finish_wrapped_games
 
 MAX_NAME = 200
 MAX_DETAILS = 100_000  # characters of JSON
@@ -39,7 +40,7 @@ class Conditions(NamedTuple):
 
 
 def finish_deals(
-    conditions: Conditions, seed: int, deals: Sequence[Start], stop: int | None = None
+    conditions: Conditions, seed: int, deals: Sequence[DealOrPosition], stop: int | None = None
 ) -> Finished:
     """Build the agent, and play one batch with it."""
     spec, env, wrapping = conditions

@@ -6,16 +6,16 @@ from itertools import islice
 
 import numpy as np
 
-from solitaire_env import TEST_DEALS, VALIDATION_DEALS, Rules
+from solitaire_env import Rules
 from solitaire_env.engine.checks import InputError, check_choice, check_integer
 from solitaire_env.engine.deals import LAST_DEAL, check_deal
 
-from ..storage.deals import MAX_LISTED_DEALS, Deal, Deals, DeckSource, read_decks
+from ..storage.deals import MAX_LISTED_DEALS, SPLITS, Deal, Deals
+from ..storage.deck_files import DeckSource, read_decks
 from ..storage.files import digest_of
 
 DEFAULT_DEALS = 1000
 MAX_DEALS = 100_000_000
-SPLITS = {"test": TEST_DEALS, "validation": VALIDATION_DEALS}
 
 DealChoice = int | Iterable[int]
 """A count of deals, or the deal numbers."""

@@ -11,7 +11,8 @@ from solitaire_env.engine.checks import check_flag
 from ..results.replay import new_game
 from ..results.summary import Evaluation
 from ..search.solver import Solver, check_limits
-from ..storage.deals import Deal, DeckSource
+from ..storage.deals import Deal
+from ..storage.deck_files import DeckSource
 from ..storage.files import StrPath
 from ..storage.results import EnvConfig, GameRecord
 from .conditions import prepare_agent

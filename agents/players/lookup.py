@@ -25,7 +25,7 @@ from .model_envs import ModelInterface, vec_wrappers_of
 from .models import FunctionAgent, ModelAgent, scoring_layer, takes_masks, weights_digest
 from .networks import policy_agent
 from .search import SearchAgent
-from .sources import BUILT_IN, ImportName, Source, find_callable, runs_under, source_of
+from .sources import BUILT_IN, ImportName, Source, agent_source, find_callable, runs_under
 from .training_wrappers import check_normaliser, check_trained_unwrapped
 
 _BOARD: dict[str, Any] = {"observation": "board"}
@@ -91,7 +91,7 @@ def find_agent(
         return _search(agent, shipped_weights(agent, rules), nodes, value)
     if value is not None:
         raise InputError("a value function is for the agent 'search' only")
-    match source_of(agent):
+    match agent_source(agent):
         case Source.BUILT_IN if agent == "random":
             return AgentSpec(agent, RandomAgent)
         case Source.BUILT_IN if agent == "greedy":

@@ -41,7 +41,7 @@ USER_SOURCES = (Source.OBJECT, Source.IMPORT_NAME, Source.MODEL_ZIP)
 """The agents that are a user's own code or model, rather than built in or trained by this package."""
 
 
-def source_of(agent: Any) -> Source:
+def agent_source(agent: Any) -> Source:
     """Classify an agent. A string is tried as a built-in name, then as a path, and then as `module:name`.
 
     A `Path` is always a path, so `Path("ppo")` is a folder and `"ppo"` is the built-in agent.

@@ -11,7 +11,7 @@ import pydantic
 from solitaire_env.engine.checks import InputError
 from solitaire_env.engine.rules import describe_rules
 
-from ..results.statistics import Numbers, mean_interval
+from ..results.intervals import Numbers, mean_interval
 from ..storage.files import StrPath, check_format, checking
 from ..storage.lines import read_objects
 from ..terminal import format_table, printable

@@ -14,8 +14,8 @@ from solitaire_env.engine.checks import InputError, check_integer
 from solitaire_env.engine.rules import describe_rules
 
 from ..evaluation.conditions import Conditions, finish_deals, prepare_agent
-from ..evaluation.games import Env, Wrapping
 from ..evaluation.runner import RunOptions, Task, run_task
+from ..evaluation.wrapped_games import Env, Wrapping
 from ..storage.files import StrPath, locked_output
 from ..storage.lines import Line
 from .answers import AnswersHeader, PuzzleEvaluation, ScoredAnswer, as_answer, read_answers

@@ -1,1 +1,1 @@
-"""Result files in, answers out: summaries, audits, statistics, comparisons, plots and exports."""
+"""Reading result files: summaries, audits, statistics and exports."""

@@ -2,29 +2,20 @@
 
 import dataclasses
 import os
-import re
-import shutil
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping
 from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import gymnasium as gym
-import numpy as np
+from solitaire_env import TEST_DEALS, TRAINING_DEALS
+from solitaire_env.engine.checks import InputError, check_choice, check_flag
 
-from solitaire_env import TEST_DEALS, TRAINING_DEALS, EnvOptions, IllegalMoveError, Move
-from solitaire_env.core.observations import OBSERVATIONS
-from solitaire_env.core.options import env_id, option_keywords
-from solitaire_env.engine.checks import InputError, check_choice, check_flag, require_extra
-from solitaire_env.engine.rules import describe_rules, nearest_variant
-
-from ..storage.deals import name_deal
 from ..storage.files import StrPath, locked_output
-from ..storage.lines import Line, write_lines
-from ..storage.results import EnvConfig, GameRecord, Header, read_results
-from .replay import OffMenuError, Replayer, moves_of
+from ..storage.results import GameRecord, read_results
+from .export_chat import ChatExport, export_chat
+from .export_minari import check_dataset_id, export_minari, export_options
+from .replay import moves_of
 
 
 def export_results(
@@ -40,7 +31,7 @@ def export_results(
     reward: str | None = None,
     text_options: Mapping[str, Any] | None = None,
     overwrite: bool = False,
-) -> Any:
+) -> ChatExport | Any:
     """Export a result file's games as a local Minari dataset, or as conversations for a language model.
 
     Args:
@@ -119,161 +110,3 @@ def _until_last_progress(record: GameRecord) -> GameRecord:
             end = number
         most_cards = max(most_cards, cards)
     return dataclasses.replace(record, moves=record.moves[:end], foundation_cards=None)
-
-
-# The variant in this id does not matter, because every rule is passed as a keyword.
-_TEXT_ENV = "solitaire_env:solitaire/TitanText-v0"
-_MOST_MOVES_IN_A_REPLY = 50_000  # This many moves always fit within the length limit of a reply.
-
-
-class ChatExport(NamedTuple):
-    """The file that a chat export wrote, and its numbers of games and replies."""
-
-    path: Path
-    games: int
-    replies: int
-
-
-def export_chat(
-    header: Header, records: Iterator[GameRecord], out: Path, text_options: Mapping[str, Any]
-) -> ChatExport:
-    """Write one line of JSON for each game. Its `messages` are a prompt and a reply for each round."""
-    for name in text_options:
-        check_choice("text option", name, ("show_rules", "show_moves"))
-    env_options = _env_options(header.env) | dict(text_options)
-    env = gym.make(_TEXT_ENV, **env_options)
-    replies = []
-
-    def lines() -> Iterator[Line]:
-        for record in records:
-            messages = _messages(env, record)
-            replies.append(len(messages) // 2)
-            about = record.reset_options | {"outcome": record.outcome, "env_options": env_options}
-            yield {"messages": messages} | about
-
-    write_lines(out, lines())
-    return ChatExport(out, len(replies), sum(replies))
-
-
-def _env_options(played: EnvConfig) -> dict[str, Any]:
-    """Return the keywords of `gym.make` for a text env that allows every move of these games."""
-    return {
-        "rules": dataclasses.asdict(played.rules),
-        # A position with its columns reordered counts as a repeat in the text env, but not under perfect
-        # information. So games that were played with perfect information need `allow_repeats`.
-        "allow_repeats": played.options.allow_repeats or played.options.perfect_information,
-        "max_episode_steps": played.max_episode_steps or -1,
-    }
-
-
-def _messages(env: gym.Env[str, str], record: GameRecord) -> list[dict[str, str]]:
-    """Play the game's replies through the env, which produces the prompts and checks every move."""
-    prompt, _ = env.reset(options=record.reset_options)
-    messages: list[dict[str, str]] = []
-    played = 0
-    for moves in _rounds(moves_of(record)):
-        reply = f"<answer>{', '.join(map(str, moves))}</answer>"
-        messages += [{"role": "user", "content": prompt}, {"role": "assistant", "content": reply}]
-        prompt, _, terminated, truncated, info = env.step(reply)
-        played += info["moves_played"]
-        if info["refusal"] or ((terminated or truncated) and played < len(record.moves)):
-            reason = info["refusal"] or "The game is already over."
-            raise IllegalMoveError(f"{name_deal(record.deal)}: move {played + 1} does not replay. {reason}")
-    return messages
-
-
-def _rounds(moves: Sequence[Move]) -> Iterator[Sequence[Move]]:
-    """Split the moves after each deal move. A round that is too long for one reply is split further."""
-    start = 0
-    for end, move in enumerate(moves, start=1):
-        if move.source == "stock" or end == len(moves) or end - start == _MOST_MOVES_IN_A_REPLY:
-            yield moves[start:end]
-            start = end
-
-
-_DATASET_ID = re.compile(r"([\w-]{2,}/)*[\w-]+-v\d+")
-
-
-def check_dataset_id(dataset_id: str) -> None:
-    """Raise if the id is not valid, or if Minari is not installed."""
-    if not _DATASET_ID.fullmatch(dataset_id):
-        raise InputError(
-            f"{dataset_id!r} is not a Minari dataset id, such as solitaire/titan-greedy-v0; "
-            'to write conversations to a file, use `format="chat"`'
-        )
-    require_extra("minari", "exporting to Minari")
-
-
-def export_minari(header: Header, records: Iterator[GameRecord], dataset_id: str, options: EnvOptions) -> Any:
-    """Make a local dataset of the games, as an env with these options would have played them."""
-    import minari
-    from minari.storage import get_dataset_path
-
-    rules = header.env.rules
-    variant, changes = nearest_variant(rules)
-    limit = header.env.max_episode_steps or -1
-    name = env_id(variant, menu=bool(options.menu_size))
-    env = gym.make(f"solitaire_env:{name}", limit, rules=changes, **option_keywords(options))
-    with _new_dataset(get_dataset_path(dataset_id)), warnings.catch_warnings():
-        # Minari warns that the dataset has no author and no link.
-        warnings.filterwarnings("ignore", "`.*` is set to None")
-        return minari.create_dataset_from_buffers(
-            dataset_id,
-            _episodes(Replayer(dataclasses.replace(header.env, options=options)), records),
-            env=env,
-            algorithm_name=header.agent or "solver",
-            description=f"Games of {describe_rules(rules)} from solitaire-env.",
-            data_format="hdf5",
-        )
-
-
-def export_options(
-    played: EnvOptions, observation: str | None, menu_size: int | None, reward: str | None
-) -> EnvOptions:
-    """Return the options that the games were played with, changed as the user asked."""
-    keywords = option_keywords(played)
-    keywords.update(observation=observation or played.observation, reward=reward or played.reward)
-    check_choice("observation", keywords["observation"], OBSERVATIONS)
-    has_menu = OBSERVATIONS[keywords["observation"]].menu_size
-    if has_menu:
-        # The solver's games have perfect information, which the menu observation does not support.
-        keywords["perfect_information"] = False
-    if menu_size is not None or not has_menu:
-        keywords["menu_size"] = menu_size
-    return EnvOptions(**keywords)
-
-
-@contextmanager
-def _new_dataset(folder: Path) -> Iterator[None]:
-    """Lock a dataset's folder while the dataset is written, and remove the folder if that fails."""
-    with locked_output(folder, overwrite=False):
-        try:
-            yield
-        except BaseException:
-            shutil.rmtree(folder, ignore_errors=True)
-            raise
-
-
-def _episodes(replayer: Replayer, records: Iterator[GameRecord]) -> Iterator[Any]:
-    from minari.data_collector import EpisodeBuffer
-
-    for record in records:
-        try:
-            actions, observations, rewards, terminations, infos = zip(*replayer.steps(record), strict=True)
-        except OffMenuError as error:
-            raise InputError(
-                f"{error}, so it has no action. Export these games as 'board' or 'onehot', or play them "
-                "with the menu observation. A larger menu helps only if the move was left out because the "
-                "menu was full"
-            ) from None
-        truncations = np.zeros(len(record.moves), np.bool_)
-        truncations[-1] = not terminations[-1]
-        yield EpisodeBuffer(
-            options=record.reset_options,
-            observations=np.array(observations),
-            actions=np.array(actions[1:]),
-            rewards=np.array(rewards[1:]),
-            terminations=np.array(terminations[1:]),
-            truncations=truncations,
-            infos={key: np.array([info[key] for info in infos]) for key in infos[0]},
-        )

@@ -14,7 +14,8 @@ from solitaire_env.engine.checks import InputError
 from ..storage.deals import Deal, name_deal
 from ..storage.files import StrPath
 from ..storage.results import RESIGNED, EnvConfig, GameRecord, Header, read_results
-from .summary import Evaluation, played_games, summarise
+from .selection import examine
+from .summary import Evaluation, evaluation_of
 
 UNFINISHED = "unfinished"
 """The outcome of a game that was stopped before its end. It is never stored."""
@@ -118,11 +119,11 @@ def check_results(path: StrPath) -> Audit:
             faults.append(fault)
         return record
 
-    evaluation = summarise(path, header, map(replayed, records))
-    selection = played_games(evaluation).selection
+    evaluation = evaluation_of(path, header, map(replayed, records))
+    selection = examine(header, evaluation.played_deals)
     if selection.fault:
         faults.insert(0, selection.fault)
-    notes = list(selection.notes)
+    notes = selection.notes
     if evaluation.outcomes.get("unwinnable"):
         notes.append("a replay cannot confirm 'unwinnable'; solve those deals again to repeat the proof")
     return Audit(evaluation, len(faults), faults[:_FAULTS_SHOWN], notes)

@@ -5,16 +5,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from solitaire_env import TEST_DEALS, TRAINING_DEALS, VALIDATION_DEALS, EnvOptions
+from solitaire_env import EnvOptions
 from solitaire_env.core.observations import OBSERVATIONS
 from solitaire_env.core.options import MAX_EPISODE_STEPS
 
 from ..search.planner import DEFAULT_NODES
-from ..storage.deals import Deal, Deals, name_deal
+from ..storage.deals import SPLITS, Deal, Deals, name_deal
 from ..storage.files import digest_of
 from ..storage.results import HELD_TO_MASK, TEXT_OPTIONS, UNCHECKED, VEC_WRAPPERS, WRAPPERS, Header
 
-_SPLITS = {"test": TEST_DEALS, "validation": VALIDATION_DEALS, "training": TRAINING_DEALS}
 _DEFAULTS = dataclasses.asdict(EnvOptions()) | {
     "max_episode_steps": MAX_EPISODE_STEPS,
     "seed": 0,
@@ -98,7 +97,7 @@ def _integer_key(deal: Deal) -> int:
 
 def _describe_range(low: int, high: int) -> tuple[str | None, str]:
     """Return the split that contains both deal numbers, if there is one, and a description."""
-    for split, numbers in _SPLITS.items():
+    for split, numbers in SPLITS.items():
         if low in numbers and high in numbers:
             return split, f"{split} deals {low} to {high}"
     return None, f"deals {low} to {high}, not within one split"

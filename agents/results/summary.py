@@ -21,8 +21,8 @@ from ..storage.files import StrPath
 from ..storage.results import USER_DETAILS, GameRecord, Header, read_results
 from ..storage.upgrade import upgrade_evaluation
 from ..terminal import printable
+from .intervals import Interval, format_interval, wilson
 from .selection import Selection, examine, list_options, unusual_options
-from .statistics import Interval, format_interval, wilson
 
 _GAME = struct.Struct("<BbI")
 """One packed game: the index of its outcome, its foundation cards (−1 if unknown), and its length."""
@@ -31,7 +31,7 @@ _FIGURES = ("deals", "wins", "win_rate", "ci95", "outcomes", "mean_foundation_ca
 
 @dataclass
 class PlayedGames:
-    """All that is kept in memory of a set of games. It is the package's own interface to an `Evaluation`."""
+    """All that is kept in memory of a set of games."""
 
     header: Header
     deals: Deals
@@ -65,29 +65,6 @@ class PlayedGames:
     @cached_property
     def selection(self) -> Selection:
         return examine(self.header, self.deals)
-
-    @property
-    def caveats(self) -> list[str]:
-        """The notes on the deals and on how they were played."""
-        notes = [self.selection.fault, *self.selection.notes]
-        if cut_off := self.replies["cut_off_replies"]:
-            notes.append(
-                f"{cut_off:,} of the {self.replies['replies']:,} replies of {self.header.agent} were "
-                "cut off at a token limit, so the win rate may understate the model"
-            )
-        return [note for note in notes if note]
-
-    @property
-    def conditions(self) -> str:
-        """The deals, and every option that differs from its default."""
-        options = list_options(unusual_options(self.header))
-        return self.selection.description + (f", with {options}" if options else "")
-
-    @property
-    def training_percent(self) -> int | None:
-        """How much of its length an unfinished training run had trained for. None for any other agent."""
-        progress = self.header.details.get("training_progress")
-        return floor(100 * progress) if isinstance(progress, float) and 0 <= progress < 1 else None
 
 
 class Evaluation:
@@ -146,9 +123,61 @@ class Evaluation:
     @property
     def notes(self) -> list[str]:
         """Caveats to report with the win rate, such as that the user selected the deals."""
-        percent = self._played.training_percent
+        percent = self.training_percent
         unfinished = f"the run is unfinished: it had trained for {percent}% of its length"
-        return self._played.caveats + ([] if percent is None else [unfinished])
+        return self.caveats + ([] if percent is None else [unfinished])
+
+    @property
+    def path(self) -> Path | None:
+        """The result file that holds the moves, or None if they were not stored."""
+        return self._played.path
+
+    @property
+    def fault(self) -> str | None:
+        """Why these games give no valid win rate, such as a missing or duplicated deal. None if they do."""
+        return self._played.selection.fault
+
+    @property
+    def conditions(self) -> str:
+        """A description of the deals, and of every option that differs from its default."""
+        options = list_options(unusual_options(self.header))
+        return f"{self.deal_description}, with {options}" if options else self.deal_description
+
+    @property
+    def deal_description(self) -> str:
+        """The deals in words, such as "test deals 0 to 999"."""
+        return self._played.selection.description
+
+    @property
+    def played_deals(self) -> Deals:
+        """The deal numbers or decks, in the order of `won` and `records`. It has a length and is iterable."""
+        return self._played.deals
+
+    @property
+    def header(self) -> Header:
+        """The env, the agent and the requested deals, as the first line of a result file states them."""
+        return self._played.header
+
+    @property
+    def caveats(self) -> list[str]:
+        """Those of the `notes` that concern the deals and how they were played, and not the training."""
+        notes = [self.fault, *self._played.selection.notes]
+        if self.cut_off_replies:
+            notes.append(
+                f"{self.cut_off_replies:,} of the {self.replies:,} replies of {self.header.agent} were "
+                "cut off at a token limit, so the win rate may understate the model"
+            )
+        return [note for note in notes if note]
+
+    @property
+    def training_percent(self) -> int | None:
+        """How much of its length an unfinished training run had trained for. None for any other agent."""
+        progress = self.header.details.get("training_progress")
+        return floor(100 * progress) if isinstance(progress, float) and 0 <= progress < 1 else None
+
+    def has_results_of(self, other: "Evaluation") -> bool:
+        """Whether each game has the outcome, foundation cards and length of the game of `other`."""
+        return bool(self._played.packed) and self._played.packed == other._played.packed
 
     def records(self) -> list[dict[str, Any]]:
         """Return one dict for each game, in the order of the deals.
@@ -161,7 +190,7 @@ class Evaluation:
         return [
             {
                 "deal": deal,
-                "outcome": self._played.header.outcomes[outcome],
+                "outcome": self.header.outcomes[outcome],
                 "foundation_cards": None if cards < 0 else cards,
                 "length": length,
             }
@@ -177,18 +206,18 @@ class Evaluation:
         if self.replies is not None:
             statistics |= self._played.replies
             statistics["illegal_reply_rate"] = self.illegal_reply_rate
-        if self._played.header.agent is None:
+        if self.header.agent is None:
             not_unwinnable = self.deals - self._played.outcomes["unwinnable"]
             statistics["winnable"] = (self.win_rate, not_unwinnable / self.deals)
             statistics["winnable_ci95"] = (self.ci95[0], wilson(not_unwinnable, self.deals)[1])
-        return self._played.header.to_dict() | statistics
+        return self.header.to_dict() | statistics
 
     def __str__(self) -> str:
         statistics = self.to_dict()
         lines = [
             f"{self.name} on {describe_rules(self.rules)}: won {self.wins:,} of {self.deals:,} deals, "
             f"{self.win_rate:.1%} (95% interval {format_interval(self.ci95)})",
-            self._played.conditions,
+            self.conditions,
             ", ".join(f"{outcome} {count:,}" for outcome, count in self.outcomes.items()),
         ]
         if "winnable" in statistics:
@@ -201,8 +230,8 @@ class Evaluation:
             lines.append(f"a game on average: {cards:.1f} foundation cards, {self.mean_moves:.1f} moves")
         if self.replies:
             lines.append(f"{self.replies:,} replies, {self.illegal_reply_rate:.1%} without a legal move")
-        if USER_DETAILS in self._played.header.details:
-            lines.append(f"details: {self._played.header.details[USER_DETAILS]}")
+        if USER_DETAILS in self.header.details:
+            lines.append(f"details: {self.header.details[USER_DETAILS]}")
         lines += [f"note: {note}" for note in self.notes]
         if self.seconds is not None:
             lines.append(f"took {self.seconds:.1f} s")
@@ -212,16 +241,12 @@ class Evaluation:
         return f"<Evaluation of {printable(self.name)}: {self.wins} of {self.deals} won>"
 
 
-def played_games(evaluation: Evaluation) -> PlayedGames:
-    return evaluation._played
-
-
 def load_results(path: StrPath) -> Evaluation:
     """Load the results that a result file states, without replaying the games as `check_results` does."""
-    return summarise(path, *read_results(Path(path)))
+    return evaluation_of(path, *read_results(Path(path)))
 
 
-def summarise(path: StrPath, header: Header, records: Iterable[GameRecord]) -> Evaluation:
+def evaluation_of(path: StrPath, header: Header, records: Iterable[GameRecord]) -> Evaluation:
     """Build the evaluation of the `records` of the file at `path`."""
     deals = DealList()
     played = PlayedGames(header, deals, Path(path).absolute())

@@ -10,7 +10,8 @@ import pytest
 from support import read_lines
 
 from solitaire_agents import check_results, compare_agents, evaluate_agent, solve_deals
-from solitaire_agents.storage.deals import read_deal_numbers, read_decks
+from solitaire_agents.storage.deal_lists import read_deal_numbers
+from solitaire_agents.storage.deck_files import read_decks
 from solitaire_env import TEST_DEALS, VALIDATION_DEALS, Rules
 
 SHORT = Rules.of("titan", ranks=6)

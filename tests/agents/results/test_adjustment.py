@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from solitaire_agents.results.statistics import adjust, adjusted_difference, is_far_from_zero, wilson
+from solitaire_agents.results.adjustment import adjust, adjusted_difference, is_far_from_zero
+from solitaire_agents.results.intervals import wilson
 
 
 def population(strength):

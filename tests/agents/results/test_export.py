@@ -10,7 +10,7 @@ from model import deck_of
 from support import DATA, TITAN_TEXT, listed_moves, read_lines, write_lines
 
 from solitaire_agents import evaluate_agent, export_results, replay_game, solve_deals
-from solitaire_agents.results import export
+from solitaire_agents.results import export_chat
 from solitaire_env import Rules
 
 SHORT = Rules.of("imperial-guards", ranks=6)
@@ -87,9 +87,9 @@ def test_the_flags_choose_the_games_and_the_prompts(solitaire):
 
 
 def test_a_round_too_long_for_one_reply_is_divided(monkeypatch):
-    longest = len("<answer></answer>") + export._MOST_MOVES_IN_A_REPLY * len("t0>t1:13, ")
+    longest = len("<answer></answer>") + export_chat._MOST_MOVES_IN_A_REPLY * len("t0>t1:13, ")
     assert longest <= gym.make(TITAN_TEXT).action_space.max_length
-    monkeypatch.setattr(export, "_MOST_MOVES_IN_A_REPLY", 1)
+    monkeypatch.setattr(export_chat, "_MOST_MOVES_IN_A_REPLY", 1)
     evaluate_agent(SHORT, "greedy", deals=1, out="games.jsonl")
     made = export_all("games.jsonl", "chat.jsonl", format="chat")
     assert made.replies == len(read_lines("games.jsonl")[1]["moves"])

@@ -9,9 +9,9 @@ from collections import defaultdict
 from collections.abc import Container, Mapping, Sequence
 from itertools import combinations
 
+from ..results.selection import list_options, unusual_options
+from ..results.summary import Evaluation
 from ..storage.results import WRAPPERS
-from .selection import list_options, unusual_options
-from .summary import Evaluation, played_games
 
 Group = tuple[str | None, list[str]]
 """The name that the user gave to a group, if any, and the names of its agents."""
@@ -29,7 +29,7 @@ def find_methods(results: Mapping[str, Evaluation], given: Sequence[Group]) -> d
     grouped = {name for _, names in given for name in names}
     seeds: dict[str, dict[str, str]] = defaultdict(dict)
     for name, result in results.items():
-        header = played_games(result).header
+        header = result.header
         if name not in grouped and "method" in header.details:
             method = str([header.env, *map(header.details.get, ("method", "nodes", WRAPPERS))])
             seeds[method].setdefault(str(header.details.get("training_seed")), name)
@@ -51,13 +51,12 @@ def notes_on_seeds(results: Mapping[str, Evaluation], groups: Mapping[str, list[
     group_of = {name: group for group, names in groups.items() for name in names}
     notes = []
     for name, result in results.items():
-        if (percent := played_games(result).training_percent) is not None:
+        if (percent := result.training_percent) is not None:
             counted = f", and still counts in the mean of {group_of[name]}" if name in group_of else ""
             notes.append(f"{name} is unfinished: it had trained for {percent}% of its run{counted}.")
     for names in groups.values():
         for first, second in combinations(names, 2):
-            games = played_games(results[first]).packed
-            if games and games == played_games(results[second]).packed:
+            if results[second].has_results_of(results[first]):
                 notes.append(
                     f"{second} has the results of {first} on every deal, and still counts as a separate seed."
                 )
@@ -66,7 +65,7 @@ def notes_on_seeds(results: Mapping[str, Evaluation], groups: Mapping[str, list[
 
 def notes_on_agents(results: Mapping[str, Evaluation]) -> list[str]:
     """Return notes on options that differ from the baseline's or the defaults, and on identical weights."""
-    headers = {name: played_games(result).header for name, result in results.items()}
+    headers = {name: result.header for name, result in results.items()}
     baseline, first_header = next(iter(headers.items()))
     baseline_options, common = first_header.env.keywords, unusual_options(first_header)
     is_common = all(unusual_options(header) == common for header in headers.values())

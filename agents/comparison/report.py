@@ -13,23 +13,15 @@ import numpy as np
 from solitaire_env.engine.checks import InputError, require_extra
 from solitaire_env.engine.rules import describe_rules
 
+from ..results.adjustment import adjusted_difference
+from ..results.bootstrap import Wins, group_difference, group_interval
+from ..results.differences import Difference, GroupDifference, paired_difference
+from ..results.intervals import Interval, Numbers, format_interval
+from ..results.summary import Evaluation
 from ..storage.files import StrPath, naming_in_errors
 from ..storage.upgrade import HasAddedAttributes
 from ..terminal import format_table, printable
 from .groups import Group, find_methods, notes_on_agents, notes_on_seeds
-from .statistics import (
-    Difference,
-    GroupDifference,
-    Interval,
-    Numbers,
-    Wins,
-    adjusted_difference,
-    format_interval,
-    group_difference,
-    group_interval,
-    paired_difference,
-)
-from .summary import Evaluation, played_games
 
 # Adjusted results all have distinct values, so a bootstrap draw costs more than it does for plain results.
 _ADJUSTED_DRAWS = 10_000
@@ -137,7 +129,7 @@ class Comparison(HasAddedAttributes):
 
     def _title(self) -> str:
         first = next(iter(self.results.values()))
-        deals = played_games(first).selection.description
+        deals = first.deal_description
         return f"{describe_rules(first.rules)}, the same {first.deals:,} deals: {deals}"
 
     def _pair(self, baseline: str, agent: str) -> dict[str, Any]:
@@ -226,7 +218,7 @@ class Comparison(HasAddedAttributes):
 
     def _notes(self) -> list[str]:
         notes = notes_on_agents(self.results) + notes_on_seeds(self.results, self._groups)
-        caveats = [note for result in self.results.values() for note in played_games(result).caveats]
+        caveats = [note for result in self.results.values() for note in result.caveats]
         notes += [f"Note: {note}." for note in dict.fromkeys(caveats)]
         for name, analysis in self.analyses.items():
             if analysis.withheld:

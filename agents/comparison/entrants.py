@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from solitaire_env.engine.checks import InputError
 
-from ..players.sources import Source, runs_under, source_of
+from ..players.sources import Source, agent_source, runs_under
 from ..results.summary import Evaluation, load_results
 from ..storage.runs import method_settings, open_run
 
@@ -39,7 +39,7 @@ def gather_entrants(agents: Sequence[Any] | Mapping[str, Any]) -> list[EntrantGr
     for name, agent in zip(names, agents.values() if isinstance(agents, Mapping) else agents, strict=True):
         if isinstance(agent, list | tuple):
             groups.append(_listed_group(name, agent))
-        elif source_of(agent) is Source.RUNS and (methods := _sweep(name, Path(agent))):
+        elif agent_source(agent) is Source.RUNS and (methods := _sweep(name, Path(agent))):
             groups += methods
         else:
             groups.append(EntrantGroup(_expand(name, agent)))
@@ -48,7 +48,7 @@ def gather_entrants(agents: Sequence[Any] | Mapping[str, Any]) -> list[EntrantGr
 
 def _expand(name: str | None, agent: Any) -> list[Entrant]:
     """Load a result file, or list the runs in a folder."""
-    source = source_of(agent)
+    source = agent_source(agent)
     if source is Source.OTHER_FILE:
         return [Entrant(load_results(agent), name or str(agent))]
     if source is Source.RUNS:

@@ -8,7 +8,8 @@ import pytest
 from support import read_lines
 
 from solitaire_agents import compare_agents, evaluate_agent, export_results, solve_deals
-from solitaire_agents.results.statistics import paired_difference, wilson
+from solitaire_agents.results.differences import paired_difference
+from solitaire_agents.results.intervals import wilson
 from solitaire_env import Rules
 
 SHORT = Rules.of("titan", ranks=7)

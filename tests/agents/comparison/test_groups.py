@@ -12,7 +12,8 @@ from scipy import stats
 from support import TINY, read_lines
 
 from solitaire_agents import compare_agents, evaluate_agent, train_agent
-from solitaire_agents.results.statistics import group_difference, group_interval, wilson
+from solitaire_agents.results.bootstrap import group_difference, group_interval
+from solitaire_agents.results.intervals import wilson
 from solitaire_env import Rules
 
 SHORT = Rules.of("titan", ranks=6)

@@ -13,20 +13,22 @@ from solitaire_env.core.options import MAX_EPISODE_STEPS, resolve_options
 from solitaire_env.engine.checks import InputError, check_flag
 from solitaire_env.engine.rules import describe_rules
 
+from ..analysis.analyse import analyse_results
 from ..evaluation.conditions import Conditions, conditions_for
 from ..evaluation.deals import DealChoice, choose_deals, fingerprint
-from ..evaluation.entrants import Entrant, gather_entrants
-from ..evaluation.game_task import KeptGames, run_agent
+from ..evaluation.game_task import run_agent
 from ..evaluation.runner import RunOptions
 from ..players.lookup import find_agent, is_built_in_search, rules_of
-from ..players.sources import USER_SOURCES, Source, source_of
-from ..results.comparison import Comparison
-from ..results.groups import unique_name
-from ..results.summary import Evaluation, load_results, played_games
-from ..storage.deals import Deals, DeckSource
+from ..players.sources import USER_SOURCES, Source, agent_source
+from ..results.summary import Evaluation, load_results
+from ..storage.deals import Deals
+from ..storage.deck_files import DeckSource
 from ..storage.files import StrPath
 from ..storage.runs import open_run
-from .analyse import analyse_results
+from .entrants import Entrant, gather_entrants
+from .groups import unique_name
+from .kept_games import KeptGames
+from .report import Comparison
 
 
 def compare_agents(
@@ -81,7 +83,7 @@ def compare_agents(
     groups = gather_entrants(agents)
     entrants = [member for group in groups for member in group.members]
     results = [(name or item.name, item) for item, name in entrants if isinstance(item, Evaluation)]
-    runs = [Path(item) if source_of(item) is Source.RUN else None for item, _ in entrants]
+    runs = [Path(item) if agent_source(item) is Source.RUN else None for item, _ in entrants]
     known_rules = [result.rules for _, result in results]
     known_rules += [open_run(run)[0] for run in runs if run]
     known_rules += filter(None, (rules_of(item) for item, _ in entrants))
@@ -118,7 +120,7 @@ def compare_agents(
             trust=trust,
             check_model=check_model,
         )
-        if name and source_of(agent) is not Source.RUN:  # A run's label changes when its sweep grows.
+        if name and agent_source(agent) is not Source.RUN:  # A run's label changes when its sweep grows.
             spec = dataclasses.replace(spec, name=name)
         options = dict(env_options or {})
         if own_wrapper is not wrap and "observation" in spec.needs:
@@ -145,7 +147,7 @@ def compare_agents(
                 item.name = given_name or item.name
             name = unique_name(given_name or item.name, evaluations)
             evaluations[name] = item
-            if adjust_for_luck and (path := played_games(item).path):
+            if adjust_for_luck and (path := item.path):
                 analyses[name] = analyse_results(path, workers=workers, ray=ray, progress=progress)
                 analyses[name].evaluation = item
     names = iter(evaluations)
@@ -156,35 +158,34 @@ def compare_agents(
 
 
 def _check_has_moves(name: str, result: Evaluation) -> None:
-    played = played_games(result)
-    if played.path is None or not played.path.is_file():
+    if result.path is None or not result.path.is_file():
         raise InputError(f"adjusting for luck needs the moves of {name}; evaluate it with `out` to keep them")
-    stored = played_games(load_results(played.path))
-    if (stored.header.to_dict(), stored.packed) != (played.header.to_dict(), played.packed):
-        raise InputError(f"{played.path} no longer holds the games of {name}")
+    stored = load_results(result.path)
+    if stored.header.to_dict() != result.header.to_dict() or not stored.has_results_of(result):
+        raise InputError(f"{result.path} no longer holds the games of {name}")
 
 
 def _deals_of(result: Evaluation) -> Deals:
     """Return a result's deals, as a range if they were requested as one. A file lists them one by one."""
-    first = played_games(result).header.first_deal
-    return played_games(result).deals if first is None else range(first, first + result.deals)
+    first = result.header.first_deal
+    return result.played_deals if first is None else range(first, first + result.deals)
 
 
 def _is_user_agent(agent: Any) -> bool:
-    return source_of(agent) in USER_SOURCES and not isinstance(agent, Evaluation)
+    return agent_source(agent) in USER_SOURCES and not isinstance(agent, Evaluation)
 
 
 def _check_comparable(results: Sequence[tuple[str, Evaluation]], rules: Rules, deals: Deals) -> None:
     wanted = fingerprint(deals) if results else None
     for name, result in results:
-        if played_games(result).selection.fault:
-            raise InputError(f"cannot compare {name}: {played_games(result).selection.fault}")
+        if result.fault:
+            raise InputError(f"cannot compare {name}: {result.fault}")
     for name, result in results:
         if result.rules != rules:
             raise InputError(
                 f"different rules: {name} played {describe_rules(result.rules)}, not {describe_rules(rules)}"
             )
-        if fingerprint(played_games(result).deals) != wanted:
+        if fingerprint(result.played_deals) != wanted:
             raise InputError(
                 f"different deals: {name} played {_describe(_deals_of(result))}, not {_describe(deals)}"
             )

@@ -1,72 +1,21 @@
-"""The commands that run agents: evaluate, solve and compare."""
+"""The `compare` command."""
 
 import os
 import sys
-from collections.abc import Iterable
 from contextlib import nullcontext, redirect_stdout
-from functools import partial
 from glob import glob
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument
 
 from solitaire_env import VARIANTS
 from solitaire_env.engine.checks import InputError, check_choice, require_extra
 
-from ..analysis.compare import compare_agents
-from ..evaluation.evaluate import evaluate_agent, solve_deals
-from ..players.sources import Source, source_of
+from ..comparison.compare import compare_agents
+from ..players.sources import Source, agent_source
 from ..storage.files import locked_output
 from . import options as o
-from .options import COUNT
-from .puzzles import Level, Puzzles, evaluate_on_puzzles
-
-_AGENTS = "random, greedy, ppo, search, a run's folder, an SB3 .zip or module:name"
-
-
-@o.sharing(o.DealFlags, o.AgentFlags, o.WorkerFlags, o.ResultFlags)
-def evaluate(
-    variant: o.Variant,
-    agent: Annotated[str, Option(help=f"{_AGENTS}.")],
-    deal_when: o.DealWhen = None,
-    rules: o.RulesFile = None,
-    batch_size: Annotated[o.Count, o.for_agent("The number of games played at once.", **COUNT)] = None,
-    name: Annotated[str | None, o.for_agent("The agent's name in reports.")] = None,
-    detail: Annotated[list[str] | None, o.for_agent("Metadata to record; can be repeated.", **o.PAIR)] = None,
-    puzzles: Puzzles = None,
-    level: Level = None,
-    as_json: o.Json = False,
-    **flags: Any,
-) -> None:
-    """Play deals with an agent and report its win rate, or score its answers to puzzles."""
-    chosen = o.choose_rules(variant, rules, deal_when)
-    details = _dict_without_duplicates(map(_parse_detail, detail or []))
-    keywords = o.agent_keywords(**flags, name=name, details=details)
-    if puzzles is None and level is not None:
-        raise InputError("--level requires --puzzles")
-    measure = evaluate_agent if puzzles is None else partial(evaluate_on_puzzles, puzzles, level)
-    # Anything that the agent prints goes to stderr, so that stdout has only the result.
-    with o.resumable(), redirect_stdout(sys.stderr):
-        result = measure(chosen, agent, batch_size=batch_size, progress=True, **keywords)
-    o.report(result, as_json)
-
-
-@o.sharing(o.DealFlags, o.WorkerFlags, o.ResultFlags)
-def solve(
-    variant: o.Variant,
-    seconds: Annotated[float | None, Option(help="The time limit for each deal; 5 by default.")] = None,
-    nodes: Annotated[o.Count, Option(help="A limit on positions, for reproducible results.", **COUNT)] = None,
-    deal_when: o.DealWhen = None,
-    rules: o.RulesFile = None,
-    as_json: o.Json = False,
-    **flags: Any,
-) -> None:
-    """Determine which deals can be won if the order of the stock is known."""
-    chosen = o.choose_rules(variant, rules, deal_when)
-    with o.resumable():
-        result = solve_deals(chosen, seconds=seconds, nodes=nodes, progress=True, **o.deal_keywords(**flags))
-    o.report(result, as_json)
 
 
 @o.sharing(o.DealFlags, o.AgentFlags, o.WorkerFlags)
@@ -75,7 +24,7 @@ def compare(
         list[str],
         Argument(
             metavar="[VARIANT] AGENT...",
-            help=f"Result files, folders of seeds or of a sweep, or agents: {_AGENTS}. "
+            help=f"Result files, folders of seeds or of a sweep, or agents: {o.AGENTS}. "
             "NAME=AGENT names an agent, and NAME=A,B,C or NAME='results/*.jsonl' makes a seed group.",
         ),
     ],
@@ -99,7 +48,7 @@ def compare(
     if rules or deal_when or _is_meant_as_variant(agents[0]):
         chosen = o.choose_rules(agents[0], rules, deal_when)
         agents = agents[1:]
-    named = _dict_without_duplicates(map(_named_agents, agents)) if any(map(_has_name, agents)) else agents
+    named = o.dict_without_duplicates(map(_named_agents, agents)) if any(map(_has_name, agents)) else agents
     keywords = o.agent_keywords(**flags, adjust_for_luck=adjust_for_luck, out=out)
     with locked_output(plot, overwrite) if plot else nullcontext():
         with o.resumable(), redirect_stdout(sys.stderr):
@@ -111,14 +60,7 @@ def compare(
 
 def _is_meant_as_variant(word: str) -> bool:
     """Whether the argument names a variant. A misspelt name counts, so that the error can suggest a fix."""
-    return word in VARIANTS or (source_of(word) is Source.UNKNOWN and not set(word) & set("./:="))
-
-
-def _parse_detail(word: str) -> tuple[str, str]:
-    key, equals, text = word.partition("=")
-    if not (key and equals):
-        raise InputError(f"--detail takes KEY=TEXT, as in checkpoint=3, not {word!r}")
-    return key, text
+    return word in VARIANTS or (agent_source(word) is Source.UNKNOWN and not set(word) & set("./:="))
 
 
 def _has_name(word: str) -> bool:
@@ -145,13 +87,4 @@ def _expand_pattern(part: str) -> list[str]:
     found = sorted(glob(path))  # noqa: PTH207 (the pattern may be absolute)
     if not found:
         raise InputError(f"no file matches {part}")
-    return found
-
-
-def _dict_without_duplicates(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
-    found = {}
-    for key, value in pairs:
-        if key in found:
-            raise InputError(f"{key!r} is given twice")
-        found[key] = value
     return found

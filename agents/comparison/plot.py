@@ -9,9 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, PercentFormatter
 
+from ..results.intervals import Interval, Numbers, mean_interval
 from ..storage.logs import read_curve
 from ..terminal import printable
-from .statistics import Interval, Numbers, mean_interval
 
 _CURVE_POINTS = 300
 _COLOURS = 10  # Matplotlib has this many. Further methods repeat them with another line style.

@@ -1,0 +1,52 @@
+"""Reading decks from a user's file or from a list."""
+
+import os
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from solitaire_env import Card, Rules
+from solitaire_env.engine.checks import InputError
+from solitaire_env.engine.deals import TALON
+from solitaire_env.engine.moves import COLUMNS
+
+from .comments import read_without_comments
+from .deals import DealList, normalise_deck
+from .files import StrPath, check_size, checking
+
+MAX_DECK_FILE_BYTES = 2**31
+
+DeckSource = StrPath | Iterable[str | Iterable[str | Card]]
+
+
+def _deck_texts(path: Path) -> Iterator[tuple[int, str]]:
+    """Yield the number of each deck's first line, and the deck's text.
+
+    A deck is one line, or a PySolFC board: a `Talon:` line followed by a line for each column.
+    """
+    lines = read_without_comments(path)
+    for number, line in lines:
+        deck_lines = [line]
+        if TALON.search(line):
+            deck_lines += [column for _, column in islice(lines, COLUMNS)]
+        yield number, "\n".join(deck_lines)
+
+
+def read_decks(rules: Rules, source: DeckSource, count: int | None) -> DealList:
+    """Read and check the first `count` decks, or all decks if `count` is None."""
+    numbered_decks: Iterable[tuple[int, Any]]
+    is_file = isinstance(source, str | os.PathLike)
+    if isinstance(source, str | os.PathLike):
+        check_size(Path(source), MAX_DECK_FILE_BYTES)
+        numbered_decks = _deck_texts(Path(source))
+    else:
+        numbered_decks = enumerate(source, start=1)
+    decks = DealList()
+    for number, deck in islice(numbered_decks, count):
+        with checking(f"{source}, line {number}" if is_file else f"deck {number}"):
+            decks.append(normalise_deck(rules, deck))
+    if len(decks) < (count or 1):
+        place = f" in {source}" if is_file else ""
+        raise InputError(f"found {len(decks):,} decks{place}, and need {count or 1:,}")
+    return decks
