@@ -11,12 +11,13 @@ from .engine.cards import Card
 from .engine.deals import TEST_DEALS, TRAINING_DEALS, VALIDATION_DEALS
 from .engine.moves import IllegalMoveError, Move
 from .engine.rules import VARIANTS, Rules
+from .envs.mask_wrappers import MaskInObservation, VectorMaskInObservation
 from .envs.registry import register_envs as _register_envs
 from .envs.single import SolitaireEnv
 from .envs.text.interface import TextInterface
 from .envs.text.reply import CutOffReply, parse_reply
+from .envs.tianshou import TianshouVectorEnv
 from .envs.vector import SolitaireVectorEnv
-from .envs.wrappers import MaskInObservation, TianshouVectorEnv, VectorMaskInObservation
 from .features.dense import split_features
 from .features.inputs import (
     ACTION_TABLE_NAMES,

@@ -22,7 +22,9 @@ _MODULES = {
     "solitaire_env.envs.options": "solitaire_env.core.options",
     "solitaire_env.envs.simulator": "solitaire_env.planning.simulator",
     "solitaire_env.envs.states": "solitaire_env.planning.states",
+    "solitaire_env.envs.tensor": "solitaire_env.envs.tensor_stepper",
     "solitaire_env.envs.text.registered": "solitaire_env.envs.text.interface",
+    "solitaire_env.envs.wrappers": "solitaire_env.envs.mask_wrappers",
     "solitaire_env.features.board": "solitaire_env.board.reading",
     "solitaire_env.features.candidates": "solitaire_env.board.candidates",
     "solitaire_env.features.masks": "solitaire_env.board.masks",
@@ -60,14 +62,30 @@ _MODULES = {
     "solitaire_agents.storage.deal_list": "solitaire_agents.storage.deals",
     "solitaire_agents.storage.decks": "solitaire_agents.storage.deals",
 }
-_CLASSES = {"AdjustedComparison": "Comparison", "Setting": "EnvConfig", "View": "StepBuffers"}
-_CLASSES["Value"] = "NetworkValue"
-_CLASSES |= dict.fromkeys(("Contest", "StageConfig", "Strategy", "Trial", "TrialConfig"), "_Settings")
-_SPLIT_OFF = {"Adjustment": "solitaire_agents.results.adjustment"}
-"""The classes that are not in the module which replaced their old one."""
+# The classes that were renamed when their module moved.
+_CLASSES = {
+    "AdjustedComparison": "Comparison",
+    "Contest": "_Settings",
+    "Setting": "EnvConfig",
+    "StageConfig": "_Settings",
+    "Strategy": "_Settings",
+    "TensorEnv": "SolitaireVectorEnv",
+    "Trial": "_Settings",
+    "TrialConfig": "_Settings",
+    "Value": "NetworkValue",
+    "View": "StepBuffers",
+    "_Outputs": "_Settings",
+}
+# The classes that are not in the module which replaced their old one, by their old names.
+_SPLIT_OFF = {
+    "Adjustment": "solitaire_agents.results.adjustment",
+    "TensorEnv": "solitaire_env.envs.vector",
+    "TianshouVectorEnv": "solitaire_env.envs.tianshou",
+    "_Outputs": __name__,
+}
+# The attributes that were renamed, by class.
 _ATTRIBUTES = {
     "Header": ("setting", "env"),
-    "SolitaireVectorEnv": ("_reused_view", "_reused_buffers"),
     "BatchOwner": ("spec", "_spec"),
 }
 _FIELDS = {"rungs": "top_keys", "offers": "allowed", "offer_count": "allowed_count", "stream": "deal_rng"}
@@ -87,49 +105,82 @@ class Restorable:
         vars(self).update({name: _restored(value) for name, value in attributes.items()})
         for name, value in slots.items():
             setattr(self, name, value)
-        for base in type(self).__mro__:
-            if base.__module__.startswith(_PACKAGES) and base.__name__ in _ATTRIBUTES:
-                old, new = _ATTRIBUTES[base.__name__]
-                if old in attributes and new not in attributes:
-                    vars(self)[new] = vars(self).pop(old)
-        if "_last_actions" in attributes and "_over" in attributes:  # This is a vector env of 1.x.
-            vars(self)["_batch"].read()["last_action"] = vars(self).pop("_last_actions")
-            del vars(self)["_over"]
-        if "_last_action" in attributes and "_in_play" in attributes:  # This is a single env of 1.x.
-            vars(self)["_batch"].read()["last_action"] = vars(self).pop("_last_action")
-        if {"_rules", "_value", "_nodes", "tree"} <= attributes.keys():  # This is a planner of 1.x.
-            vars(self)["_strategy"] = (
-                "adaptive" if attributes.get("_strategy", ())[2:] == (True,) else "pruned"
-            )
+        _rename_attributes(type(self), vars(self))
+        _upgrade_env(vars(self))
+        _upgrade_planner(vars(self))
 
 
 class _Settings(tuple[Any, ...]):
-    """A named tuple in the strategy of a planner of 1.x. A planner now holds only the strategy's name."""
+    """A named tuple of an earlier release, whose class is gone. Its owner's upgrade reads it or drops it."""
 
     def __new__(cls, *fields: Any) -> "_Settings":
         return super().__new__(cls, fields)
 
 
+def _rename_attributes(owner: type, attributes: dict[str, Any]) -> None:
+    for base in owner.__mro__:
+        if base.__module__.startswith(_PACKAGES) and base.__name__ in _ATTRIBUTES:
+            old, new = _ATTRIBUTES[base.__name__]
+            if old in attributes and new not in attributes:
+                attributes[new] = attributes.pop(old)
+
+
+def _upgrade_env(attributes: dict[str, Any]) -> None:
+    if {"_last_actions", "_over"} <= attributes.keys():  # This is a vector env of 1.x.
+        attributes["_batch"].read()["last_action"] = attributes.pop("_last_actions")
+        del attributes["_over"]
+    if {"_last_action", "_in_play"} <= attributes.keys():  # This is a single env of 1.x.
+        attributes["_batch"].read()["last_action"] = attributes.pop("_last_action")
+    if "_returns" in attributes and isinstance(attributes.get("_started"), float):  # an SB3 env up to 2.0.0
+        attributes["_reset_time"] = attributes["_started"]
+        attributes["_started"] = attributes["_reset_time"] > 0
+
+
+def _upgrade_planner(attributes: dict[str, Any]) -> None:
+    """A planner of 1.x held its strategy's settings, of which the third says whether it was adaptive."""
+    if {"_rules", "_value", "_nodes", "tree"} <= attributes.keys():
+        is_adaptive = attributes.get("_strategy", ())[2:] == (True,)
+        attributes["_strategy"] = "adaptive" if is_adaptive else "pruned"
+
+
+def pop_stepper_settings(attributes: dict[str, Any]) -> tuple[Any, int, bool, Any]:
+    """Remove what a vector env held itself up to 2.0.0: its autoreset mode, threads, `copy` and device."""
+    reused = [attributes.pop(name, None) for name in ("_reused_view", "_reused_buffers", "_reused_outputs")]
+    copy = all(outputs is None for outputs in reused)
+    attributes.pop("_everyone", None)
+    device = None
+    if "_steps_on_cpu" in attributes:  # This is an env with tensors.
+        del attributes["_steps_on_cpu"]
+        device = attributes.pop("device")
+    return attributes.pop("autoreset_mode"), attributes.pop("_threads"), copy, device
+
+
 def upgrade_batch(state: dict[str, Any]) -> dict[str, Any]:
     """The state of a pickled `Batch` with its current keys. Only that of 1.0.0 has `_setups`."""
     limit = state["_setups"]["step_limit"][0] if "_setups" in state else state["_limit"]
-    return {"_patience": None} | state | {"_limit": limit, "_episodes": _restored(state["_episodes"])}
+    return {"_patience": None, **state, "_limit": limit, "_episodes": _restored(state["_episodes"])}
 
 
 def upgrade_simulator(state: Any) -> Any:
     """Release 1.1.0 pickled a `Simulator` as its rules and its options."""
-    return {"_kind": SimpleNamespace(rules=state[0]), "_options": state[1]} if type(state) is tuple else state
+    if type(state) is not tuple:
+        return state
+    rules, options = state
+    return {"_kind": SimpleNamespace(rules=rules), "_options": options}
 
 
 def _restored(value: Any) -> Any:
     """Make an array, or each array of a tuple, writable, and give its fields their current names."""
     if isinstance(value, tuple) and any(isinstance(item, np.ndarray) for item in value):
-        return getattr(value, "_make", tuple)(map(_restored, value))
+        make_tuple = getattr(value, "_make", tuple)  # A named tuple keeps its class.
+        return make_tuple(_restored(item) for item in value)
     if not isinstance(value, np.ndarray):
         return value
     if not value.flags.writeable:
         value = np.array(value, subok=not isinstance(value, np.memmap))
-    return value.view(_renamed(value.dtype)) if _holds_old_position(value.dtype) else value
+    if _holds_old_position(value.dtype):
+        return value.view(_renamed(value.dtype))
+    return value
 
 
 def _holds_old_position(dtype: np.dtype[Any]) -> bool:
@@ -139,18 +190,23 @@ def _holds_old_position(dtype: np.dtype[Any]) -> bool:
 
 
 def _renamed(dtype: np.dtype[Any]) -> np.dtype[Any]:
-    fields = [(_FIELDS.get(name, name), _renamed(dtype[name])) for name in dtype.names or ()]
-    return np.dtype(fields, align=dtype.isalignedstruct) if fields else dtype
+    if dtype.names is None:
+        return dtype
+    fields = [(_FIELDS.get(name, name), _renamed(dtype[name])) for name in dtype.names]
+    return np.dtype(fields, align=dtype.isalignedstruct)
 
 
 class _OldModules(Loader):
     """An import hook that resolves a module name of an earlier release to a proxy for the current module."""
 
     def find_spec(self, name: str, *_: object) -> ModuleSpec | None:
-        plain = re.sub(r"\._(?=[a-z])", ".", name)
-        new = _MODULES.get(plain, plain)
-        ours = new != name and name.startswith(_PACKAGES)
-        return ModuleSpec(name, self, loader_state=new, is_package=True) if ours and find_spec(new) else None
+        if not name.startswith(_PACKAGES):
+            return None
+        without_underscores = re.sub(r"\._(?=[a-z])", ".", name)
+        new = _MODULES.get(without_underscores, without_underscores)
+        if new == name or find_spec(new) is None:
+            return None
+        return ModuleSpec(name, self, loader_state=new, is_package=True)
 
     def exec_module(self, module: ModuleType) -> None:
         new = vars(module)["__spec__"].loader_state

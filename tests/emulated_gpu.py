@@ -10,10 +10,11 @@ from functools import cache
 from types import SimpleNamespace
 
 import llvmlite.binding as llvm
+import pytest
 import torch
 
-from solitaire_env.engine.compiler import cuda, ptx
-from solitaire_env.envs import tensor
+from solitaire_env.engine.compiler import ptx
+from solitaire_env.envs import tensor_stepper
 
 
 class Driver:
@@ -59,13 +60,26 @@ def compile_for_this_processor(text):
 
 
 DRIVER = Driver()
-_LOADED = cache(cuda.DeviceKernel)
+
+
+@cache
+def _load_kernel(*arguments):
+    """Keep the emulated kernels apart from those of a real GPU."""
+    return _cuda_module().DeviceKernel(*arguments)
+
+
+def _cuda_module():
+    pytest.importorskip("cuda.bindings")  # It has no release for macOS.
+    from solitaire_env.engine.compiler import cuda
+
+    return cuda
 
 
 def emulate_gpu(monkeypatch):
     """Make an env with `device="cpu"` use the GPU's batch, kernel and launch."""
+    cuda = _cuda_module()
     monkeypatch.setattr(cuda, "driver", DRIVER)
-    monkeypatch.setattr(cuda, "_loaded", _LOADED)
+    monkeypatch.setattr(cuda, "_loaded", _load_kernel)
     monkeypatch.setattr(cuda, "compile_ptx", lambda *arguments: str(ptx.entry_module(*arguments)))
-    monkeypatch.setattr(tensor, "_steps_on_cpu", lambda device: False)
+    monkeypatch.setattr(tensor_stepper, "_steps_on_cpu", lambda device: False)
     monkeypatch.setattr(torch.cuda, "current_stream", lambda device: SimpleNamespace(cuda_stream=0))

@@ -16,7 +16,7 @@ from solitaire_env.core.options import env_id, option_keywords
 from solitaire_env.engine.checks import InputError
 from solitaire_env.engine.game import game_arrays, game_from_arrays
 from solitaire_env.engine.rules import nearest_variant
-from solitaire_env.envs.owner import start_option
+from solitaire_env.envs.reset_options import start_option
 from solitaire_env.planning.states import load_states
 from solitaire_env.spaces import refusal
 

@@ -14,7 +14,9 @@ from solitaire_env.core.batch import Batch
 from solitaire_env.core.options import MAX_EPISODE_STEPS, resolve_options
 from solitaire_env.core.step import SAME_STEP, StepBuffers
 from solitaire_env.engine.checks import check_choice, check_flag, check_integer
-from solitaire_env.envs.owner import check_batch_size, check_start, start_games, start_option
+from solitaire_env.envs.mask_warning import MaskWarning
+from solitaire_env.envs.owner import check_batch_size
+from solitaire_env.envs.reset_options import check_start, start_games, start_option
 from solitaire_env.envs.subenvs import SubEnv, SubEnvOwner
 from solitaire_env.render.screen import METADATA
 from solitaire_env.spaces import check_batch_actions, spaces_for
@@ -26,9 +28,18 @@ class SolitaireVecEnv(HasAddedAttributes, SubEnvOwner, VecEnv):
     """An SB3 `VecEnv` that steps all its games in one compiled call.
 
     Its results, infos and per-game attributes equal those of `make_vec_env` over single envs. A game that
-    ends is reset in the same step. The arguments are those of `SolitaireVectorEnv`, except that `render_mode`
-    is None or `"rgb_array"`. With `step_infos=False`, a game's info is empty until its last step, which makes
-    a step faster.
+    ends is reset in the same step.
+
+    Args:
+        variant: A name in `VARIANTS`, or a `Rules`.
+        num_envs: The number of games.
+        max_episode_steps: The number of steps after which a game is truncated. None or −1 sets no limit.
+        patience: The number of consecutive steps without progress after which a game terminates as lost, as
+            for `SolitaireVectorEnv`.
+        deals: A range or list of the deal numbers that resets draw from. The default is `TRAINING_DEALS`.
+        render_mode: None or `"rgb_array"`.
+        step_infos: If False, a game's info is empty until its last step, which makes a step faster.
+        **options: `rules`, `deal_when` and the fields of `EnvOptions`, as for `SolitaireEnv`.
     """
 
     _render_modes = (None, "rgb_array")
@@ -40,6 +51,7 @@ class SolitaireVecEnv(HasAddedAttributes, SubEnvOwner, VecEnv):
         num_envs: int = 1,
         *,
         max_episode_steps: int | None = MAX_EPISODE_STEPS,
+        patience: int | None = None,
         deals: Sequence[int] | None = None,
         render_mode: str | None = None,
         step_infos: bool = True,
@@ -48,13 +60,20 @@ class SolitaireVecEnv(HasAddedAttributes, SubEnvOwner, VecEnv):
         check_choice("render_mode", render_mode, self._render_modes)
         self._step_infos = check_flag("step_infos", step_infos)
         num_envs = check_batch_size(num_envs)
-        rules, env_options = resolve_options(variant, options, "deals", "step_infos")
-        self._batch = Batch(rules, env_options, num_envs, max_episode_steps, deals)
+        rules, env_options = resolve_options(
+            variant, options, "deals", "patience", "render_mode", "step_infos"
+        )
+        self._batch = Batch(rules, env_options, num_envs, max_episode_steps, deals, patience)
+        self._mask_warning = MaskWarning(rules)
         self._returns = np.zeros(num_envs)
         self._lengths = np.zeros(num_envs, np.int64)
         self.render_mode = render_mode
         super().__init__(num_envs, *spaces_for(rules, env_options))
         self.metadata["render_fps"] = METADATA["render_fps"]
+
+    def __setstate__(self, state: Any) -> None:
+        super().__setstate__(state)
+        self._mask_warning = MaskWarning(self.rules)
 
     def seed(self, seed: int | None = None) -> Sequence[int | None]:
         """Set the seeds for the next `reset`, and return them. Game i gets the seed `seed + i`."""
@@ -62,14 +81,15 @@ class SolitaireVecEnv(HasAddedAttributes, SubEnvOwner, VecEnv):
 
     def reset(self) -> NDArray[Any]:
         """Start all games as `seed` and `set_options` have set. Their infos are in `reset_infos`."""
-        starts = [check_start(self._batch, *start_option(options)) for options in self._options]
+        starts = [check_start(self._batch, start_option(options)) for options in self._options]
         self._batch.seed({slot: seed for slot, seed in enumerate(self._seeds) if seed is not None})
         start_games(self._batch, np.arange(self.num_envs), starts)
         self._reset_seeds()
         self._reset_options()
         self._returns[:] = 0
         self._lengths[:] = 0
-        self._started = time.monotonic()
+        self._started = True
+        self._reset_time = time.monotonic()
         buffers = self._batch.observe()
         self.reset_infos = [_info(buffers, slot) for slot in range(self.num_envs)]
         return buffers.observations
@@ -87,6 +107,7 @@ class SolitaireVecEnv(HasAddedAttributes, SubEnvOwner, VecEnv):
         buffers = self._batch.new_buffers()  # SB3 still uses the arrays of the previous step.
         final = self._batch.new_buffers()
         self._batch.step(self._actions, buffers, SAME_STEP, final)
+        self._mask_warning.count(self.num_envs, int(np.count_nonzero(buffers.illegal_action)))
         rewards = buffers.rewards.astype(np.float32)
         dones = buffers.terminated | buffers.truncated
         self._returns += buffers.rewards
@@ -95,7 +116,8 @@ class SolitaireVecEnv(HasAddedAttributes, SubEnvOwner, VecEnv):
         for slot in np.flatnonzero(dones).tolist():
             infos[slot] = self._final_info(final, slot, truncated=not buffers.terminated[slot])
             self.reset_infos[slot] = _info(buffers, slot)
-            self._returns[slot] = self._lengths[slot] = 0
+            self._returns[slot] = 0
+            self._lengths[slot] = 0
         return buffers.observations, rewards, dones, infos
 
     def get_images(self) -> list[Any]:
@@ -120,7 +142,9 @@ class SolitaireVecEnv(HasAddedAttributes, SubEnvOwner, VecEnv):
         """Call a method, such as `action_masks`, of each game in `indices`, and return the results."""
         if method_name == "action_masks":  # MaskablePPO asks at every step, so this takes one compiled call.
             masks = self.action_masks()
-            return list(masks if indices is None else masks[self._slots(indices)])
+            if indices is not None:
+                masks = masks[self._slots(indices)]
+            return list(masks)
         return [method(*args, **kwargs) for method in self.get_attr(method_name, indices)]
 
     def env_is_wrapped(
@@ -137,7 +161,7 @@ class SolitaireVecEnv(HasAddedAttributes, SubEnvOwner, VecEnv):
         return [range(self.num_envs)[index] for index in self._get_indices(indices)]
 
     def _final_info(self, final: StepBuffers, slot: int, *, truncated: bool) -> dict[str, Any]:
-        seconds = time.monotonic() - self._started
+        seconds = time.monotonic() - self._reset_time
         return _info(final, slot) | {
             "terminal_observation": final.observations[slot].copy(),
             "TimeLimit.truncated": truncated,
@@ -163,6 +187,7 @@ def _infos_in_play(buffers: StepBuffers) -> list[dict[str, Any]]:
 
 def _info(buffers: StepBuffers, slot: int) -> dict[str, Any]:
     """One game's info, as the single env gives it."""
-    return {
-        key: rows[slot].copy() if rows.ndim > 1 else rows.item(slot) for key, rows in buffers.info().items()
-    }
+    info = {}
+    for key, rows in buffers.info().items():
+        info[key] = rows[slot].copy() if key == "action_mask" else rows.item(slot)
+    return info

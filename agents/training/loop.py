@@ -13,7 +13,7 @@ import torch
 from solitaire_env import VALIDATION_DEALS, Rules
 from solitaire_env.core.options import MAX_EPISODE_STEPS
 from solitaire_env.engine.checks import InputError
-from solitaire_env.envs.tensor import check_device
+from solitaire_env.envs.devices import check_device
 
 from ..evaluation.games import play_games
 from ..storage.config import Config

@@ -1,7 +1,6 @@
-"""The attributes and the `reset` options that the single env, the vector env and the SB3 env share."""
+"""`BatchOwner`: the base class of the single env, the vector env and the SB3 env."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import psutil
@@ -10,21 +9,13 @@ from gymnasium.error import ResetNeeded
 
 from ..core.batch import Batch
 from ..core.episode import EPISODE
-from ..core.step import Flags, Integers
-from ..engine.checks import InputError, check_choice, check_integer
-from ..engine.deals import NO_DEAL, check_deal
+from ..core.step import Flags
+from ..engine.checks import InputError, check_integer
 from ..engine.rules import Rules
-from ..planning.simulator import check_game
-from ..planning.states import Kind, States, load_states, save_states, state_arrays
-from ..render.game import Game
+from ..planning.states import States, save_states
 from ..render.screen import Frame, Screen
 from ..unpickling import Restorable
 from .spec import SerialisableSpec
-
-Start = int | Game | States
-"""How an episode starts: a deal number, `NO_DEAL` for the next one drawn, a game, or one state."""
-
-_START_KEYS = ("deal", "deck", "game", "states")
 
 
 class BatchOwner(Restorable):
@@ -33,7 +24,7 @@ class BatchOwner(Restorable):
     _batch: Batch
     _screen = Screen()  # An env that can draw in a notebook has its own.
     render_mode: str | None
-    _started: float = False  # true after the first reset
+    _started = False  # whether the env has been reset
     _spec: EnvSpec | None = None
     _np_random: np.random.Generator | None
     _np_random_seed: int | None
@@ -78,7 +69,8 @@ class BatchOwner(Restorable):
 
     @np_random.setter
     def np_random(self, generator: np.random.Generator) -> None:
-        self._batch.seed(dict(enumerate(generator.integers(2**63, size=len(self._batch)).tolist())))
+        seeds = generator.integers(2**63, size=len(self._batch)).tolist()
+        self._batch.seed(dict(enumerate(seeds)))
         self._np_random = generator
         self._np_random_seed = -1
 
@@ -96,69 +88,11 @@ class BatchOwner(Restorable):
             raise ResetNeeded("there is no game yet; call reset() first")
 
 
-def start_option(options: Mapping[str, Any] | None, *also_known: str) -> tuple[str, Any]:
-    """The key of `options` that selects the starting position and its value, or else `("", None)`."""
-    if options is None:
-        return "", None
-    if not isinstance(options, Mapping):
-        raise InputError(f"options must be a dict, not {options!r}")
-    for key in options:
-        if not str(key).startswith("minari_"):  # Minari's DataCollector forwards its own options.
-            check_choice("reset option", key, (*_START_KEYS, *also_known))
-    given = [key for key in _START_KEYS if key in options]
-    if len(given) > 1:
-        raise InputError(f"the reset options {' and '.join(given)} conflict; give only one")
-    return (given[0], options[given[0]]) if given else ("", None)
-
-
-def joined_states(value: Any) -> Any:
-    """A list of `States` as one `States`, and any other value unchanged."""
-    return States.concatenate(value) if isinstance(value, list | tuple) else value
-
-
-def check_start(batch: Batch, key: str, value: Any) -> Start:
-    if not key:
-        return NO_DEAL
-    if key == "deal":
-        return check_deal(value)
-    if key == "states":
-        value = joined_states(value)
-        check_states(batch, value)
-        if len(value) != 1:
-            raise InputError(f"the reset option 'states' has {len(value)} states for one game")
-        return cast(States, value)
-    game = Game(batch.rules, deck=value) if key == "deck" else value
-    if not isinstance(game, Game):
-        raise InputError(f"the reset option 'game' must be a Game, not {value!r}")
-    if batch.is_finished(check_game(batch.rules, game)):
-        raise InputError("cannot start from a finished game: no move is left that changes it")
-    return game
-
-
-def check_states(batch: Batch, states: object) -> None:
-    """Raise unless episodes can start from all of `states`."""
-    finished = state_arrays(Kind.of(batch.rules, batch.options), states)[0]["terminated"]
-    if finished.any():
-        raise InputError(f"cannot start from a finished game: state {finished.argmax()} has terminated")
-
-
-def start_games(batch: Batch, slots: Integers, starts: Sequence[Start] | States) -> None:
-    """Begin an episode in each of `slots`, from starts that have been checked."""
-    if slots.max(initial=-1) >= len(batch) or len(starts) != len(slots):
-        raise InputError(f"this batch was made with {len(batch)} games, and their number cannot change")
-    if isinstance(starts, States):
-        load_states(batch, slots, starts)
-        return
-    batch.start(slots, [0 if isinstance(start, States) else start for start in starts])
-    for index, start in enumerate(starts):
-        if isinstance(start, States):
-            load_states(batch, slots[index : index + 1], start)
-
-
 def check_batch_size(num_envs: Any) -> int:
     """Return `num_envs`. Raise unless that many games fit in this machine's memory."""
     size = check_integer("num_envs", num_envs, 1)
-    needed, installed = size * EPISODE.itemsize, psutil.virtual_memory().total
+    needed = size * EPISODE.itemsize
+    installed = psutil.virtual_memory().total
     if needed > installed:
         raise InputError(
             f"{size:,} games need at least {needed / 1e9:,.0f} GB of memory, and this machine has "

@@ -6,19 +6,12 @@ from ..core.options import MAX_EPISODE_STEPS, env_id
 from ..engine.rules import VARIANTS
 from .text.interface import EnvWithTextOptions, RegisteredTextInterface
 
-_MENU = {"observation": "menu", "reward": "shaped"}
-
 
 def register_envs() -> None:
-    for options in ({}, _MENU):
-        for variant in VARIANTS:
-            gym.register(
-                env_id(variant, menu=options is _MENU),
-                entry_point="solitaire_env:SolitaireEnv",
-                vector_entry_point="solitaire_env:SolitaireVectorEnv",
-                max_episode_steps=MAX_EPISODE_STEPS,
-                kwargs={"variant": variant, **options},
-            )
+    for variant in VARIANTS:
+        _register_array_env(env_id(variant), variant=variant)
+    for variant in VARIANTS:
+        _register_array_env(env_id(variant, menu=True), variant=variant, observation="menu", reward="shaped")
     for variant in VARIANTS:
         gym.register(
             env_id(variant).replace("-v", "Text-v"),
@@ -27,3 +20,13 @@ def register_envs() -> None:
             max_episode_steps=MAX_EPISODE_STEPS,
             kwargs={"variant": variant},
         )
+
+
+def _register_array_env(name: str, **keywords: str) -> None:
+    gym.register(
+        name,
+        entry_point="solitaire_env:SolitaireEnv",
+        vector_entry_point="solitaire_env:SolitaireVectorEnv",
+        max_episode_steps=MAX_EPISODE_STEPS,
+        kwargs=keywords,
+    )

@@ -17,7 +17,9 @@ from ..engine.rules import Rules
 from ..render.game import Game
 from ..render.screen import METADATA, Frame, Screen, check_render_mode
 from ..spaces import check_batch_actions, spaces_for
-from .owner import BatchOwner, check_start, start_games, start_option
+from .mask_warning import MaskWarning
+from .owner import BatchOwner
+from .reset_options import check_start, start_games, start_option
 
 
 class SolitaireEnv(BatchOwner, gym.Env[NDArray[Any], Any]):
@@ -45,11 +47,17 @@ class SolitaireEnv(BatchOwner, gym.Env[NDArray[Any], Any]):
         render_mode: str | None = None,
         **options: Any,
     ) -> None:
-        self._batch = Batch(*resolve_options(variant, options, "deals", "render_mode"), 1, None, deals)
+        rules, env_options = resolve_options(variant, options, "deals", "render_mode")
+        self._batch = Batch(rules, env_options, 1, None, deals)
+        self._mask_warning = MaskWarning(rules)
         self._screen = Screen()
         self._in_play = False
         self.render_mode = check_render_mode(render_mode)
-        self.observation_space, self.action_space = spaces_for(self._batch.rules, self._batch.options)
+        self.observation_space, self.action_space = spaces_for(rules, env_options)
+
+    def __setstate__(self, state: Any) -> None:
+        super().__setstate__(state)
+        self._mask_warning = MaskWarning(self.rules)
 
     @property
     def game(self) -> Game:
@@ -60,7 +68,10 @@ class SolitaireEnv(BatchOwner, gym.Env[NDArray[Any], Any]):
     @property
     def moves(self) -> tuple[Move, ...]:
         """The `Move` of each action. With the menu observation, it changes with every step."""
-        return super().moves[0] if self._batch.options.menu_size else self._batch.moves
+        if self._batch.options.menu_size:
+            menu: tuple[Move, ...] = super().moves[0]
+            return menu
+        return self._batch.moves
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -72,18 +83,20 @@ class SolitaireEnv(BatchOwner, gym.Env[NDArray[Any], Any]):
             options: At most one of `"deal"` (a deal number), `"deck"` (all cards in dealing order), `"game"`
                 (an unfinished `Game` to continue) and `"states"` (a `States` of length one).
         """
-        start = check_start(self._batch, *start_option(options))
+        start = check_start(self._batch, start_option(options))
         if seed is not None:
             seed = check_integer("seed", seed, 0)
             self._batch.seed({0: seed})
         super().reset(seed=seed)
         start_games(self._batch, np.arange(1), [start])
         self._started = True
-        observation, *_, info = self._advance(NO_ACTION)
+        observation, _, _, _, info = self._advance(NO_ACTION)
         return observation, info
 
     def step(self, action: Any) -> tuple[NDArray[Any], float, bool, bool, dict[str, Any]]:
-        """Play one action. By default, a masked action leaves the game unchanged.
+        """Play one action.
+
+        By default, a masked action leaves the game unchanged, and the env warns once if most are masked.
 
         Returns:
             `(observation, reward, terminated, truncated, info)`. The episode terminates when the mask allows
@@ -98,7 +111,8 @@ class SolitaireEnv(BatchOwner, gym.Env[NDArray[Any], Any]):
         if not self._in_play:
             self._require_reset()
             raise ResetNeeded("the game is over; call reset() before the next step()")
-        if type(action) not in (int, np.int64) or not 0 <= action < self._batch.action_count:
+        is_plainly_valid = type(action) in (int, np.int64) and 0 <= action < self._batch.action_count
+        if not is_plainly_valid:  # The full check is slower, and accepts the scalars of other libraries.
             action = check_integer("an action", action, 0, self._batch.action_count - 1)
         if self._batch.options.on_illegal == "raise":
             check_batch_actions(self._batch, [action])
@@ -119,8 +133,9 @@ class SolitaireEnv(BatchOwner, gym.Env[NDArray[Any], Any]):
 
     def _advance(self, action: int) -> tuple[NDArray[Any], float, bool, bool, dict[str, Any]]:
         result = self._batch.step_single(action)
-        _, _, terminated, _, _ = result
+        _, _, terminated, _, info = result
         self._in_play = not terminated
+        self._mask_warning.count(1, info["illegal_action"])
         if self.render_mode == "human":
             self.render()
         return result

@@ -4,6 +4,8 @@ from dataclasses import fields
 from inspect import ismethod
 from typing import Any, NoReturn
 
+from gymnasium.vector import VectorEnv
+
 from ..core.batch import Batch, only
 from ..core.options import EnvOptions
 from ..core.step import Flags
@@ -15,11 +17,23 @@ from ..render.game import Game
 from ..render.screen import Frame
 from .owner import BatchOwner
 
-_FIXED = {
-    *(field.name for field in (*fields(Rules), *fields(EnvOptions))),
-    *("variant", "rules", "moves", "deals", "game", "states", "num_envs", "max_episode_steps"),
-    *("observation_space", "action_space", "patience", "device"),
+_SET_WHEN_MADE = {
+    *(field.name for field in fields(Rules)),
+    *(field.name for field in fields(EnvOptions)),
+    "action_space",
+    "autoreset_mode",
+    "deals",
+    "device",
+    "max_episode_steps",
+    "moves",
+    "num_envs",
+    "num_threads",
+    "observation_space",
+    "patience",
+    "rules",
+    "variant",
 }
+_SET_BY_RESET = {"game", "states"}
 
 
 class NoSuchAttributeError(InputError, AttributeError):
@@ -47,26 +61,35 @@ class SubEnvOwner(BatchOwner):
 
     def _set_for_games(self, name: str, values: dict[int, Any]) -> None:
         """Set an attribute by slot. A value that all the games share becomes an attribute of the batch."""
-        if name.lstrip("_") in _FIXED:
-            raise InputError(
-                f"{name} is fixed when a {type(self).__name__} is made or reset; make a new one, or reset it"
-            )
+        self._refuse_fixed_attribute(name.lstrip("_"))
+        if name == "render_mode":
+            self._set_render_mode(values)
+            return
+        if name == "np_random":
+            self._batch.seed({slot: int(generator.integers(2**63)) for slot, generator in values.items()})
+            return
         by_name = vars(self).setdefault("_game_attributes", {})
         is_shared = len(values) == len(self._batch) and all(value is values[0] for value in values.values())
-        if name == "render_mode":
-            if len(values) < len(self._batch) or len(set(values.values())) > 1:
-                raise InputError(
-                    "the games of a batch share their render_mode; set one value for all of them"
-                )
-            check_choice("render_mode", values[0], self._render_modes)
-            self.render_mode = values[0]
-        elif name == "np_random":
-            self._batch.seed({slot: int(generator.integers(2**63)) for slot, generator in values.items()})
-        elif is_shared and not callable(getattr(type(self), name, None)):  # A method must not be replaced.
+        would_replace_method = callable(getattr(type(self), name, None))
+        if is_shared and not would_replace_method:
             setattr(self, name, values[0])
             by_name.pop(name, None)
         else:
             by_name.setdefault(name, {}).update(values)
+
+    def _refuse_fixed_attribute(self, name: str) -> None:
+        if name in _SET_WHEN_MADE:
+            raise InputError(f"{name} is fixed when a {type(self).__name__} is made; make a new one")
+        if name in _SET_BY_RESET:
+            raise InputError(
+                f"{name} is fixed until the next reset; pass the option {name!r} to {self._how_to_reset}"
+            )
+
+    def _set_render_mode(self, modes: dict[int, Any]) -> None:
+        if len(modes) < len(self._batch) or len(set(modes.values())) > 1:
+            raise InputError("the games of a batch share their render_mode; set one value for all of them")
+        check_choice("render_mode", modes[0], self._render_modes)
+        self.render_mode = modes[0]
 
 
 class SubEnv:
@@ -84,11 +107,15 @@ class SubEnv:
 
     @property
     def observation_space(self) -> Any:
-        return getattr(self._owner, "single_observation_space", None) or self._owner.observation_space
+        if isinstance(self._owner, VectorEnv):
+            return self._owner.single_observation_space
+        return self._owner.observation_space  # The spaces of an SB3 `VecEnv` are those of one game.
 
     @property
     def action_space(self) -> Any:
-        return getattr(self._owner, "single_action_space", None) or self._owner.action_space
+        if isinstance(self._owner, VectorEnv):
+            return self._owner.single_action_space
+        return self._owner.action_space
 
     @property
     def game(self) -> Game:
@@ -101,7 +128,9 @@ class SubEnv:
     @property
     def moves(self) -> tuple[Move, ...]:
         batch = self._owner._batch
-        return self._started_batch().menus(only(self._slot))[0] if batch.options.menu_size else batch.moves
+        if batch.options.menu_size:
+            return self._started_batch().menus(only(self._slot))[0]
+        return batch.moves
 
     def action_masks(self) -> Flags:
         mask: Flags = self._started_batch().masks(only(self._slot))[0]

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, Self
+from importlib.util import find_spec
+from typing import Any
 
 import numpy as np
-from gymnasium.error import ResetNeeded
 from gymnasium.spaces import Space
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
@@ -13,9 +13,10 @@ from numpy.typing import ArrayLike
 
 from ..core.batch import Batch
 from ..core.options import MAX_EPISODE_STEPS, resolve_options
-from ..core.step import NEXT_STEP, NO_RESET, SAME_STEP, Flags, StepBuffers
+from ..core.step import Flags
 from ..engine.checks import (
     InputError,
+    MissingExtraError,
     check_choice,
     check_flag,
     check_integer,
@@ -24,20 +25,17 @@ from ..engine.checks import (
     to_numpy,
 )
 from ..engine.rules import Rules
-from ..planning.states import States
 from ..render.game import Game
 from ..render.screen import METADATA, Frame, Screen, check_render_mode
-from ..spaces import check_batch_actions, spaces_for
-from . import owner
-from .owner import Start, check_batch_size
+from ..spaces import spaces_for
+from ..unpickling import pop_stepper_settings
+from .array_stepper import ArrayStepper
+from .owner import check_batch_size
+from .reset_options import check_starts, start_games, start_option
+from .stepper import Stepper, StepResult
 from .subenvs import SubEnvOwner
 
-STEP_MODES = {
-    AutoresetMode.NEXT_STEP: NEXT_STEP,
-    AutoresetMode.SAME_STEP: SAME_STEP,
-    AutoresetMode.DISABLED: NO_RESET,
-}
-StepResult = tuple[Any, Any, Any, Any, dict[str, Any]]
+_OWN_KEYWORDS = ("autoreset_mode", "copy", "deals", "device", "num_threads", "patience", "render_mode")
 
 
 class SolitaireVectorEnv(SubEnvOwner, VectorEnv[Any, Any, Any]):
@@ -57,8 +55,8 @@ class SolitaireVectorEnv(SubEnvOwner, VectorEnv[Any, Any, Any]):
         device: None for NumPy arrays, or a torch device for tensors. With `"cuda"`, the games are stepped on
             that GPU. With any other device, they are stepped on the CPU.
         num_threads: The number of threads that share a step on the CPU. The results do not depend on it.
-        copy: If False, each step overwrites the observations and masks that the previous step returned.
-            With a `device`, it overwrites all the tensors.
+        copy: If False, each step or reset overwrites the observations and masks that were returned before.
+            With a `device`, a step overwrites all the tensors of the previous step.
         render_mode: None, `"ansi"`, `"rgb_array"`, or `"human"`, which shows the first game.
         **options: `rules`, `deal_when` and the fields of `EnvOptions`, as for `SolitaireEnv`.
     """
@@ -66,15 +64,6 @@ class SolitaireVectorEnv(SubEnvOwner, VectorEnv[Any, Any, Any]):
     metadata = METADATA | {"autoreset_mode": AutoresetMode.NEXT_STEP}
     _render_modes = (None, *METADATA["render_modes"])
     _how_to_reset = "the batch's reset(seed=..., options={'reset_mask': ...})"
-
-    def __new__(cls, *args: Any, device: Any = None, **kwargs: Any) -> Self:
-        """With a `device`, create the subclass for tensors. Only that subclass needs torch."""
-        if device is None or cls is not SolitaireVectorEnv:
-            return super().__new__(cls)
-        require_extra("cuda", "device=", "torch")
-        from .tensor import TensorEnv
-
-        return TensorEnv.__new__(TensorEnv)  # type: ignore[return-value]
 
     def __init__(
         self,
@@ -93,19 +82,35 @@ class SolitaireVectorEnv(SubEnvOwner, VectorEnv[Any, Any, Any]):
     ) -> None:
         if not isinstance(autoreset_mode, AutoresetMode):
             check_choice("autoreset_mode", autoreset_mode, (mode.value for mode in AutoresetMode))
-        self.autoreset_mode = AutoresetMode(autoreset_mode)
-        self.metadata = METADATA | {"autoreset_mode": self.autoreset_mode}
+        autoreset_mode = AutoresetMode(autoreset_mode)
+        self.metadata = METADATA | {"autoreset_mode": autoreset_mode}
         self.num_envs = check_batch_size(num_envs)
         self.render_mode = check_render_mode(render_mode)
         self._screen = Screen()
-        self._threads = min(check_integer("num_threads", num_threads, 1), self.num_envs)
-        own = ("patience", "deals", "device", "render_mode", "autoreset_mode", "num_threads")
-        settings = resolve_options(variant, options, *own)
-        self._batch = Batch(*settings, self.num_envs, max_episode_steps, deals, patience)
-        self._everyone = np.ones(self.num_envs, np.bool_)
-        self.single_observation_space, self.single_action_space = spaces_for(*settings)
+        threads = min(check_integer("num_threads", num_threads, 1), self.num_envs)
+        rules, env_options = resolve_options(variant, options, *_OWN_KEYWORDS)
+        batch = Batch(rules, env_options, self.num_envs, max_episode_steps, deals, patience)
+        self._stepper = _make_stepper(batch, autoreset_mode, threads, check_flag("copy", copy), device)
+        self._batch = self._stepper.batch
+        self.single_observation_space, self.single_action_space = spaces_for(rules, env_options)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
-        self._prepare_outputs(device, check_flag("copy", copy))
+
+    def __setstate__(self, state: Any) -> None:
+        super().__setstate__(state)
+        if "_stepper" not in vars(self):
+            self._stepper = _make_stepper(self._batch, *pop_stepper_settings(vars(self)))
+
+    @property
+    def autoreset_mode(self) -> AutoresetMode:
+        """When a game that is over is reset."""
+        return self._stepper.autoreset_mode
+
+    @property
+    def device(self) -> Any:
+        """The `torch.device` of the env's tensors. An env with NumPy arrays does not have this attribute."""
+        if not hasattr(self._stepper, "device"):
+            raise AttributeError("this env gives NumPy arrays, so it has no device")
+        return self._stepper.device
 
     @cached_property
     def observation_space(self) -> Space[Any]:  # type: ignore[override]
@@ -133,17 +138,17 @@ class SolitaireVectorEnv(SubEnvOwner, VectorEnv[Any, Any, Any]):
                 Each takes one value for all envs; all but `"deck"` also take one value for each env. In
                 addition, `"reset_mask"`, a bool array of shape (num_envs,), selects the envs to reset.
         """
-        key, value = owner.start_option(options, "reset_mask")
-        chosen = self._check_reset_mask((options or {}).get("reset_mask"))
+        option = start_option(options, "reset_mask")
+        chosen = self._check_reset_mask(options)
         slots = np.flatnonzero(chosen)
-        starts = self._check_starts(key, value, slots.tolist())
+        starts = check_starts(self._batch, option, slots.tolist())
         seeds = self._check_seeds(seed)
-        self._batch.seed({slot: one for slot in slots.tolist() if (one := seeds[slot]) is not None})
+        self._batch.seed({slot: one_seed for slot, one_seed in seeds.items() if chosen[slot]})
         if seed is not None and not is_sequence(seed):
             super().reset(seed=seeds[0])
-        owner.start_games(self._batch, slots, starts)
+        start_games(self._batch, slots, starts)
         self._started = True
-        result = self._observe(None if chosen.all() else chosen)
+        result = self._stepper.observe(chosen)
         if self.render_mode == "human":
             self.render()
         return result
@@ -168,10 +173,15 @@ class SolitaireVectorEnv(SubEnvOwner, VectorEnv[Any, Any, Any]):
                 over.
         """
         self._require_reset()
-        result = self._advance(actions)
+        result = self._stepper.step(actions)
         if self.render_mode == "human":
             self.render()
         return result
+
+    def action_masks(self) -> Any:
+        """Return the current action masks: booleans of shape (num_envs, number of actions)."""
+        self._require_reset()
+        return self._stepper.masks()
 
     def render(self) -> tuple[Frame, ...] | None:
         """Return each game's frame, as from `SolitaireEnv.render`, or None if the mode has no frames."""
@@ -203,47 +213,11 @@ class SolitaireVectorEnv(SubEnvOwner, VectorEnv[Any, Any, Any]):
             raise InputError(f"there are {len(values)} values of {name} for {self.num_envs} games")
         self._set_for_games(name, dict(enumerate(values)))
 
-    def _prepare_outputs(self, device: Any, copy: bool) -> None:
-        if device is not None:
-            raise InputError("a subclass of SolitaireVectorEnv cannot take a device; wrap the env instead")
-        self._reused_buffers = None if copy else self._batch.new_buffers()
-
-    def _observe(self, only: Flags | None) -> tuple[Any, dict[str, Any]]:
-        buffers = self._batch.observe(self._batch.new_buffers(self._reused_buffers))
-        return buffers.observations, self._info(buffers, only)
-
-    def _advance(self, actions: Any) -> StepResult:
-        batch = self._batch
-        mode = STEP_MODES[self.autoreset_mode]
-        checked = check_batch_actions(batch, actions)
-        if mode == NO_RESET and (over := batch.read()["terminated"] | batch.read()["truncated"]).any():
-            raise ResetNeeded(f"game {over.argmax()} is over; reset it with options['reset_mask']")
-        buffers = batch.new_buffers(self._reused_buffers)
-        final = batch.new_buffers() if mode == SAME_STEP else None
-        batch.step(checked, buffers, mode, final, self._threads)
-        info = self._info(buffers)
-        if final and (ended := buffers.terminated | buffers.truncated).any():
-            observations = np.full(self.num_envs, None, object)
-            for slot in np.flatnonzero(ended):
-                observations[slot] = final.observations[slot].copy()
-            info |= {"final_obs": observations, "_final_obs": ended}
-            info |= {"final_info": self._info(final, ended), "_final_info": ended.copy()}
-        return buffers.observations, buffers.rewards, buffers.terminated, buffers.truncated, info
-
-    def _info(self, buffers: StepBuffers, only: Flags | None = None) -> dict[str, Any]:
-        """The info in Gymnasium's vector format. The rows of games that are not in `only` are zero."""
-        info = buffers.info()
-        for key, values in tuple(info.items()):
-            info[f"_{key}"] = (self._everyone if only is None else only).copy()
-            if only is not None:
-                info[key] = np.zeros_like(values)
-                info[key][only] = values[only]
-        return info
-
-    def _check_reset_mask(self, mask: Any) -> Flags:
-        if mask is None:
-            return self._everyone
-        chosen: Flags = to_numpy(mask)
+    def _check_reset_mask(self, options: dict[str, Any] | None) -> Flags:
+        """Which games to reset. The result is a copy, because the mask may be one of the env's outputs."""
+        if options is None or options.get("reset_mask") is None:
+            return np.ones(self.num_envs, np.bool_)
+        chosen: Flags = to_numpy(options["reset_mask"]).copy()
         if chosen.dtype != np.bool_ or chosen.shape != (self.num_envs,):
             raise InputError(
                 f"reset_mask must be {self.num_envs} booleans, not {chosen.dtype} {chosen.shape}"
@@ -252,31 +226,28 @@ class SolitaireVectorEnv(SubEnvOwner, VectorEnv[Any, Any, Any]):
             self._require_reset()
         return chosen
 
-    def _check_starts(self, key: str, value: Any, slots: list[int]) -> list[Start] | States:
-        if key == "states":
-            value = owner.joined_states(value)
-        if key == "states" and isinstance(value, States):
-            if len(value) not in (1, self.num_envs):
-                raise InputError(
-                    f"the reset option 'states' has {len(value)} states for {self.num_envs} games"
-                )
-            chosen = value[slots if len(value) > 1 else [0] * len(slots)]
-            owner.check_states(self._batch, chosen)
-            return chosen
-        if key == "deck" or not is_sequence(value):
-            return [owner.check_start(self._batch, key, value)] * len(slots)
-        if len(value) != self.num_envs:
-            raise InputError(f"the reset option {key!r} has {len(value)} values for {self.num_envs} games")
-        if hasattr(value, "ndim"):
-            value = to_numpy(value)
-        return [owner.check_start(self._batch, key, value[slot]) for slot in slots]
-
-    def _check_seeds(self, seed: Any) -> Sequence[int | None]:
+    def _check_seeds(self, seed: Any) -> dict[int, int]:
+        """The seed of each slot that gets one."""
         if seed is None:
-            return [None] * self.num_envs
+            return {}
         if not is_sequence(seed):
             first = check_integer("seed", seed, 0)
-            return range(first, first + self.num_envs)
+            return {slot: first + slot for slot in range(self.num_envs)}
         if len(seed) != self.num_envs:
             raise InputError(f"there are {len(seed)} seeds for {self.num_envs} games")
-        return [None if one is None else check_integer("seed", one, 0) for one in seed]
+        return {slot: check_integer("seed", one, 0) for slot, one in enumerate(seed) if one is not None}
+
+
+def _make_stepper(
+    batch: Batch, autoreset_mode: AutoresetMode, threads: int, copy: bool, device: Any
+) -> Stepper:
+    """Choose the stepper for `device`. Torch is imported only if there is a device."""
+    if device is None:
+        return ArrayStepper(batch, autoreset_mode, threads, copy)
+    if str(device).startswith("cuda"):
+        require_extra("cuda", "an env on a GPU", "torch")
+    elif find_spec("torch") is None:
+        raise MissingExtraError(f"device={device!r} needs torch: pip install torch")
+    from .tensor_stepper import TensorStepper
+
+    return TensorStepper(batch, autoreset_mode, threads, copy, device)

@@ -65,7 +65,7 @@ class States(Restorable):
     @staticmethod
     def concatenate(parts: Iterable["States"]) -> "States":
         """Copy `States` with the same rules, `allow_repeats` and `perfect_information` into one."""
-        snapshots = [_check_type(part)._snapshot() for part in parts]
+        snapshots = [check_is_states(part)._snapshot() for part in parts]
         whole = States(sum(len(records) for _, records, _ in snapshots))
         whole._keys = np.empty(sum(count_keys(records) for _, records, _ in snapshots), np.uint64)
         start = 0
@@ -87,7 +87,7 @@ class States(Restorable):
         return states_with_own_keys(*self._snapshot(_check_index(index)))
 
     def __setitem__(self, index: Any, states: "States") -> None:
-        self._assign(_check_index(index), _check_type(states)._snapshot())
+        self._assign(_check_index(index), check_is_states(states)._snapshot())
 
     def __iter__(self) -> Iterator["States"]:
         return (self[row] for row in range(len(self)))
@@ -173,14 +173,14 @@ def load_states(batch: Batch, slots: Integers, states: States) -> None:
 
 def state_arrays(kind: Kind, states: object) -> tuple[Records, Keys]:
     """A copy of the records of `states`, and their shared keys. Raise unless all are filled and of `kind`."""
-    theirs, records, keys = _check_type(states)._snapshot()
+    theirs, records, keys = check_is_states(states)._snapshot()
     _common_kind(kind, theirs)
     if not records["filled"].all():
         raise InputError(f"slot {records['filled'].argmin()} of these states was never filled")
     return records, keys
 
 
-def _check_type(states: object) -> States:
+def check_is_states(states: object) -> States:
     if not isinstance(states, States):
         raise InputError(f"expected States, from a Simulator or an env's states, not {type(states).__name__}")
     return states

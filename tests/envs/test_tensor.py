@@ -218,10 +218,18 @@ def test_a_device_that_cannot_be_used_gets_a_clear_error(monkeypatch):
         patch.setattr(torch, "empty", lambda *_, **__: (_ for _ in ()).throw(torch.OutOfMemoryError()))
         with pytest.raises(ValueError, match=r"2 games do not fit .* lower num_envs"):
             gym.make_vec(TITAN, 2, device="cpu", copy=False)
-    for module in ("cuda", "torch"):
-        monkeypatch.setitem(sys.modules, module, None)
-        with pytest.raises(ImportError, match=r"solitaire-env\[cuda\]"):
-            SolitaireVectorEnv(2, device="cpu")
+    monkeypatch.setitem(sys.modules, "cuda", None)
+    with pytest.raises(ImportError, match=r"solitaire-env\[cuda\]"):
+        SolitaireVectorEnv(2, device="cpu")
+
+
+def test_without_torch_only_a_cuda_user_is_sent_to_the_cuda_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    with pytest.raises(ImportError, match=r"solitaire-env\[cuda\]"):
+        SolitaireVectorEnv(2, device="cuda:1")
+    for name in ("cpu", "mps"):
+        with pytest.raises(ImportError, match=f"device='{name}' needs torch: pip install torch$"):
+            SolitaireVectorEnv(2, device=name)
 
 
 def test_torch_is_imported_only_for_a_device_and_the_spec_can_store_one():
