@@ -19,15 +19,9 @@ from .envs.text.reply import CutOffReply, parse_reply
 from .envs.tianshou import TianshouVectorEnv
 from .envs.vector import SolitaireVectorEnv
 from .features.dense import split_features
-from .features.inputs import (
-    ACTION_TABLE_NAMES,
-    CARD_TOKEN_NAMES,
-    action_table,
-    card_tokens,
-    move_features,
-    position_features,
-)
+from .features.inputs import move_features, position_features
 from .features.menu import split_menu
+from .features.tokens import ACTION_TABLE_NAMES, CARD_TOKEN_NAMES, action_table, action_tokens, card_tokens
 from .planning.simulator import Simulator
 from .planning.states import States
 from .render.game import Game
@@ -56,6 +50,7 @@ __all__ = [
     "TianshouVectorEnv",
     "VectorMaskInObservation",
     "action_table",
+    "action_tokens",
     "card_tokens",
     "game_from_board",
     "move_features",

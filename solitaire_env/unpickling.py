@@ -30,7 +30,6 @@ _MODULES = {
     "solitaire_env.features.masks": "solitaire_env.board.masks",
     "solitaire_env.features.parts": "solitaire_env.features.inputs",
     "solitaire_env.features.symmetry": "solitaire_env.board.symmetry",
-    "solitaire_env.features.tokens": "solitaire_env.features.inputs",
     "solitaire_agents.analysis.adjustment": "solitaire_agents.results.adjustment",
     "solitaire_agents.analysis.comparison": "solitaire_agents.comparison.report",
     "solitaire_agents.analysis.puzzles": "solitaire_agents.puzzles",

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from solitaire_env.board.candidates import Candidates, find_candidates
-from solitaire_env.board.layout import check_boards
+from solitaire_env.board.checks import check_boards
 from solitaire_env.board.reading import read_positions
 from solitaire_env.features.dense import BASIC, EXTENDED, Widths, describe_moves, describe_positions
 

@@ -19,7 +19,8 @@ from torch import Tensor, nn
 
 from solitaire_env import VARIANTS, EnvOptions, Rules
 from solitaire_env.board.candidates import find_candidates
-from solitaire_env.board.layout import HEIGHTS, UNSEEN, Bytes, check_boards
+from solitaire_env.board.checks import check_boards
+from solitaire_env.board.layout import HEIGHTS, UNSEEN, Bytes
 from solitaire_env.board.reading import read_positions
 from solitaire_env.engine.cards import FOUNDATIONS
 from solitaire_env.engine.checks import InputError, check_choice, to_numpy

@@ -5,7 +5,6 @@ from typing import Any
 
 from solitaire_env.features.declarations import fields_of
 from solitaire_env.features.dense_rows import MoveRow, PositionRow
-from solitaire_env.features.inputs import ActionToken, CardToken
 from solitaire_env.features.measures import Context, Measures
 from solitaire_env.features.menu import MenuContext
 from solitaire_env.features.menu_rows import MenuRow
@@ -14,6 +13,7 @@ from solitaire_env.features.piles import PileFeatures
 from solitaire_env.features.relatives import ActionFeatures, TopCardFeatures
 from solitaire_env.features.sparse import FACT_KINDS
 from solitaire_env.features.summary import QuietFeatures
+from solitaire_env.features.tokens import ActionToken, CardToken
 
 # These groups are parts of other groups, whose tables link to the headings given here.
 _HEADINGS = {

@@ -10,22 +10,13 @@ from ..engine.checks import InputError
 from ..engine.compiler import Records, kernel
 from ..engine.game import game_from_layout
 from ..engine.layout import Layout, Pile
-from ..engine.moves import COLUMNS, MAX_RUN, RESERVE
+from ..engine.moves import COLUMNS, MAX_RUN, PILES, RESERVE
 from ..engine.position import POSITION
 from ..engine.rules import Rules, compile_rules, describe_rules
 from ..render.game import Game
-from .layout import (
-    BOARD_SIZE,
-    HEIGHTS,
-    STOCK_CARDS,
-    STOCK_SIZE,
-    TOP_RANKS,
-    UNSEEN,
-    Bytes,
-    check_boards,
-    could_arise,
-    read_board,
-)
+from .arrays import Array, indices, library_of, locate_cards
+from .checks import check_boards, check_boards_on_device, could_arise
+from .layout import BOARD_SIZE, HEIGHTS, STOCK_CARDS, STOCK_SIZE, TOP_RANKS, UNSEEN, Bytes, read_board
 
 
 class Board(NamedTuple):
@@ -43,22 +34,23 @@ class Board(NamedTuple):
         stock: Shape (..., 96). The stock, next card first. It is None without `perfect_information`.
     """
 
-    tableau: Bytes
-    heights: Bytes
-    reserve: Bytes
-    foundations: Bytes
-    stock_size: Bytes
-    unseen: Bytes
-    stock: Bytes | None
+    tableau: Array
+    heights: Array
+    reserve: Array
+    foundations: Array
+    stock_size: Array
+    unseen: Array
+    stock: Array | None
 
 
 def split_board(observations: ArrayLike) -> Board:
-    """Split `"board"` observations of shape (..., 174), or (..., 270), into named uint8 arrays."""
-    boards = check_boards(observations)
+    """Split `"board"` observations of shape (..., 174), or (..., 270), into named uint8 arrays.
+
+    A torch tensor is split into tensors on its device. On a GPU its values are not checked, so nothing waits.
+    """
+    boards = check_boards_on_device(observations)
     heights = boards[..., HEIGHTS:TOP_RANKS]
-    piles = np.zeros((*heights.shape, MAX_CARDS), np.uint8)
-    cards = boards[..., :HEIGHTS]
-    piles[np.arange(MAX_CARDS) < heights[..., None]] = cards[cards != NO_CARD]
+    piles = _piles(boards.reshape(-1, boards.shape[-1])).reshape(*heights.shape, MAX_CARDS)
     return Board(
         tableau=piles[..., :COLUMNS, :],
         heights=heights[..., :COLUMNS],
@@ -70,12 +62,22 @@ def split_board(observations: ArrayLike) -> Board:
     )
 
 
+def _piles(boards: Array) -> Array:
+    """The cards of each pile, of shape (n, 9, 104), for n boards."""
+    xp = library_of(boards)
+    pile, height = locate_cards(boards[:, HEIGHTS:TOP_RANKS])
+    # One more pile takes the zeros that follow the cards of a board.
+    piles = xp.zeros((len(boards), PILES + 1, MAX_CARDS), dtype=xp.uint8, device=boards.device)
+    piles[indices(len(boards), like=boards)[:, None], pile, height] = boards[:, :HEIGHTS]
+    return piles[:, :PILES]
+
+
 def game_from_board(observation: ArrayLike, rules: str | Rules, *, seed: int = 0) -> Game:
     """Make the game that one `"board"` observation shows, under a variant's name or a `Rules`.
 
     `seed` shuffles the unseen cards into a stock. An observation with perfect information keeps its stock.
     """
-    board = split_board(observation)
+    board = split_board(check_boards(observation))
     if board.heights.ndim != 1:
         raise InputError(f"expected one observation, not a batch of shape {np.shape(observation)}")
     pairs = zip(SUITS, board.foundations.tolist(), strict=True)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..board.layout import check_boards
+from ..board.checks import check_boards
 from ..board.reading import read_positions
 from ..core.batch import Batch
 from ..core.episode import EPISODE, NO_ACTION

@@ -33,7 +33,7 @@ def results(array):
         sim.keys(sim.start([array(1)])[array(0)]),
         [str(game) for seeds in (4, [4, 9]) for game in sim.games(sim.redeal(states, array(seeds)))],
         [str(game) for game in sim.games(sim.from_observations(boards, array(0)))],
-        permute("titan", boards, suits=array([3, 2, 1, 0]))[:],
+        [np.asarray(part) for part in permute("titan", boards, suits=array([3, 2, 1, 0]))],
         str(Game(Rules(ranks=array(5), move_runs=array(False)), deal=array(7)).redealt(array(1))),
         Card(array(5), "H") in {Card(5, "H")},
     ]

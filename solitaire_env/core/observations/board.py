@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from ...board.layout import BOARD_SIZE, HIGHEST, STOCK_CARDS, UNSEEN, Bytes, are_boards, write_position
+from ...board.checks import are_boards
+from ...board.layout import BOARD_SIZE, HIGHEST, STOCK_CARDS, UNSEEN, Bytes, write_position
 from ...engine.cards import PACK_SIZE
 from ...engine.compiler import inline
 from ...engine.compiler.intrinsics import copy_bytes
