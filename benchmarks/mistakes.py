@@ -14,11 +14,13 @@ from pathlib import Path
 
 import numpy as np
 
-from solitaire_agents.analysis.rounds import Judge, split_into_rounds
+from solitaire_agents.analysis.judge import Judge
+from solitaire_agents.analysis.rounds import split_into_rounds
 from solitaire_agents.results.intervals import mean_interval
 from solitaire_agents.results.replay import new_game
-from solitaire_agents.search.boards import deal_rows, unseen_cards
+from solitaire_agents.search.boards import deal_rows
 from solitaire_agents.search.probability import WinEstimator
+from solitaire_agents.search.stocks import unseen_cards
 from solitaire_agents.storage.results import read_results
 from solitaire_env import Simulator, game_from_board
 

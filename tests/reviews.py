@@ -23,6 +23,7 @@ def review_of(opening, moves, agent="tester", plans=None, outcome="unfinished"):
             first_move=start,
             moves=moves[start:end],
             luck=0.1,
+            revision=0.03,
             win_probability=0.6,
             win_probability_after=0.5,
             loss=0.1 if number in plans else 0.0,

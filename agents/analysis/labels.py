@@ -1,5 +1,6 @@
 """`label_positions`: the search's action and plans for a batch of boards, as targets for distillation."""
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -15,16 +16,19 @@ from ..players.lookup import make_agent
 from ..players.search import SearchAgent
 from ..search.afterstates import playable_masks
 from ..search.boards import Boards, as_boards, rows_left
+from ..search.calibration import Calibration, calibrate, shipped_calibration
+from ..search.planner import MAX_NODES
 from ..search.probability import REFERENCE_NODES, Chances, WinEstimator
 
 _MAX_COUNT = 1024
+_CALIBRATION_GAMES = 200
 
 
 class Labels(NamedTuple):
     """The labels of n boards.
 
     Attributes:
-        actions: Shape (n,): the search's next action.
+        actions: Shape (n,): the search's next action, or 0 for a game that has ended.
         afterstates: Shape (n, count, 174): the boards that its best plans deal from, in the order that it
             prefers. They are zero where it has fewer plans. After the last deal it has one.
         win_probabilities: Shape (n, count): the chance of winning after dealing from each afterstate, or NaN
@@ -47,8 +51,9 @@ def label_positions(
 ) -> Labels:
     """Label each board with the next action of `search`, its best plans, and their win probabilities.
 
-    The labels of a board depend only on its visible cards and its mask. For the built-in variants a win
-    probability is the search's calibrated value, which is faster and less exact than that of `plans`.
+    The labels of a board depend only on its visible cards and its mask. A win probability is the search's
+    calibrated value, which is faster and less exact than that of `plans`. For other rules than those of the
+    built-in variants, the first call in a process fits the calibration on 200 training deals, in seconds.
 
     Args:
         boards: `"board"` observations, of shape (n, size), or (size,) for one.
@@ -64,9 +69,14 @@ def label_positions(
         simulator = Simulator(rules)
         masks = simulator.observe(simulator.from_observations(roots, 0)).masks
     allowed = playable_masks(rules, masks, roots)
-    shape = len(roots), check_integer("count", count, 1, _MAX_COUNT)
+    count = check_integer("count", count, 1, _MAX_COUNT)
+    threads = check_integer("num_threads", num_threads, 1, MAX_THREADS)
+    check_integer("nodes", nodes, 1, MAX_NODES)
+    calibration = _calibration_for(rules) if rows_left(roots).any() else []
     labels = Labels(
-        np.zeros(len(roots), np.int64), np.zeros((*shape, BOARD_SIZE), np.uint8), np.full(shape, np.nan)
+        actions=np.zeros(len(roots), np.int64),
+        afterstates=np.zeros((len(roots), count, BOARD_SIZE), np.uint8),
+        win_probabilities=np.full((len(roots), count), np.nan),
     )
 
     def label(rows: slice) -> None:
@@ -74,16 +84,24 @@ def label_positions(
         assert isinstance(search, SearchAgent)
         estimator = WinEstimator(rules)
         for row in range(len(roots))[rows]:
-            board, mask = roots[row : row + 1], allowed[row : row + 1]
-            lines, ends, won = search.best_lines(board, mask, shape[1], seed=0)
+            board = roots[row : row + 1]
+            mask = allowed[row : row + 1]
+            lines, ends, won = search.best_lines(board, mask, count, seed=0)
+            chances = won.astype(np.float64)
+            stock_rows = int(rows_left(board[0]))
+            if stock_rows > 0:
+                chances = calibrate(calibration, stock_rows, estimator.best_logits(ends, nodes=1))
             labels.afterstates[row, : len(ends)] = ends
-            labels.win_probabilities[row, : len(ends)] = (
-                estimator.of_afterstates(ends) if rows_left(board[0]) else won
-            )
+            labels.win_probabilities[row, : len(ends)] = chances
             if lines[0]:
                 labels.actions[row] = lines[0][0]
             elif mask.any():  # No line improves the endgame, so `search` plays as `greedy` does.
                 labels.actions[row] = GreedyAgent.act(search, board, mask, np.zeros(1, np.int64))[0]
 
-    in_threads(label, len(roots), check_integer("num_threads", num_threads, 1, MAX_THREADS))
+    in_threads(label, len(roots), threads)
     return labels
+
+
+@cache
+def _calibration_for(rules: Rules) -> Calibration:
+    return shipped_calibration(rules) or WinEstimator(rules).fit_calibration(_CALIBRATION_GAMES)

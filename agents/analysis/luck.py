@@ -15,14 +15,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from solitaire_env import TRAINING_DEALS, Rules, Simulator
-from solitaire_env.board.layout import BOARD_SIZE
+from solitaire_env import TRAINING_DEALS, Rules
 from solitaire_env.engine.deals import Cards
-from solitaire_env.engine.moves import COLUMNS
 
 from ..search.afterstates import find_afterstates
-from ..search.boards import Boards, Indices, places_in_groups, rows_left, sample_stocks
+from ..search.boards import Boards, Indices, deal_openings, rows_left
 from ..search.probability import ENDGAME_NODES, MAX_SAMPLES, Chances, WinEstimator, mean_by_board
+from ..search.stocks import places_in_groups, sample_stocks
 from .rounds import Rounds
 
 Flags = NDArray[np.bool_]
@@ -75,14 +74,14 @@ def measure_games(rules: Rules, games: Sequence[Rounds], samples: int) -> Measur
     estimator = LuckEstimator(rules)
     seeds = np.array([game.seed for game in games])
     lengths = np.array([len(game.starts) for game in games])
-    shape = len(games), int(rows_left(games[0].starts[0])) + 1
-    before, after, luck, loss = np.zeros((4, *shape))
+    most_rounds = int(rows_left(games[0].starts[0])) + 1
+    before, after, luck, loss = np.zeros((4, len(games), most_rounds))
     expected = mean_over_openings(estimator, seeds, samples)
     for number in range(lengths.max()):
         rows = np.flatnonzero(lengths > number)
         playing = [games[row] for row in rows.tolist()]
         starts = np.array([game.starts[number] for game in playing])
-        if rows_left(starts[0]):
+        if rows_left(starts[0]) > 0:
             ends = np.array([game.ends[number] for game in playing])
             dealt = lengths[rows] > number + 1
             measured = _measure_round(estimator, starts, ends, dealt, seeds[rows], samples)
@@ -100,11 +99,8 @@ def measure_games(rules: Rules, games: Sequence[Rounds], samples: int) -> Measur
 
 def mean_over_openings(estimator: WinEstimator, seeds: Indices, samples: int) -> Chances:
     """Return, for each seed, the mean win probability of sampled opening positions."""
-    simulator = Simulator(estimator.rules, perfect_information=True)
     deals = TRAINING_DEALS.start + MAX_SAMPLES * seeds[:, None] + np.arange(samples)
-    openings = simulator.observe(simulator.start(deals.ravel())).observations
-    boards = openings[:, :BOARD_SIZE].copy()
-    stocks = openings[:, BOARD_SIZE:][:, : COLUMNS * rows_left(boards[0])].astype(np.int8)
+    boards, stocks = deal_openings(estimator.rules, deals.ravel())
     return mean_by_board(estimator.along(boards, stocks), samples)
 
 
@@ -133,6 +129,7 @@ def _measure_round(
     found, rows = estimator.choose(starts)
     best = found.boards[rows]
     played_out = estimator.uses_play_outs(starts)
+    # With play-outs, the search's afterstate also gives the win probability, so it needs all the samples.
     compared = counts if played_out else np.ceil(_LOSS_SHARE * counts).astype(np.int64)
     is_compared = places_in_groups(counts) < compared[game_of_sample]
     differs = (best != ends).any(axis=1) | ~dealt

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from numpy.typing import NDArray
 
 from solitaire_env import Game, Move
 from solitaire_env.engine.checks import InputError
@@ -46,16 +47,31 @@ def script_data(opening: Game, lines: Iterable[tuple[Sequence[Move], Sequence[Mo
 
 def _play_line(game: Game, moves: Sequence[Move], numbers: dict[_Transfer, int]) -> dict[str, Any]:
     """Play one round's moves on `game`, and add their transfers to `numbers`."""
-    transfers = []
+    transfers: list[int] = []
     for move in moves:
-        before = game_arrays(game)[0]["foundations"].copy()  # These are the foundations' heights.
+        before = _foundation_heights(game)
         game.play(move)
-        if move != DEAL_MOVE:
-            changed = int((game_arrays(game)[0]["foundations"] != before).argmax())
-            piles = {"reserve": RESERVE, "foundation": FOUNDATION + changed}
-            source, target = (int(piles.get(str(place), place)) for place in (move.source, move.target))
-            transfers.append(numbers.setdefault((source, target, move.count, str(move)), len(numbers)))
-    return {"moves": transfers, "deals": DEAL_MOVE in moves[-1:]}
+        if move == DEAL_MOVE:
+            return {"moves": transfers, "deals": True}
+        foundation = int((_foundation_heights(game) != before).argmax())
+        transfer = _pile(move.source, foundation), _pile(move.target, foundation), move.count, str(move)
+        transfers.append(numbers.setdefault(transfer, len(numbers)))
+    return {"moves": transfers, "deals": False}
+
+
+def _foundation_heights(game: Game) -> NDArray[Any]:
+    position, _ = game_arrays(game)
+    heights: NDArray[Any] = position["foundations"].copy()
+    return heights
+
+
+def _pile(place: int | str, foundation: int) -> int:
+    """The script's number for a move's source or target. `foundation` is the one that the move changed."""
+    if place == "reserve":
+        return RESERVE
+    if place == "foundation":
+        return FOUNDATION + foundation
+    return int(place)
 
 
 @contextmanager

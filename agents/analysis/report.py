@@ -17,8 +17,19 @@ from ..terminal import format_table, printable
 
 _GAMES_LISTED = 10
 _FIGURES = (
-    *("adjusted_win_rate", "adjusted_ci95", "luck", "luck_ci95", "too_lucky", "withheld", "coefficient"),
-    *("variance_ratio", "round_losses", "endgame_loss", "mistakes", "missed_endgames", "notes"),
+    "adjusted_win_rate",
+    "adjusted_ci95",
+    "luck",
+    "luck_ci95",
+    "too_lucky",
+    "withheld",
+    "coefficient",
+    "variance_ratio",
+    "round_losses",
+    "endgame_loss",
+    "mistakes",
+    "missed_endgames",
+    "notes",
 )
 
 
@@ -66,12 +77,16 @@ class Analysis:
         is_far = is_far_from_zero(luck)
         self.too_lucky = is_far and self.luck > 0
         self.withheld = _reason_to_withhold(evaluation, self.luck if is_far else 0)
-        adjustment = None if self.withheld else adjust(evaluation.won, luck)
-        self._adjustment = adjustment
-        self.adjusted_win_rate = adjustment.win_rate if adjustment else None
-        self.adjusted_ci95 = adjustment.ci95 if adjustment else None
-        self.coefficient = adjustment.coefficient if adjustment else None
-        self.variance_ratio = adjustment.variance_ratio if adjustment else None
+        self._adjustment = None if self.withheld else adjust(evaluation.won, luck)
+        self.adjusted_win_rate: float | None = None
+        self.adjusted_ci95: Interval | None = None
+        self.coefficient: float | None = None
+        self.variance_ratio: float | None = None
+        if self._adjustment is not None:
+            self.adjusted_win_rate = self._adjustment.win_rate
+            self.adjusted_ci95 = self._adjustment.ci95
+            self.coefficient = self._adjustment.coefficient
+            self.variance_ratio = self._adjustment.variance_ratio
         means: list[float] = losses.mean(axis=0, dtype=np.float64).tolist()
         self.round_losses = means[:-1]
         self.endgame_loss = means[-1]
@@ -149,8 +164,10 @@ class Analysis:
         conditions = evaluation.conditions
         adjusted = "withheld"
         if self._adjustment:
-            _, _, rate, interval, ratio = self._adjustment
-            adjusted = f"{rate:.1%} {_in_brackets(interval)}, worth {ratio:.1f} times as many games"
+            adjusted = (
+                f"{self.adjusted_win_rate:.1%} {_in_brackets(self.adjusted_ci95)}, "
+                f"worth {self.variance_ratio:.1f} times as many games"
+            )
         lines = [
             printable(f"{evaluation.name} on {describe_rules(evaluation.rules)}, {conditions}"),
             f"plain win rate:    {self.win_rate:.1%} {_in_brackets(self.ci95)}, "
@@ -165,10 +182,12 @@ class Analysis:
         for index, number, loss in self._mistakes:
             lines.append(f"  {self._name_game(index)}, round {number}: {loss:.1%}")
         missed = np.flatnonzero(self._losses[:, -1]).tolist()
-        lines.append(f"endgames that were winnable and not won: {f'{len(missed):,}' if missed else 'none'}")
+        missed_count = f"{len(missed):,}" if missed else "none"
+        lines.append(f"endgames that were winnable and not won: {missed_count}")
         if missed:
             more = ", ..." if len(missed) > _GAMES_LISTED else ""
-            lines.append(f"  {', '.join(map(self._name_game, missed[:_GAMES_LISTED]))}{more}")
+            names = ", ".join(self._name_game(index) for index in missed[:_GAMES_LISTED])
+            lines.append(f"  {names}{more}")
         lines += [printable(f"note: {note}") for note in self.notes]
         return "\n".join(lines)
 

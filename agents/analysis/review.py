@@ -17,12 +17,13 @@ from ..search.boards import rows_left
 from ..storage.files import StrPath, write_atomically
 from ..storage.results import read_results
 from ..terminal import format_table, printable
+from .judge import Judge
 from .luck import mean_over_openings
 from .page import locked_page, render, script_data
-from .rounds import DEAL_MOVE, Judge, split_into_rounds
+from .rounds import DEAL_MOVE, split_into_rounds
 
 _OPENINGS = 256  # The luck of an opening is measured against this many others.
-_HEADINGS = ["round", "moves", "luck", "win probability", "loss", ""]
+_HEADINGS = ["round", "moves", "luck", "revision", "win probability", "loss", ""]
 _ENDINGS = {
     "won": "Every card reached a foundation.",
     "lost": "The stock was empty, and no move was left.",
@@ -37,15 +38,15 @@ _ENDINGS = {
 
 @dataclass(frozen=True)
 class Round:
-    """One round of a reviewed game. Its luck and its loss are differences in win probability.
+    """One round of a reviewed game. Its luck, revision and loss are differences in win probability.
 
     Attributes:
         number: The round's number, counted from 1.
         is_endgame: Whether the round follows the last deal move.
         first_move: The number of moves in the game before this round.
         moves: The moves that were played in the round, ending with the deal move if there was one.
-        luck: The luck of the deal move that began the round. For the first round, the luck of the opening
-            position.
+        luck: The estimated win probability after the row that began the round, minus the mean of the same
+            estimate over other rows. For the first round, the opening is compared with other openings.
         win_probability: The mean win probability after the search's plan for the round.
         win_probability_after: The mean win probability after the moves that were played. For the last round
             of a finished game it is the result, 0 or 1. An unfinished round is first completed by the search,
@@ -54,7 +55,9 @@ class Round:
             better.
         is_mistake: Whether the loss is at least 0.05, and at least twice its standard error.
         better_plan: The search's moves from the start of the round if the loss is positive, and otherwise an
-            empty list.
+            empty list. They are clearly better only if `is_mistake`.
+        revision: `win_probability` minus the estimate that `luck` uses, which searches less. It is a change
+            of the estimate, and is caused neither by the cards nor by the player.
     """
 
     number: int
@@ -67,6 +70,7 @@ class Round:
     loss: float
     is_mistake: bool
     better_plan: list[Move]
+    revision: float = 0.0
 
     @property
     def name(self) -> str:
@@ -98,6 +102,11 @@ class Review:
         return sum(round_.luck for round_ in self.rounds)
 
     @property
+    def revision(self) -> float:
+        """The sum of the rounds' revisions: the change in win probability that came from searching deeper."""
+        return sum(round_.revision for round_ in self.rounds)
+
+    @property
     def loss(self) -> float:
         """The sum of the rounds' losses: the win probability that was lost relative to the search's plans."""
         return sum(round_.loss for round_ in self.rounds)
@@ -122,11 +131,9 @@ class Review:
             "outcome": self.outcome,
             "ending": self.ending,
             "luck": self.luck,
+            "revision": self.revision,
             "loss": self.loss,
-            "rounds": [
-                vars(round_) | {key: list(map(str, vars(round_)[key])) for key in ("moves", "better_plan")}
-                for round_ in self.rounds
-            ],
+            "rounds": [_round_as_dict(round_) for round_ in self.rounds],
         }
 
     def to_html(self) -> str:
@@ -149,13 +156,16 @@ class Review:
                 round_.name.removeprefix("round "),
                 str(len(round_.moves)),
                 f"{round_.luck:+z.1%}",
+                f"{round_.revision:+z.1%}",
                 f"{round_.win_probability:.1%}",
                 f"{round_.loss:z.1%}",
                 "mistake" if round_.is_mistake else "",
             ]
             for round_ in self.rounds
         ]
-        rows.append(["total", "", f"{self.luck:+z.1%}", "", f"{self.loss:z.1%}", ""])
+        rows.append(
+            ["total", "", f"{self.luck:+z.1%}", f"{self.revision:+z.1%}", "", f"{self.loss:z.1%}", ""]
+        )
         lines = [printable(self.title), format_table(_HEADINGS, rows), self.ending]
         for round_ in self.rounds:
             if round_.is_mistake:
@@ -194,19 +204,21 @@ def review_moves(agent: str, opening: Game, moves: Sequence[Move], outcome: str)
     rules = opening.rules
     game = split_into_rounds(Simulator(rules), opening, moves, outcome)
     after_deals = [index + 1 for index, move in enumerate(moves) if move == DEAL_MOVE]
-    starts = [0, *after_deals, len(moves)]
+    first_moves = [0, *after_deals, len(moves)]
     judge = Judge(rules)
     expected = float(mean_over_openings(judge.estimator, np.array([game.seed]), _OPENINGS)[0])
     rounds = []
     for number, board in enumerate(game.starts):
         verdict = judge.judge(game, number)
+        estimate = judge.first_estimate(board)
         rounds.append(
             Round(
                 number=number + 1,
-                is_endgame=not rows_left(board),
-                first_move=starts[number],
-                moves=list(moves[starts[number] : starts[number + 1]]),
-                luck=verdict.planned - expected,
+                is_endgame=bool(rows_left(board) == 0),
+                first_move=first_moves[number],
+                moves=list(moves[first_moves[number] : first_moves[number + 1]]),
+                luck=estimate - expected,
+                revision=verdict.planned - estimate,
                 win_probability=verdict.planned,
                 win_probability_after=verdict.played,
                 loss=verdict.loss,
@@ -216,6 +228,13 @@ def review_moves(agent: str, opening: Game, moves: Sequence[Move], outcome: str)
         )
         expected = verdict.played
     return Review(agent, opening, outcome, rounds)
+
+
+def _round_as_dict(round_: Round) -> dict[str, Any]:
+    fields = {field.name: getattr(round_, field.name) for field in dataclasses.fields(round_)}
+    fields["moves"] = [str(move) for move in round_.moves]
+    fields["better_plan"] = [str(move) for move in round_.better_plan]
+    return fields
 
 
 def _format_moves(moves: Sequence[Move]) -> str:

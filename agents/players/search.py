@@ -1,10 +1,10 @@
-"""The `search` agent, its plans, and the checks around a user's value function."""
+"""The `search` agent and its plans."""
 
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -18,13 +18,13 @@ from ..search.afterstates import playable_masks
 from ..search.boards import Boards, as_boards, play_actions, rows_left
 from ..search.planner import Planner
 from ..search.probability import MAX_SAMPLES, WinEstimator
-from ..search.rating import Logits, NetworkValue, ValueFunction
+from ..search.rating import NetworkValue, ValueFunction
 from ..search.tree import Mask
 from ..storage.weights import Weights
-from .agent import AgentError, Games, Masks, Observations, reporting_agent_errors
+from .agent import Games, Masks, Observations
 from .baselines import GreedyAgent
+from .checked_value import CheckedValue
 
-_LARGEST_LOGIT = 1e300  # An infinite logit is reduced to this, so that logits can be subtracted.
 _NEW_ROWS = 1 << 63
 """The seed is XORed with this, so that plans are not measured on the rows that chose them."""
 
@@ -73,7 +73,8 @@ class SearchAgent(GreedyAgent):
             function = CheckedValue(value)
         elif weights is not None:
             function = NetworkValue(rules, weights.tensors)
-        self._planner = Planner(rules, function, nodes, weights.strategy if weights else "pruned")
+        strategy = "pruned" if weights is None else weights.strategy
+        self._planner = Planner(rules, function, nodes, strategy)
         self._plans: dict[int, _Plan] = {}
 
     @property
@@ -111,7 +112,7 @@ class SearchAgent(GreedyAgent):
         boards, masks = self._check_board(board, mask)
         lines, ends, won = self.best_lines(boards, masks, count, seed)
         chances = won.astype(np.float64)
-        if rows_left(boards[0]):
+        if rows_left(boards[0]) > 0:
             chances = WinEstimator(self.rules).mean_after_dealing(ends, samples, seed ^ _NEW_ROWS)
         moves = action_moves(self.rules)
         return [
@@ -121,8 +122,9 @@ class SearchAgent(GreedyAgent):
 
     def plan(self, board: ArrayLike, seed: int, mask: ArrayLike | None = None) -> list[int]:
         """The actions of the best plan. There are none if the search finds no position to deal from."""
-        found, rows = self._planner.rank(*self._check_board(board, mask), seed, at_least_one=False)
-        return found.actions(rows[0]) if len(rows) else []
+        boards, masks = self._check_board(board, mask)
+        found, rows = self._planner.rank(boards, masks, seed, at_least_one=False)
+        return found.actions(rows[0]) if len(rows) > 0 else []
 
     def act(self, observations: Observations, masks: Masks, games: Games) -> NDArray[np.int64]:
         observations, masks, games = map(to_numpy, (observations, masks, games))
@@ -131,7 +133,9 @@ class SearchAgent(GreedyAgent):
         actions = np.empty(len(plans), np.int64)
         unplanned = []
         for row, plan in enumerate(plans):
-            if plan.board != boards[row].tobytes() or (plan.actions and not masks[row, plan.actions[0]]):
+            is_off_plan = plan.board != boards[row].tobytes()
+            is_blocked = len(plan.actions) > 0 and not masks[row, plan.actions[0]]
+            if is_off_plan or is_blocked:
                 plan.actions = deque(self.plan(observations[row], plan.seed, masks[row]))
             if plan.actions and masks[row, plan.actions[0]]:
                 actions[row] = plan.actions.popleft()
@@ -143,24 +147,27 @@ class SearchAgent(GreedyAgent):
         elif unplanned:
             actions[unplanned] = super().act(observations[unplanned], masks[unplanned], games[unplanned])
         play_actions(self.rules, boards, actions)
-        deal = masks.shape[1] - 1
+        deal_action = masks.shape[1] - 1
         for row, action in enumerate(actions.tolist()):
-            plans[row].board = b"" if action == deal else boards[row].tobytes()
+            plans[row].board = b"" if action == deal_action else boards[row].tobytes()
         return actions
 
     def _check_board(self, board: ArrayLike, mask: ArrayLike | None) -> tuple[Boards, Mask | None]:
         boards = as_boards(self.rules, board)
         if len(boards) != 1:
             raise InputError(f"expected one board, not a batch of shape {np.shape(board)}")
-        return boards, None if mask is None else playable_masks(self.rules, mask, boards)
+        if mask is None:
+            return boards, None
+        return boards, playable_masks(self.rules, mask, boards)
 
     def best_lines(
         self, board: Boards, mask: Mask | None, count: int, seed: int
     ) -> tuple[list[list[int]], Boards, NDArray[np.bool_]]:
         """The actions of the best plans, their afterstates, and whether each wins."""
         found, ranked = self._planner.rank(board, mask, seed)
-        allowed_rows = (row for row in ranked if mask is None or mask[0, found.actions(row)[:1]].all())
-        if rows := list(islice(allowed_rows, count)):
+        allowed_rows = (row for row in ranked if _may_start(found.actions(row), mask))
+        rows = list(islice(allowed_rows, count))
+        if rows:
             return [found.actions(row) for row in rows], found.boards[rows], found.won[rows]
         # The mask allows only moves that the search prunes, so play one of them and search from there.
         assert mask is not None
@@ -169,26 +176,14 @@ class SearchAgent(GreedyAgent):
         allowed = np.flatnonzero(np.logical_and(start.masks, mask)).tolist()
         if not allowed:
             raise InputError("the mask allows no legal move of this board")
-        after = simulator.step(start.states, allowed[:1])
+        first_action = allowed[0]
+        after = simulator.step(start.states, [first_action])
         lines, ends, won = self.best_lines(after.observations, after.masks, count, seed)
-        return [allowed[:1] + line for line in lines], ends, won
+        return [[first_action, *line] for line in lines], ends, won
 
 
-class CheckedValue:
-    """A user's value function, whose mistakes are reported as such."""
-
-    def __init__(self, function: Callable[[Boards], Any]) -> None:
-        self._function = function
-
-    def __call__(self, boards: Boards) -> Logits:
-        with reporting_agent_errors(role="value function"):
-            result = self._function(np.array(boards))  # a copy, which the function may change
-            logits = to_numpy(result)
-        if logits.shape != (len(boards),) or logits.dtype.kind not in "biuf":
-            raise AgentError(
-                f"for {len(boards)} boards the value function returned {logits.dtype} of shape "
-                f"{logits.shape}; it must return one number for each, of shape ({len(boards)},)"
-            )
-        if (missing := np.isnan(logits)).any():
-            raise AgentError(f"the value function returned NaN for {missing.sum()} of {len(boards)} boards")
-        return logits.astype(np.float64).clip(-_LARGEST_LOGIT, _LARGEST_LOGIT)
+def _may_start(actions: list[int], mask: Mask | None) -> bool:
+    """Whether one board's mask allows the first of some actions."""
+    if mask is None or not actions:
+        return True
+    return bool(mask[0, actions[0]])

@@ -12,16 +12,26 @@ from solitaire_env.core.threads import MAX_THREADS, in_threads
 from solitaire_env.engine.checks import InputError, check_integer
 from solitaire_env.engine.compiler import Records, inline, kernel
 from solitaire_env.engine.compiler.intrinsics import copy_bytes
-from solitaire_env.engine.legality import MAX_MOVES, is_forward, list_moves
+from solitaire_env.engine.legality import MAX_MOVES, Moves, is_forward, list_moves
 from solitaire_env.engine.moves import DEAL
 from solitaire_env.engine.play import move_cards
-from solitaire_env.engine.position import POSITION
+from solitaire_env.engine.position import POSITION, Position
 from solitaire_env.engine.rules import CompiledRules, Rules, compile_rules
 from solitaire_env.features.declarations import Floats
 
 from .boards import Boards, Indices, as_boards, rows_left
 from .heuristics import Scores
-from .tree import NO_NODE, RANKING_ENTRY, Mask, Nodes, Tree, best_first_search, choose_best, score_node
+from .tree import (
+    NO_NODE,
+    NO_NOISE,
+    RANKING_ENTRY,
+    Mask,
+    Nodes,
+    Tree,
+    best_first_search,
+    choose_best,
+    score_node,
+)
 
 MAX_SEARCH_NODES = 3_200_000  # about 800 MB
 
@@ -52,7 +62,7 @@ class Afterstates:
     _starts: Indices = field(repr=False)
 
     def actions(self, row: int) -> list[int]:
-        """The actions that lead to a row's board, followed by the deal if the stock is not empty."""
+        """The actions that lead to a row's board, followed by the deal move if the stock is not empty."""
         start = self._starts[row]
         actions: list[int] = self._actions[start : start + self._lengths[row]].tolist()
         return actions
@@ -96,7 +106,8 @@ def afterstates(
 def playable_masks(rules: Rules, masks: ArrayLike, boards: Boards) -> Mask:
     """One action mask for each board, as kernels take them. Only a game that has ended has an empty one."""
     allowed = check_masks(rules, masks, len(boards))
-    if (empty := ~allowed.any(axis=1) & (rows_left(boards) > 0)).any():
+    empty = ~allowed.any(axis=1) & (rows_left(boards) > 0)
+    if empty.any():
         raise InputError(f"the mask of board {empty.argmax()} allows no action; 1 marks an allowed action")
     return np.array(allowed, np.int8, order="C")
 
@@ -119,7 +130,9 @@ def find_afterstates(
     every row's actions are empty, which saves their memory.
     """
     size = len(boards) * count
-    request = boards, _NO_MASKS if masks is None else masks, nodes, pruned, at_least_one
+    if masks is None:
+        masks = _NO_MASKS
+    request = boards, masks, nodes, pruned, at_least_one
     scratch = np.empty(1, POSITION), np.empty(nodes + MAX_MOVES, RANKING_ENTRY), np.empty(count, np.int64)
     out = _Output(
         boards=np.empty((size, BOARD_SIZE), np.uint8),
@@ -131,10 +144,10 @@ def find_afterstates(
         lengths=np.empty(size, np.int64),
         starts=np.empty(size, np.int64),
     )
-    arguments = compile_rules(tree.rules), tree.scores, tree.reserve(nodes), request, scratch
-    actions = _search_boards(*arguments, out)
-    if with_actions and actions > len(out.actions):
-        out = out._replace(actions=np.empty(actions, np.int16))
+    arguments = compile_rules(tree.rules), tree.scores, tree.buffers(nodes), request, scratch
+    action_count = _search_boards(*arguments, out)
+    if with_actions and action_count > len(out.actions):
+        out = out._replace(actions=np.empty(action_count, np.int16))
         _search_boards(*arguments, out)
     rows = out.offsets[-1]
     return Afterstates(
@@ -143,7 +156,7 @@ def find_afterstates(
         out.scores[:rows],
         out.won[:rows],
         out.nodes,
-        out.actions[:actions].copy(),
+        out.actions[:action_count].copy(),
         out.lengths[:rows],
         out.starts[:rows],
     )
@@ -179,17 +192,24 @@ class _Output(NamedTuple):
 
 
 @inline
+def _first_forward_move(rules: CompiledRules, position: Position, moves: Moves) -> int:
+    """The first legal forward move, or the deal move if there is none."""
+    for index in range(list_moves(rules, position, moves)):
+        move = int(np.int64(moves[index]))
+        if move != DEAL and is_forward(position, move):
+            return move
+    return DEAL
+
+
+@inline
 def _play_forward_moves(rules: CompiledRules, weights: Scores, nodes: Nodes) -> int:
     """Replace the tree with a line of forward moves from its root, and return the node where it ends."""
     node = 0
     while True:
         position = nodes.positions[node]
-        for index in range(list_moves(rules, position, nodes.scratch)):
-            move = int(np.int64(nodes.scratch[index]))
-            if move != DEAL and is_forward(position, move):
-                break
-        else:
-            score_node(rules, weights, nodes, node, np.uint64(0), (0.0, np.uint64(0)))
+        move = _first_forward_move(rules, position, nodes.scratch)
+        if move == DEAL:
+            score_node(rules, weights, nodes, node, np.uint64(0), NO_NOISE)
             return node
         nodes.positions[node + 1] = position
         nodes.parents[node + 1] = node
@@ -200,13 +220,13 @@ def _play_forward_moves(rules: CompiledRules, weights: Scores, nodes: Nodes) -> 
 
 @inline
 def _write_line(rules: CompiledRules, nodes: Nodes, node: int, actions: NDArray[np.int16]) -> int:
-    """Write the actions to `node` and the deal from it, if they fit, and return how many they are."""
+    """Write the actions to `node` and the deal move from it, if they fit, and return how many they are."""
     depth = 0
     ancestor = node
     while ancestor != 0:
         ancestor = nodes.parents[ancestor]
         depth += 1
-    length = depth + 1 if nodes.positions[node].stock_size else depth
+    length = depth + 1 if nodes.positions[node].stock_size > 0 else depth
     if length <= len(actions):
         actions[depth:length].fill(rules.action_of_move[DEAL])
         for index in range(depth - 1, -1, -1):
@@ -228,19 +248,19 @@ def _search_boards(
     rules = compiled[0]
     boards, masks, budget, pruned, at_least_one = request
     root, ranking, chosen = scratch
-    row = actions = 0
+    row = action_count = 0
     for index in range(len(boards)):
         board = boards[index]
-        mask = masks[index % len(masks)]
+        mask = masks[index % len(masks)]  # Without masks, all boards share one of length 0.
         read_board(rules, board, root[0])
         size, winner = best_first_search(
-            compiled, weights, nodes, root, mask, budget, False, pruned, (0.0, np.uint64(0))
+            compiled, weights, nodes, root, mask, budget, False, pruned, NO_NOISE
         )
         if winner != NO_NODE:
             chosen[0] = winner
             kept = 1
         else:
-            wanted = len(chosen) if root[0].stock_size else 1
+            wanted = len(chosen) if root[0].stock_size > 0 else 1
             kept = choose_best(nodes, ranking[:size], _PER_BUCKET, chosen[:wanted])
         if kept == 0 and at_least_one:
             chosen[0] = _play_forward_moves(rules, weights, nodes)
@@ -250,10 +270,10 @@ def _search_boards(
             write_position(nodes.positions[node], out.boards[row])
             out.scores[row] = nodes.scores[node]
             out.won[row] = winner != NO_NODE
-            out.starts[row] = actions
-            out.lengths[row] = _write_line(rules, nodes, node, out.actions[actions:])
-            actions += out.lengths[row]
+            out.starts[row] = action_count
+            out.lengths[row] = _write_line(rules, nodes, node, out.actions[action_count:])
+            action_count += out.lengths[row]
             row += 1
         out.nodes[index] = size
         out.offsets[index + 1] = row
-    return actions
+    return action_count

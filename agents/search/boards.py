@@ -1,20 +1,18 @@
-"""Batches of boards: checking them, playing actions on them, and dealing sampled cards onto them."""
+"""Batches of boards: checking them, playing actions on them, and dealing rows of cards onto them."""
 
-from collections.abc import Iterator
-from itertools import count
 from typing import TypeAlias
-from zlib import crc32
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from solitaire_env import Simulator
 from solitaire_env.board.layout import BOARD_SIZE, STOCK_SIZE, UNSEEN, read_board, write_position
 from solitaire_env.board.reading import read_positions
-from solitaire_env.engine.cards import MAX_CARDS, PACK_SIZE
+from solitaire_env.engine.cards import MAX_CARDS
 from solitaire_env.engine.checks import InputError, to_numpy
 from solitaire_env.engine.compiler import Records, kernel
 from solitaire_env.engine.compiler.intrinsics import copy_bytes
-from solitaire_env.engine.deals import Cards, mix, shuffle, state_from
+from solitaire_env.engine.deals import Cards
 from solitaire_env.engine.moves import COLUMNS, DEAL
 from solitaire_env.engine.play import deal_row, move_cards
 from solitaire_env.engine.position import POSITION
@@ -39,21 +37,26 @@ def rows_left(boards: Boards) -> Indices:
     return boards[..., STOCK_SIZE].astype(np.int64) // COLUMNS
 
 
-def unseen_cards(board: Boards) -> Cards:
-    """The cards in one board's stock, sorted."""
-    return np.arange(1, PACK_SIZE + 1, dtype=np.int8).repeat(board[UNSEEN:BOARD_SIZE])
+def deal_openings(rules: Rules, deals: ArrayLike) -> tuple[Boards, Cards]:
+    """The opening boards of numbered deals and their stocks, from which play-outs can start."""
+    simulator = Simulator(rules, perfect_information=True)
+    observations = simulator.observe(simulator.start(deals)).observations
+    boards = observations[:, :BOARD_SIZE].copy()
+    stock_size = boards[0, STOCK_SIZE]
+    stocks = observations[:, BOARD_SIZE:][:, :stock_size].astype(np.int8)
+    return boards, stocks
 
 
 def deal_rows(rules: Rules, boards: Boards, rows: Cards) -> Boards:
-    """The boards after a deal. `rows` has eight unseen cards for each board, or one such row for all."""
+    """The boards after the deal move. `rows` has eight unseen cards for each board, or one row for all."""
     dealt = boards.copy()
-    scratch = np.empty(1, POSITION), np.empty(MAX_CARDS, np.int8)
-    _deal_rows(compile_rules(rules), dealt, np.ascontiguousarray(rows).reshape(-1, COLUMNS), *scratch)
+    rows = np.ascontiguousarray(rows).reshape(-1, COLUMNS)
+    _deal_rows(compile_rules(rules), dealt, rows, np.empty(1, POSITION), np.empty(MAX_CARDS, np.int8))
     return dealt
 
 
 def play_actions(rules: Rules, boards: Boards, actions: NDArray[np.int64]) -> None:
-    """Play a legal action on each board, in place. The deal changes nothing: its cards are not known."""
+    """Play a legal action on each board, in place. The deal move is skipped: its cards are not known."""
     _play_actions(compile_rules(rules), boards, actions, np.empty(1, POSITION))
 
 
@@ -81,53 +84,3 @@ def _play_actions(compiled: Records, boards: Boards, actions: NDArray[np.int64],
             read_board(rules, boards[index], positions[0])
             move_cards(rules, positions[0], move)
             write_position(positions[0], boards[index])
-
-
-def independent_stocks(board: Boards, seed: int) -> Iterator[Cards]:
-    """An endless series of random orders of one board's stock."""
-    unseen = unseen_cards(board)
-    return (_shuffled(unseen, seed, sample) for sample in count())
-
-
-def stratified_stocks(board: Boards, seed: int) -> Iterator[Cards]:
-    """An endless series of orders of the stock, by Latin hypercube sampling, for means of lower variance.
-
-    With n unseen cards, each block of n stocks has every card at every place exactly once.
-    """
-    unseen = unseen_cards(board)
-    places = np.arange(len(unseen), dtype=np.int8)
-    for block in count():
-        cards = _shuffled(unseen, seed, 2 * block)
-        offsets = _shuffled(places, seed, 2 * block + 1).astype(np.int64)
-        yield from cards[(places[:, None] + offsets) % len(cards)]
-
-
-def sample_stocks(boards: Boards, counts: Indices, seeds: Indices) -> Cards:
-    """`counts[i]` shuffles of the unseen cards of board i, one a row, with each board's rows together.
-
-    They depend only on the board's unseen cards and its 32-bit seed. So the positions of one round get the
-    same shuffles, as common random numbers.
-    """
-    stocks = np.array([unseen_cards(board) for board in boards]).repeat(counts, axis=0)
-    hashes = map(crc32, map(bytes, boards[:, UNSEEN:BOARD_SIZE]), seeds.tolist())
-    states = np.fromiter(hashes, np.uint64).repeat(counts) << np.uint64(32)
-    _shuffle_rows(stocks, states + places_in_groups(counts).astype(np.uint64))
-    return stocks
-
-
-def places_in_groups(counts: Indices) -> Indices:
-    """For consecutive groups of `counts` items, each item's place in its group."""
-    places: Indices = np.arange(counts.sum()) - (counts.cumsum() - counts).repeat(counts)
-    return places
-
-
-def _shuffled(cards: Cards, seed: int, sample: int) -> Cards:
-    result = cards.copy()
-    shuffle(result, state_from(seed + (len(cards) << 32) + sample))
-    return result
-
-
-@kernel
-def _shuffle_rows(stocks: Cards, states: NDArray[np.uint64]) -> None:
-    for row in range(len(stocks)):
-        shuffle(stocks[row], mix(states[row]))

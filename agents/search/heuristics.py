@@ -93,12 +93,18 @@ def is_promising(rules: CompiledRules, position: Position, move: int, ordered: b
     If column order matters (`ordered`), it tries every move that is not a take-back. In the endgame, it tries
     every take-back onto a card.
     """
-    if source_of(move) != FOUNDATION:
-        if ordered:
-            return True
-    elif position.stock_size == 0:
+    is_take_back = source_of(move) == FOUNDATION
+    if ordered and not is_take_back:
+        return True
+    if is_take_back and position.stock_size == 0:
         return bool(position.runs[target_of(move)] > 0)
     return is_candidate(rules, position, move)
+
+
+@inline
+def _is_ready(position: Position, card: int) -> bool:
+    """Whether a foundation would accept the card now."""
+    return bool((ready_cards(position) >> card) & 1)
 
 
 @inline
@@ -112,10 +118,12 @@ def has_purpose(rules: CompiledRules, position: Position, move: int) -> bool:
     if source == FOUNDATION:
         key = build_key(rules, detail_of(move))
         return is_awaited(position, key, target) or is_awaited(position, key - 1, target)
-    if target == FOUNDATION or detail_of(move) == position.runs[source] or rules.longest_move == 1:
+    if target == FOUNDATION or rules.longest_move == 1:
+        return True
+    if detail_of(move) == position.runs[source]:  # The whole run moves.
         return True
     uncovered = card_at(position, source, detail_of(move))
-    if ready_cards(position) >> uncovered & 1:
+    if _is_ready(position, uncovered):
         return True
     # A move onto a card covers a parent that is equivalent to the one it uncovers, so it gains nothing.
     return position.runs[target] == 0 and is_awaited(position, build_key(rules, uncovered), source)
@@ -124,7 +132,7 @@ def has_purpose(rules: CompiledRules, position: Position, move: int) -> bool:
 @inline
 def force_safe_move(position: Position, moves: Moves, count: int) -> int:
     """Keep only a foundation move of a card that no other needs as a parent, if any. Returns the count."""
-    lowest = KING
+    lowest = KING  # This becomes the height of the lowest foundation.
     for suit in range(len(SUITS)):
         lowest = min(lowest, position.foundations[suit, 1])
     for index in range(count):

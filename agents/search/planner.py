@@ -8,10 +8,11 @@ half until one is left.
 from collections.abc import Iterator
 from functools import partial
 from itertools import islice
-from math import inf
+from math import ceil, inf, log2
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from solitaire_env.board.reading import read_positions
 from solitaire_env.engine.deals import Cards
@@ -21,9 +22,11 @@ from solitaire_env.unpickling import Restorable
 
 from ..storage.weights import StrategyName
 from .afterstates import MAX_SEARCH_NODES, Afterstates, concatenate, find_afterstates
-from .boards import Boards, Indices, deal_rows, independent_stocks, rows_left, stratified_stocks
-from .rating import Logits, ValueFunction, rate, run_trials, sigmoid
+from .boards import Boards, Indices, deal_rows, rows_left
+from .rating import Logits, ValueFunction, rate, sigmoid
+from .stocks import independent_stocks, stratified_stocks
 from .tree import Mask, Tree
+from .trials import run_trials
 
 NODES_WITHOUT_TRIALS = 3000  # A budget up to this goes wholly to the first search.
 _SEARCH_SHARE = 0.2  # The first search gets this share of a larger budget.
@@ -101,14 +104,15 @@ class Planner(Restorable):
 
     def stage(self, rows: int) -> Stage:
         """The settings for a board with this many rows in its stock."""
-        return STRATEGIES[self._strategy][:rows][-1]
+        stages = STRATEGIES[self._strategy]
+        return stages[min(rows, len(stages)) - 1]
 
     def rank(self, board: Boards, mask: Mask | None, seed: int, *, at_least_one: bool = True) -> Ranking:
         """Rank the afterstates of one board, given as a batch of one, like its mask."""
-        rounds = int(rows_left(board)[0])
-        if not rounds:
+        stock_rows = int(rows_left(board)[0])
+        if stock_rows == 0:
             return self.search_endgame(board, mask), np.arange(1)
-        stage = self.stage(rounds)
+        stage = self.stage(stock_rows)
         nodes = max(min(self._nodes, NODES_WITHOUT_TRIALS), int(_SEARCH_SHARE * self._nodes))
         found = find_afterstates(
             self.tree, board, nodes, stage.shortlist, masks=mask, at_least_one=at_least_one
@@ -118,12 +122,15 @@ class Planner(Restorable):
             return found, rows
         if self._value is not None and abs(logits[0]) > stage.settled:
             return found, rows
-        budget = stage.budgets * self._nodes - (int(found.nodes[0]) if rounds > 1 else 0)
-        if self._strategy == "adaptive" and rounds == 1:
+        budget = stage.budgets * self._nodes
+        if stock_rows > 1:
+            budget -= int(found.nodes[0])
+        elif self._strategy == "adaptive":
             found, distinct = self._widen(found, board, mask)
             rows, logits = self._by_value(found, distinct)
         sample = stratified_stocks if self._strategy == "adaptive" else independent_stocks
-        return found, rows[self._halve(found.boards[rows], logits, stage, budget, sample(board[0], seed))]
+        order = self._halve(found.boards[rows], logits, stage, budget, sample(board[0], seed))
+        return found, rows[order]
 
     def search_endgame(self, board: Boards, mask: Mask | None = None) -> Afterstates:
         """A win, or the line that came closest. Pruning finds most wins much sooner, but misses a few."""
@@ -134,14 +141,19 @@ class Planner(Restorable):
         return found
 
     def _widen(self, found: Afterstates, board: Boards, mask: Mask | None) -> tuple[Afterstates, Indices]:
-        """Add the afterstates of a longer search, and of one without pruning, which finds other splits."""
+        """Add the afterstates of a longer search, and of one without pruning, which finds other splits.
+
+        Returns:
+            All the afterstates, and the first row of each position, ignoring the order of the columns.
+        """
         search = partial(find_afterstates, self.tree, board, masks=mask, at_least_one=False)
         longer = search(self._nodes // 2, self._nodes // 30)
-        found = concatenate([found, longer, search(self._nodes // 12, self._nodes // 200, pruned=False)])
-        # Also return the first row of each position, ignoring the order of the columns.
+        unpruned = search(self._nodes // 12, self._nodes // 200, pruned=False)
+        found = concatenate([found, longer, unpruned])
         piles = read_positions(self.tree.rules, found.boards)["hashes"]
         piles[:, :COLUMNS].sort(axis=1)
-        return found, np.sort(np.unique(piles, axis=0, return_index=True)[1])
+        _, first_rows = np.unique(piles, axis=0, return_index=True)
+        return found, np.sort(first_rows)
 
     def _by_value(self, found: Afterstates, rows: Indices) -> tuple[Indices, Logits]:
         logits = rate(self._value, found)[rows]
@@ -164,25 +176,32 @@ class Planner(Restorable):
         while len(totals) > 1 and budget > 0:
             left = len(totals)
             batch = max(_TRIALS_IN_A_BATCH // left, 1) if adaptive else 1
-            stop = budget - budget // (left - 1).bit_length()  # Each halving gets an equal share.
+            halvings_left = ceil(log2(left))
+            stop = budget - budget // halvings_left  # Each halving gets an equal share.
             last_sample = samples + most_samples
             while budget > stop and samples < last_sample:
-                cards = np.array(list(islice(stocks, batch)))[:, :COLUMNS].repeat(left, axis=0)
-                dealt = deal_rows(self.tree.rules, np.tile(boards[rows[:left]], (batch, 1)), cards)
-                results, tried, _ = run_trials(self.tree, self._value, dealt)
-                sums = results.reshape(batch, left).sum(axis=0)
+                sums, cost = self._try(boards[rows[:left]], np.array(list(islice(stocks, batch))))
                 totals += sums
                 trial_totals += sums
                 samples += batch
-                budget -= int(tried.nodes.sum()) + _TRIAL_OVERHEAD * len(dealt)
+                budget -= cost
             order = np.argsort(-totals, kind="stable")
             rows[:left] = rows[order]
-            if adaptive and samples >= _DECISIVE_ROWS and trial_totals[order[0]] in (0, samples):
+            leader_never_varied = trial_totals[order[0]] in (0, samples)
+            if adaptive and samples >= _DECISIVE_ROWS and leader_never_varied:
                 break
             kept = order[: (left + 1) // 2]
             totals = totals[kept]
             trial_totals = trial_totals[kept]
         return rows
+
+    def _try(self, boards: Boards, stocks: Cards) -> tuple[NDArray[np.float64], int]:
+        """Deal the first row of every stock onto every board. Return each board's total, and the cost."""
+        cards = stocks[:, :COLUMNS].repeat(len(boards), axis=0)
+        dealt = deal_rows(self.tree.rules, np.tile(boards, (len(stocks), 1)), cards)
+        results, tried, _ = run_trials(self.tree, self._value, dealt)
+        totals = results.reshape(len(stocks), len(boards)).sum(axis=0)
+        return totals, int(tried.nodes.sum()) + _TRIAL_OVERHEAD * len(dealt)
 
 
 def endgame_nodes(nodes: int) -> int:

@@ -6,25 +6,26 @@ probability. With one row left, where the value is least accurate, and for rules
 the game is played out on sampled stocks.
 """
 
-import json
 from functools import cache, partial
-from importlib.resources import files
 from itertools import islice
 from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from solitaire_env import TRAINING_DEALS
 from solitaire_env.engine.checks import check_integer
 from solitaire_env.engine.deals import Cards
 from solitaire_env.engine.moves import COLUMNS
-from solitaire_env.engine.rules import Rules, describe_rules
+from solitaire_env.engine.rules import Rules
 
 from ..storage.weights import shipped_weights
 from .afterstates import Afterstates, find_afterstates
-from .boards import Boards, Indices, as_boards, deal_rows, rows_left, sample_stocks, stratified_stocks
+from .boards import Boards, Indices, as_boards, deal_openings, deal_rows, rows_left
+from .calibration import Calibration, calibrate, fit_logistic, shipped_calibration
 from .planner import Planner, endgame_nodes
-from .rating import Logits, NetworkValue, by_board, rate, sigmoid
+from .rating import Logits, NetworkValue, by_board, rate
+from .stocks import sample_stocks, stratified_stocks
 
 Chances: TypeAlias = NDArray[np.float64]
 
@@ -35,7 +36,7 @@ MAX_SAMPLES = 4096
 
 _QUICK_NODES = 300
 _QUICK_SHORTLIST = 6
-_QUICK_SAMPLES = 32
+_FITTED_AT_ONCE = 500  # games
 _AT_ONCE = 4096  # sampled games, which bounds the memory
 _shipped_weights = cache(shipped_weights)
 
@@ -49,15 +50,17 @@ def win_probability(rules: str | Rules, boards: ArrayLike, *, samples: int = 32)
         boards: `"board"` observations, of shape (n, size), or (size,) for one.
         samples: How many times a board is played out, where the estimate uses play-outs.
     """
-    estimator = WinEstimator(rules := Rules.of(rules))
+    rules = Rules.of(rules)
+    estimator = WinEstimator(rules)
     checked = as_boards(rules, boards)
     samples = check_integer("samples", samples, 1, MAX_SAMPLES)
     chances = np.empty(len(checked))
-    stages = rows_left(checked)
+    stock_rows = rows_left(checked)
     size = _AT_ONCE // samples
-    for stage in np.unique(stages):
-        rows = np.flatnonzero(stages == stage)
-        for part in np.split(rows, range(size, len(rows), size)):
+    for row_count in np.unique(stock_rows):
+        indices = np.flatnonzero(stock_rows == row_count)
+        for start in range(0, len(indices), size):
+            part = indices[start : start + size]
             chances[part] = estimator.estimate(checked[part], samples)
     return chances
 
@@ -71,7 +74,7 @@ class WinEstimator:
         self.value = None if weights is None else NetworkValue(rules, weights.tensors)
         self.planner = Planner(rules, self.value, REFERENCE_NODES)
         self._search = partial(find_afterstates, self.planner.tree, with_actions=False)
-        self.calibration = _calibrations().get(describe_rules(rules))
+        self.calibration = shipped_calibration(rules)
 
     def estimate(self, boards: Boards, samples: int) -> Chances:
         """The win probability of each board."""
@@ -83,15 +86,17 @@ class WinEstimator:
         return mean_by_board(chances, samples)
 
     def uses_play_outs(self, boards: Boards) -> bool:
-        rows = rows_left(boards[0])
-        return bool(rows == 1 or (rows > 1 and self.calibration is None))
+        stock_rows = int(rows_left(boards[0]))
+        if self.calibration is None:
+            return stock_rows > 0
+        return stock_rows == 1
 
     def along(self, boards: Boards, stocks: Cards) -> Chances:
         """Like `estimate`, but a play-out is played only once, on the board's row of `stocks`."""
         if self.uses_play_outs(boards):
             found, rows = self.choose(boards)
             return self.after_dealing(found.boards[rows], stocks)
-        if rows_left(boards[0]):
+        if rows_left(boards[0]) > 0:
             return self.calibrated(boards)
         return self.in_endgame(boards)
 
@@ -109,18 +114,11 @@ class WinEstimator:
             [self.after_dealing(np.tile(board, (samples, 1)), stocks).mean() for board in afterstates]
         )
 
-    def of_afterstates(self, afterstates: Boards) -> Chances:
-        """A quick estimate of `mean_after_dealing`: the calibrated value of each afterstate itself."""
-        if self.calibration is None:
-            return self.mean_after_dealing(afterstates, _QUICK_SAMPLES, seed=0)
-        return self.calibrated(afterstates, nodes=1)
-
-    def calibrated(self, boards: Boards, nodes: int = _QUICK_NODES) -> Chances:
+    def calibrated(self, boards: Boards) -> Chances:
         """The estimate without play-outs, for boards that have a stock. Without a calibration it is 0.5."""
         if self.calibration is None:
             return np.full(len(boards), 0.5)
-        slope, intercept = self.calibration[rows_left(boards[0]) - 1]
-        return sigmoid(slope * self.best_logits(boards, nodes).astype(np.float64) + intercept)
+        return calibrate(self.calibration, int(rows_left(boards[0])), self.best_logits(boards))
 
     def best_logits(self, boards: Boards, nodes: int = _QUICK_NODES) -> Logits:
         """The input of the calibration: the value of the best afterstate that a short search finds."""
@@ -131,17 +129,33 @@ class WinEstimator:
         """The boards' afterstates, and for each board the row that `search` at 3,000 nodes deals from."""
         shortlist = self.planner.stage(int(rows_left(boards[0]))).shortlist
         found = self._search(boards, REFERENCE_NODES, shortlist)
-        return found, found.offsets[:-1] + by_board(found, rate(self.value, found), shortlist).argmax(axis=1)
+        logits = by_board(found, rate(self.value, found), shortlist)
+        return found, found.offsets[:-1] + logits.argmax(axis=1)
+
+    def fit_calibration(self, games: int) -> Calibration:
+        """Play the first training deals as `search` does, and fit a calibration to their results."""
+        deals = TRAINING_DEALS[:games]
+        logits = []
+        results = []
+        for start in range(0, games, _FITTED_AT_ONCE):
+            some_logits, some_results = self._play(deals[start : start + _FITTED_AT_ONCE])
+            logits.append(some_logits)
+            results.append(some_results)
+        won = np.concatenate(results)
+        last_round_first = np.concatenate(logits, axis=1)[::-1]
+        return [fit_logistic(of_round, won) for of_round in last_round_first]
+
+    def _play(self, deals: range) -> tuple[Logits, Chances]:
+        """The logits at the start of each round, of shape (rounds, games), and each game's result."""
+        boards, stocks = deal_openings(self.rules, deals)
+        logits = []
+        for start in range(0, stocks.shape[1], COLUMNS):
+            logits.append(self.best_logits(boards))
+            found, chosen = self.choose(boards)
+            boards = deal_rows(self.rules, found.boards[chosen], stocks[:, start : start + COLUMNS])
+        return np.array(logits), self.in_endgame(boards)
 
 
 def mean_by_board(chances: Chances, samples: int) -> Chances:
     means: Chances = chances.reshape(-1, samples).mean(axis=1)
     return means
-
-
-@cache
-def _calibrations() -> dict[str, list[tuple[float, float]]]:
-    """For each variant, a slope and an intercept for one row of stock, for two rows, and so on."""
-    text = (files("solitaire_agents") / "weights" / "calibration.json").read_text("utf-8")
-    calibrations: dict[str, list[tuple[float, float]]] = json.loads(text)
-    return calibrations

@@ -1,4 +1,4 @@
-"""Rating afterstates: by a value, which gives the logits of their results, or by trials after a deal."""
+"""Rating afterstates by a value, which gives the logits of their results."""
 
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeAlias
@@ -14,7 +14,6 @@ from solitaire_env.engine.position import Position
 from solitaire_env.engine.rules import CompiledRules, Rules, compile_rules
 from solitaire_env.features.declarations import Floats
 from solitaire_env.features.measures import (
-    CARDS_UP,
     MEASURE_COUNT,
     ColumnCache,
     column_cache,
@@ -24,10 +23,10 @@ from solitaire_env.features.measures import (
 from solitaire_env.features.sparse import FACT_BUFFER, list_facts
 from solitaire_env.unpickling import Restorable
 
-from .afterstates import Afterstates, find_afterstates
-from .boards import Boards, rows_left
+from .afterstates import Afterstates
+from .boards import Boards
 from .heuristics import DEALING_SCALE
-from .tree import Positions, Tree
+from .tree import Positions
 
 Logits: TypeAlias = NDArray[np.floating[Any]]
 ValueFunction: TypeAlias = Callable[[Boards], Logits]
@@ -37,14 +36,15 @@ _LOWEST_LOGIT = -700.0  # The exponential of its negative is finite.
 
 def rate(value: ValueFunction | None, found: Afterstates) -> Logits:
     """The logits of the results of dealing from afterstates: by the value, or else by their scores."""
-    if value is None or not len(found.boards):
+    if value is None or len(found.boards) == 0:
         return DEALING_SCALE * found.scores
     return value(found.boards)
 
 
 def sigmoid(logits: ArrayLike) -> NDArray[np.float64]:
     """SciPy has this function, but takes most of a second to import in each worker."""
-    chances: NDArray[np.float64] = 1 / (1 + np.exp(-np.maximum(logits, _LOWEST_LOGIT), dtype=np.float64))
+    odds_against = np.exp(-np.maximum(logits, _LOWEST_LOGIT), dtype=np.float64)
+    chances: NDArray[np.float64] = 1 / (1 + odds_against)
     return chances
 
 
@@ -100,7 +100,8 @@ def _correction(rules: CompiledRules, position: Position, network: _Network) -> 
     sums = network.sums
     hidden = network.hidden
     sums.fill(0)
-    for index in range(0, list_facts(rules, position, buffer), 4):
+    fact_count = list_facts(rules, position, buffer)
+    for index in range(0, fact_count, 4):
         facts = buffer["facts"][index:]
         a, b, c, d = unsigned(facts[0]), unsigned(facts[1]), unsigned(facts[2]), unsigned(facts[3])
         for unit in range(len(sums)):
@@ -127,42 +128,11 @@ def _evaluate(compiled: Records, positions: Positions, network: _Network, logits
         logits[row] = score + _correction(compiled[0], position, network)
 
 
-_MOST_CREDIT = 0.65
-_CREDIT_OFFSET = 0.25
-
-
-def run_trials(
-    tree: Tree,
-    value: ValueFunction | None,
-    boards: Boards,
-    nodes: int = 300,
-    endgame_nodes: int = 1000,
-    shortlist: int = 12,
-) -> tuple[NDArray[np.float64], Afterstates, Logits]:
-    """Search from each of `boards`, whose stocks are of one size.
-
-    Before the last deal, a trial's result is the value of its best afterstate. In the endgame a win is 1.
-    An unfinished search gets partial credit for the best score that it reached, which is more informative
-    than 0. A search that runs out of positions gets 0.
-
-    Returns:
-        Each trial's result, from 0 to 1, its afterstates, and their values as `by_board` arranges them.
-    """
-    if not rows_left(boards[0]):
-        found = find_afterstates(tree, boards, endgame_nodes, 1, with_actions=False)
-        closeness = found.scores / (tree.scores.endgame[CARDS_UP] * tree.rules.deck_size)
-        credit = (closeness + _CREDIT_OFFSET).clip(0, _MOST_CREDIT).astype(np.float64)
-        credit[found.nodes < endgame_nodes] = 0
-        return np.where(found.won, 1.0, credit), found, np.empty((len(boards), 0))
-    found = find_afterstates(tree, boards, nodes, shortlist, at_least_one=False, with_actions=False)
-    logits = by_board(found, rate(value, found), shortlist)
-    return sigmoid(logits.max(axis=1)), found, logits
-
-
 def by_board(found: Afterstates, logits: Logits, width: int) -> Logits:
     """Arrange a number for each afterstate in a row for each board, padded with −inf to `width`."""
     if len(logits) == len(found.nodes) * width:
         return logits.reshape(-1, width)
     table = np.full((len(found.nodes), width), -np.inf, logits.dtype)
-    table[np.arange(width) < (found.offsets[1:] - found.offsets[:-1])[:, None]] = logits
+    counts = found.offsets[1:] - found.offsets[:-1]
+    table[np.arange(width) < counts[:, None]] = logits
     return table

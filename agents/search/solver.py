@@ -1,7 +1,6 @@
 """The solver, which knows the stock. A beam search finds wins, and a complete search proves losses."""
 
 import time
-from itertools import count
 from math import inf
 from numbers import Real
 from typing import NamedTuple
@@ -11,17 +10,27 @@ from numpy.typing import NDArray
 
 from solitaire_env import Game, Move, Rules
 from solitaire_env.engine.checks import InputError, check_integer
-from solitaire_env.engine.compiler import Records, inline, kernel
+from solitaire_env.engine.compiler import Records, kernel
 from solitaire_env.engine.deals import Cards
 from solitaire_env.engine.game import game_arrays
-from solitaire_env.engine.legality import MAX_MOVES, Moves, list_moves
-from solitaire_env.engine.moves import COLUMNS, DEAL, PILES, decode_move
-from solitaire_env.engine.play import deal_row, play
-from solitaire_env.engine.position import POSITION, Position, card_at, height, is_won, position_key
+from solitaire_env.engine.legality import Moves
+from solitaire_env.engine.moves import COLUMNS, DEAL, decode_move
+from solitaire_env.engine.play import deal_row
 from solitaire_env.engine.rules import compile_rules
 
-from .containers import table_size
-from .tree import NO_NODE, RANKING_ENTRY, Positions, Tree, best_first_search, choose_best, trace
+from .boards import Indices
+from .proof import search_all
+from .tree import (
+    NO_NODE,
+    NO_NOISE,
+    RANKING_ENTRY,
+    Nodes,
+    Positions,
+    Tree,
+    best_first_search,
+    choose_best,
+    trace,
+)
 
 DEFAULT_SECONDS = 5.0
 
@@ -74,8 +83,10 @@ def check_limits(nodes: int | None, seconds: float | None) -> tuple[int | None, 
         raise InputError("give the solver either seconds or nodes")
     if nodes is not None:
         return check_integer("nodes", nodes, 1), None
-    seconds = DEFAULT_SECONDS if seconds is None else seconds
-    if isinstance(seconds, bool) or not (isinstance(seconds, Real) and 0 < seconds < inf):
+    if seconds is None:
+        return None, DEFAULT_SECONDS
+    is_number = isinstance(seconds, Real) and not isinstance(seconds, bool)
+    if not is_number or not 0 < seconds < inf:
         raise InputError(f"seconds must be a positive number, not {seconds!r}")
     return None, float(seconds)
 
@@ -95,8 +106,16 @@ class _Budget:
             return max(min(wanted, self._nodes - self.spent), 0)
         assert self._seconds is not None
         elapsed = time.monotonic() - self._start
-        pace = self.spent / elapsed if self.spent and elapsed else inf
-        return 0 if elapsed >= self._seconds else int(min(wanted, pace * (self._seconds - elapsed)))
+        if elapsed >= self._seconds:
+            return 0
+        if self.spent == 0 or elapsed == 0:  # The speed of the search is not known yet.
+            return wanted
+        nodes_per_second = self.spent / elapsed
+        return min(wanted, int(nodes_per_second * (self._seconds - elapsed)))
+
+    @property
+    def has_some_left(self) -> bool:
+        return self.allow(1) > 0
 
 
 class Solver:
@@ -114,28 +133,31 @@ class Solver:
         search_all(rules, root, deck, 1)
 
     def solve(self, game: Game) -> Solution:
+        """Alternate between beam searches of growing width and complete searches."""
         if game.won:
             return Solution("won", [], 0)
         root, deck = game_arrays(game)
         budget = _Budget(*self._limits)
         width = _NARROWEST
         proof_size = 0
-        for attempt in count():
-            if not budget.allow(1):
-                break
-            spent = budget.spent
+        attempt = 0
+        while budget.has_some_left:
+            spent_before = budget.spent
             win = self._beam(root, deck, width, attempt, budget)
             if win is None and proof_size < _LARGEST_PROOF:
                 # If the beam ran out of positions, the game is small, and a proof is likely to finish.
-                exhausted = budget.spent - spent < 2 * width
-                proof_size = min(max(width, 4 * proof_size if exhausted else 0), _LARGEST_PROOF)
-                nodes, is_lost, win = search_all(self._rules, root, deck, max(budget.allow(proof_size), 1))
-                budget.spent += nodes
-                if is_lost:
+                beam_ran_out = budget.spent - spent_before < 2 * width
+                proof_size = max(width, 4 * proof_size) if beam_ran_out else width
+                proof_size = min(proof_size, _LARGEST_PROOF)
+                proof = search_all(self._rules, root, deck, max(budget.allow(proof_size), 1))
+                budget.spent += proof.nodes
+                if proof.is_lost:
                     return Solution("unwinnable", [], budget.spent)
+                win = proof.win
             if win is not None:
                 return Solution("won", [decode_move(move) for move in win], budget.spent)
             width = min(int(width * _GROWTH), _WIDEST)
+            attempt += 1
         return Solution("undecided", [], budget.spent)
 
     def _beam(
@@ -143,133 +165,52 @@ class Solver:
     ) -> list[int] | None:
         """Keep the best positions before each row, and continue from all of them in one search."""
         rules = compile_rules(self._rules)
-        noise = _NOISE if attempt else 0.0, np.uint64(attempt)
-        rounds = []
-        while len(roots) and budget.allow(1):
+        noise = (_NOISE, np.uint64(attempt)) if attempt > 0 else NO_NOISE
+        layers: list[_Layer] = []
+        while len(roots) > 0 and budget.has_some_left:
             rows_left = int(roots["stock_size"][0]) // COLUMNS
             has_stock = rows_left > 0
             widths = _ROUND_GROWTH ** (_ROWS_AT_WIDTH - rows_left) if has_stock else _ENDGAME_WIDTHS
             allowed = budget.allow(int(widths * width))
-            nodes = self._tree.reserve(max(allowed, len(roots)))
+            nodes = self._tree.buffers(max(allowed, len(roots)))
             # Pruning finds most wins sooner but misses some, such as those that prepare for a known row. So
-            # every second attempt does without it before the last deal, and every fourth in the endgame.
-            pruned = attempt % 2 == 0 if has_stock else attempt % 4 != 3
+            # every second attempt does without it before the last row, and every fourth in the endgame.
+            period = 2 if has_stock else 4
+            pruned = (attempt + 1) % period != 0
             size, winner = best_first_search(
                 rules, self._scores, nodes, roots, np.empty(0, np.int8), allowed, has_stock, pruned, noise
             )
             budget.spent += size
             if not has_stock:
-                break
+                return None if winner == NO_NODE else _line_to(winner, nodes, layers)
             kept = np.empty(max(int(_KEPT_SHARE * widths * width), _FEWEST_KEPT), np.int64)
-            kept = kept[: choose_best(nodes, np.empty(size, RANKING_ENTRY), _PER_BUCKET, kept)]
-            rounds.append((nodes.parents[:size].copy(), nodes.moves[:size].copy(), kept))
+            kept_count = choose_best(nodes, np.empty(size, RANKING_ENTRY), _PER_BUCKET, kept)
+            kept = kept[:kept_count]
+            layers.append(_Layer(nodes.parents[:size].copy(), nodes.moves[:size].copy(), kept))
             roots = nodes.positions[kept]
             _deal_next_row(rules, roots, deck)
-        else:
-            return None
-        if winner == NO_NODE:
-            return None
-        root, line = trace(nodes.parents, nodes.moves, winner)
-        for parents, moves, kept in reversed(rounds):
-            root, before = trace(parents, moves, kept[root])
-            line = [*before, DEAL, *line]
-        return line
+        return None
+
+
+class _Layer(NamedTuple):
+    """The tree of one round of a beam search."""
+
+    parents: NDArray[np.int32]
+    moves: Moves
+    kept: Indices
+    """For each root of the next round, the node of this round that it was dealt from."""
+
+
+def _line_to(winner: int, endgame: Nodes, layers: list[_Layer]) -> list[int]:
+    """The moves from the first root of a beam search to a node of its endgame."""
+    root, line = trace(endgame.parents, endgame.moves, winner)
+    for layer in reversed(layers):
+        root, earlier_moves = trace(layer.parents, layer.moves, layer.kept[root])
+        line = [*earlier_moves, DEAL, *line]
+    return line
 
 
 @kernel
 def _deal_next_row(compiled: Records, positions: Positions, deck: Cards) -> None:
     for index in range(len(positions)):
         deal_row(compiled[0], positions[index], deck)
-
-
-def search_all(rules: Rules, root: Positions, deck: Cards, budget: int) -> tuple[int, bool, list[int] | None]:
-    """The complete search: visit about `budget` positions that can be reached from `root`, breadth first.
-
-    No other search may report a position as unwinnable. This one tries every legal move, and compares
-    positions card by card. Column order is ignored only once the stock is empty, when the rules ignore it.
-
-    Returns:
-        The number of nodes, whether the position is unwinnable, and the moves of a win if one was found.
-    """
-    capacity = budget + MAX_MOVES
-    positions = np.empty(capacity, POSITION)
-    parents = np.empty(capacity, np.int32)
-    moves = np.empty(capacity, np.int16)
-    table = np.full(table_size(capacity), NO_NODE, np.int32)
-    scratch = np.empty(MAX_MOVES, np.int16)
-    positions[0] = root[0]
-    parents[0] = 0
-    size, expanded = _search_all(
-        compile_rules(rules), deck, budget, positions, parents, moves, table, scratch
-    )
-    won = bool(is_won(positions.view(np.recarray)[size - 1]))
-    return size, expanded == size and not won, trace(parents, moves, size - 1)[1] if won else None
-
-
-@inline
-def _same_pile(first: Position, pile: int, second: Position, other: int) -> bool:
-    if first.hashes[pile] != second.hashes[other] or height(first, pile) != height(second, other):
-        return False
-    for depth in range(height(first, pile)):
-        if card_at(first, pile, depth) != card_at(second, other, depth):
-            return False
-    return True
-
-
-@inline
-def _same_position(first: Position, second: Position) -> bool:
-    if first.stock_size != second.stock_size:
-        return False
-    matched = 0  # a bit for each pile of `second` that has a partner
-    for pile in range(PILES):
-        fixed = first.stock_size > 0 or pile >= COLUMNS
-        for other in range(pile if fixed else 0, pile + 1 if fixed else COLUMNS):
-            if not matched >> other & 1 and _same_pile(first, pile, second, other):
-                matched |= 1 << other
-                break
-        else:
-            return False
-    return True
-
-
-@inline
-def _is_new(table: NDArray[np.int32], positions: Positions, node: int) -> bool:
-    """Add `node` to the table unless its position is there already."""
-    position = positions[node]
-    key = position_key(position, position["stock_size"] > 0)
-    slot = int(np.int64(key >> np.uint64(1))) & len(table) - 1
-    while table[slot] != NO_NODE:
-        if _same_position(position, positions[table[slot]]):
-            return False
-        slot = slot + 1 & len(table) - 1
-    table[slot] = node
-    return True
-
-
-@kernel
-def _search_all(
-    compiled: Records,
-    deck: Cards,
-    budget: int,
-    positions: Positions,
-    parents: NDArray[np.int32],
-    moves: Moves,
-    table: NDArray[np.int32],
-    legal: Moves,
-) -> tuple[int, int]:
-    """Returns how many nodes were found and how many expanded. A won position is the last found."""
-    size = 1
-    expanded = 0
-    _is_new(table, positions, expanded)
-    while expanded < size < budget:
-        for index in range(list_moves(compiled[0], positions[expanded], legal)):
-            positions[size] = positions[expanded]
-            parents[size] = expanded
-            moves[size] = legal[index]
-            play(compiled[0], positions[size], deck, legal[index])
-            if _is_new(table, positions, size):
-                size += 1
-            if is_won(positions[size - 1]):
-                return size, expanded
-        expanded += 1
-    return size, expanded

@@ -29,8 +29,9 @@ from solitaire_env.features.measures import (
 from solitaire_env.unpickling import Restorable
 
 from .boards import Indices
-from .containers import QUEUE_ENTRY, is_new, pop, push, table_size
+from .heap import QUEUE_ENTRY, pop, push
 from .heuristics import Scores, force_safe_move, has_purpose, is_promising, scores_for
+from .transpositions import is_new, table_size
 
 Positions: TypeAlias = Records
 Mask: TypeAlias = NDArray[np.int8]
@@ -38,6 +39,7 @@ Noise: TypeAlias = tuple[float, np.uint64]
 """The range of a random term that is added to each score, and the seed of that term."""
 
 NO_NODE = -1
+NO_NOISE: Noise = (0.0, np.uint64(0))
 RANKING_ENTRY = np.dtype([("priority", np.float64), ("node", np.int64)])
 
 _BUCKETS = 4093  # a prime
@@ -73,7 +75,7 @@ class Tree(Restorable):
         self.scores = scores_for(rules)
         self.nodes = _allocate(0)
 
-    def reserve(self, budget: int) -> Nodes:
+    def buffers(self, budget: int) -> Nodes:
         """The buffers, grown if necessary to hold a search of `budget` nodes."""
         capacity = budget + MAX_MOVES
         if len(self.nodes.positions) < capacity:
@@ -106,6 +108,12 @@ def _allocate(capacity: int) -> Nodes:
     )
 
 
+@inline
+def _with_tie_break(score: float, node: int) -> float:
+    """Lower a float32 score by less than its last digit, and by more for a later node."""
+    return score - (abs(score) + _TIE_BREAK) * node * _TIE_BREAK
+
+
 @kernel
 def choose_best(nodes: Nodes, ranking: Records, per_bucket: int, chosen: Indices) -> int:
     """Fill `chosen` with the best of the first `len(ranking)` nodes, and return how many it holds.
@@ -116,10 +124,10 @@ def choose_best(nodes: Nodes, ranking: Records, per_bucket: int, chosen: Indices
     for node in range(len(ranking)):
         score = nodes.scores[node]
         if score > -np.inf:
-            push(ranking, waiting, node, score - (abs(score) + _TIE_BREAK) * node * _TIE_BREAK)
+            push(ranking, waiting, node, _with_tie_break(score, node))
             waiting += 1
     nodes.bucket_sizes.fill(0)
-    while waiting and kept < len(chosen):
+    while waiting > 0 and kept < len(chosen):
         node = pop(ranking, waiting)
         waiting -= 1
         nodes.bucket_sizes[nodes.buckets[node]] += 1
@@ -140,9 +148,11 @@ def _bucket(position: Position) -> int:
 
 @inline
 def _dealing_waits(rules: CompiledRules, position: Position, moves: Moves) -> bool:
-    if not (rules.deal_waits and position.stock_size):
+    """Whether the position has a stock, and the rules do not allow dealing from it yet."""
+    if not rules.deal_waits or position.stock_size == 0:
         return False
-    return bool(moves[list_moves(rules, position, moves) - 1] != DEAL)
+    count = list_moves(rules, position, moves)
+    return bool(moves[count - 1] != DEAL)  # A legal deal move is listed last.
 
 
 @inline
@@ -152,19 +162,22 @@ def score_node(
     """Store a new node's score and bucket, and return its priority in the queue."""
     position = nodes.positions[node]
     measure(rules, position, nodes.cache, nodes.measures)
-    if position.stock_size:
+    if position.stock_size > 0:
         score = weighted_sum(nodes.measures, weights.dealing)
         priority = score + weighted_sum(nodes.measures, weights.heuristic)
         count_penalty = weights.dealing_count_penalty
     else:
-        score = priority = weighted_sum(nodes.measures, weights.endgame)
+        score = weighted_sum(nodes.measures, weights.endgame)
+        priority = score
         # The penalty shrinks near a win, where following the best line is faster than exploring.
         share = min(nodes.measures[BREAKS] / _BREAKS_FOR_FULL_PENALTY, 1)
         count_penalty = weights.endgame_count_penalty * share
-    bucket = nodes.buckets[node] = _bucket(position)
+    bucket = _bucket(position)
+    nodes.buckets[node] = bucket
     nodes.bucket_sizes[bucket] += 1
     priority -= count_penalty * np.log2(np.float32(nodes.bucket_sizes[bucket]))
-    random_term = noise[0] * below(key + noise[1], 2**20) / 2**20
+    noise_range, noise_seed = noise
+    random_term = noise_range * below(key + noise_seed, 2**20) / 2**20
     waits = _dealing_waits(rules, position, nodes.scratch[MAX_MOVES:])
     nodes.scores[node] = -np.inf if waits else score + random_term
     return float(priority + random_term)
@@ -216,18 +229,19 @@ def best_first_search(
         nodes.parents[node] = node
         key = position_key(positions[node], ordered)
         is_new(nodes.seen, key)
-        push(nodes.queue, node, node, score_node(rules, weights, nodes, node, key, noise))
+        priority = score_node(rules, weights, nodes, node, key, noise)
+        push(nodes.queue, node, node, priority)
         if is_won(positions[node]):
             return node + 1, node
-    if len(mask):
+    if len(mask) > 0:
         _exclude_masked(rules, nodes, mask, ordered)
-    while waiting and size < budget:
+    while waiting > 0 and size < budget:
         parent = pop(nodes.queue, waiting)
         waiting -= 1
         position = positions[parent]
         parent_key = position_key(position, ordered)
         count = list_moves(rules, position, moves)
-        if pruned and not position.stock_size:
+        if pruned and position.stock_size == 0:
             count = force_safe_move(position, moves, count)
         for index in range(count):
             move = int(np.int64(moves[index]))
@@ -242,7 +256,8 @@ def best_first_search(
             nodes.parents[size] = parent
             nodes.moves[size] = move
             move_cards(rules, positions[size], move)
-            push(nodes.queue, waiting, size, score_node(rules, weights, nodes, size, key, noise))
+            priority = score_node(rules, weights, nodes, size, key, noise)
+            push(nodes.queue, waiting, size, priority)
             if is_won(positions[size]):
                 return size + 1, size
             size += 1

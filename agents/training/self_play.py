@@ -10,8 +10,9 @@ from solitaire_env.board.layout import BOARD_SIZE
 from solitaire_env.engine.moves import COLUMNS
 
 from ..search.boards import Boards, Indices, deal_rows
-from ..search.rating import Logits, NetworkValue, run_trials
+from ..search.rating import Logits, NetworkValue
 from ..search.tree import Tree
+from ..search.trials import run_trials
 from ..storage.config import ValueConfig
 from ..storage.weights import Tensors
 

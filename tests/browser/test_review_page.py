@@ -1,5 +1,7 @@
 """The review page in Chromium. Every card layout that it draws is compared with the engine's position."""
 
+from dataclasses import replace
+
 import pytest
 from reviews import AWKWARD_NAME, DEAL_MOVE, after, longest_review, random_moves, review_of
 from support import position
@@ -211,6 +213,63 @@ def test_long_columns_and_names_fit_a_narrow_screen(visit, width, scheme):
     assert boxes[-1]["top"] - boxes[-2]["top"] >= 12  # A covered card still shows its name.
     red = page.evaluate("Number(getComputedStyle(document.body).backgroundColor.match(/\\d+/)[0])")
     assert (red < 128) == (scheme == "dark")
+
+
+def moved_cards_are_in_view(page):
+    """Whether each moved card is on the screen, and not under the buttons, which are on the screen too."""
+    controls = page.locator("#controls").bounding_box()
+    boxes = page.eval_on_selector_all(".moved", "cards => cards.map(card => card.getBoundingClientRect())")
+    top, bottom = controls["y"] + controls["height"], page.viewport_size["height"]
+    return (
+        len(boxes) > 0
+        and controls["y"] > -1
+        and all(top - 1 < box["top"] and box["bottom"] <= bottom for box in boxes)
+    )
+
+
+@pytest.mark.parametrize(("width", "height"), [(1366, 650), (390, 660), (844, 390)])
+def test_stepping_through_a_tall_column_keeps_the_moved_cards_in_view(visit, width, height):
+    tall = " ".join(rank + suit for suit in "CDH" for rank in "KQJT98765432")
+    opening = position("titan", f"{tall} AS", "2H")
+    moves = list(map(Move.parse, ["t0>t1:1", "t1>t0:1", "t0>f", "fAS>t0"]))
+    page = visit(review_of(opening, moves).to_html(), width, height=height)
+    for key in ["ArrowRight"] * 4 + ["ArrowLeft"] * 3:
+        press(page, key)
+        assert moved_cards_are_in_view(page), page.inner_text("#place")
+    page.goto(page.url.replace("move=1", "move=2"))
+    page.reload()
+    assert moved_cards_are_in_view(page)
+
+
+def test_choosing_a_move_by_keyboard_on_a_phone_shows_its_cards(visit):
+    page = visit(REVIEW.to_html(), width=390, height=660)
+    for move in (page.locator("[data-step]").last, page.locator("[data-step]").first):
+        move.scroll_into_view_if_needed()
+        move.press("Enter")
+        assert moved_cards_are_in_view(page)
+        assert move.evaluate("button => button === document.activeElement")
+
+
+def test_a_plan_that_is_not_clearly_better_is_not_called_so_and_the_focus_stays(visit):
+    review = review_of(OPENING, MOVES)
+    review.rounds[0] = replace(review.rounds[0], loss=0.01, better_plan=FIRST_ROUND)
+    page = visit(review.to_html())
+    page.locator("[data-step]").first.press("Enter")
+    press(page, "b")
+    assert page.inner_text("#place") == "Round 1, the search's plan: move 1 of 1"
+    assert "better plan" not in page.inner_text("body").lower()
+    assert page.locator("[data-line=plan] :focus").count() == 1
+    press(page, "b")
+    assert page.locator("[data-line=played] :focus").count() == 1
+    press(page, "b")
+    page.get_by_text("Show its position").press("b")
+    assert page.locator("[data-line=played] :focus").count() == 1
+
+
+def test_the_page_explains_its_notation_and_its_totals(visit):
+    page = visit(REVIEW.to_html())
+    assert "9♣+2→5 takes the 9♣ and the two cards on it" in page.inner_text("footer").replace("\ufe0e", "")
+    assert "sum over all rounds, so it can exceed 100%" in page.inner_text("header")
 
 
 def test_an_agents_name_is_escaped(visit):

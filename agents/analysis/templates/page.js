@@ -5,6 +5,7 @@ const { rounds, transfers } = JSON.parse(document.getElementById("data").textCon
 
 const RESERVE = 8;
 const LISTED_MOVES = 120; // Longer lines are paginated, because a line can have 100,000 moves.
+const MARGIN = 8; // The pixels between the moved cards and the edge of the screen.
 const SUITS = { C: "♣\uFE0E", D: "♦\uFE0E", H: "♥\uFE0E", S: "♠\uFE0E" }; // U+FE0E prevents emoji rendering.
 const KEYS = {
   ArrowLeft: "previous",
@@ -32,9 +33,9 @@ const startOf = (round) => ({ round, line: "played", step: 0 });
 const endOf = (round, line = "played") => ({ round, line, step: lengthOf(round, line) });
 
 let current = startOf(0);
-let lastPlayed = current; // Closing a better plan returns to this place.
+let lastPlayed = current; // Closing a plan returns to this place.
 
-// The address ends in "#round=3&move=5", or in "#round=3&plan=5" in a better plan. Rounds count from 1.
+// The address ends in "#round=3&move=5", or in "#round=3&plan=5" in the search's plan. Rounds count from 1.
 const linkTo = ({ round, line, step }) => `#round=${round + 1}&${line === "plan" ? "plan" : "move"}=${step}`;
 
 function linkedPlace() {
@@ -104,6 +105,10 @@ function nameOfPile(pile) {
   return pile === RESERVE ? "reserve" : "foundation";
 }
 
+function describeMove({ cards, source, target, notation }) {
+  return `${nameOfCards(cards)} from ${nameOfPile(source)} to ${nameOfPile(target)} (${notation})`;
+}
+
 function element(tag, className, ...children) {
   const made = Object.assign(document.createElement(tag), { className });
   made.append(...children);
@@ -111,7 +116,7 @@ function element(tag, className, ...children) {
 }
 
 function link(place, className, ...children) {
-  return Object.assign(element("button", className, ...children), { onclick: (event) => showClicked(place, event) });
+  return Object.assign(element("button", className, ...children), { onclick: () => show(place) });
 }
 
 // The card table
@@ -144,17 +149,29 @@ function drawTable(piles, move) {
   document.querySelector(".back").classList.toggle("empty", rounds[current.round].stock === 0);
 }
 
+// Scrolls this window, and not a notebook around it, so that the moved cards are in view below the buttons. As much
+// of the table above them as fits is in view too. If no card has moved, the foundations take their place.
+function revealMovedCards() {
+  const moved = [...document.querySelectorAll(".card.moved")];
+  const boxes = (moved.length > 0 ? moved : [byId("foundations")]).map((shown) => shown.getBoundingClientRect());
+  const above = Math.min(...boxes.map((box) => box.top)) - byId("controls").offsetHeight;
+  const below = Math.max(...boxes.map((box) => box.bottom)) + MARGIN - innerHeight;
+  if (above >= 0 && below <= 0) return;
+  const toViewer = Math.min(byId("viewer").getBoundingClientRect().top, 0);
+  scrollBy(0, Math.min(Math.max(toViewer, below), above));
+}
+
 function describe(move) {
   const { round, line, step } = current;
   const { name, firstMove } = sections[round].dataset;
   const total = Number(sections[lastRound].dataset.firstMove) + lengthOf(lastRound, "played");
+  const plan = mistakes.includes(round) ? "better plan" : "the search's plan";
   byId("place").textContent =
     line === "plan"
-      ? `${name}, better plan: move ${step} of ${lengthOf(round, line)}`
+      ? `${name}, ${plan}: move ${step} of ${lengthOf(round, line)}`
       : `${name}: move ${formatCount(Number(firstMove) + step)} of ${formatCount(total)}`;
   if (move) {
-    const { cards, source, target, notation } = move;
-    byId("move").textContent = `${nameOfCards(cards)} from ${nameOfPile(source)} to ${nameOfPile(target)} (${notation})`;
+    byId("move").textContent = describeMove(move);
   } else if (current.atMistake) {
     byId("move").textContent = `This round is a mistake: it loses ${sections[round].querySelector(".loss").textContent}`;
   } else {
@@ -164,10 +181,11 @@ function describe(move) {
 
 // The move list
 
-function listMove({ target, cards, notation }, place) {
+function listMove(move, place) {
+  const { target, cards } = move;
   const destination = target < RESERVE ? target : nameOfPile(target)[0];
   const button = link(place, "", element("span", colourOf(cards[0]), nameOfCards(cards)), `→${destination}`);
-  button.title = notation;
+  button.title = describeMove(move);
   button.dataset.step = place.step;
   return button;
 }
@@ -196,9 +214,8 @@ function listMoves({ round, line, step }) {
   return list;
 }
 
-function markInList() {
+function markInList(hadFocus) {
   const section = sections[current.round];
-  const hadFocus = document.activeElement.closest(".moves"); // Listing another page removes the focused button.
   const move = listMoves(current).querySelector(`[data-step="${current.step}"]`);
   document.querySelector("[aria-current]")?.removeAttribute("aria-current");
   move?.setAttribute("aria-current", "step");
@@ -239,6 +256,8 @@ function placeUnder({ clientX }) {
 
 function show(place) {
   if (!place) return;
+  // The focused button may be about to disappear, because a plan closes or another page of moves is listed.
+  const hadFocus = byId("rounds").contains(document.activeElement);
   current = place;
   const { piles, moves } = replay(place);
   const inPlan = place.line === "plan";
@@ -246,19 +265,14 @@ function show(place) {
   document.body.classList.toggle("in-plan", inPlan);
   drawTable(piles, moves.at(-1));
   describe(moves.at(-1));
-  markInList();
+  markInList(hadFocus);
+  revealMovedCards();
   moveCursor();
   for (const button of document.querySelectorAll("[data-action]")) {
     button.setAttribute("aria-disabled", !destinationOf(button.dataset.action));
   }
   document.querySelector('[data-action="togglePlan"]').setAttribute("aria-pressed", inPlan);
   if (window === top) history.replaceState(null, "", linkTo(place)); // A notebook's frame has no address.
-}
-
-// On a phone the list and the plot are below the table, so a tap on them also brings the table into view.
-function showClicked(place, { detail: clicks }) {
-  show(place);
-  if (clicks > 0 && window === top && byId("table").getBoundingClientRect().top < 0) byId("viewer").scrollIntoView();
 }
 
 function showLinked() {
@@ -268,10 +282,10 @@ function showLinked() {
 }
 
 for (const [round, section] of sections.entries()) {
-  section.querySelector(".heading").onclick = (event) => showClicked(startOf(round), event);
+  section.querySelector(".heading").onclick = () => show(startOf(round));
   listMoves(startOf(round));
   if (rounds[round].plan) {
-    section.querySelector(".plan-end").onclick = (event) => showClicked(endOf(round, "plan"), event);
+    section.querySelector(".plan-end").onclick = () => show(endOf(round, "plan"));
     listMoves({ round, line: "plan", step: 0 });
   }
 }
@@ -280,7 +294,7 @@ for (const button of document.querySelectorAll("[data-action]")) {
   button.onclick = () => show(destinationOf(button.dataset.action));
 }
 
-byId("plot").onclick = (event) => showClicked(placeUnder(event), event);
+byId("plot").onclick = (event) => show(placeUnder(event));
 
 document.onkeydown = (event) => {
   if (!(event.key in KEYS) || event.altKey || event.ctrlKey || event.metaKey) return;

@@ -18,10 +18,7 @@ from solitaire_agents import (
     solve_deals,
     solve_position,
 )
-from solitaire_agents.analysis.luck import measure_games
-from solitaire_agents.analysis.review import review_moves
-from solitaire_agents.analysis.rounds import split_into_rounds
-from solitaire_env import VARIANTS, Game, Move, Rules, Simulator
+from solitaire_env import VARIANTS, Rules
 
 pytestmark = pytest.mark.xdist_group("ray")  # These tests also share one set of games.
 
@@ -63,7 +60,9 @@ def test_a_listed_mistake_is_the_one_that_the_review_shows(weak):
     path, analysis = weak
     worst = analysis.mistakes[0]
     review = review_game(path, worst["deal"])
-    assert (review.outcome == "won") - review.luck + review.loss == pytest.approx(0.59, abs=0.04)
+    assert (review.outcome == "won") - review.luck - review.revision + review.loss == pytest.approx(
+        0.59, abs=0.04
+    )
     reviewed = review.rounds[worst["round"] - 1]
     assert (reviewed.is_mistake, reviewed.loss) == (True, worst["loss"])
 
@@ -94,15 +93,6 @@ def test_the_step_limit_is_no_mistake_of_the_players(moves_short):
     assert all("step limit ended" in text for text in (str(review), review.to_html(), str(analysis)))
 
 
-def test_wandering_until_the_step_limit_is_a_mistake():
-    def review(length):
-        game = Game.parse("t0: KS QS\nfoundations: KC KC KD KD KH KH KS JS", "titan")
-        moves = list(map(Move.parse, ["t0>t1", *["t1>t2", "t2>t1"] * length]))
-        return review_moves("tester", game, moves, "truncated")
-
-    assert [review(length).loss for length in (499, 500)] == [0, 1]
-
-
 def test_the_solvers_limit_is_no_mistake():
     solve_deals("titan", nodes=5, deals=1, out="solved")
     assert (review_game("solved", 0).loss, analyse_results("solved").records()[0]["loss"]) == (0, 0)
@@ -111,20 +101,6 @@ def test_the_solvers_limit_is_no_mistake():
 def test_the_reference_search_loses_nothing():
     evaluate_agent("titan", "search", nodes=3000, deals=4, out="games", **VALIDATION)
     assert [game["loss"] for game in analyse_results("games", samples=4).records()] == [0] * 4
-
-
-@pytest.mark.parametrize("rules", [VARIANTS["titan"], Rules.of(QUICK, ranks=8)])
-def test_the_luck_of_each_deal_has_mean_zero(rules):
-    opening = Game(rules, deal=1_000_004)
-    sim = Simulator(rules)
-    deals = ["deal"] * (rules.ranks - rules.opening_rows)
-    games = [split_into_rounds(sim, Game(rules, deal=1_000_000 + deal), deals[:2]) for deal in range(150)]
-    luck = measure_games(rules, games, 4).luck[:, :3]
-    assert (luck.std(axis=0) > 0.01).all()
-    assert (abs(luck.mean(axis=0)) < 3.5 * luck.std(axis=0) / np.sqrt(150)).all()
-    redealt_games = [split_into_rounds(sim, opening.redealt(seed), deals[:1]) for seed in range(2)]
-    first, second = measure_games(rules, redealt_games, 4).after
-    assert first[0] == second[0]  # The expected win probability does not depend on the row that was dealt.
 
 
 @pytest.mark.usefixtures("running_workers")
@@ -139,7 +115,10 @@ def test_workers_and_ray_give_the_same_analysis(ray_address):
 @pytest.mark.parametrize(
     "settings",
     [
-        {"agent": "random", "env_options": {"observation": "menu"}},
+        *(
+            {"agent": "random", "env_options": {"observation": name}}
+            for name in ("menu", "features", "onehot")
+        ),
         {"agent": "random", "wrap": lambda env: gym.wrappers.TimeLimit(env, 1)},
         {"deals": 1},
         *({"rules": Rules.of(variant, ranks=5, deal_when="stuck"), "deals": 3} for variant in VARIANTS),
@@ -150,6 +129,13 @@ def test_any_games_can_be_analysed(settings):
     analysis = analyse_results("games", samples=4)
     assert 0 <= analysis.adjusted_ci95[0] <= analysis.adjusted_win_rate <= analysis.adjusted_ci95[1] <= 1
     assert f"{result.wins} of {result.deals} deals" in str(analysis)
+
+
+@pytest.mark.parametrize("observation", ["board", "onehot", "menu", "features"])
+def test_a_game_on_any_observation_can_be_reviewed(observation):
+    play("games", "random", deals=1, env_options={"observation": observation})
+    review = review_game("games", index=0)
+    assert [str(move) for round_ in review.rounds for move in round_.moves] == read_lines("games")[1]["moves"]
 
 
 def test_the_files_of_the_first_release_can_be_analysed():

@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from solitaire_agents import label_positions, make_agent
-from solitaire_env import VARIANTS, Rules, SolitaireEnv, split_board
+from solitaire_agents import evaluate_agent, label_positions, make_agent
+from solitaire_agents.search.probability import WinEstimator
+from solitaire_env import VALIDATION_DEALS, VARIANTS, Rules, Simulator, SolitaireEnv, split_board
 
 
 def positions_of_a_game(rules, every):
@@ -32,6 +33,17 @@ def test_the_labels_are_the_searchs_action_and_plans(rules):
         errors += [chance - plan.win_probability for chance, plan in zip(chances, plans, strict=False)]
     assert np.abs(errors).mean() < 0.06
     np.testing.assert_equal(label_positions(rules, boards, masks, nodes=500, count=3, num_threads=3), labels)
+
+
+@pytest.mark.parametrize("changes", [{"deal_when": "stuck"}, {"ranks": 11}])
+def test_under_other_rules_the_labels_need_no_play_outs_and_predict_the_win_rate(monkeypatch, changes):
+    rules = Rules.of("titan", **changes)
+    simulator = Simulator(rules)
+    boards = simulator.observe(simulator.start(VALIDATION_DEALS[:100])).observations
+    monkeypatch.setattr(WinEstimator, "after_dealing", None)  # Every play-out starts with this method.
+    predicted = label_positions(rules, boards).win_probabilities[:, 0]
+    games = evaluate_agent(rules, "search", nodes=3000, deals=100, max_episode_steps=600, split="validation")
+    assert predicted.mean() == pytest.approx(games.win_rate, abs=0.12)
 
 
 def test_masks_are_optional_and_a_batch_may_be_empty():

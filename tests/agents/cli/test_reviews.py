@@ -21,7 +21,7 @@ PLAY = "play titan --deal 1 --rules short.toml --review game.html"
 @pytest.fixture(autouse=True)
 def _short_games(solitaire, monkeypatch):
     monkeypatch.setattr("solitaire_agents.analysis.review._OPENINGS", 4)  # Each is a whole play-out.
-    monkeypatch.setattr("solitaire_agents.analysis.rounds._SAMPLES", 4)
+    monkeypatch.setattr("solitaire_agents.analysis.judge._SAMPLES", 4)
     Path("short.toml").write_text("ranks = 5\n")
     solitaire("evaluate titan --agent greedy --deals 3 --max-steps 60 --rules short.toml --out games.jsonl")
 

@@ -11,10 +11,11 @@ from support import board_of, position
 
 from solitaire_agents import afterstates, make_agent
 from solitaire_agents.search.afterstates import find_afterstates
-from solitaire_agents.search.boards import deal_rows, stratified_stocks, unseen_cards
+from solitaire_agents.search.boards import deal_rows
 from solitaire_agents.search.planner import Planner
-from solitaire_agents.search.rating import run_trials
+from solitaire_agents.search.stocks import stratified_stocks, unseen_cards
 from solitaire_agents.search.tree import RANKING_ENTRY, Tree, best_first_search, choose_best
+from solitaire_agents.search.trials import run_trials
 from solitaire_env import VALIDATION_DEALS, Game, Rules, Simulator, split_board
 from solitaire_env.board.reading import read_positions
 from solitaire_env.engine.game import game_arrays
@@ -27,7 +28,7 @@ TITAN = Rules()
 def search(rules, roots, budget, pruned):
     """The nodes of one search, and their number."""
     tree, no_mask, no_noise = Tree(rules), np.empty(0, np.int8), (0.0, np.uint64(0))
-    nodes = tree.reserve(budget)
+    nodes = tree.buffers(budget)
     arguments = compile_rules(rules), tree.scores, nodes, roots, no_mask, budget, False, pruned, no_noise
     return nodes, best_first_search(*arguments)[0]
 

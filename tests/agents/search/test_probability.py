@@ -5,8 +5,9 @@ import pytest
 from support import board_of
 
 from solitaire_agents import evaluate_agent, win_probability
-from solitaire_agents.search.boards import deal_rows, sample_stocks, unseen_cards
+from solitaire_agents.search.boards import deal_rows
 from solitaire_agents.search.probability import WinEstimator
+from solitaire_agents.search.stocks import sample_stocks, unseen_cards
 from solitaire_env import VALIDATION_DEALS, VARIANTS, Game, Rules, Simulator
 
 pytestmark = pytest.mark.xdist_group("probability")  # These tests share one set of games.
