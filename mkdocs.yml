@@ -72,6 +72,7 @@ theme:
       primary: teal
       toggle: { icon: material/weather-sunny, name: Switch to light mode }
 extra_css: [stylesheets/manual.css]
+extra_javascript: [javascripts/search_query.js]
 
 extra:
   generator: false
@@ -88,14 +89,15 @@ markdown_extensions:
 
 hooks:
   - docs/hooks/api_reference.py
-  - docs/hooks/feature_tables.py
   - docs/hooks/offline_search.py
   - docs/hooks/other_hosts.py
   - docs/hooks/repository_files.py
+  - docs/hooks/search_terms.py
 
 plugins:
   - search:
-      separator: '[\s\-,:;=()\[\]"/]+'  # A dot is not a separator, so `Simulator.step` is one word.
+      # A dot separates words, except after a class's name as in `Simulator.step`, and before a file's extension.
+      separator: '[\s\-,:;=()\[\]"/]+|(?<![A-Z]\w*)\.(?!(?:gz|jsonl?|py|toml|zip)\b)'
   - offline  # The pages open from the file system, without a server.
   - mkdocstrings:
       handlers:
