@@ -1,112 +1,153 @@
 """Files that earlier releases saved, including pickles and models, still load."""
 
 import json
-import os
-import shutil
+import runpy
 import tomllib
-from pathlib import Path
 
 import pytest
-from support import DATA, run_python
+from released import RELEASES, continue_pickles, recorded, unpack
+from support import DATA, ROOT, run_python
 
-from solitaire_agents import check_results, evaluate_agent, train_agent
+from solitaire_agents import check_results, evaluate_agent, load_puzzles, rescore_answers, train_agent
 from solitaire_agents.storage.config import load_config
 
-RELEASED = os.environ.get("SOLITAIRE_RELEASED") and Path(os.environ["SOLITAIRE_RELEASED"]).resolve()
-
-RELEASES = ["1.0.0", "1.1.0", "1.2.0"]
-
-UNPICKLE = """
-import json, pathlib, pickle
-folder, found = pathlib.Path({folder!r}), {{}}
-things = pickle.loads((folder / "objects.pickle").read_bytes())
-assert sorted(things) == ["card", "env", "game", "move", "options", "rules"]
-env, actions = things["env"], []
-for _ in range(40):
-    actions.append(int(env.unwrapped.action_masks().argmax()))
-    env.step(actions[-1])
-found.update(game=str(things["game"]), env_first_allowed_actions=actions)
-found["env_game_after_them"] = str(env.unwrapped.game)
-if (folder / "planning.pickle").exists():
-    things = pickle.loads((folder / "planning.pickle").read_bytes())
-    simulator, states = things["simulator"], things["states"]
-    step = simulator.observe(states)
-    simulator.step(states, things["agent"].act(step.observations, step.masks, range(2)))
-    found["state_keys"] = simulator.keys(states).tolist()
-print(json.dumps(found))
-"""
-needs_released = pytest.mark.skipif(
-    not RELEASED, reason="SOLITAIRE_RELEASED does not name a folder of released files"
-)
+PICKLED = {"game", "env_first_allowed_actions", "env_game_after_them", "state_keys"}
+PICKLED |= {"tensor_env_moves_after_action_0"}
 
 
-@needs_released
+def since(first):
+    return RELEASES[RELEASES.index(first) :]
+
+
+RUNS = [
+    *((release, "run", "imperial-guards") for release in RELEASES),
+    *((release, "value-run", "titan") for release in since("1.1.0")),
+    *((release, "mlp-run", "imperial-guards") for release in since("2.0.0")),
+]
+
+
+def recorded_for_pickles(folder):
+    return {key: value for key, value in recorded(folder).items() if key in PICKLED}
+
+
+def lengths(evaluation):
+    return [game["length"] for game in evaluation.records()]
+
+
+def trained_steps(run):
+    return json.loads((run / "curve.json").read_text())["points"][-1]["steps"]
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_the_pickles_of_a_release_continue_as_recorded(release):
+    saved = unpack(release)
+    assert continue_pickles(saved).items() >= recorded_for_pickles(saved).items()
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("release", RELEASES)
 def test_the_pickles_of_a_release_continue_in_a_new_process(release):
-    expected = json.loads((RELEASED / release / "expected.json").read_text())
-    found = json.loads(run_python(UNPICKLE.format(folder=str(RELEASED / release))))
-    keys = expected.keys() & {"game", "env_first_allowed_actions", "env_game_after_them", "state_keys"}
-    assert {key: found[key] for key in keys} == {key: expected[key] for key in keys}
-
-
-@needs_released
-def test_sb3_loads_the_models_of_every_release_in_a_new_process():
+    saved = unpack(release)
     code = f"""
-import pathlib, sb3_contrib, stable_baselines3
-folder = pathlib.Path({str(RELEASED)!r})
-models = [sb3_contrib.MaskablePPO.load(folder / release / "run/model.zip") for release in {RELEASES}]
-print(*(model.policy.features for model in models))
-print(type(stable_baselines3.PPO.load(folder / "1.2.0/menu.zip").policy).__name__)
+import json, pathlib, released
+print(json.dumps(released.continue_pickles(pathlib.Path({str(saved)!r}))))
 """
-    assert run_python(code).split() == ["basic", "extended", "extended", "MenuPolicy"]
+    found = json.loads(run_python(code, cwd=ROOT / "tests"))
+    assert found.items() >= recorded_for_pickles(saved).items()
 
 
-@needs_released
+@pytest.mark.slow
+def test_sb3_loads_the_models_of_every_release_in_a_new_process():
+    for release in RELEASES:
+        unpack(release)
+    code = f"""
+from sb3_contrib import MaskablePPO
+from stable_baselines3 import PPO
+print(*(MaskablePPO.load(release + "/run/model.zip").policy.features for release in {RELEASES}))
+print(*(type(PPO.load(release + "/menu.zip").policy).__name__ for release in {since("1.2.0")}))
+print(type(MaskablePPO.load("2.0.0/mlp-run/model.zip").policy).__name__)
+"""
+    features, menu_policies, mlp_policy = run_python(code).splitlines()
+    assert features.split() == ["basic"] + ["extended"] * len(since("1.1.0"))
+    assert menu_policies.split() == ["MenuPolicy"] * len(since("1.2.0"))
+    assert mlp_policy == "MaskableActorCriticPolicy"
+
+
 @pytest.mark.parametrize("release", RELEASES)
-def test_the_results_and_the_run_of_a_release_play_as_recorded(release):
-    saved = shutil.copytree(RELEASED / release, Path("saved"))
-    expected = json.loads((saved / "expected.json").read_text())
+def test_the_results_of_a_release_replay_as_recorded(release):
+    saved = unpack(release)
     audit = check_results(saved / "greedy.jsonl.gz")
-    assert (audit.faults, audit.evaluation.wins) == ([], expected["greedy_wins_of_12"])
-    for key, agent in {"run_wins_of_20": saved / "run", "zip_wins_of_20": saved / "run/model.zip"}.items():
-        assert evaluate_agent("imperial-guards", agent, deals=20).wins == expected[key]
-    steps = json.loads((saved / "run/curve.json").read_text())["points"][-1]["steps"]
-    train_agent("imperial-guards", out=saved / "run", resume=True, steps=steps + 1)
-    assert json.loads((saved / "run/curve.json").read_text())["points"][-1]["steps"] > steps
+    assert (audit.faults, audit.evaluation.wins) == ([], recorded(saved)["greedy_wins_of_12"])
 
 
-@needs_released
-@pytest.mark.parametrize("release", ["1.1.0", "1.2.0"])
+@pytest.mark.parametrize("release", RELEASES)
+@pytest.mark.parametrize(
+    ("agent", "key"),
+    [("run", "run_wins_of_20"), pytest.param("run/model.zip", "zip_wins_of_20", marks=pytest.mark.slow)],
+)
+def test_the_policy_of_a_release_plays_as_recorded(release, agent, key):
+    saved = unpack(release)
+    assert evaluate_agent("imperial-guards", saved / agent, deals=20).wins == recorded(saved)[key]
+
+
+@pytest.mark.parametrize("release", since("1.1.0"))
 def test_the_value_of_a_release_plays_as_recorded(release):
-    saved = shutil.copytree(RELEASED / release, Path("saved"))
-    expected = json.loads((saved / "expected.json").read_text())
-    games = evaluate_agent("titan", saved / "value-run", deals=5, nodes=4000).records()
-    assert [game["length"] for game in games] == expected["value_run_lengths"]
-    steps = json.loads((saved / "value-run/curve.json").read_text())["points"][-1]["steps"]
-    train_agent("titan", out=saved / "value-run", resume=True, steps=steps + 1)
-    assert json.loads((saved / "value-run/curve.json").read_text())["points"][-1]["steps"] > steps
+    saved = unpack(release)
+    result = evaluate_agent("titan", saved / "value-run", deals=5, nodes=4000)
+    assert lengths(result) == recorded(saved)["value_run_lengths"]
 
 
-@needs_released
-def test_a_menu_model_plays_as_recorded():
-    expected = json.loads((RELEASED / "1.2.0/expected.json").read_text())
-    games = evaluate_agent("titan", RELEASED / "1.2.0/menu.zip", deals=5, max_episode_steps=300).records()
-    assert [game["length"] for game in games] == expected["menu_zip_lengths"]
+@pytest.mark.parametrize("release", since("1.2.0"))
+def test_the_menu_model_of_a_release_plays_as_recorded(release):
+    saved = unpack(release)
+    result = evaluate_agent("titan", saved / "menu.zip", deals=5, max_episode_steps=300)
+    assert lengths(result) == recorded(saved)["menu_zip_lengths"]
 
 
-@needs_released
-@pytest.mark.parametrize("run", ["1.0.0/run", "1.1.0/run", "1.1.0/value-run", "1.2.0/run", "1.2.0/value-run"])
-def test_the_config_of_a_run_takes_nothing_from_todays_defaults(run):
-    path = RELEASED / run / "config.toml"
+@pytest.mark.parametrize("release", since("2.0.0"))
+@pytest.mark.parametrize("agent", ["mlp-run", "mlp-run/model.zip"])
+def test_the_mlp_of_a_release_plays_as_recorded(release, agent):
+    saved = unpack(release)
+    result = evaluate_agent("imperial-guards", saved / agent, deals=5, max_episode_steps=300)
+    assert lengths(result) == recorded(saved)["mlp_run_lengths"]
+
+
+@pytest.mark.parametrize("release", since("2.0.0"))
+def test_the_puzzles_and_answers_of_a_release_keep_their_scores(release):
+    saved = unpack(release)
+    puzzles = load_puzzles(saved / "puzzles.jsonl")
+    assert [puzzle.score(puzzle.best.moves) for puzzle in puzzles] == [1, 1, 1]
+    result = rescore_answers(saved / "answers.jsonl")
+    assert result.mean_score == pytest.approx(recorded(saved)["answers_mean_score"])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("release", "name", "variant"), RUNS)
+def test_a_run_of_a_release_resumes(release, name, variant):
+    run = unpack(release) / name
+    steps = trained_steps(run)
+    train_agent(variant, out=run, resume=True, steps=steps + 1)
+    assert trained_steps(run) > steps
+
+
+@pytest.mark.parametrize(("release", "name", "variant"), RUNS)
+def test_the_config_of_a_run_takes_nothing_from_todays_defaults(release, name, variant):
+    path = unpack(release) / name / "config.toml"
     stored = tomllib.loads(path.read_text())
-    config = load_config(path, "titan", {}).model_dump(mode="json")
-    section = config[stored["algorithm"]]
+    section = load_config(path, variant, {}).model_dump(mode="json")[stored["algorithm"]]
     expected = {"features": "basic", "patience": 0, "menu_size": 32, "optimiser": "adam", "boost_steps": 0}
     expected |= stored[stored["algorithm"]]
     assert section == {key: expected[key] for key in section}
 
 
+@pytest.mark.slow
 def test_unpickled_objects_continue_as_they_did_in_their_release():
     folder = DATA / "formats-1"
     found = run_python(f"import runpy; runpy.run_path({str(folder / 'pickles.py')!r})['go_on']()")
     assert json.loads(found) == json.loads((folder / "pickles.json").read_text())
+
+
+def test_the_envs_and_reports_that_release_2_pickled_give_what_they_gave_then():
+    folder = DATA / "formats-4"
+    found = runpy.run_path(str(folder / "pickles.py"))["go_on"]()
+    assert found == json.loads((folder / "pickles.json").read_text())
