@@ -14,7 +14,7 @@ import time
 from collections import deque
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -85,22 +85,37 @@ class Value(nn.Module):
         return self(self.describe(boards)).numpy()
 
 
+class Samples(NamedTuple):
+    """Training data, with one entry for each row of cards that was dealt."""
+
+    inputs: Tensor
+    """The network's inputs for each sibling, of shape (entries, siblings, inputs)."""
+    targets: Tensor
+    """The win probability of each sibling after the row, of shape (entries, siblings)."""
+    weights: Tensor
+    """The weight of each entry in the loss."""
+
+    def pick(self, entries: NDArray[np.int64]) -> "Samples":
+        return Samples(self.inputs[entries], self.targets[entries], self.weights[entries])
+
+
 @torch.no_grad()
-def self_play(value: Value, sim: Simulator, settings: Settings, rng: np.random.Generator) -> list[Tensor]:
-    """Play a batch of games. Return the siblings' inputs, their targets, and a weight for each dealt row."""
+def self_play(value: Value, sim: Simulator, settings: Settings, rng: np.random.Generator) -> Samples:
+    """Play a batch of games. The entries of their last rows of cards come last."""
     games = np.arange(settings.games)
     deal_numbers = TRAINING_DEALS.start + rng.integers(2**62, size=len(games))
     boards = sim.observe(sim.start(deal_numbers)).observations
     deal_action = sim.action_space.n - 1
     inputs: list[Tensor] = []
     targets: list[Tensor] = []
-    while split_board(boards[0]).stock_size:
+    while split_board(boards[0]).stock_size > 0:
         found = afterstates(value.rules, boards, nodes=settings.nodes, count=settings.candidates)
         described = value.describe(found.boards)
         # Indices into `found`, of shape (boards, candidates). A board with too few afterstates repeats them.
-        indices = found.offsets[:-1, None] + np.arange(settings.candidates) % np.diff(found.offsets)[:, None]
+        counts = np.diff(found.offsets)
+        indices = found.offsets[:-1, None] + np.arange(settings.candidates) % counts[:, None]
         logits = value(described)[indices]
-        if inputs:
+        if inputs:  # After the first row, the boards are the results of the previous siblings.
             targets.append(logits.amax(dim=1).sigmoid().reshape(len(games), -1))
             # Each game continues from its first sibling only.
             indices = indices[:: settings.siblings]
@@ -109,7 +124,8 @@ def self_play(value: Value, sim: Simulator, settings: Settings, rng: np.random.G
         # The first sibling is the best afterstate, and the others are random.
         sort_keys = rng.random(indices.shape)
         sort_keys[games, logits.argmax(dim=1)] = -1
-        siblings = np.take_along_axis(indices, sort_keys.argsort(axis=1)[:, : settings.siblings], axis=1)
+        chosen = sort_keys.argsort(axis=1)[:, : settings.siblings]
+        siblings = np.take_along_axis(indices, chosen, axis=1)
         inputs.append(described[siblings])
         seeds = rng.integers(2**63, size=len(games)).repeat(settings.siblings)  # Siblings get the same row.
         states = sim.from_observations(found.boards[siblings.ravel()], seeds)
@@ -119,7 +135,17 @@ def self_play(value: Value, sim: Simulator, settings: Settings, rng: np.random.G
     targets.append(torch.tensor(won, dtype=torch.float32).reshape(len(games), -1))
     weights = torch.ones(len(games) * len(targets))
     weights[-len(games) :] = settings.last_deal_weight
-    return [torch.cat(inputs), torch.cat(targets), weights]
+    return Samples(torch.cat(inputs), torch.cat(targets), weights)
+
+
+def td_loss(value: Value, samples: Samples, settings: Settings) -> Tensor:
+    logits = value(samples.inputs)
+    errors = logits.sigmoid() - samples.targets
+    differences = errors - errors.mean(dim=1, keepdim=True)
+    # Cross-entropy corrects the shared error even where the sigmoid is saturated, as it is at first.
+    cross_entropy = nn.functional.binary_cross_entropy_with_logits(logits, samples.targets, reduction="none")
+    losses: Tensor = differences**2 + settings.shared_weight * cross_entropy / 4
+    return (samples.weights[:, None] * losses).mean()
 
 
 def train(rules: Rules, minutes: float, seed: int, settings: Settings) -> Value:
@@ -129,30 +155,25 @@ def train(rules: Rules, minutes: float, seed: int, settings: Settings) -> Value:
     opening = sim.observe(sim.start(TRAINING_DEALS[:1])).observations
     value = Value(rules, len(position_features(rules, opening).names))
     optimiser = torch.optim.AdamW(value.parameters(), weight_decay=0.02, fused=True)
-    memory = deque([self_play(value, sim, settings, rng)], settings.memory)  # This also compiles the kernels.
+    memory: deque[Samples] = deque(maxlen=settings.memory)
+    memory.append(self_play(value, sim, settings, rng))  # This also compiles the kernels.
     wins: list[float] = []
     start = time.process_time()
 
-    while (remaining := 1 - (time.process_time() - start) / (60 * minutes)) > 0:
-        optimiser.param_groups[0]["lr"] = settings.learning_rate * remaining
-        for batch in rng.integers(len(memory), size=settings.updates):
-            chosen = rng.integers(len(memory[batch][0]), size=settings.minibatch)
-            inputs, targets, weights = (part[chosen] for part in memory[batch])
-            logits = value(inputs)
-            errors = logits.sigmoid() - targets
-            differences = errors - errors.mean(dim=1, keepdim=True)
-            # Cross-entropy corrects the shared error even where the sigmoid is saturated, as it is at first.
-            cross_entropy = nn.functional.binary_cross_entropy_with_logits(logits, targets, reduction="none")
-            loss = weights[:, None] * (differences**2 + settings.shared_weight * cross_entropy / 4)
+    while (progress := (time.process_time() - start) / (60 * minutes)) < 1:
+        optimiser.param_groups[0]["lr"] = settings.learning_rate * (1 - progress)
+        for index in rng.integers(len(memory), size=settings.updates):
+            samples = memory[index]
+            minibatch = samples.pick(rng.integers(len(samples.inputs), size=settings.minibatch))
             optimiser.zero_grad()
-            loss.mean().backward()
+            td_loss(value, minibatch, settings).backward()
             optimiser.step()
 
-        memory.append(self_play(value, sim, settings, rng))
-        _, targets, _ = memory[-1]
-        wins += targets[-settings.games :, 0].tolist()  # The last targets say whether each game was won.
+        samples = self_play(value, sim, settings, rng)
+        memory.append(samples)
+        wins += samples.targets[-settings.games :, 0].tolist()  # The last targets say whether a game was won.
         if len(wins) >= 5000:
-            print(f"{1 - remaining:4.0%} won {np.mean(wins):.1%} of {len(wins):,} training games")
+            print(f"{progress:4.0%} won {np.mean(wins):.1%} of {len(wins):,} training games")
             wins.clear()
     return value
 

@@ -9,7 +9,6 @@ python -m solitaire_agents.examples.beam_search titan --deals 1000
 """
 
 import argparse
-from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,12 +21,12 @@ WIDTH = 80  # The number of nodes that are kept at each level.
 CHILDREN = 3  # The mean number of moves that are tried for each kept node.
 DEPTH = 40
 ENDGAME_DEPTH = 200  # The depth after the last row has been dealt.
-ROUNDS = [(1000, 2), (32, 16)]  # For each stage of choosing a leaf: the numbers of leaves and of shuffles.
+STAGES = [(1000, 2), (32, 16)]  # For each stage of choosing a leaf: the numbers of leaves and of shuffles.
 GAMMA = 0.997  # The discount that the critic was trained with.
 VALUE_WEIGHT = 0.25  # Rewards are exact, but the maximum of thousands of value estimates is mostly error.
 POLICY_WEIGHT = 0.0007  # The weight of a path's log-probability in its score.
 
-Path = tuple[int, ...]
+ActionPath = tuple[int, ...]
 """The actions that lead from the root to a node."""
 
 
@@ -39,7 +38,7 @@ class Nodes(NamedTuple):
     """The discounted sum of the rewards on the path to each node."""
     log_probs: NDArray[np.float64]
     """The log-probability of each path under the policy."""
-    paths: list[Path]
+    paths: list[ActionPath]
 
     def pick(self, rows: NDArray[np.int64]) -> "Nodes":
         paths = [self.paths[row] for row in rows]
@@ -52,9 +51,11 @@ class Nodes(NamedTuple):
 
 
 def join(levels: list[Nodes]) -> Nodes:
-    states, returns, log_probs, paths = zip(*levels, strict=True)
     return Nodes(
-        States.concatenate(states), np.concatenate(returns), np.concatenate(log_probs), list(chain(*paths))
+        states=States.concatenate([level.states for level in levels]),
+        returns=np.concatenate([level.returns for level in levels]),
+        log_probs=np.concatenate([level.log_probs for level in levels]),
+        paths=[path for level in levels for path in level.paths],
     )
 
 
@@ -76,9 +77,9 @@ class BeamSearch(PlanningAgent):
         self.stock_sizes[game] = -1
 
     def choose(self, states: States, games: NDArray[np.int64]) -> Any:
-        _, boards, masks, _, _ = self.sim.observe(states)
-        actions = self.policy.act(boards, masks, games)  # A game that has no plan follows the policy.
-        stock_sizes = split_board(boards).stock_size.tolist()
+        now = self.sim.observe(states)
+        actions = self.policy.act(now.observations, now.masks, games)  # A game without a plan follows these.
+        stock_sizes = split_board(now.observations).stock_size.tolist()
         for row, (game, stock_size) in enumerate(zip(games.tolist(), stock_sizes, strict=True)):
             if stock_size != self.stock_sizes[game]:  # A row has been dealt, or the game has just begun.
                 self.stock_sizes[game] = stock_size
@@ -87,27 +88,25 @@ class BeamSearch(PlanningAgent):
                 actions[row] = self.plans[game].pop(0)
         return actions
 
-    def search(self, root: States, has_stock: bool, rng: np.random.Generator) -> Path:
+    def search(self, root: States, has_stock: bool, rng: np.random.Generator) -> ActionPath:
         """Return actions that end by dealing the next row, or that win. If it finds neither, return none."""
         sim = self.sim
         leaves = []  # The nodes from which a row can be dealt.
-        _, boards, masks, _, _ = sim.observe(root)
+        step = sim.observe(root)
+        boards = step.observations
+        masks = step.masks
         beam = Nodes(root, np.zeros(1), np.zeros(1), [()])
         seen = set(sim.keys(root).tolist())  # The transposition table.
 
         for depth in range(DEPTH if has_stock else ENDGAME_DEPTH):
-            # List every allowed action of every node, with the log-probability of the path through it.
-            parents, actions = np.divmod(np.flatnonzero(masks), masks.shape[1])
-            logits = self.policy.scores(boards, masks)[parents, actions].astype(float)
-            first_of_each_parent = np.searchsorted(parents, np.arange(len(boards)))
-            log_normalisers = np.logaddexp.reduceat(logits, first_of_each_parent)
-            log_probs = logits + (beam.log_probs - log_normalisers)[parents]
+            parents, actions, log_probs = self.list_actions(beam, boards, masks)
             is_deal = actions == self.deal_action
             leaves.append(beam.pick(parents[is_deal])._replace(log_probs=log_probs[is_deal]))
 
             # Play the most probable of the other actions.
             most_probable = np.argsort(-log_probs)
-            tried = most_probable[~is_deal[most_probable]][: CHILDREN * WIDTH]
+            most_probable = most_probable[~is_deal[most_probable]]
+            tried = most_probable[: CHILDREN * WIDTH]
             origins = beam.pick(parents[tried])
             step = sim.step(origins.states, actions[tried])
             paths = [
@@ -125,7 +124,8 @@ class BeamSearch(PlanningAgent):
             new = distinct[is_unseen & ~step.terminated[distinct]]
             if len(new) == 0:
                 break
-            scores = children.pick(new).scores(VALUE_WEIGHT * self.policy.values(step.observations[new]))
+            future_returns = VALUE_WEIGHT * self.policy.values(step.observations[new])
+            scores = children.pick(new).scores(future_returns)
             kept = new[np.argsort(-scores)[:WIDTH]]
             beam = children.pick(kept)
             boards = step.observations[kept]
@@ -133,12 +133,20 @@ class BeamSearch(PlanningAgent):
             seen.update(keys[kept].tolist())
         return self.best_deal(join(leaves), rng)
 
-    def best_deal(self, leaves: Nodes, rng: np.random.Generator) -> Path:
+    def list_actions(self, beam: Nodes, boards: NDArray[Any], masks: NDArray[Any]) -> tuple[Any, Any, Any]:
+        """For each allowed action: its node, the action, and the log-probability of the path through it."""
+        parents, actions = np.divmod(np.flatnonzero(masks), masks.shape[1])  # This is a faster `nonzero`.
+        logits = self.policy.scores(boards, masks)[parents, actions].astype(float)
+        first_of_each_parent = np.searchsorted(parents, np.arange(len(boards)))
+        log_normalisers = np.logaddexp.reduceat(logits, first_of_each_parent)
+        return parents, actions, logits + (beam.log_probs - log_normalisers)[parents]
+
+    def best_deal(self, leaves: Nodes, rng: np.random.Generator) -> ActionPath:
         """Return the path to the best leaf followed by the deal action, or no actions if there is no leaf."""
         if not leaves.paths:
             return ()
         order = np.argsort(-leaves.log_probs)
-        for count, shuffles in ROUNDS:
+        for count, shuffles in STAGES:
             leaves = leaves.pick(order[:count])
             copies = leaves.states[np.arange(len(leaves.paths)).repeat(shuffles)]
             # Every leaf gets the same shuffles (common random numbers), which reduces the comparison's noise.
@@ -146,7 +154,8 @@ class BeamSearch(PlanningAgent):
             reshuffled = self.sim.redeal(copies, seeds)
             step = self.sim.step(reshuffled, np.full(len(reshuffled), self.deal_action))
             future_returns = step.rewards + VALUE_WEIGHT * GAMMA * self.policy.values(step.observations)
-            order = np.argsort(-leaves.scores(future_returns.reshape(-1, shuffles).mean(axis=1)))
+            mean_returns = future_returns.reshape(-1, shuffles).mean(axis=1)
+            order = np.argsort(-leaves.scores(mean_returns))
         return (*leaves.paths[order[0]], self.deal_action)
 
 

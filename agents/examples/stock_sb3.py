@@ -65,15 +65,14 @@ def train(rules: Rules, algorithm: str, steps: int, seed: int, policy: str = "ml
     games = 256
     # A lost game can go on for long and teaches little, so the limit is a little more than a won game takes.
     step_limit = 500 if rules.move_runs else 800
-    if policy == "mlp":
-        settings = {**settings, "policy": "MlpPolicy", "policy_kwargs": {"net_arch": [128, 64]}}
-    elif settings is PPO_SETTINGS:
+    if policy == "menu" and algorithm in ("ppo", "maskable-ppo"):
         settings = MENU_PPO_SETTINGS if rules.move_runs else SINGLE_CARD_MENU_PPO_SETTINGS
-        settings = {**settings, "policy": MenuPolicy}
         games = 1024
         step_limit = 300 if rules.move_runs else 500
+    if policy == "menu":
+        settings = settings | {"policy": MenuPolicy}
     else:
-        settings = {**settings, "policy": MenuPolicy}
+        settings = settings | {"policy": "MlpPolicy", "policy_kwargs": {"net_arch": [128, 64]}}
 
     env = SolitaireVecEnv(
         rules, games, observation="menu", reward="shaped", max_episode_steps=step_limit, step_infos=False
