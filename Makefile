@@ -18,7 +18,7 @@ test: $(INSTALLED)
 
 test-bounds: $(INSTALLED)  ## the tests of the kernels again, with every index checked
 	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -n 2 tests/engine tests/envs/test_single.py tests/envs/test_vector.py \
-		tests/envs/test_menu.py tests/envs/test_pool.py tests/envs/test_simulator.py tests/envs/test_features_observation.py \
+		tests/envs/test_menu.py tests/envs/test_deals.py tests/planning/test_simulator.py tests/envs/test_features_observation.py \
 		tests/features tests/test_bounds.py tests/agents/players/test_built_in.py tests/agents/search
 
 test-browser: docs  ## the review page and the manual, in the chromium on PATH or the browser in SOLITAIRE_CHROMIUM
@@ -37,7 +37,7 @@ test-clients: $(CLIENTS)/.installed  ## RLlib, Tianshou and TorchRL train by the
 # The oldest Numba compiles slowly, so the run leaves out the kernels of the Simulator and the agents.
 test-lowest: $(LOWEST)/.installed  ## the env's tests at the lowest declared versions, without torch
 	NUMBA_CACHE_DIR=$(CURDIR)/$(LOWEST)/kernels $(LOWEST)/bin/pytest -n 2 --dist loadfile tests/lowest tests/engine \
-		tests/render tests/envs/test_single.py tests/envs/test_vector.py tests/envs/test_pool.py tests/envs/test_spec.py
+		tests/render tests/envs/test_single.py tests/envs/test_vector.py tests/envs/test_deals.py tests/envs/test_spec.py
 
 docs: $(INSTALLED)  ## build the manual; open build/manual/index.html to read it
 	NO_MKDOCS_2_WARNING=1 $(BIN)/python -m mkdocs build

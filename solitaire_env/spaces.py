@@ -29,21 +29,25 @@ def check_actions(actions: ArrayLike, games: int, limit: int) -> Integers:
     """Return the actions as an int64 array. Raise unless each game has one action, from 0 to `limit` − 1."""
     given = to_numpy(actions)
     check_action_shape(given.shape, games)
-    if games and given.dtype.kind not in "iu":
+    if games == 0:
+        return np.zeros(0, np.int64)
+    if given.dtype.kind not in "iu":
         raise InputError(f"actions must be integers, not {given.dtype}")
     checked = given.astype(np.int64)
-    wrapped = checked.view(np.uint64)  # A negative action becomes huge, so one comparison is enough.
-    if games:
-        slot = wrapped.argmax()
-        if wrapped[slot] >= limit:
-            raise InputError(f"action {given[slot]} for game {slot} is outside 0 to {limit - 1}")
+    unsigned = checked.view(np.uint64)  # A negative action becomes huge, so one comparison is enough.
+    slot = unsigned.argmax()
+    if unsigned[slot] >= limit:
+        raise InputError(f"action {given[slot]} for game {slot} is outside 0 to {limit - 1}")
     return checked
 
 
 def check_batch_actions(batch: Batch, actions: ArrayLike) -> Integers:
     """`check_actions` for a batch. If its `on_illegal` is `"raise"`, a masked action also raises."""
     checked = check_actions(actions, len(batch), batch.action_count)
-    if batch.options.on_illegal == "raise" and (slot := batch.first_masked(checked)) >= 0:
+    if batch.options.on_illegal != "raise":
+        return checked
+    slot = batch.first_masked(checked)
+    if slot >= 0:
         where = f" for game {slot}" if len(batch) > 1 else ""
         reason = refusal(batch, slot, checked[slot])
         raise IllegalMoveError(f"action {checked[slot]}{where} is masked: {reason}")

@@ -54,7 +54,7 @@ _MODULES = {
     "solitaire_agents.players.vec_wrappers": "solitaire_agents.players.model_envs",
     "solitaire_agents.results.comparison": "solitaire_agents.comparison.report",
     "solitaire_agents.results.statistics": "solitaire_agents.results.differences",
-    "solitaire_agents.sb3.buffer": "solitaire_agents.sb3.policy",
+    "solitaire_agents.sb3.policy": "solitaire_agents.sb3.move_scoring_policy",
     "solitaire_agents.search.scores": "solitaire_agents.search.heuristics",
     "solitaire_agents.search.strategies": __name__,
     "solitaire_agents.search.value": "solitaire_agents.search.rating",
@@ -78,6 +78,7 @@ _CLASSES = {
 # The classes that are not in the module which replaced their old one, by their old names.
 _SPLIT_OFF = {
     "Adjustment": "solitaire_agents.results.adjustment",
+    "ByteMaskBuffer": "solitaire_agents.sb3.buffer",
     "TensorEnv": "solitaire_env.envs.vector",
     "TianshouVectorEnv": "solitaire_env.envs.tianshou",
     "_Outputs": __name__,

@@ -4,8 +4,9 @@ from solitaire_env.engine.checks import require_extra as _require_extra
 
 _require_extra("train", "solitaire_agents.sb3")
 
+from .buffer import ByteMaskBuffer  # noqa: E402
 from .menu_policy import MenuPolicy  # noqa: E402
-from .policy import ByteMaskBuffer, MoveScoringPolicy  # noqa: E402
+from .move_scoring_policy import MoveScoringPolicy  # noqa: E402
 from .vec_env import SolitaireVecEnv  # noqa: E402
 
 __all__ = ["ByteMaskBuffer", "MenuPolicy", "MoveScoringPolicy", "SolitaireVecEnv"]

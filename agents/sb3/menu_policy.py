@@ -12,7 +12,7 @@ from torch import nn
 from solitaire_env.engine.checks import InputError
 
 from ..networks.menu import CONTEXT_WIDTH, ROW_WIDTH, MenuNetwork
-from .policy import hidden_widths
+from .net_arch import hidden_widths
 
 _MUON_SETTINGS = {"adjust_lr_fn": "match_rms_adamw", "weight_decay": 0.0}
 
@@ -42,8 +42,7 @@ class MenuPolicy(MaskableActorCriticPolicy):
         use_sde: bool = False,
         **kwargs: Any,
     ) -> None:
-        rows = action_space.n if isinstance(action_space, spaces.Discrete) else 0
-        if not rows or observation_space.shape != (rows * ROW_WIDTH + CONTEXT_WIDTH,):
+        if not _is_menu(observation_space, action_space):
             raise InputError(
                 f"MenuPolicy needs the 'menu' observation, and this env has observations of shape "
                 f"{observation_space.shape} and the actions {action_space}. Pass observation='menu' or use "
@@ -70,3 +69,10 @@ class MenuPolicy(MaskableActorCriticPolicy):
         self.action_net = nn.Identity()
         self.value_net = nn.Identity()  # type: ignore[assignment]
         self.optimizer = self.optimizer_class(self.parameters(), lr=lr_schedule(1), **self.optimizer_kwargs)  # type: ignore[call-arg]
+
+
+def _is_menu(observation_space: spaces.Space[Any], action_space: spaces.Space[Any]) -> bool:
+    """Whether the observation has one row for each action, followed by the context."""
+    if not isinstance(action_space, spaces.Discrete):
+        return False
+    return observation_space.shape == (int(action_space.n) * ROW_WIDTH + CONTEXT_WIDTH,)

@@ -106,6 +106,7 @@ def _states_for_slots(batch: Batch, states: States, slots: list[int]) -> States:
 
 
 def _refuse_finished_states(batch: Batch, states: States) -> None:
-    finished = state_arrays(Kind.of(batch.rules, batch.options), states)[0]["terminated"]
+    records, _ = state_arrays(Kind.of(batch.rules, batch.options), states)
+    finished = records["terminated"]
     if finished.any():
         raise InputError(f"cannot start from a finished game: state {finished.argmax()} has terminated")

@@ -25,8 +25,9 @@ from ..render.game import Game
 from ..spaces import check_actions, refusal, spaces_for
 from ..unpickling import Restorable, upgrade_simulator
 from . import kernels
-from .kernels import STATE, Keys, Seeds, count_keys
-from .states import Kind, States, load_states, state_arrays, states_of, states_with_own_keys
+from .kernels import Seeds
+from .packing import STATE, Keys, count_keys
+from .states import Kind, States, check_is_states, load_states, state_arrays, states_of, states_with_own_keys
 
 _LAST_SEED = 2**64 - 1
 
@@ -64,11 +65,11 @@ class Simulator(Restorable):
         self._options = options
         self._kind = Kind.of(rules, options)
         self._setups = compile_setup(rules, options)
-        self._step_states = kernels.stepper_for(OBSERVATIONS[options.observation].write)
+        self._step_states = kernels.step_kernel_for(OBSERVATIONS[options.observation].write)
         self.observation_space, self.action_space = spaces_for(rules, options)
         self._width = self.observation_space.shape[0]
         self._dtype = self.observation_space.dtype
-        self._actions = int(self.action_space.n)
+        self._action_count = int(self.action_space.n)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name not in ("_setups", "_step_states")}
@@ -110,14 +111,17 @@ class Simulator(Restorable):
         positions = read_positions(self.rules, rows)
         decks = np.zeros((len(rows), MAX_CARDS), np.int8)
         kernels.guess_decks(self._setups, rows, _check_seeds(seeds, len(rows)), decks)
-        return states_of(self._kind, *self._begin(positions, decks))
+        records, keys = self._begin(positions, decks)
+        return states_of(self._kind, records, keys)
 
     def from_games(self, games: Game | Iterable[Game]) -> States:
         """Convert one `Game` or several to states, with their true stocks and deal numbers.
 
         A `Game` has no history, so the masks are those of an env that was reset to that game.
         """
-        games = list(games) if isinstance(games, Iterable) and not isinstance(games, str) else [games]
+        if isinstance(games, str) or not isinstance(games, Iterable):
+            games = [games]
+        games = list(games)
         positions = np.empty(len(games), POSITION)
         decks = np.empty((len(games), MAX_CARDS), np.int8)
         for row, game in enumerate(games):
@@ -137,22 +141,37 @@ class Simulator(Restorable):
         return states_with_own_keys(self._kind, records, keys)
 
     def step(self, states: States, actions: ArrayLike) -> Step:
-        """Play one action in each of n states. A terminated state stays unchanged, and its reward is 0.
+        """Play one action in each of n states.
 
-        A masked action raises `IllegalMoveError` if `on_illegal` is `"raise"`.
+        A masked action leaves its state unchanged, and its reward is 0. So does any action in a state that
+        has terminated.
+
+        Args:
+            states: The n states to play from. To try several actions in one state, repeat the state, as in
+                `states[[0, 0, 1]]`.
+            actions: Integers of shape (n,), with the same meaning as in the env.
+
+        Returns:
+            The named tuple `(states, observations, masks, rewards, terminated)`, with n rows in each field.
+
+        Raises:
+            IllegalMoveError: If an action is masked and `on_illegal` is `"raise"`.
+            ValueError: If an action is outside the action space.
         """
         records, keys = state_arrays(self._kind, states)
-        checked = check_actions(actions, len(records), self._actions)
-        step, masked = self._advance(records, keys, checked)
-        if masked >= 0 and self.options.on_illegal == "raise":
-            reason = refusal(self._batch_of(states[masked]), 0, checked[masked])
-            raise IllegalMoveError(f"action {checked[masked]} for state {masked} is masked: {reason}")
+        checked = check_actions(actions, len(records), self._action_count)
+        step, masked_row = self._advance(records, keys, checked)
+        if masked_row >= 0 and self.options.on_illegal == "raise":
+            action = checked[masked_row]
+            reason = refusal(self._batch_of(states[masked_row]), 0, action)
+            raise IllegalMoveError(f"action {action} for state {masked_row} is masked: {reason}")
         return step
 
     def observe(self, states: States) -> Step:
         """Compute the observations and masks of states, without playing a move. The rewards are 0."""
         records, keys = state_arrays(self._kind, states)
-        return self._advance(records, keys, np.full(len(records), NO_ACTION))[0]
+        step, _ = self._advance(records, keys, np.full(len(records), NO_ACTION))
+        return step
 
     def keys(self, states: States) -> NDArray[np.uint64]:
         """Hash the visible position of each state, for a transposition table.
@@ -186,22 +205,21 @@ class Simulator(Restorable):
         return records, keys
 
     def _advance(self, records: Records, keys: Keys, actions: Integers) -> tuple[Step, int]:
+        """Step the states. Also return the first row whose action is masked, or −1."""
         size = len(records)
         new_records, new_keys = _new_arrays(size, count_keys(records))
-        outputs = (
-            np.empty((size, self._width), self._dtype),
-            np.empty((size, self._actions), np.int8),
-            np.empty(size),
-        )
-        scratch = (_scratch(), np.zeros(1, OBSERVATIONS[self.options.observation].scratch))
-        used, masked = self._step_states(
-            self._setups, *scratch, records, keys, actions, new_records, new_keys, *outputs
-        )
-        states = states_of(self._kind, new_records, new_keys[:used].copy())
-        return Step(states, *outputs, new_records["terminated"].copy()), masked
+        observations = np.empty((size, self._width), self._dtype)
+        masks = np.empty((size, self._action_count), np.int8)
+        rewards = np.empty(size)
+        observation_scratch = np.zeros(1, OBSERVATIONS[self.options.observation].scratch)
+        inputs = (self._setups, _scratch(), observation_scratch, records, keys, actions)
+        outputs = (new_records, new_keys, observations, masks, rewards)
+        keys_used, masked_row = self._step_states(*inputs, *outputs)
+        states = states_of(self._kind, new_records, new_keys[:keys_used].copy())
+        return Step(states, observations, masks, rewards, new_records["terminated"].copy()), masked_row
 
     def _batch_of(self, states: States) -> Batch:
-        batch = Batch(self.rules, self.options, len(state_arrays(self._kind, states)[0]), None)
+        batch = Batch(self.rules, self.options, len(check_is_states(states)), None)
         load_states(batch, np.arange(len(batch)), states)
         return batch
 
@@ -228,7 +246,8 @@ def _new_arrays(size: int, old_keys: int = 0) -> tuple[Records, Keys]:
 
 def _check_seeds(seeds: Any, count: int) -> Seeds:
     if not is_sequence(seeds):
-        return np.uint64(check_integer("a seed", seeds, 0, _LAST_SEED)) + np.arange(count, dtype=np.uint64)
+        first = np.uint64(check_integer("a seed", seeds, 0, _LAST_SEED))
+        return first + np.arange(count, dtype=np.uint64)
     checked = check_integers("a seed", seeds, _LAST_SEED)
     if len(checked) != count:
         raise InputError(f"there are {len(checked):,} seeds for {count:,} states")

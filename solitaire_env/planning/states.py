@@ -14,7 +14,7 @@ from ..engine.checks import MAX_LISTED, InputError, check_integer, to_numpy
 from ..engine.compiler import Records
 from ..engine.rules import Rules, describe_rules
 from ..unpickling import Restorable
-from .kernels import STATE, Keys, count_keys, move_keys, pack_all, unpack_all
+from .packing import STATE, Keys, count_keys, move_keys, pack_all, unpack_all
 
 _OPAQUE = np.dtype((np.void, STATE.itemsize))  # NumPy copies raw bytes much faster than records.
 
@@ -49,8 +49,8 @@ class States(Restorable):
     States come from a `Simulator`, or from an env's `states` attribute. They support `len`, iteration and
     pickling. Indexing by an integer, a slice, a list or a boolean mask returns new `States`, never a view,
     and assignment also copies. Threads may read and assign at the same time, and an interrupted assignment
-    changes either all of its slots or none. `States(size)` creates empty slots, to fill as in `pool[3] =
-    state`.
+    changes either all of its slots or none. `States(size)` creates empty slots, to fill as in
+    `archive[3] = state`.
     """
 
     # Each slot refers to its history in `_keys`. The first `_used` keys are in use and never change, so a
@@ -58,9 +58,8 @@ class States(Restorable):
     # assignment, because an interrupt can arrive between any two statements.
 
     def __init__(self, size: int) -> None:
-        self._set_arrays(
-            None, np.zeros(check_integer("size", size, 0, MAX_LISTED), STATE), np.empty(0, np.uint64)
-        )
+        size = check_integer("size", size, 0, MAX_LISTED)
+        self._set_arrays(None, np.zeros(size, STATE), np.empty(0, np.uint64))
 
     @staticmethod
     def concatenate(parts: Iterable["States"]) -> "States":
@@ -102,7 +101,9 @@ class States(Restorable):
         self._lock = threading.RLock()
 
     def __repr__(self) -> str:
-        return f"<States: {len(self):,}{f' of {self._kind}' if self._kind else ' empty slots'}>"
+        if self._kind is None:
+            return f"<States: {len(self):,} empty slots>"
+        return f"<States: {len(self):,} of {self._kind}>"
 
     def _set_arrays(self, kind: Kind | None, records: Records, keys: Keys) -> None:
         self._lock = threading.RLock()  # It is reentrant so that a signal handler can save the states.
@@ -114,7 +115,7 @@ class States(Restorable):
     def _snapshot(self, index: Any = slice(None)) -> _Snapshot:
         with self._lock:
             chosen = self._slots[index]
-            if chosen.base is not None:
+            if chosen.base is not None:  # A slice gives a view.
                 chosen = chosen.copy()
             return _Snapshot(self._kind, chosen.view(STATE), self._keys)
 
@@ -135,7 +136,8 @@ class States(Restorable):
         """Move the histories that are still in use to a new array, with capacity for `count` more keys."""
         _, records, old_keys = self._snapshot()
         needed = count_keys(records) + count
-        keys = np.empty(needed + max(needed, len(self)) // 2, np.uint64)
+        spare = max(needed, len(self)) // 2
+        keys = np.empty(needed + spare, np.uint64)
         used = move_keys(records, old_keys, keys, 0)
         vars(self).update(_slots=records.view(_OPAQUE), _keys=keys, _used=used)  # One call is atomic.
 
@@ -187,9 +189,12 @@ def check_is_states(states: object) -> States:
 
 
 def _common_kind(ours: Kind | None, theirs: Kind | None) -> Kind | None:
-    if ours and theirs and ours != theirs:
+    """The kind of two sets of states. A set that has only empty slots has the kind None."""
+    if ours is None:
+        return theirs
+    if theirs is not None and theirs != ours:
         raise InputError(f"these states are of {theirs}, not {ours}")
-    return ours or theirs
+    return ours
 
 
 def _check_index(index: Any) -> Any:
@@ -197,6 +202,10 @@ def _check_index(index: Any) -> Any:
     if isinstance(index, slice):
         return index
     rows = to_numpy(index)
-    if isinstance(index, tuple) or rows.ndim > 1 or (rows.ndim == 0 and rows.dtype.kind not in "iu"):
+    is_integer = rows.ndim == 0 and rows.dtype.kind in "iu"
+    is_list = rows.ndim == 1 and not isinstance(index, tuple)
+    if not is_integer and not is_list:
         raise IndexError("states are indexed by an integer, a slice, a list of integers or a mask")
-    return np.atleast_1d(rows) if rows.size else np.zeros(0, np.int64)
+    if rows.size == 0:  # NumPy makes an empty list an array of floats, which is not an index.
+        return np.zeros(0, np.int64)
+    return np.atleast_1d(rows)

@@ -1,4 +1,4 @@
-"""The render modes. Pillow is imported only when a picture is asked for."""
+"""Showing a game in a terminal, a notebook, an array or a file. Pillow is imported only for a picture."""
 
 import io
 import sys
@@ -33,9 +33,11 @@ def save_gif(positions: Sequence[tuple[BaseGame, Move | None]], file: BinaryIO) 
     """Write a GIF of positions, each with the move that led to it. The last frame is shown for longer."""
     from .picture import draw_picture, reduce_colours
 
-    frames = (reduce_colours(draw_picture(*position)) for position in positions)
-    milliseconds = [1000 // METADATA["render_fps"]] * (len(positions) - 1) + [3000]
-    next(frames).save(file, "GIF", save_all=True, append_images=frames, duration=milliseconds, loop=0)
+    frames = (reduce_colours(draw_picture(game, move)) for game, move in positions)
+    milliseconds = [1000 // METADATA["render_fps"]] * len(positions)
+    milliseconds[-1] = 3000
+    first_frame = next(frames)
+    first_frame.save(file, "GIF", save_all=True, append_images=frames, duration=milliseconds, loop=0)
 
 
 def check_render_mode(mode: str | None) -> str | None:
@@ -49,7 +51,8 @@ class Screen:
     _display_id: str | None = None
 
     def render(self, mode: str | None, game: BaseGame, last_move: Move | None) -> Frame | None:
-        if check_render_mode(mode) == "ansi":
+        check_render_mode(mode)
+        if mode == "ansi":
             return draw_text(game, last_move, colour=wants_colour())
         if mode == "rgb_array":
             from .picture import draw_picture
@@ -64,9 +67,10 @@ class Screen:
         if _in_notebook():
             from IPython.display import Image, display
 
-            update = self._display_id is not None
-            self._display_id = self._display_id or uuid4().hex
-            display(Image(png(game, last_move)), display_id=self._display_id, update=update)
+            is_first_frame = self._display_id is None
+            if is_first_frame:
+                self._display_id = uuid4().hex
+            display(Image(png(game, last_move)), display_id=self._display_id, update=not is_first_frame)
         elif sys.stdout.isatty():
             print(terminal_frame(game, last_move), flush=True)
         else:

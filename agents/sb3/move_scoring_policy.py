@@ -1,4 +1,4 @@
-"""`MoveScoringPolicy`, and the rollout buffer that suits its large masks."""
+"""`MoveScoringPolicy`, which scores the allowed moves of the full action table from their features."""
 
 from collections.abc import Mapping
 from functools import cache
@@ -9,10 +9,8 @@ import numpy as np
 import torch
 from gymnasium import spaces
 from numpy.typing import ArrayLike, NDArray
-from sb3_contrib.common.maskable.buffers import MaskableRolloutBuffer
 from sb3_contrib.common.maskable.distributions import MaskableDistribution
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
-from stable_baselines3.common.buffers import RolloutBuffer
 from stable_baselines3.common.torch_layers import FlattenExtractor, create_mlp
 from stable_baselines3.common.type_aliases import PyTorchObs, Schedule
 from torch import Tensor, nn
@@ -30,11 +28,12 @@ from solitaire_env.spaces import spaces_for
 
 from ..storage.upgrade import HasAddedAttributes
 from ..storage.weights import architecture_of, find_weights
+from .net_arch import hidden_widths
 
 _EXCLUDED_LOGIT = -1e8  # A move that the policy does not consider gets this logit.
-_BOARDS = [spaces_for(Rules(), EnvOptions(perfect_information=flag))[0] for flag in (False, True)]
+_BOARD_SPACES = [spaces_for(Rules(), EnvOptions(perfect_information=flag))[0] for flag in (False, True)]
 
-_Pack = tuple[Rules, NDArray[np.intp]]
+_RanksGroup = tuple[Rules, NDArray[np.intp]]
 """The rules for one pack length, and the rows of a batch that have that length."""
 
 
@@ -68,7 +67,7 @@ class MoveScoringPolicy(HasAddedAttributes, MaskableActorCriticPolicy):
         features: FeatureSet = "extended",
         **kwargs: Any,
     ) -> None:
-        if observation_space not in _BOARDS:
+        if observation_space not in _BOARD_SPACES:
             raise InputError(
                 "MoveScoringPolicy needs the 'board' observation, with no wrapper that changes it"
             )
@@ -103,7 +102,8 @@ class MoveScoringPolicy(HasAddedAttributes, MaskableActorCriticPolicy):
 
         A saved model needs this if its `policy_kwargs` do not state the features and sizes of its weights.
         """
-        if strict and (loaded := architecture_of(state_dict)) != architecture_of(self.state_dict()):
+        if strict and architecture_of(state_dict) != architecture_of(self.state_dict()):
+            loaded = architecture_of(state_dict)
             device = self.device
             learning_rate = self.optimizer.param_groups[0]["lr"]
             self.features = loaded.features
@@ -116,9 +116,10 @@ class MoveScoringPolicy(HasAddedAttributes, MaskableActorCriticPolicy):
         self, obs: Tensor, deterministic: bool = False, action_masks: ArrayLike | None = None
     ) -> tuple[Tensor, Tensor, Tensor]:
         """Choose actions. Return them (n,), the values (n, 1) and the actions' log-probabilities (n,)."""
-        actions, log_probs = self._score(obs, action_masks)
+        considered, log_probs = self._score(obs, action_masks)
         chosen = _choose(log_probs, deterministic)
-        return actions.gather(1, chosen)[:, 0], self.predict_values(obs), log_probs.gather(1, chosen)[:, 0]
+        actions = considered.gather(1, chosen)[:, 0]
+        return actions, self.predict_values(obs), log_probs.gather(1, chosen)[:, 0]
 
     def evaluate_actions(
         self, obs: Tensor, actions: Tensor, action_masks: ArrayLike | None = None
@@ -128,15 +129,16 @@ class MoveScoringPolicy(HasAddedAttributes, MaskableActorCriticPolicy):
         An allowed action that the policy would skip counts as one more move.
         """
         considered, log_probs = self._score(obs, action_masks, also=_numpy(actions))
-        taken = torch.where(considered == actions.reshape(-1, 1), log_probs, _EXCLUDED_LOGIT).amax(dim=1)
+        is_taken = considered == actions.reshape(-1, 1)
+        taken_log_probs = torch.where(is_taken, log_probs, _EXCLUDED_LOGIT).amax(dim=1)
         entropy = -(log_probs.exp() * log_probs).sum(dim=1)
-        return self.predict_values(obs), taken, entropy
+        return self.predict_values(obs), taken_log_probs, entropy
 
     def predict_values(self, obs: PyTorchObs) -> Tensor:
         """The critic's values, of shape (n, 1), for boards of shape (n, board size)."""
         boards = _boards(obs)
         features = np.empty((len(boards), self.widths.positions), np.float32)
-        for rules, rows in _packs(self.rules, boards):
+        for rules, rows in _group_by_ranks(self.rules, boards):
             features[rows] = describe_positions(rules, read_positions(rules, boards[rows]), self.widths)
         values: Tensor = self.critic(self._tensor(features))
         return values
@@ -161,21 +163,25 @@ class MoveScoringPolicy(HasAddedAttributes, MaskableActorCriticPolicy):
         `also` holds an action for each position that is scored even if the policy would skip it.
         """
         boards = _boards(obs)
-        masks = None if masks is None else _numpy(masks).reshape(len(boards), -1)
-        by_pack = []
-        for rules, rows in _packs(self.rules, boards):
-            selected = (None if array is None else array[rows] for array in (masks, also))
-            by_pack.append((rules, rows, find_candidates(rules, boards[rows], *selected)))
-        width = max(np.diff(found.offsets).max() for *_, found in by_pack)
-        places = np.arange(len(boards) * width).reshape(-1, width)
-        actions = np.zeros(places.size, np.int64)
-        logits = torch.full((places.size,), _EXCLUDED_LOGIT, device=self.device)
-        for rules, rows, found in by_pack:
-            filled = places[rows][np.arange(width) < np.diff(found.offsets)[:, None]]
-            actions[filled] = found.actions
-            scores = self.scorer(self._tensor(describe_moves(rules, found, self.widths)))[:, 0]
-            logits = logits.index_copy(0, self._tensor(filled), scores)
-        return self._tensor(actions.reshape(places.shape)), logits.reshape(places.shape).log_softmax(dim=1)
+        if masks is not None:
+            masks = _numpy(masks).reshape(len(boards), -1)
+        groups = []
+        for rules, rows in _group_by_ranks(self.rules, boards):
+            candidates = find_candidates(rules, boards[rows], _select(masks, rows), _select(also, rows))
+            groups.append((rules, rows, candidates))
+
+        # Each position has a row of `width` cells, and its candidates fill the first cells of that row.
+        width = max(np.diff(candidates.offsets).max() for _, _, candidates in groups)
+        cells = np.arange(len(boards) * width).reshape(-1, width)
+        actions = np.zeros(cells.size, np.int64)
+        logits = torch.full((cells.size,), _EXCLUDED_LOGIT, device=self.device)
+        for rules, rows, candidates in groups:
+            counts = np.diff(candidates.offsets)
+            filled = cells[rows][np.arange(width) < counts[:, None]]
+            actions[filled] = candidates.actions
+            features = self._tensor(describe_moves(rules, candidates, self.widths))
+            logits = logits.index_copy(0, self._tensor(filled), self.scorer(features)[:, 0])
+        return self._tensor(actions.reshape(cells.shape)), logits.reshape(cells.shape).log_softmax(dim=1)
 
     def _tensor(self, array: NDArray[Any]) -> Tensor:
         return torch.as_tensor(array, device=self.device)
@@ -197,37 +203,12 @@ class MoveScoringPolicy(HasAddedAttributes, MaskableActorCriticPolicy):
         return super()._get_constructor_parameters() | {"rules": self.rules, "features": self.features}
 
 
-class ByteMaskBuffer(MaskableRolloutBuffer):
-    """A rollout buffer that stores action masks as bytes, in a quarter of the memory of the stock buffer.
-
-    Pass the class as MaskablePPO's `rollout_buffer_class`. It takes the arguments of `MaskableRolloutBuffer`,
-    and needs a `Discrete` action space.
-    """
-
-    def reset(self) -> None:
-        """Empty the buffer for the next rollout."""
-        assert isinstance(self.action_space, spaces.Discrete)
-        self.mask_dims = int(self.action_space.n)
-        self.action_masks = np.ones((self.buffer_size, self.n_envs, self.mask_dims), np.bool_)
-        RolloutBuffer.reset(self)
-
-
-def hidden_widths(net_arch: list[int] | dict[str, list[int]] | None) -> dict[str, list[int]]:
-    """Return `net_arch` with both of its keys. As in SB3, a missing key means no hidden layer."""
-    if net_arch is None:
-        return {"pi": [64, 32], "vf": [128, 64]}
-    if not isinstance(net_arch, dict):
-        return {"pi": net_arch, "vf": net_arch}
-    for key in net_arch:
-        check_choice("net_arch key", key, ("pi", "vf"))
-    return {"pi": [], "vf": [], **net_arch}
-
-
-def _packs(rules: Rules, boards: Bytes) -> list[_Pack]:
+def _group_by_ranks(rules: Rules, boards: Bytes) -> list[_RanksGroup]:
     """Group boards by pack length. The features depend on it, but the spaces do not show it."""
     # The heights of the piles, the top ranks of the foundations and the stock's size add up to all the cards.
     ranks = boards[:, HEIGHTS:UNSEEN].sum(axis=1) // FOUNDATIONS
-    return [(_with_ranks(rules, own), np.flatnonzero(ranks == own)) for own in np.unique(ranks).tolist()]
+    lengths = np.unique(ranks).tolist()
+    return [(_with_ranks(rules, length), np.flatnonzero(ranks == length)) for length in lengths]
 
 
 @cache
@@ -242,13 +223,17 @@ def _rules_for(action_space: spaces.Space[Any], given: str | Rules | None) -> Ru
     If variants have the same actions, the first allows every move that the others allow, and the env's mask
     removes the rest.
     """
-    options = VARIANTS.values() if given is None else [Rules.of(given)]
-    for rules in options:
+    possible = VARIANTS.values() if given is None else [Rules.of(given)]
+    for rules in possible:
         if action_space == spaces.Discrete(len(action_moves(rules))):
             return rules
     raise InputError(
         f"the actions, {action_space}, need the env's own rules: policy_kwargs={{'rules': rules}}"
     )
+
+
+def _select(array: NDArray[Any] | None, rows: NDArray[np.intp]) -> NDArray[Any] | None:
+    return None if array is None else array[rows]
 
 
 def _choose(log_probs: Tensor, deterministic: bool) -> Tensor:
