@@ -19,6 +19,7 @@ from .options import with_flags
 from .play import play
 from .puzzles import puzzles, rescore
 from .replay import replay
+from .signals import exiting_on, stop_signals
 from .train import train
 
 app = typer.Typer(
@@ -45,10 +46,11 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """Run a command. A usage or input error prints one line and exits with status 2."""
     if reconfigure := getattr(sys.stdout, "reconfigure", None):
         reconfigure(errors="backslashreplace")  # Escape characters that the terminal cannot encode.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     command = COMMAND.set(["solitaire", *(sys.argv[1:] if arguments is None else arguments)])
     try:
-        sys.exit(app(arguments, prog_name="solitaire", standalone_mode=False) or 0)
+        with exiting_on(stop_signals()):
+            status = app(arguments, prog_name="solitaire", standalone_mode=False)
+        sys.exit(status or 0)
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)
     except OSError as error:

@@ -48,7 +48,9 @@ def compare(
     if rules or deal_when or _is_meant_as_variant(agents[0]):
         chosen = o.choose_rules(agents[0], rules, deal_when)
         agents = agents[1:]
-    named = o.dict_without_duplicates(map(_named_agents, agents)) if any(map(_has_name, agents)) else agents
+    named: list[str] | dict[str, Any] = agents
+    if any(map(_has_name, agents)):
+        named = o.dict_without_duplicates(map(_named_agents, agents))
     keywords = o.agent_keywords(**flags, adjust_for_luck=adjust_for_luck, out=out)
     with locked_output(plot, overwrite) if plot else nullcontext():
         with o.resumable(), redirect_stdout(sys.stderr):
@@ -60,7 +62,8 @@ def compare(
 
 def _is_meant_as_variant(word: str) -> bool:
     """Whether the argument names a variant. A misspelt name counts, so that the error can suggest a fix."""
-    return word in VARIANTS or (agent_source(word) is Source.UNKNOWN and not set(word) & set("./:="))
+    looks_like_agent = any(mark in word for mark in "./:=")
+    return word in VARIANTS or (agent_source(word) is Source.UNKNOWN and not looks_like_agent)
 
 
 def _has_name(word: str) -> bool:
@@ -82,7 +85,8 @@ def _named_agents(word: str) -> tuple[str, str | list[str]]:
 def _expand_pattern(part: str) -> list[str]:
     """Expand `~` and glob patterns, which the shell leaves unexpanded after `NAME=` or a comma."""
     path = os.path.expanduser(part)  # noqa: PTH111 (`Path` would normalise the rest of the text)
-    if os.path.lexists(path) or not set(path) & set("*?["):
+    is_pattern = any(mark in path for mark in "*?[")
+    if os.path.lexists(path) or not is_pattern:
         return [path]
     found = sorted(glob(path))  # noqa: PTH207 (the pattern may be absolute)
     if not found:

@@ -31,8 +31,14 @@ _FLAGS = {
     "check_agent=False": "--no-check-agent",
     "check_model=False": "--no-check-model",
     'format="chat"': "--format chat",
-    **{f"{name}=True": f"--{name}" for name in ("overwrite", "resume", "trust")},
-    **{name: f"--{name}" for name in ("config", "out", "seeds", "wrap")},
+    "wrap=TextInterface": "--wrap solitaire_env:TextInterface",
+    "overwrite=True": "--overwrite",
+    "resume=True": "--resume",
+    "trust=True": "--trust",
+    "config": "--config",
+    "out": "--out",
+    "seeds": "--seeds",
+    "wrap": "--wrap",
 }
 """The flags for the arguments that error messages name."""
 
@@ -57,9 +63,12 @@ def option(panel: str | None, text: str, *names: str, **keywords: Any) -> Any:
     return Option(*names, help=text, rich_help_panel=panel, **keywords)
 
 
-for_rules, for_deals, for_agent, for_env, for_workers, for_output = (
-    partial(option, panel) for panel in ("Rules", "Deals", "Agent", "Env", "Workers", "Output")
-)
+for_rules = partial(option, "Rules")
+for_deals = partial(option, "Deals")
+for_agent = partial(option, "Agent")
+for_env = partial(option, "Env")
+for_workers = partial(option, "Workers")
+for_output = partial(option, "Output")
 _NAME = {"metavar": "MODULE:NAME"}
 PAIR: dict[str, Any] = {"metavar": "KEY=VALUE"}
 
@@ -77,7 +86,7 @@ class DealFlags(NamedTuple):
     deals: Annotated[Count, for_deals("How many; by default 1,000, or all --decks.", **COUNT)] = None
     deal_list: Annotated[str | None, for_deals("Deal numbers, as in 900,17, or a file of them.")] = None
     first_deal: Annotated[Count, for_deals("The first deal number.", **COUNT | {"metavar": "NUMBER"})] = None
-    split: Annotated[str | None, for_deals("'test' (the default) or 'validation'.")] = None
+    split: Annotated[str | None, for_deals("'test' (default), 'validation' or 'training'.")] = None
     decks: Annotated[Path | None, for_deals("A file of decks to play instead of numbered deals.")] = None
 
 
@@ -87,14 +96,14 @@ class AgentFlags(NamedTuple):
     value: Annotated[str | None, for_agent("A function from boards to logits, for search.", **_NAME)] = None
     one_game: Annotated[bool, for_agent("Your function takes one game, not a batch.", "--one-game")] = False
     wrap: Annotated[str | None, for_agent("A function that wraps the env of each game.", **_NAME)] = None
-    trust: Annotated[bool, for_agent("Load all of a .zip, which can run any code.", "--trust")] = False
+    trust: Annotated[bool, for_agent("Let a .zip or a run import and run code.", "--trust")] = False
     check_model: Annotated[bool, for_agent("Refuse a model that would not play as it was trained.")] = True
     observation: Annotated[str | None, for_env(f"{OBSERVATIONS}; most agents choose their own.")] = None
     menu_size: Annotated[Count, for_env("The number of moves in a 'menu' or 'features'.")] = None
     allow_repeats: Annotated[bool, for_env("Allow moves that repeat a position.", "--allow-repeats")] = False
     perfect_information: Annotated[bool, for_env("Show the stock's order.", "--perfect-information")] = False
     max_steps: Annotated[int, for_env("Truncate a game after this many steps.", **COUNT)] = MAX_EPISODE_STEPS
-    check_agent: Annotated[bool, for_output("Check that the agent repeats some of its stored moves.")] = True
+    check_agent: Annotated[bool, for_output("Reuse only games that are shown to be the agent's.")] = True
 
 
 class WorkerFlags(NamedTuple):

@@ -2,14 +2,13 @@
 
 import random
 import signal
-import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
-from solitaire_env import TEST_DEALS, Card, Game, IllegalMoveError, Move, Rules, SolitaireEnv
+from solitaire_env import TEST_DEALS, Game, Move, Rules, SolitaireEnv
 from solitaire_env.engine.checks import InputError
 from solitaire_env.render.screen import terminal_frame
 
@@ -21,13 +20,10 @@ from ..results.replay import UNFINISHED, outcome_of
 from ..storage.files import write_atomically
 from ..workers import handling_signals
 from . import options as o
+from .short_moves import read_move, short_notation
+from .signals import exiting_on, stop_signals
 
 _COMMANDS = "d: deal    u: undo    h: hint    m: all moves    q: quit"
-# Closing the terminal sends SIGHUP, or SIGBREAK on Windows.
-_STOPS = [
-    getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, name)
-]
-_PLACES = {name: f"t{n}" for n in range(8) for name in (str(n), f"t{n}")} | {"r": "r", "f": "f"}
 
 
 def play(
@@ -47,9 +43,10 @@ def play(
     if not review:
         _read_commands(session, title)
         return
-    with handling_signals(_STOPS, signal.SIG_IGN), locked_page(review, overwrite, source=rules):
+    stops = [signal.SIGINT, *stop_signals()]
+    with handling_signals(stops, signal.SIG_IGN), locked_page(review, overwrite, source=rules):
         try:
-            with handling_signals(_STOPS, lambda number, _: sys.exit(128 + number)):
+            with exiting_on(stops):
                 _read_commands(session, title)
         finally:  # The review is written however the game ends.
             with suppress(OSError):  # The terminal may be closed.
@@ -103,10 +100,10 @@ class _Session:
         if line in ("", "?", "help"):
             return _help(game.rules)
         if line in ("m", "moves"):
-            return "   ".join(map(_short_notation, game.legal_moves())) or "No move is left."
+            return "   ".join(map(short_notation, game.legal_moves())) or "No move is left."
         if line in ("h", "hint"):
             self._plan = self._plan or _plan_for(game)
-            return f"Hint: {_short_notation(self._plan[0])}" if self._plan else "No move helps. u undoes one."
+            return f"Hint: {short_notation(self._plan[0])}" if self._plan else "No move helps. u undoes one."
         if line in ("u", "undo"):
             if len(self.history) == 1:
                 return "There is nothing to undo."
@@ -128,43 +125,6 @@ class _Session:
         outcome = UNFINISHED if last.legal_moves() else outcome_of(last, terminated=True)
         moves = [move for _, move in self.history if move]
         return review_moves("human", self.history[0][0], moves, outcome)
-
-
-def read_move(game: Game, line: str) -> Move:
-    """Parse a move in short form, such as `2 5`, or in full notation.
-
-    A short move without a count moves as many cards as the rules allow.
-    """
-    if line in ("d", "deal") or ">" in line:
-        return Move.parse("deal" if line == "d" else line)
-    words = line.replace(",", " ").split()
-    if len(words) == 1 and len(words[0]) == 2:  # "25" for "2 5"
-        words = list(words[0])
-    source, target, count, extra, *_ = [*words, "", "", "", ""]
-    if extra or target not in _PLACES or source == "f" or (source.isdecimal() and source not in _PLACES):
-        raise IllegalMoveError(
-            f"{line!r} is not a move; give a source and a target, with columns from 0 to 7"
-        )
-    source = _PLACES.get(source) or f"f{Card.parse(source)}"  # A card names the top of a foundation.
-    move = Move.parse(f"{source}>{_PLACES[target]}:{count or 1}")
-    if count:
-        return move
-    matching = [
-        legal
-        for legal in game.legal_moves()
-        if (legal.source, legal.target, legal.card) == (move.source, move.target, move.card)
-    ]
-    return max(matching, key=lambda legal: legal.count, default=move)
-
-
-def _short_notation(move: Move) -> str:
-    if move.source == "stock":
-        return "d"
-    source = move.card or str(move.source)[0]
-    target = str(move.target)[0]
-    if move.card or move.target == "foundation":
-        return f"{source} {target}"
-    return f"{source} {target} {move.count}"
 
 
 def _plan_for(game: Game) -> list[Move]:

@@ -1,8 +1,6 @@
-"""The agents of a comparison: reading result files, listing the runs in folders, and naming seed groups."""
+"""The `agents` argument of a comparison: loading result files, and listing the runs in folders."""
 
-import json
 import os
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,15 +9,29 @@ from solitaire_env.engine.checks import InputError
 
 from ..players.sources import Source, agent_source, runs_under
 from ..results.summary import Evaluation, load_results
-from ..storage.runs import method_settings, open_run
+from ..storage.weights import BEST, LAST
+from .sweeps import split_sweep
 
 
 class Entrant(NamedTuple):
-    """An agent or an `Evaluation` in a comparison."""
+    """An agent that is to play in a comparison, or the results of one."""
 
     agent: Any
     name: str | None
     """None if it goes by its own name."""
+
+    @property
+    def is_result(self) -> bool:
+        return isinstance(self.agent, Evaluation)
+
+    @property
+    def label(self) -> str:
+        """Its name, as far as that is known before it plays. An object without a name has an empty label."""
+        if self.name:
+            return self.name
+        if self.is_result:
+            return str(self.agent.name)
+        return str(self.agent) if isinstance(self.agent, str | os.PathLike) else ""
 
 
 class EntrantGroup(NamedTuple):
@@ -30,79 +42,89 @@ class EntrantGroup(NamedTuple):
     name: str | None = None
 
 
-def gather_entrants(agents: Sequence[Any] | Mapping[str, Any]) -> list[EntrantGroup]:
-    """Resolve the `agents` argument of `compare_agents`."""
-    if isinstance(agents, str | os.PathLike) or not agents:
-        raise InputError("give a list of agents or results to compare")
-    names = list(map(str, agents)) if isinstance(agents, Mapping) else [None] * len(agents)
-    groups = []
-    for name, agent in zip(names, agents.values() if isinstance(agents, Mapping) else agents, strict=True):
-        if isinstance(agent, list | tuple):
-            groups.append(_listed_group(name, agent))
-        elif agent_source(agent) is Source.RUNS and (methods := _sweep(name, Path(agent))):
-            groups += methods
+class Entrants:
+    """The entrants of a comparison.
+
+    Attributes:
+        groups: The entrants in their order, in the groups in which they were given.
+        notes: A note for each run that was left out.
+    """
+
+    def __init__(self, agents: Sequence[Any] | Mapping[str, Any]) -> None:
+        if isinstance(agents, str | os.PathLike) or not agents:
+            raise InputError("give a list of agents or results to compare")
+        self.groups: list[EntrantGroup] = []
+        self.notes: list[str] = []
+        if isinstance(agents, Mapping):
+            for name, agent in agents.items():
+                self._add(str(name), agent)
         else:
-            groups.append(EntrantGroup(_expand(name, agent)))
-    return groups
+            for agent in agents:
+                self._add(None, agent)
 
+    @property
+    def members(self) -> list[Entrant]:
+        return [member for group in self.groups for member in group.members]
 
-def _expand(name: str | None, agent: Any) -> list[Entrant]:
-    """Load a result file, or list the runs in a folder."""
-    source = agent_source(agent)
-    if source is Source.OTHER_FILE:
-        return [Entrant(load_results(agent), name or str(agent))]
-    if source is Source.RUNS:
-        runs = runs_under(Path(agent))
-        return [Entrant(run, f"{name}/{run.relative_to(agent)}" if name else None) for run in runs]
-    return [Entrant(agent, name)]
+    def _add(self, name: str | None, agent: Any) -> None:
+        if isinstance(agent, list | tuple):
+            self.groups.append(EntrantGroup(self._seeds(name, agent), is_seed_group=True, name=name))
+        elif agent_source(agent) is Source.RUNS:
+            self.groups += self._folder(name, Path(agent))
+        else:
+            self.groups.append(EntrantGroup([_load(name, agent)]))
 
-
-def _listed_group(name: str | None, agents: Sequence[Any]) -> EntrantGroup:
-    """A named group's members are `name/label`, by their own names or else by their indices."""
-    if not agents or any(isinstance(member, list | tuple) for member in agents):
-        raise InputError(f"{name or 'a seed group'} must be a flat list of one or more agents or results")
-    members = [member for agent in agents for member in _expand(None, agent)]
-    if name:
-        labels = [member.name or _own_name(member.agent) for member in members]
+    def _seeds(self, name: str | None, agents: Sequence[Any]) -> list[Entrant]:
+        """A named group's members are `name/label`, by their own names or else by their indices."""
+        if not agents or any(isinstance(agent, list | tuple) for agent in agents):
+            raise InputError(f"{name or 'a seed group'} must be a flat list of one or more agents or results")
+        members = []
+        for agent in agents:
+            if agent_source(agent) is Source.RUNS:
+                members += [Entrant(run, None) for run in self._started_runs(Path(agent))]
+            else:
+                members.append(_load(None, agent))
+        if not name:
+            return members
+        if len(members) == 1:
+            return [members[0]._replace(name=name)]
+        labels = [member.label for member in members]
         if not all(labels) or len(set(labels)) < len(labels):
-            labels = list(map(str, range(len(labels))))
-        names = [f"{name}/{label}" for label in labels] if len(members) > 1 else [name]
-        members = [Entrant(member.agent, name) for member, name in zip(members, names, strict=True)]
-    return EntrantGroup(members, True, name)
-
-
-def _own_name(agent: Any) -> str:
-    if isinstance(agent, Evaluation):
-        return agent.name
-    return str(agent) if isinstance(agent, str | os.PathLike) else ""
-
-
-def _sweep(name: str | None, folder: Path) -> list[EntrantGroup]:
-    """Group a folder's runs by the settings in which they differ. There are no groups if none differs."""
-    settings = {run: method_settings(run) for run in runs_under(folder)}
-    methods: dict[str, dict[int, Path]] = defaultdict(dict)
-    copies = []  # A run with the settings and the seed of another is not a further seed.
-    for run, own in settings.items():
-        alike = [other for other in settings.values() if other["algorithm"] == own["algorithm"]]
-        keys = [key for key in own if any(other.get(key) != own[key] for other in alike)]
-        if len(alike) < len(settings):
-            keys.insert(0, "algorithm")
-        label = ", ".join(f"{key}={_as_text(own[key])}" for key in keys)
-        if methods[label].setdefault(open_run(run)[1].seed, run) != run:
-            copies.append(EntrantGroup([Entrant(run, None)], True))
-    groups = []
-    for label, runs in methods.items():
-        title = f"{name}: {label}" if name else label
-        members = [
-            Entrant(run, f"{title}, seed={seed}" if len(runs) > 1 else title) for seed, run in runs.items()
+            labels = [str(index) for index in range(len(members))]
+        return [
+            Entrant(member.agent, f"{name}/{label}") for member, label in zip(members, labels, strict=True)
         ]
-        groups.append(EntrantGroup(members, True, title))
-    return groups + copies if len(methods) > 1 else []
+
+    def _folder(self, name: str | None, folder: Path) -> list[EntrantGroup]:
+        runs = self._started_runs(folder)
+        methods, copies = split_sweep(runs)
+        if len(methods) == 1:  # The comparison finds the seeds of one method by itself.
+            members = [Entrant(run, f"{name}/{run.relative_to(folder)}" if name else None) for run in runs]
+            return [EntrantGroup(members)]
+        groups = []
+        for label, run_of_seed in methods.items():
+            title = f"{name}: {label}" if name else label
+            members = [
+                Entrant(run, f"{title}, seed={seed}" if len(run_of_seed) > 1 else title)
+                for seed, run in run_of_seed.items()
+            ]
+            groups.append(EntrantGroup(members, is_seed_group=True, name=title))
+        return groups + [EntrantGroup([Entrant(run, None)], is_seed_group=True) for run in copies]
+
+    def _started_runs(self, folder: Path) -> list[Path]:
+        """The runs in a folder that have weights. Training creates all seeds' folders before it begins."""
+        started = []
+        for run in runs_under(folder):
+            if (run / BEST).is_file() or (run / LAST).is_file():
+                started.append(run)
+            else:
+                self.notes.append(f"{run} is left out, because its training has saved no checkpoint.")
+        if not started:
+            raise InputError(f"no run in {folder} has a checkpoint yet; train them with `resume=True`")
+        return started
 
 
-def _as_text(setting: Any) -> str:
-    """Write a setting as `--set` takes it. A schedule whose two ends are equal is one number."""
-    match setting:
-        case [float(start), end] if start == end:
-            setting = start
-    return setting if setting and isinstance(setting, str) else json.dumps(setting, separators=(",", ":"))
+def _load(name: str | None, agent: Any) -> Entrant:
+    if agent_source(agent) is Source.OTHER_FILE:
+        return Entrant(load_results(agent), name or str(agent))
+    return Entrant(agent, name)

@@ -2,45 +2,76 @@
 
 import json
 import re
-from collections import Counter
-from contextlib import suppress
+from collections.abc import Iterable
+from itertools import count
 from pathlib import Path
 
 from solitaire_env import __version__
-from solitaire_env.engine.checks import InputError, check_integer
+from solitaire_env.engine.checks import InputError
 
 from ..evaluation.conditions import Conditions
 from ..evaluation.deals import fingerprint
-from ..evaluation.game_task import new_header, run_agent
+from ..evaluation.game_task import agent_header, new_header, run_agent
 from ..evaluation.runner import RunOptions
 from ..results.summary import Evaluation, load_results
 from ..storage.deals import Deals
-from ..storage.files import digest_of
+from ..storage.files import digest_of, real_path
+
+_LONGEST_LABEL = 60
 
 
 class KeptGames:
-    """A folder of result files, each named by a hash of all that decides its games."""
+    """A folder of result files, each named by a hash of the agent's header, the deals and the release.
 
-    def __init__(self, folder: Path, deals: Deals, seed: int) -> None:
+    `inputs` are the result files that the comparison reads. They are never written.
+    """
+
+    def __init__(self, folder: Path, deals: Deals, seed: int, inputs: Iterable[Path]) -> None:
         self._folder = folder
         self._deals = deals
-        self._seed = check_integer("seed", seed, 0)
-        # Two functions may have the same name, and then only their order tells them apart.
-        self._uses: Counter[str] = Counter()
+        self._fingerprint = fingerprint(deals)
+        self._seed = seed
+        self._taken = set(map(real_path, inputs))
 
-    def evaluate(self, conditions: Conditions, run: RunOptions) -> Evaluation:
-        """Evaluate an agent, playing only the games that its file lacks."""
+    def evaluate(self, conditions: Conditions, run: RunOptions, is_identified: bool) -> Evaluation:
+        """Evaluate an agent. Its stored games are reused if its header identifies it, or the user says so."""
+        path = self._claim_path(conditions)
+        if is_identified:
+            stored = self._load_finished(path, conditions)
+            if stored is not None:
+                return stored
+            run = run._replace(out=path, resume=True, check_agent=True)
+        elif run.check_agent:
+            run = run._replace(out=path, overwrite=True)
+        else:
+            run = run._replace(out=path, resume=True)
+        try:
+            return run_agent(conditions, self._deals, self._seed, run)
+        except (KeyboardInterrupt, SystemExit) as stop:
+            if run.overwrite:  # The usual note names arguments that a comparison does not have.
+                stop.__notes__ = ["To continue with unchanged code, run it again with `check_agent=False`."]
+            raise
+
+    def _claim_path(self, conditions: Conditions) -> Path:
+        """Two functions may have the same name, and then only their order tells their files apart."""
         spec = conditions.spec
         header = new_header(conditions.env, spec.name, spec.details, self._deals).to_dict()
-        identity = json.dumps([header, self._seed, fingerprint(self._deals), __version__], sort_keys=True)
-        self._uses[identity] += 1
-        digest = digest_of([f"{identity}{self._uses[identity]}".encode()])
-        label = re.sub(r"[^A-Za-z0-9=.-]+", "_", spec.name)[-60:].strip("._-")
-        out = self._folder / f"{label}-{digest}.jsonl.gz".lstrip("-")
-        # The hash does not cover a user's code, so such an agent is checked as when a file is resumed.
-        if not (spec.is_user_code or conditions.wrapping or "value" in spec.details):
-            with suppress(FileNotFoundError, InputError):
-                stored = load_results(out)
-                if not stored.fault:
-                    return stored
-        return run_agent(conditions, self._deals, self._seed, run._replace(out=out, resume=True))
+        identity = json.dumps([header, self._seed, self._fingerprint, __version__], sort_keys=True)
+        label = re.sub(r"[^A-Za-z0-9=.-]+", "_", spec.name)[-_LONGEST_LABEL:].strip("._-")
+        for number in count(1):
+            digest = digest_of([f"{identity}{number}".encode()])
+            path = self._folder / f"{label}-{digest}.jsonl.gz".lstrip("-")
+            if real_path(path) not in self._taken:
+                break
+        self._taken.add(real_path(path))
+        return path
+
+    def _load_finished(self, path: Path, conditions: Conditions) -> Evaluation | None:
+        """Load a file if it has exactly the requested games, in their order. Resuming handles any other."""
+        try:
+            stored = load_results(path)
+        except (FileNotFoundError, InputError):
+            return None
+        requested = agent_header(conditions, self._deals, self._seed)
+        has_header = stored.header.to_dict() == requested.to_dict()
+        return stored if has_header and fingerprint(stored.played_deals) == self._fingerprint else None

@@ -1,6 +1,5 @@
 """`Comparison`: the win rates of several agents on the same deals, as data and as tables."""
 
-import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from itertools import combinations
@@ -9,6 +8,7 @@ from statistics import mean, stdev
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from solitaire_env.engine.checks import InputError, require_extra
 from solitaire_env.engine.rules import describe_rules
@@ -17,16 +17,15 @@ from ..results.adjustment import adjusted_difference
 from ..results.bootstrap import Wins, group_difference, group_interval
 from ..results.differences import Difference, GroupDifference, paired_difference
 from ..results.intervals import Interval, Numbers, format_interval
+from ..results.selection import deal_keys
 from ..results.summary import Evaluation
 from ..storage.files import StrPath, naming_in_errors
 from ..storage.upgrade import HasAddedAttributes
-from ..terminal import format_table, printable
 from .groups import Group, find_methods, notes_on_agents, notes_on_seeds
+from .tables import Layout, Table
 
 # Adjusted results all have distinct values, so a bootstrap draw costs more than it does for plain results.
 _ADJUSTED_DRAWS = 10_000
-
-Table = list[list[str]]
 Rate = tuple[float, Interval]
 
 
@@ -41,17 +40,21 @@ class Comparison(HasAddedAttributes):
         analyses: With `adjust_for_luck=True`, each agent's `Analysis` by name. Otherwise it is empty.
     """
 
+    _given_notes: Sequence[str] = ()  # A pickle of an earlier release has none.
+
     def __init__(
         self,
         results: dict[str, Evaluation],
         runs: Mapping[str, Path],
         groups: Sequence[Group],
         analyses: Mapping[str, Any],
+        notes: Sequence[str],
     ) -> None:
         self.results = results
         self.analyses = analyses
         self._runs = runs
         self._given_groups = groups
+        self._given_notes = notes
 
     def difference(self, agent: str, baseline: str) -> Difference | GroupDifference:
         """Return the win rate of `agent` minus that of `baseline`. Each names an agent or a seed group.
@@ -59,15 +62,16 @@ class Comparison(HasAddedAttributes):
         For two agents it is a `Difference`, with McNemar's test. With a seed group it is a `GroupDifference`,
         whose interval includes the variation between seeds. An unknown name raises `KeyError`.
         """
-        if self._groups.keys() & {agent, baseline}:
+        if agent in self._groups or baseline in self._groups:
             return group_difference(self._wins(agent), self._wins(baseline))
-        return paired_difference(self.results[agent].won, self.results[baseline].won)
+        return paired_difference(self._won(agent), self._won(baseline))
 
     def adjusted_difference(self, agent: str, baseline: str) -> GroupDifference | None:
         """Like `difference`, for the rates of `adjust_for_luck=True`. It is None if either is withheld."""
         if not self.analyses:
             raise InputError("this comparison was made without `adjust_for_luck=True`")
-        ours, theirs = self._adjusted_wins(agent), self._adjusted_wins(baseline)
+        ours = self._adjusted_wins(agent)
+        theirs = self._adjusted_wins(baseline)
         if ours is None or theirs is None:
             return None
         if len(ours) > 1 or len(theirs) > 1:
@@ -84,27 +88,25 @@ class Comparison(HasAddedAttributes):
         (the differences that involve a seed group) and `notes`. With `adjust_for_luck`, each entry also has
         its adjusted figures.
         """
+        reports = self.analyses or self.results
+        method_pairs = combinations(self._methods, 2)
+        group_pairs = [pair for pair in method_pairs if any(name in self._groups for name in pair)]
         return {
-            "agents": [
-                {"name": name} | result.to_dict() for name, result in (self.analyses or self.results).items()
-            ],
+            "agents": [{"name": name} | report.to_dict() for name, report in reports.items()],
             "pairs": [self._pair(*names) for names in combinations(self.results, 2)],
             "seed_groups": list(map(self._group_statistics, self._groups)),
-            "group_pairs": [
-                self._pair(*names) for names in combinations(self._methods, 2) if self._groups.keys() & names
-            ],
+            "group_pairs": [self._pair(*names) for names in group_pairs],
             "notes": self._notes(),
         }
 
     def to_markdown(self) -> str:
         """Return the title, tables and notes as Markdown."""
-        tables = map(_markdown_table, self._tables())
-        return "\n\n".join([_escape(self._title()), *tables, *map(_escape, self._notes())])
+        return self._layout().to_markdown()
 
     def plot(self, path: StrPath | None = None) -> Any:
         """Return a Matplotlib `Figure` of the win rates, and of the learning curves of any training runs.
 
-        A seed group's curve is the mean of its seeds, in a band that is Student's 95% interval of that mean.
+        A seed group's curve is the mean of its seeds at each step, with Student's 95% interval.
         With `path`, the figure is also saved, and replaces any file there. It needs the `plot` extra.
         """
         require_extra("plot", "plotting")
@@ -121,11 +123,13 @@ class Comparison(HasAddedAttributes):
         return figure
 
     def __str__(self) -> str:
-        tables = "\n\n".join(format_table(headings, rows) for headings, *rows in self._tables())
-        return "\n".join([self._title(), tables, *map(printable, self._notes())])
+        return self._layout().to_text()
 
     def _repr_markdown_(self) -> str:
         return self.to_markdown()
+
+    def _layout(self) -> Layout:
+        return Layout(self._title(), self._tables(), self._notes())
 
     def _title(self) -> str:
         first = next(iter(self.results.values()))
@@ -141,7 +145,8 @@ class Comparison(HasAddedAttributes):
 
     def _tables(self) -> list[Table]:
         figures = ["95% interval", "difference", "95% interval"]
-        tables = [[["agent", "wins", "win rate", *figures, "McNemar p"], *map(self._agent_row, self.results)]]
+        headings = ["agent", "wins", "win rate", *figures, "McNemar p"]
+        tables = [[headings, *map(self._agent_row, self.results)]]
         if self._groups:
             headings = ["method", "seeds", "mean", *figures, "std", "range"]
             tables.append([headings, *map(self._method_row, self._methods)])
@@ -151,23 +156,26 @@ class Comparison(HasAddedAttributes):
         return tables
 
     def _agent_row(self, name: str) -> list[str]:
-        result, baseline = self.results[name], next(iter(self.results))
-        row = [printable(name), f"{result.wins:,}", *_rate_cells(self._rate(name))]
+        result = self.results[name]
+        baseline = next(iter(self.results))
+        row = [name, f"{result.wins:,}", *_rate_cells(self._rate(name))]
         if name == baseline:
             return [*row, "baseline", "", ""]
-        paired = paired_difference(result.won, self.results[baseline].won)
+        paired = paired_difference(self._won(name), self._won(baseline))
         p_value = f"{paired.mcnemar_p:.2g}" if paired.mcnemar_p >= 1e-300 else "<1e-300"
         return [*row, *_difference_cells(paired), p_value]
 
     def _method_row(self, name: str) -> list[str]:
         rates = self._seed_rates(name)
-        spread = [f"{stdev(rates):.1%}", format_interval((min(rates), max(rates)))] if rates[1:] else ["", ""]
+        spread = ["", ""]
+        if len(rates) > 1:
+            spread = [f"{stdev(rates):.1%}", format_interval((min(rates), max(rates)))]
         figures = _rate_cells(self._rate(name)) + self._against_first(name, self.difference)
-        return [printable(name), str(len(rates)), *figures, *spread]
+        return [name, str(len(rates)), *figures, *spread]
 
     def _adjusted_row(self, name: str) -> list[str]:
         rate = _rate_cells(self._adjusted_rate(name))
-        return [printable(name), *rate, *self._against_first(name, self.adjusted_difference)]
+        return [name, *rate, *self._against_first(name, self.adjusted_difference)]
 
     def _against_first(self, method: str, difference: Callable[[str, str], Any]) -> list[str]:
         baseline = next(iter(self._methods))
@@ -182,26 +190,43 @@ class Comparison(HasAddedAttributes):
     def _groups(self) -> dict[str, list[str]]:
         return {name: agents for name, agents in self._methods.items() if len(agents) > 1}
 
+    def _members(self, name: str) -> list[str]:
+        """The agents of a seed group, or the agent itself."""
+        return self._groups.get(name, [name])
+
+    @cached_property
+    def _deal_order(self) -> dict[str, NDArray[np.intp]]:
+        """For each agent, the indices that sort its games by deal. Games are paired only in this order."""
+        return {name: np.argsort(deal_keys(result.played_deals)) for name, result in self.results.items()}
+
+    def _won(self, agent: str) -> NDArray[np.bool_]:
+        return self.results[agent].won[self._deal_order[agent]]
+
     def _wins(self, name: str) -> Wins:
         """Return the wins of an agent or a seed group, with shape (seeds, deals)."""
-        return np.array([self.results[agent].won for agent in self._groups.get(name, [name])])
+        return np.array([self._won(agent) for agent in self._members(name)])
 
     def _adjusted_wins(self, name: str) -> Numbers | None:
         """The same adjusted for luck, or None if that is withheld for any of the agents."""
-        analyses = [self.analyses[agent] for agent in self._groups.get(name, [name])]
-        if any(analysis.withheld for analysis in analyses):
-            return None
-        return np.array([[game["adjusted"] for game in analysis.records()] for analysis in analyses])
+        rows = []
+        for agent in self._members(name):
+            analysis = self.analyses[agent]
+            if analysis.withheld:
+                return None
+            adjusted = np.array([game["adjusted"] for game in analysis.records()])
+            rows.append(adjusted[self._deal_order[agent]])
+        return np.array(rows)
 
     def _seed_rates(self, name: str) -> list[float]:
-        return [self.results[agent].win_rate for agent in self._groups.get(name, [name])]
+        return [self.results[agent].win_rate for agent in self._members(name)]
 
     def _rate(self, name: str) -> Rate:
         ci95 = group_interval(self._wins(name)) if name in self._groups else self.results[name].ci95
         return mean(self._seed_rates(name)), ci95
 
     def _adjusted_rate(self, name: str) -> Rate | None:
-        if (wins := self._adjusted_wins(name)) is None:
+        wins = self._adjusted_wins(name)
+        if wins is None:
             return None
         if name in self._groups:
             return float(wins.mean().clip(0, 1)), group_interval(wins, _ADJUSTED_DRAWS)
@@ -217,7 +242,8 @@ class Comparison(HasAddedAttributes):
         return figures
 
     def _notes(self) -> list[str]:
-        notes = notes_on_agents(self.results) + notes_on_seeds(self.results, self._groups)
+        notes = [*self._given_notes, *notes_on_agents(self.results)]
+        notes += notes_on_seeds(self.results, self._given_groups, self._groups)
         caveats = [note for result in self.results.values() for note in result.caveats]
         notes += [f"Note: {note}." for note in dict.fromkeys(caveats)]
         for name, analysis in self.analyses.items():
@@ -232,13 +258,3 @@ def _rate_cells(rate: Rate | None) -> list[str]:
 
 def _difference_cells(gap: Difference | GroupDifference | None) -> list[str]:
     return [f"{gap.difference:+z.1%}", format_interval(gap.ci95, "+")] if gap else ["", ""]
-
-
-def _markdown_table(table: Table) -> str:
-    heading, *rows = ([_escape(row[0]), *row[1:]] for row in table)
-    lines = [heading, ["---", *["---:"] * (len(heading) - 1)], *rows]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
-
-
-def _escape(text: str) -> str:
-    return re.sub(r"([\\`*_|<>\[\]~&$#])", r"\\\1", printable(text))

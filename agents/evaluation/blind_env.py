@@ -20,7 +20,7 @@ from solitaire_env.envs.reset_options import start_option
 from solitaire_env.planning.states import load_states
 from solitaire_env.spaces import refusal
 
-from ..players.agent import AgentError, agent_seed
+from ..players.agent import TEXT_ADVICE, AgentError, agent_seed
 from ..results.replay import outcome_of
 from ..storage.results import RESIGNED, EnvConfig
 
@@ -92,7 +92,9 @@ class BlindEnv(SolitaireEnv):
     @property
     def game(self) -> Game:
         game = super().game
-        return game if self._config.options.perfect_information else game.redealt(self.recording.wrapper_seed)
+        if self._config.options.perfect_information:
+            return game
+        return game.redealt(self.recording.wrapper_seed)
 
     @property
     def states(self) -> States:
@@ -113,7 +115,8 @@ class BlindEnv(SolitaireEnv):
             recording.phase = Phase.OVER
         if recording.phase is not Phase.RESET:
             return super().reset(seed=seed, options=options)
-        if key := start_option(options)[0]:
+        key, _ = start_option(options)
+        if key:
             raise AgentError(
                 f"a wrapper reset the env with the option {key!r}, but an evaluation chooses where games "
                 "start; leave that wrapper out, and give the deal numbers or decks to the evaluation"
@@ -130,7 +133,8 @@ class BlindEnv(SolitaireEnv):
         try:
             observation, reward, terminated, _, info = super().step(action)
         except InputError as error:
-            raise RefusedActionError(f"{action!r:.100}", str(error)) from None
+            reason = f"{error}. {TEXT_ADVICE}" if isinstance(action, str) else str(error)
+            raise RefusedActionError(f"{action!r:.100}", reason) from None
         if info["illegal_action"]:
             raise RefusedActionError(action, refusal(self._batch, 0, int(action)))
         recording.moves.append(str(self._batch.last_move(0)))

@@ -16,7 +16,7 @@ from solitaire_env.spaces import spaces_for
 
 from ..players.agent import AgentError, reporting_agent_errors
 from ..players.lookup import AgentSpec, find_agent
-from ..players.model_envs import Space
+from ..players.model_envs import ModelInterface, Space
 from ..players.sources import find_callable
 from ..players.training_wrappers import check_wrapper_statistics
 from ..storage.config import plain_value
@@ -24,7 +24,7 @@ from ..storage.lines import MAX_STEP_LIMIT
 from ..storage.results import HELD_TO_MASK, TEXT_OPTIONS, USER_DETAILS, WRAPPERS, EnvConfig
 from .blind_env import RefusedActionError
 from .games import DealOrPosition, Finished, finish_games
-from .wrapped_games import WrappedGame, Wrapping, finish_wrapped_games
+from .wrapped_games import MaskSource, WrappedGame, Wrapping, finish_wrapped_games
 
 MAX_NAME = 200
 MAX_DETAILS = 100_000  # characters of JSON
@@ -39,16 +39,14 @@ class Conditions(NamedTuple):
     wrapping: Wrapping | None = None
 
 
-def finish_deals(
-    conditions: Conditions, seed: int, deals: Sequence[DealOrPosition], stop: int | None = None
-) -> Finished:
+def finish_deals(conditions: Conditions, seed: int, deals: Sequence[DealOrPosition]) -> Finished:
     """Build the agent, and play one batch with it."""
     spec, env, wrapping = conditions
     with reporting_agent_errors(spec.is_user_code):
         agent = spec.build(env.rules, env.options)
     if wrapping:
-        return finish_wrapped_games(env, wrapping, agent, deals, seed, stop)
-    return finish_games(env, agent, deals, seed, stop, is_user_code=spec.is_user_code)
+        return finish_wrapped_games(env, wrapping, agent, deals, seed)
+    return finish_games(env, agent, deals, seed, is_user_code=spec.is_user_code)
 
 
 def prepare_agent(
@@ -72,7 +70,8 @@ def prepare_agent(
         if not isinstance(name, str) or not name.strip() or len(name) > MAX_NAME:
             raise InputError(f"name must be text of 1 to {MAX_NAME} characters, not {name!r:.{MAX_NAME}}")
         spec = replace(spec, name=str(name))
-    if details is not None and (stored := _as_stored(details)):
+    stored = {} if details is None else _as_stored(details)
+    if stored:
         spec = replace(spec, details=spec.details | {USER_DETAILS: stored})
     if batch_size is not None:
         spec = replace(spec, batch_size=check_integer("batch_size", batch_size, 1, MAX_BATCH_SIZE))
@@ -100,41 +99,58 @@ def conditions_for(
         if env_options.get(key, needed) != needed:
             raise InputError(f"{spec.name} needs {key}={needed!r}, not {env_options[key]!r}")
     limit = check_integer("max_episode_steps", max_episode_steps, 1, MAX_STEP_LIMIT)
-    wrapping = None if wrap is None else Wrapping(find_callable(wrap, "wrapper"))
+    if wrap is not None:
+        wrapping = Wrapping(find_callable(wrap, "wrapper"))
+        return _wrapped_conditions(spec, rules, env_options, limit, wrapping)
+    _, options = resolve_options(rules, {**env_options, **spec.needs})
+    return Conditions(spec, EnvConfig(rules, options, limit))
 
+
+def _wrapped_conditions(
+    spec: AgentSpec, rules: Rules, env_options: Mapping[str, Any], limit: int, wrapping: Wrapping
+) -> Conditions:
     def trial_game(options: EnvOptions) -> closing[WrappedGame]:
         """A wrapped game on a training deal, in which to inspect the wrappers and their spaces."""
-        assert wrapping
         return closing(WrappedGame(EnvConfig(rules, options, limit), wrapping, TRAINING_DEALS[0], seed=0))
 
     def wrapped_spaces(options: EnvOptions) -> tuple[Space, Space]:
         with trial_game(options) as trial:
             return trial.env.observation_space, trial.env.action_space
 
-    if wrapping and spec.model:
+    if spec.model:
         env_options = spec.model.find_options(rules, env_options, wrapped_spaces)
     _, options = resolve_options(rules, {**env_options, **spec.needs})
-    env = EnvConfig(rules, options, limit)
-    if not wrapping:
-        return Conditions(spec, env)
-    needs_own_spaces = not spec.is_user_code and "observation" in spec.needs
-    if needs_own_spaces and wrapped_spaces(options) != spaces_for(rules, options):
+    if _needs_plain_spaces(spec) and wrapped_spaces(options) != spaces_for(rules, options):
         raise InputError(f"{spec.name} needs the env's own observations and actions, which wrap changes")
     with trial_game(options) as trial:
         details = spec.details | {WRAPPERS: [type(wrapper).__name__ for wrapper in trial.wrappers]}
         if trial.text:
             details |= {name: getattr(trial.text, name) for name in TEXT_OPTIONS}
-        if model := spec.model:
-            if model.is_checked:
+        masks: MaskSource = "info"
+        if spec.model:
+            if spec.model.is_checked:
                 check_wrapper_statistics(trial.wrappers)
-            if model.takes_masks:
-                if any(hasattr(wrapper, "action_masks") for wrapper in trial.wrappers):
-                    wrapping = wrapping._replace(masks="method")  # MaskablePPO calls it in training.
-            elif model.has_maskable_scores and _refuses_masked_actions(trial):
+            masks = _mask_source(spec.model, trial)
+            if masks != "none" and not spec.model.takes_masks:
                 details[HELD_TO_MASK] = True
-            else:
-                wrapping = wrapping._replace(masks="none")
-    return Conditions(replace(spec, details=details), env, wrapping)
+    env = EnvConfig(rules, options, limit)
+    return Conditions(replace(spec, details=details), env, wrapping._replace(masks=masks))
+
+
+def _needs_plain_spaces(spec: AgentSpec) -> bool:
+    """Whether the agent reads one of the env's own observations, as built-in agents and training runs do."""
+    has_trained_weights = "weights" in spec.details and spec.model is None
+    return "observation" in spec.needs and (has_trained_weights or not spec.is_user_code)
+
+
+def _mask_source(model: ModelInterface, trial: WrappedGame) -> MaskSource:
+    """Where an SB3 model gets its masks. MaskablePPO calls a wrapper's method in training, if one has it."""
+    if model.takes_masks:
+        has_method = any(hasattr(wrapper, "action_masks") for wrapper in trial.wrappers)
+        return "method" if has_method else "info"
+    if model.has_maskable_scores and _refuses_masked_actions(trial):
+        return "info"
+    return "none"
 
 
 def _refuses_masked_actions(trial: WrappedGame) -> bool:

@@ -32,7 +32,7 @@ def choose_deals(
     if np.iterable(deals) and not isinstance(deals, str | bytes | Mapping):
         if first_deal is not None or decks is not None:
             raise InputError("a list of deal numbers cannot be combined with a first deal or with decks")
-        if not isinstance(deals, range) or deals.step != 1 or not deals:
+        if not isinstance(deals, range) or deals.step != 1 or not deals:  # These are not consecutive.
             return _check_listed(deals, split)
         # Consecutive numbers are treated as a first deal and a count.
         first_deal = deals.start
@@ -57,10 +57,11 @@ def fingerprint(deals: Iterable[Deal]) -> str:
 
 def _numbers_in_split(split: str | None) -> tuple[range, str]:
     """Return the deal numbers of a split, or all deal numbers, and a description for error messages."""
-    if split is not None:
-        check_choice("split", split, SPLITS)
-    allowed = range(LAST_DEAL + 1) if split is None else SPLITS[split]
-    return allowed, f"{split or 'the'} deals, {allowed.start:,} to {allowed.stop - 1:,}"
+    if split is None:
+        return range(LAST_DEAL + 1), f"the deals, 0 to {LAST_DEAL:,}"
+    check_choice("split", split, SPLITS)
+    allowed = SPLITS[split]
+    return allowed, f"{split} deals, {allowed.start:,} to {allowed.stop - 1:,}"
 
 
 def _check_listed(numbers: Iterable[object], split: str | None) -> list[int]:

@@ -62,7 +62,7 @@ def evaluate_agent(
         deals: The number of deals to play, or the deal numbers as a list, range or array. The default is
             1,000 deals, or all of `decks`.
         first_deal: The first deal number. The default is the first of the split.
-        split: `"test"` or `"validation"`. Without `split` or `first_deal`, test deals are played.
+        split: `"test"`, `"validation"` or `"training"`. Without it or `first_deal`, test deals are played.
         decks: Decks to play instead of numbered deals: a file with one deck on each line, or the decks
             themselves.
         name: The agent's name in reports and in the result file.
@@ -75,8 +75,9 @@ def evaluate_agent(
         batched: False if the agent is a function that takes the observation and mask of a single game.
         wrap: A function that takes one Gymnasium env and returns the wrapped env that the agent plays in, or
             the `"module:name"` of such a function. It is called for each game.
-        trust: Load all of a `.zip`, which can run any code. Without this, it may name only the policies,
-            features extractors and activations of SB3, sb3-contrib, torch and this package.
+        trust: Let a file run code: load all of a `.zip`, or import the network that a run names. Without
+            this, a `.zip` may name only the policies, features extractors and activations of SB3,
+            sb3-contrib, torch and this package.
         check_model: Refuse an SB3 model if there is evidence that it would not play as it was trained,
             because it lacks a wrapper or the statistics of its `VecNormalize`.
         env_options: Keyword arguments for the environment, such as `{"observation": "onehot"}`.
@@ -86,8 +87,8 @@ def evaluate_agent(
         ray: The address of a Ray cluster to use instead of `workers`.
         out: A result file to write the games to as they finish. It is gzipped if its name ends in `.gz`.
         resume: Keep the games that are already in `out`, and play only the missing ones.
-        check_agent: When resuming, check that the agent repeats the first moves stored in `out`. If games are
-            added without this check, the file records that.
+        check_agent: When resuming, check that the agent repeats four whole games of `out`, or one if it is a
+            text agent. Without this check, the report says so, and so does the file if it gains games.
         overwrite: Replace `out` if it exists.
         progress: Show progress on stderr.
 
@@ -113,7 +114,8 @@ def evaluate_agent(
         batch_size=batch_size,
     )
     chosen = choose_deals(conditions.env.rules, deals, first_deal, split, decks)
-    run = RunOptions(workers, ray, progress, out, resume, overwrite, check_flag("check_agent", check_agent))
+    check_agent = check_flag("check_agent", check_agent)
+    run = RunOptions(workers, ray, progress, out, resume, overwrite, check_agent)
     return run_agent(conditions, chosen, seed, run)
 
 

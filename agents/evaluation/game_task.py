@@ -4,7 +4,6 @@ import time
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +15,7 @@ from ..storage.lines import Line, whole_records
 from ..storage.results import UNCHECKED, EnvConfig, GameRecord, Header, game_line, header_line, read_results
 from ..storage.runs import TRAINING_DETAILS
 from ..storage.upgrade import details_not_recorded
-from .agent_check import CHECKED_GAMES, PlayGames, repeats_stored_games
+from .agent_check import PlayGames, games_to_check, repeats_stored_games
 from .conditions import Conditions, finish_deals
 from .runner import RunOptions, Task, run_task
 
@@ -25,19 +24,30 @@ def new_header(env: EnvConfig, agent: str | None, details: dict[str, Any], deals
     return Header(env, agent, details, len(deals), deals.start if isinstance(deals, range) else None)
 
 
+def agent_header(conditions: Conditions, deals: Deals, seed: int) -> Header:
+    spec = conditions.spec
+    return new_header(conditions.env, spec.name, spec.details | {"seed": seed}, deals)
+
+
 def run_agent(conditions: Conditions, deals: Deals, seed: int, run: RunOptions) -> Evaluation:
     """Evaluate an agent whose conditions and deals have already been checked."""
     seed = check_integer("seed", seed, 0)
-    spec = conditions.spec
-    header = new_header(conditions.env, spec.name, spec.details | {"seed": seed}, deals)
-    return run_games(header, deals, partial(finish_deals, conditions, seed), spec.batch_size, run)
+    play = partial(finish_deals, conditions, seed)
+    return run_games(agent_header(conditions, deals, seed), deals, play, conditions.spec.batch_size, run)
 
 
 def run_games(header: Header, deals: Deals, play: PlayGames, batch_size: int, run: RunOptions) -> Evaluation:
     start = time.monotonic()
     played = PlayedGames(header, deals, None if run.out is None else Path(run.out).absolute())
-    run_task(_GameTask(played, play, batch_size, run.check_agent), run)
+    task = _GameTask(played, play, batch_size, run.check_agent)
+    run_task(task, run)
+    if task.has_unchecked_games:  # The report says so even if the file, which gained no game, does not.
+        played.header = _marked_unchecked(played.header)
     return Evaluation(played, time.monotonic() - start)
+
+
+def _marked_unchecked(header: Header) -> Header:
+    return replace(header, details=header.details | {UNCHECKED: True})
 
 
 class _GameTask(Task[GameRecord]):
@@ -47,6 +57,7 @@ class _GameTask(Task[GameRecord]):
         self.batch_size = batch_size
         self.play = play
         self.encode = game_line
+        self.has_unchecked_games = False
         self._played = played
         self._check_agent = check_agent
 
@@ -62,9 +73,10 @@ class _GameTask(Task[GameRecord]):
             details = {key: item for key, item in header.details.items() if key not in ignored}
             return header.to_dict() | {"details": details, "deals": None}
 
-        for (key, old), new in zip(settings(stored).items(), settings(requested).values(), strict=True):
-            if old != new:
-                raise InputError(f"cannot resume {path}: its {key} is {old}, not {new}")
+        old_settings = settings(stored)
+        for key, new in settings(requested).items():
+            if old_settings[key] != new:
+                raise InputError(f"cannot resume {path}: its {key} is {old_settings[key]}, not {new}")
         return stored.deals, records
 
     def key_of(self, record: GameRecord) -> Deal:
@@ -78,11 +90,13 @@ class _GameTask(Task[GameRecord]):
         return f"{outcomes.total():,} deals, {outcomes['won'] / outcomes.total():.1%} won"
 
     def continue_from(self, path: Path, adds_records: bool) -> None:
-        header = self._played.header
         old, records = read_results(path)
-        games = list(islice(whole_records(records), CHECKED_GAMES))
-        needs_check = header.agent is not None and games
-        is_checked = not needs_check or (self._check_agent and repeats_stored_games(path, games, self.play))
-        is_unchecked = old.details.get(UNCHECKED) or (adds_records and not is_checked)
-        details = header.details | ({UNCHECKED: True} if is_unchecked else {})
-        self._played.header = replace(header, details=details, versions=old.versions)
+        is_solver = old.agent is None
+        games = [] if is_solver else games_to_check(whole_records(records))
+        if games:
+            is_confirmed = self._check_agent and repeats_stored_games(path, games, self.play)
+            self.has_unchecked_games = not is_confirmed
+        header = replace(self._played.header, versions=old.versions)
+        if old.details.get(UNCHECKED) or (adds_records and self.has_unchecked_games):
+            header = _marked_unchecked(header)
+        self._played.header = header

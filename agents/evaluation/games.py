@@ -15,7 +15,7 @@ from solitaire_env.spaces import refusal
 
 from ..players.agent import Agent, AgentError, Games, agent_seed, integer_actions, reporting_agent_errors
 from ..players.planning import PlanningAgent
-from ..results.replay import UNFINISHED, new_game, outcome_of
+from ..results.replay import new_game, outcome_of
 from ..storage.deals import Deal, name_deal
 from ..storage.results import EnvConfig, GameRecord
 
@@ -38,20 +38,14 @@ def illegal_action(action: Any, deal: DealOrPosition, reason: str, game: Game) -
 
 
 def play_games(env: EnvConfig, agent: Agent, deals: Sequence[Deal], seed: int = 0) -> list[GameRecord]:
-    """Play all the deals as one batch with a built-in agent, and return the games in the order of `deals`."""
-    return [record for _, record in sorted(finish_games(env, agent, deals, seed, None, is_user_code=False))]
+    """Play all the deals as one batch, and return the games in the order of `deals`."""
+    return [record for _, record in sorted(finish_games(env, agent, deals, seed, is_user_code=False))]
 
 
 def finish_games(
-    env: EnvConfig,
-    agent: Agent,
-    deals: Sequence[DealOrPosition],
-    seed: int,
-    stop: int | None,
-    *,
-    is_user_code: bool,
+    env: EnvConfig, agent: Agent, deals: Sequence[DealOrPosition], seed: int, *, is_user_code: bool
 ) -> Finished:
-    """Play all the deals as one batch. A game that has not ended after `stop` moves is `UNFINISHED`."""
+    """Play all the deals as one batch."""
     batch = Batch(env.rules, env.options, len(deals), env.max_episode_steps)
     games = np.arange(len(deals))  # For each slot of the batch, the index of its game in `deals`.
     batch.start(games, [deal if isinstance(deal, int) else new_game(env.rules, deal) for deal in deals])
@@ -77,11 +71,10 @@ def finish_games(
         step += 1
         buffers = batch.new_buffers()
         batch.step(actions, buffers)
-        ended = buffers.terminated | buffers.truncated
-        over = np.arange(len(games)) if step == stop else np.flatnonzero(ended)
+        over = np.flatnonzero(buffers.terminated | buffers.truncated)
         for slot, game in zip(over.tolist(), games[over].tolist(), strict=True):
             end = batch.game(slot)
-            outcome = outcome_of(end, buffers.terminated[slot]) if ended[slot] else UNFINISHED
+            outcome = outcome_of(end, buffers.terminated[slot])
             moves = texts[played[game, :step]].tolist()
             yield game, GameRecord(recorded_deal(deals[game]), outcome, end.foundation_cards, moves)
         if len(over):
@@ -94,10 +87,15 @@ def _check_allowed(
 ) -> None:
     """Raise `AgentError` if an action is out of range or masked."""
     out_of_range = np.flatnonzero((actions < 0) | (actions >= batch.action_count))
-    slot = out_of_range[0] if len(out_of_range) else batch.first_masked(actions)
-    if slot >= 0:
-        reason = "there is no such action" if len(out_of_range) else refusal(batch, slot, actions[slot])
-        raise illegal_action(actions[slot], deals[games[slot]], reason, batch.game(slot))
+    if len(out_of_range):
+        slot = int(out_of_range[0])
+        reason = "there is no such action"
+    else:
+        slot = batch.first_masked(actions)
+        if slot < 0:
+            return
+        reason = refusal(batch, slot, actions[slot])
+    raise illegal_action(actions[slot], deals[games[slot]], reason, batch.game(slot))
 
 
 @cache

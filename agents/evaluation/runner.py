@@ -81,31 +81,41 @@ def run_task(task: Task[Any], run: RunOptions) -> None:
         return
     out = Path(run.out)
     with locked_output(out, run.overwrite, resume=run.resume):
-        is_resumed = run.resume and out.exists() and out.stat().st_size
-        source, target = _resume(task, out, is_stored) if is_resumed else (None, out)
+        source, target = None, out
+        if run.resume and out.exists() and out.stat().st_size > 0:
+            source, target = _resume(task, out, is_stored)
         journal = Journal(target, out, is_shared=run.workers != 1 or run.ray is not None)
         with journal.opened(_sorted_lines(task, source)):
-            try:
-                _play_missing(task, is_stored, run, journal)
-            finally:
-                if journal.has_new_records:
-                    write_lines(target, _sorted_lines(task, target))
-            journal.publish()
+            _fill_journal(task, is_stored, run, journal)
         if target != out:
             target.replace(real_path(out))
         elif run.overwrite:
             _extension_of(out).unlink(missing_ok=True)
 
 
+def _fill_journal(task: Task[Any], is_stored: bytearray, run: RunOptions, journal: Journal) -> None:
+    """Append the missing records to the journal's file, and sort it however the work ends."""
+    if all(is_stored):
+        journal.publish()
+        return
+    try:
+        _play_missing(task, is_stored, run, journal)
+    except BaseException:
+        if journal.has_new_records:
+            write_lines(journal.path, _sorted_lines(task, journal.path))
+        raise
+    write_lines(journal.path, _sorted_lines(task, journal.path, is_complete=True))
+
+
 def _play_missing(task: Task[Any], is_stored: bytearray, run: RunOptions, journal: Journal | None) -> None:
     done = is_stored.count(1)
     if done == len(is_stored):
         return
-    missing = (pair for pair in enumerate(task.keys) if not is_stored[pair[0]])
+    missing = ((index, key) for index, key in enumerate(task.keys) if not is_stored[index])
+    play_batch = partial(_play_batch, task.play, task.encode, journal)
     with open_pool(run.workers, run.ray) as pool, progress_bar(task.title, run.progress) as show:
         size = pool.job_size(len(task.keys) - done, task.batch_size)
-        batches = iter(lambda: list(islice(missing, size)), [])
-        for records, are_stored in pool.map(partial(_play_batch, task.play, task.encode, journal), batches):
+        for records, are_stored in pool.map(play_batch, _batches(missing, size)):
             for index, record in records:
                 if journal and not are_stored:
                     journal.append(task.encode(record))
@@ -114,12 +124,18 @@ def _play_missing(task: Task[Any], is_stored: bytearray, run: RunOptions, journa
             show(done / len(task.keys), task.status())
 
 
+def _batches(items: Iterator[Any], size: int) -> Iterator[list[Any]]:
+    while batch := list(islice(items, size)):
+        yield batch
+
+
 def _play_batch(
     play: Callable[..., Any], encode: Callable[..., Line], journal: Journal | None, batch: list[Any]
 ) -> tuple[list[Any], bool]:
     """Return the records with their indices, and whether this process could store them."""
     indices, keys = zip(*batch, strict=True)
-    journal = journal if journal and journal.is_reachable else None
+    if journal and not journal.is_reachable:
+        journal = None
     records = []
     for slot, record in play(keys):
         if journal:
@@ -135,10 +151,16 @@ def _resume(task: Task[Any], out: Path, is_stored: bytearray) -> tuple[Path, Pat
     """
     promised, records = task.read(out)
     count = sum(1 for _ in whole_records(records))
-    target = _extension_of(out) if count == promised and count < len(task.keys) else out
-    source = target if target != out and _continues(task, target, out) else out
-    for number, (index, record) in enumerate(_stored(task, source)):
-        if count == promised and number < count <= index:
+    is_finished = count == promised
+    source = target = out
+    if is_finished and count < len(task.keys):
+        target = _extension_of(out)
+        if _continues(task, target, out):
+            source = target
+    for place, (index, record) in enumerate(_stored(task, source)):
+        # A finished file can be extended only by keys that come after all of its own.
+        is_of_finished_file = is_finished and place < count
+        if is_of_finished_file and index >= count:
             raise _not_requested(task, source, task.key_of(record))
         task.add(index, record)
         is_stored[index] = True
@@ -176,17 +198,25 @@ def _stored(task: Task[Record], path: Path) -> Iterator[tuple[int, Record]]:
             del passed[wanted]
 
 
-def _sorted_lines(task: Task[Any], path: Path | None) -> Iterator[Line]:
-    """Yield the task's header, and then the records in `path` in the order of the keys."""
+def _sorted_lines(task: Task[Any], path: Path | None, is_complete: bool = False) -> Iterator[Line]:
+    """Yield the task's header, and then the records in `path` in the order of the keys.
+
+    If the file `is_complete`, a missing record raises, so that a partial view never replaces the file.
+    """
     yield task.header()
+    if path is None:
+        return
     waiting = {}
     expected = 0
-    for index, record in _stored(task, path) if path else ():
+    for index, record in _stored(task, path):
         waiting[index] = record
         while expected in waiting:
             yield task.encode(waiting.pop(expected))
             expected += 1
-    yield from (task.encode(waiting[index]) for index in sorted(waiting))
+    if is_complete and expected < len(task.keys):
+        raise InputError(f"{path} lacks some of the records that were written; `resume=True` finishes it")
+    for index in sorted(waiting):
+        yield task.encode(waiting[index])
 
 
 def _not_requested(task: Task[Any], path: Path, key: Hashable) -> InputError:

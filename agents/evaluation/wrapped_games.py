@@ -12,21 +12,22 @@ from solitaire_env.core.options import step_limit
 
 from ..players.agent import Agent, AgentError, reporting_agent_errors, split_actions, stack
 from ..players.planning import PlanningAgent
-from ..results.replay import UNFINISHED, new_game
+from ..results.replay import new_game
 from ..storage.deals import name_deal
 from ..storage.results import REPLY_COUNTS, RESIGNED, EnvConfig, GameRecord
 from .blind_env import BlindEnv, Phase, RefusedActionError
 from .games import DealOrPosition, Finished, illegal_action, recorded_deal
 
 Env = gym.Env[Any, Any]
+MaskSource = Literal["info", "method", "none"]
+"""The source of an agent's mask: the info dict, a wrapper's `action_masks` method, or none at all."""
 
 
 class Wrapping(NamedTuple):
     """How an agent's games are wrapped."""
 
     wrap: Callable[[Env], Env]
-    masks: Literal["info", "method", "none"] = "info"
-    """The source of the agent's mask: the info dict, a wrapper's `action_masks` method, or none at all."""
+    masks: MaskSource = "info"
 
 
 class WrappedGame:
@@ -74,7 +75,10 @@ class WrappedGame:
         length = len(self.recording.moves)
         with self._reporting_errors():
             self.observation, _, terminated, truncated, self.info = self.env.step(action)
-        self._idle_actions = self._idle_actions + 1 if len(self.recording.moves) == length else 0
+        if len(self.recording.moves) == length:
+            self._idle_actions += 1
+        else:
+            self._idle_actions = 0
         if terminated or truncated or self._idle_actions > self._step_limit:
             self.recording.phase = Phase.OVER
         else:
@@ -90,9 +94,9 @@ class WrappedGame:
 
     def record(self) -> GameRecord:
         played = self.recording
-        outcome = played.outcome if self.is_over else UNFINISHED
         replies = {name: getattr(self.text, name) for name in REPLY_COUNTS} if self.text else None
-        return GameRecord(recorded_deal(self._deal), outcome, played.foundation_cards, played.moves, replies)
+        deal = recorded_deal(self._deal)
+        return GameRecord(deal, played.outcome, played.foundation_cards, played.moves, replies)
 
     def close(self) -> None:
         with self._reporting_errors():
@@ -115,14 +119,9 @@ class WrappedGame:
 
 
 def finish_wrapped_games(
-    config: EnvConfig,
-    wrapping: Wrapping,
-    agent: Agent,
-    deals: Sequence[DealOrPosition],
-    seed: int,
-    stop: int | None,
+    config: EnvConfig, wrapping: Wrapping, agent: Agent, deals: Sequence[DealOrPosition], seed: int
 ) -> Finished:
-    """Like `finish_games`, with wrappers. `stop` limits both the actions and the moves of a game."""
+    """Like `finish_games`, with wrappers."""
     with ExitStack() as opened:
         playing: dict[int, WrappedGame] = {}
         for slot, deal in enumerate(deals):
@@ -135,9 +134,9 @@ def finish_wrapped_games(
             with reporting_agent_errors():
                 agent.start(slot, game.recording.agent_seed)
 
-        calls = 0
         while playing:
-            slots, games = list(playing), list(playing.values())
+            slots = list(playing)
+            games = list(playing.values())
             is_discrete = isinstance(games[0].env.action_space, gym.spaces.Discrete)
             observations = stack([game.observation for game in games])
             masks: Any = None if wrapping.masks == "none" else stack([game.mask() for game in games])
@@ -148,8 +147,7 @@ def finish_wrapped_games(
                 else:
                     returned = agent.act(observations, masks, np.array(slots))
                 actions = split_actions(returned, len(games), is_discrete=is_discrete)
-            calls += 1
             for slot, game, action in zip(slots, games, actions, strict=True):
                 game.step(action)
-                if game.is_over or (stop is not None and max(calls, len(game.recording.moves)) >= stop):
+                if game.is_over:
                     yield slot, playing.pop(slot).record()

@@ -19,6 +19,8 @@ Observations = NDArray[Any]
 Masks = NDArray[np.int8]
 Games = NDArray[np.int64]
 
+TEXT_ADVICE = "For an agent that reads prompts and replies in text, pass `wrap=TextInterface`"
+
 
 class Agent(ABC):
     """The base class of agents that need the rules, or that keep state for each game.
@@ -76,7 +78,20 @@ def reporting_agent_errors(is_user_code: bool = True, role: str = "agent") -> It
         # A user's file is neither in an installed library nor a pseudo-file such as `<string>`.
         user_frames = [frame for frame in frames if not re.search("site-packages|^<", frame.filename)]
         frame = (user_frames or frames)[-1]
-        raise AgentError(f"the {role} raised {error!r} in {frame.filename}, line {frame.lineno}") from error
+        message = f"the {role} raised {error!r} in {frame.filename}, line {frame.lineno}"
+        if role == "agent" and _took_array_for_text(error):
+            message += f". {TEXT_ADVICE}"
+        raise AgentError(message) from error
+
+
+def _took_array_for_text(error: Exception) -> bool:
+    """Whether the error is one that code for a prompt raises when it is given an array."""
+    if isinstance(error, AttributeError):
+        return isinstance(error.obj, np.ndarray) and error.name in dir(str)
+    messages = (
+        r"string pattern on a bytes-like|ndarray is not JSON|\bstr\b.*ndarray|ndarray.*\bstr\b|StrDType"
+    )
+    return isinstance(error, TypeError) and re.search(messages, str(error)) is not None
 
 
 def stack(items: Sequence[Any]) -> Any:
@@ -103,9 +118,13 @@ def as_arrays(value: Any) -> Any:
     """Convert any library's arrays to NumPy's, also inside lists, tuples and dicts. Other values stay."""
     if isinstance(value, Mapping):
         return {key: as_arrays(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return (list if isinstance(value, list) else tuple)(map(as_arrays, value))
-    return to_numpy(value) if hasattr(value, "__array__") and not isinstance(value, np.generic) else value
+    if isinstance(value, list):
+        return list(map(as_arrays, value))
+    if isinstance(value, tuple):
+        return tuple(map(as_arrays, value))
+    if hasattr(value, "__array__") and not isinstance(value, np.generic):
+        return to_numpy(value)
+    return value
 
 
 def without_empty_state(returned: Any) -> Any:
@@ -118,25 +137,37 @@ def without_empty_state(returned: Any) -> Any:
 
 def split_actions(returned: Any, count: int, *, is_discrete: bool) -> list[Any]:
     """Convert what an agent returned to one action for each game. Only their number is checked."""
-    returned = as_arrays(list(returned) if isinstance(returned, Iterator) else without_empty_state(returned))
-    match returned:
-        case tuple((np.ndarray(shape=(rows, *_)), extra, *_)) if rows == count and (
-            is_discrete or isinstance(extra, tuple)
-        ):
-            raise AgentError(
-                f"the agent returned a tuple of {len(returned)} items, and must return only the actions. "
-                "For a recurrent state, pass the model itself, or an Agent that keeps each game's state"
-            )
+    if isinstance(returned, Iterator):
+        returned = list(returned)
+    returned = as_arrays(without_empty_state(returned))
+    if _has_extra_items(returned, count, is_discrete):
+        raise AgentError(
+            f"the agent returned a tuple of {len(returned)} items, and must return only the actions. "
+            "For a recurrent state, pass the model itself, or an Agent that keeps each game's state"
+        )
     try:
         actions = [] if isinstance(returned, str | bytes) else unstack(returned)
     except (TypeError, ValueError):
         actions = []
     if len(actions) != count:
-        raise AgentError(
+        message = (
             f"for {count} games the agent returned {reprlib.repr(returned)}, and not one action for each; "
             "if it plays one game at a time, pass `batched=False`"
         )
+        if is_discrete and isinstance(returned, str):
+            message += f". {TEXT_ADVICE}"
+        raise AgentError(message)
     return [action[0] if is_discrete and _has_one_item(action) else action for action in actions]
+
+
+def _has_extra_items(returned: Any, count: int, is_discrete: bool) -> bool:
+    """Whether the agent returned a batch of actions with something else, such as values or a hidden state."""
+    if not isinstance(returned, tuple) or len(returned) < 2:
+        return False
+    first, second = returned[:2]
+    first_is_batch = isinstance(first, np.ndarray) and first.shape[:1] == (count,)
+    # An action that is not discrete may itself be an array, so only a tuple is evidence there.
+    return first_is_batch and (is_discrete or isinstance(second, tuple))
 
 
 def integer_actions(returned: Any, count: int) -> NDArray[np.int64]:
@@ -145,10 +176,12 @@ def integer_actions(returned: Any, count: int) -> NDArray[np.int64]:
         return returned.astype(np.int64)  # This runs at every step, and most agents return such an array.
     actions = split_actions(returned, count, is_discrete=True)
     for action in actions:
-        if np.asarray(action, object).ndim or np.asarray(action).dtype.kind not in "iu":
+        is_scalar = np.asarray(action, object).ndim == 0
+        if not is_scalar or np.asarray(action).dtype.kind not in "iu":
+            advice = TEXT_ADVICE if isinstance(action, str) else "Other actions need a wrapper (`wrap`)"
             raise AgentError(
                 f"the agent returned the {type(action).__name__} {reprlib.repr(action)} for a game; an "
-                "action is an integer, the index of a move in env.moves, unless a wrapper (`wrap`) reads it"
+                f"action is an integer, the index of a move in env.moves. {advice}"
             )
     return np.array(actions).astype(np.int64)
 

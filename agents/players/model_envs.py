@@ -1,6 +1,7 @@
 """Inferring the env that an SB3 model needs: its spaces, its options and its `VecEnv` wrappers."""
 
 import copy
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from itertools import product
@@ -12,6 +13,7 @@ from gymnasium.spaces import Box, Dict, Discrete
 from numpy.typing import NDArray
 
 from solitaire_env import EnvOptions, Rules
+from solitaire_env.core.observations import OBSERVATIONS
 from solitaire_env.core.options import resolve_options
 from solitaire_env.engine.checks import InputError
 from solitaire_env.engine.rules import describe_rules
@@ -127,11 +129,12 @@ class ModelInterface:
 
 def option_choices(actions: Space) -> list[dict[str, Any]]:
     """The env options that a model with these actions may have been trained under."""
+    without_menu = [name for name, observation in OBSERVATIONS.items() if not observation.menu_size]
+    menus = [{"observation": name} for name in OBSERVATIONS if name not in without_menu]
     choices: list[dict[str, Any]] = [
-        {"observation": observation, "perfect_information": perfect}
-        for perfect, observation in product((False, True), ("board", "onehot"))
+        {"observation": name, "perfect_information": perfect}
+        for perfect, name in product((False, True), without_menu)
     ]
-    menus = [{"observation": name} for name in ("menu", "features")]
     if isinstance(actions, Discrete) and actions.n <= MAX_MENU_SIZE:
         choices += [menu | {"menu_size": int(actions.n)} for menu in menus]
     return [*choices, *menus]
@@ -160,10 +163,24 @@ def vec_wrappers_of(model: Any, space: Space) -> tuple[list[VecWrapper], Space]:
     return wrappers, space
 
 
+def is_algorithm(model: Any) -> bool:
+    """Whether `model` is an instance of an SB3 algorithm. This does not import SB3, which is optional."""
+    if "stable_baselines3" not in sys.modules:
+        return False
+    from stable_baselines3.common.base_class import BaseAlgorithm
+
+    return isinstance(model, BaseAlgorithm)
+
+
+def normaliser_of(model: Any) -> Any:
+    """The model's `VecNormalize`, or None."""
+    return model.get_vec_normalize_env() if is_algorithm(model) else None
+
+
 def vec_envs_of(model: Any) -> list[Any]:
     """The model's `VecEnv` and every `VecEnv` inside it, outermost first."""
     envs = []
-    env = getattr(model, "env", None) or getattr(model, "_vec_normalize_env", None)
+    env = getattr(model, "env", None) or normaliser_of(model)
     while hasattr(env, "step_wait"):
         envs.append(env)
         env = vars(env).get("venv")

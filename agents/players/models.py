@@ -36,7 +36,8 @@ class FunctionAgent(Agent):
     def act(self, observations: Observations, masks: Masks, games: Games) -> Any:
         if self._batched:
             return self._function(observations, masks)
-        return list(map(without_empty_state, map(self._function, unstack(observations), masks)))
+        rows = zip(unstack(observations), masks, strict=True)
+        return [without_empty_state(self._function(observation, mask)) for observation, mask in rows]
 
 
 class ModelAgent(HasAddedAttributes, Agent):

@@ -13,6 +13,7 @@ from typing import Any
 from solitaire_env.engine.checks import InputError, unknown
 
 from ..storage.runs import is_run
+from ..storage.zips import is_zip
 from .agent import reporting_agent_errors
 
 BUILT_IN = ("random", "greedy", "ppo", "search")
@@ -54,25 +55,39 @@ def agent_source(agent: Any) -> Source:
     if agent == "" or not path.exists():
         return Source.IMPORT_NAME if _is_import_name(agent) else Source.UNKNOWN
     if not path.is_dir():
-        by_suffix = {".zip": Source.MODEL_ZIP, ".safetensors": Source.WEIGHTS}
-        return by_suffix.get(path.suffix.lower(), Source.OTHER_FILE)
+        return _file_source(path)
     if is_run(path):
         return Source.RUN
     return Source.RUNS if runs_under(path) else Source.WEIGHTS
+
+
+def _file_source(path: Path) -> Source:
+    suffix = path.suffix.lower()
+    if suffix == ".zip" or is_zip(path):  # SB3 adds no suffix to a name that has a dot.
+        return Source.MODEL_ZIP
+    return Source.WEIGHTS if suffix == ".safetensors" else Source.OTHER_FILE
 
 
 def runs_under(folder: Path, depth: int = _SWEEP_DEPTH) -> list[Path]:
     """The runs in a folder and its subfolders, except hidden ones. `seed-2` comes before `seed-10`."""
     if is_run(folder):
         return [folder]
-    inner = [path for path in folder.glob("[!.]*") if depth and path.is_dir()]
-    inner.sort(key=lambda path: re.sub(r"(?<![\d.])\d+", lambda number: number[0].zfill(20), path.name))
-    return [run for path in inner for run in runs_under(path, depth - 1)]
+    if depth == 0:
+        return []
+    subfolders = sorted((path for path in folder.glob("[!.]*") if path.is_dir()), key=_natural_order)
+    return [run for path in subfolders for run in runs_under(path, depth - 1)]
+
+
+def _natural_order(path: Path) -> str:
+    """Pad the whole numbers in a name with zeros, but not the digits after a decimal point."""
+    return re.sub(r"(?<![\d.])\d+", lambda number: number[0].zfill(20), path.name)
 
 
 def _is_import_name(given: Any) -> bool:
-    module, _, name = str(given).partition(":")
-    return isinstance(given, str) and all(map(str.isidentifier, [*module.split("."), *name.split(".")]))
+    if not isinstance(given, str):
+        return False
+    module, _, name = given.partition(":")
+    return all(part.isidentifier() for part in f"{module}.{name}".split("."))
 
 
 @dataclass(frozen=True)

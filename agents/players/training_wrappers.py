@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
@@ -14,9 +14,40 @@ from solitaire_env.core.observations import OBSERVATIONS
 from solitaire_env.engine.checks import InputError
 from solitaire_env.spaces import spaces_for
 
-from .model_envs import WRAPPER_ADVICE, ModelInterface, option_choices, running_statistics, vec_envs_of
+from ..storage.zips import SavedModel
+from .model_envs import (
+    WRAPPER_ADVICE,
+    ModelInterface,
+    is_algorithm,
+    normaliser_of,
+    option_choices,
+    running_statistics,
+    vec_envs_of,
+)
 
 _TRIAL_STEPS = 50
+
+
+class _LastObservations(NamedTuple):
+    """The last observations of training, which SB3 stores in a model."""
+
+    seen: Any
+    """As the policy saw them. Loading a model with an env sets this to None."""
+    given: Any
+    """As the env gave them. An on-policy model has these only under `VecNormalize`, and otherwise None."""
+
+
+def _last_observations(model: Any) -> _LastObservations:
+    """Read them from SB3's private attributes. A bare policy, or another library's model, has none."""
+    if not (is_algorithm(model) or isinstance(model, SavedModel)):
+        return _LastObservations(None, None)
+    try:
+        return _LastObservations(model._last_obs, model._last_original_obs)
+    except AttributeError as error:
+        raise InputError(
+            f"the model has no {error.name}, perhaps because another version of SB3 made it, so its wrappers "
+            "cannot be checked. To play it as it is, pass `check_model=False`"
+        ) from None
 
 
 def check_trained_unwrapped(model: Any, interface: ModelInterface, observation: str) -> None:
@@ -24,10 +55,8 @@ def check_trained_unwrapped(model: Any, interface: ModelInterface, observation: 
 
     The evidence is the last observations that SB3 stored in the model, and the model's env if it has one.
     """
-    last = getattr(model, "_last_obs", None)
-    last_unnormalised = getattr(model, "_last_original_obs", None)
-    has_normaliser = bool(getattr(model, "_vec_normalize_env", None))
-    stored = [last_unnormalised] if has_normaliser else [last, last_unnormalised]
+    seen, given = _last_observations(model)
+    stored = [seen, given] if normaliser_of(model) is None else [given]
     (width,) = interface.observation_space.shape or ()
     frames_are_genuine = all(_is_genuine(observation, width, rows) for rows in stored if rows is not None)
     if not frames_are_genuine or _has_changing_wrapper(model):
@@ -39,8 +68,8 @@ def check_trained_unwrapped(model: Any, interface: ModelInterface, observation: 
 
 def check_normaliser(model: Any, rules: Rules) -> None:
     """Raise unless the model has the `VecNormalize` statistics that it was trained with, or needs none."""
-    normaliser = getattr(model, "_vec_normalize_env", None)
-    fault = _wrong_statistics(model, normaliser) if normaliser else _missing_statistics(model, rules)
+    normaliser = normaliser_of(model)
+    fault = _missing_statistics(model, rules) if normaliser is None else _wrong_statistics(model, normaliser)
     if fault:
         raise InputError(
             f"{fault}. Load it with the statistics of its training, as in PPO.load(zip, "
@@ -61,10 +90,7 @@ def check_wrapper_statistics(wrappers: Iterable[gym.Env[Any, Any]]) -> None:
 
 
 def _missing_statistics(model: Any, rules: Rules) -> str | None:
-    # SB3 stores the last observations of training as the policy saw them, and as the env gave them. An
-    # on-policy model has the second only under `VecNormalize`. Loading a model with an env erases the first.
-    seen = getattr(model, "_last_obs", None)
-    given = getattr(model, "_last_original_obs", None)
+    seen, given = _last_observations(model)
     if given is None:
         return None
     choices = [EnvOptions(**options) for options in option_choices(model.action_space)]
@@ -81,13 +107,17 @@ def _was_normalised(space: Any, seen: Any, given: Any, frames: list[tuple[str, i
     """Whether `seen` lacks a property that the env's `given` observations have, or None if none is known."""
     if isinstance(space, gym.spaces.Dict):
         parts = {_was_normalised(part, seen[key], given[key], frames) for key, part in space.items()}
-        return True if True in parts else None if None in parts else False
+        if True in parts:
+            return True
+        return None if None in parts else False
     if not isinstance(space, gym.spaces.Box):
         return False  # `VecNormalize` changes only a `Box`.
     for observation, width in frames:
         if given.shape[-1] % width == 0 and _is_genuine(observation, width, given):
             return not _is_genuine(observation, width, seen)
-    return not all(map(space.contains, seen)) if space.low.min() >= 0 else None
+    if space.low.min() < 0:  # Normalised observations may lie inside such a space.
+        return None
+    return not all(map(space.contains, seen))
 
 
 def _is_genuine(observation: str, width: int, rows: Any) -> bool:
@@ -98,10 +128,11 @@ def _is_genuine(observation: str, width: int, rows: Any) -> bool:
 def _wrong_statistics(model: Any, normaliser: Any) -> str | None:
     if not normaliser.norm_obs or not model.num_timesteps:
         return None
-    if _is_on_policy(model) and model._last_original_obs is None:
+    seen, given = _last_observations(model)
+    if _is_on_policy(model) and given is None:
         return "the model has a VecNormalize, but was trained without one"
     count = int(min(part.count for part in running_statistics(normaliser.obs_rms)))
-    was_frozen_in_training = count and model._last_obs is not None and not normaliser.training
+    was_frozen_in_training = count > 0 and seen is not None and not normaliser.training
     if count < model.num_timesteps and not was_frozen_in_training:
         return (
             f"the model was trained for {model.num_timesteps:,} steps, but its VecNormalize has the "

@@ -3,12 +3,13 @@
 import dataclasses
 import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from solitaire_env import TEST_DEALS, TRAINING_DEALS
+from solitaire_env.core.observations import OBSERVATIONS
 from solitaire_env.engine.checks import InputError, check_choice, check_flag
 
 from ..storage.files import StrPath, locked_output
@@ -68,13 +69,10 @@ def export_results(
         check_dataset_id(os.fspath(dataset_id))
     elif (observation, menu_size, reward) != (None, None, None):
         raise InputError("observation, menu_size and reward are only for the minari format")
+    whole_games = check_flag("whole_games", whole_games)
+    allow_test_deals = check_flag("allow_test_deals", allow_test_deals)
     header, records = read_results(Path(path))
-    chosen = (record for record in records if record.outcome == "won" or not wins_only)
-    if not check_flag("allow_test_deals", allow_test_deals):
-        chosen = (_check_not_test_deal(path, record) for record in chosen)
-    if not check_flag("whole_games", whole_games):
-        chosen = (record if record.outcome == "won" else _until_last_progress(record) for record in chosen)
-    chosen = (record for record in chosen if record.moves)
+    chosen = _games_to_export(path, records, wins_only, whole_games, allow_test_deals)
     first = next(chosen, None)
     if first is None:
         raise InputError(f"{path} has no games to export")
@@ -85,27 +83,45 @@ def export_results(
     else:
         with locked_output(Path(dataset_id), overwrite, source=path):
             exported = export_chat(header, games, Path(dataset_id), text_options or {})
-    if header.env.options.perfect_information and (format == "chat" or observation in ("menu", "features")):
+    has_menu = observation is not None and bool(OBSERVATIONS[observation].menu_size)
+    hides_stock = format == "chat" or has_menu
+    if header.env.options.perfect_information and hides_stock:
         reason = "saw the stock, so its moves use hidden cards that the export does not show"
         warnings.warn(f"{header.agent or 'the solver'} {reason}", stacklevel=2)
     return exported
 
 
-def _check_not_test_deal(path: StrPath, record: GameRecord) -> GameRecord:
+def _games_to_export(
+    path: StrPath, records: Iterator[GameRecord], wins_only: bool, whole_games: bool, allow_test_deals: bool
+) -> Iterator[GameRecord]:
+    for record in records:
+        is_won = record.outcome == "won"
+        if wins_only and not is_won:
+            continue
+        if not allow_test_deals:
+            _check_not_test_deal(path, record)
+        game = record if is_won or whole_games else _until_last_progress(record)
+        if game.moves:
+            yield game
+
+
+def _check_not_test_deal(path: StrPath, record: GameRecord) -> None:
     if isinstance(record.deal, int) and record.deal in TEST_DEALS:
         raise InputError(
             f"{path} has test deal {record.deal}, and an agent that is trained on test deals cannot be "
             f"tested on them. Play training deals, which begin at number {TRAINING_DEALS.start}, or pass "
             "`allow_test_deals=True`"
         )
-    return record
 
 
 def _until_last_progress(record: GameRecord) -> GameRecord:
     """Cut off the moves that an agent makes when it has nothing left to try."""
     cards = most_cards = end = 0
     for number, move in enumerate(moves_of(record), start=1):
-        cards += (move.target == "foundation") - (move.source == "foundation")
+        if move.target == "foundation":
+            cards += 1
+        elif move.source == "foundation":
+            cards -= 1
         if move.source == "stock" or cards > most_cards:
             end = number
         most_cards = max(most_cards, cards)

@@ -70,7 +70,8 @@ def _messages(env: gym.Env[str, str], record: GameRecord) -> list[dict[str, str]
         messages += [{"role": "user", "content": prompt}, {"role": "assistant", "content": reply}]
         prompt, _, terminated, truncated, info = env.step(reply)
         played += info["moves_played"]
-        if info["refusal"] or ((terminated or truncated) and played < len(record.moves)):
+        ends_early = (terminated or truncated) and played < len(record.moves)
+        if info["refusal"] or ends_early:
             reason = info["refusal"] or "The game is already over."
             raise IllegalMoveError(f"{name_deal(record.deal)}: move {played + 1} does not replay. {reason}")
     return messages

@@ -24,7 +24,9 @@ def wilson(wins: float, games: float, quantile: float = _NORMAL_QUANTILE) -> Int
     scale = 2 * (games + quantile**2)
     centre = (2 * games * rate + quantile**2) / scale
     margin = quantile / scale * sqrt(4 * games * rate * (1 - rate) + quantile**2)
-    return centre - margin if rate > 0 else 0.0, centre + margin if rate < 1 else 1.0
+    low = centre - margin if rate > 0 else 0.0
+    high = centre + margin if rate < 1 else 1.0
+    return low, high
 
 
 def mean_interval(values: Numbers, extra_square: float = 0) -> Interval | None:

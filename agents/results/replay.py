@@ -3,7 +3,6 @@
 import dataclasses
 from collections import deque
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -153,16 +152,27 @@ def find_game(
     """Select a game from the `records` of the file at `path`, as `replay_game` documents it."""
     if deal is not None and index is not None:
         raise InputError("choose the game by its deal or by its index, not both")
-    if deal is None and index is None:
-        first = list(islice(records, 1))
-        wins = (record for record in chain(first, records) if record.outcome == "won")
-        found = next(chain(wins, first), None)
+    if deal is not None:
+        found = next((record for record in records if record.deal == deal), None)
+        missing = f"deal {deal!r} is not in it"
+    elif index is not None:
+        found = next((record for place, record in enumerate(records) if place == index), None)
+        missing = f"none has the index {index!r}"
     else:
-        found = next((record for n, record in enumerate(records) if n == index or record.deal == deal), None)
+        found = _first_win_or_first_game(records)
+        missing = "it is empty"
     if found is None:
-        missing = f"deal {deal!r} is not in it" if deal is not None else f"none has the index {index or 0!r}"
         raise InputError(f"{path} has no such game: {missing}")
     return found
+
+
+def _first_win_or_first_game(records: Iterator[GameRecord]) -> GameRecord | None:
+    first = None
+    for record in records:
+        if record.outcome == "won":
+            return record
+        first = first or record
+    return first
 
 
 def fault_in(header: Header, replayer: Replayer, record: GameRecord) -> str | None:

@@ -1,29 +1,13 @@
-"""The conditions of an evaluation: non-default options, and missing, duplicated or user-selected deals."""
+"""Which deals a set of games covers, and whether any are missing, duplicated or chosen by the user."""
 
-import dataclasses
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from solitaire_env import EnvOptions
-from solitaire_env.core.observations import OBSERVATIONS
-from solitaire_env.core.options import MAX_EPISODE_STEPS
-
-from ..search.planner import DEFAULT_NODES
-from ..storage.deals import SPLITS, Deal, Deals, name_deal
+from ..storage.deals import SPLITS, Deal, Deals
 from ..storage.files import digest_of
-from ..storage.results import HELD_TO_MASK, TEXT_OPTIONS, UNCHECKED, VEC_WRAPPERS, WRAPPERS, Header
-
-_DEFAULTS = dataclasses.asdict(EnvOptions()) | {
-    "max_episode_steps": MAX_EPISODE_STEPS,
-    "seed": 0,
-    "nodes": DEFAULT_NODES,
-    "value": None,
-    WRAPPERS: None,
-    VEC_WRAPPERS: None,
-    **TEXT_OPTIONS,
-}
-_SOLVER_DEFAULTS = {"allow_repeats": True, "max_episode_steps": None, "nodes": None, "seconds": None}
+from ..storage.results import HELD_TO_MASK, UNCHECKED, Header
 
 
 class Selection(NamedTuple):
@@ -36,11 +20,15 @@ class Selection(NamedTuple):
     """Why these games do not give a valid win rate, or None if they do."""
     notes: list[str]
     """Caveats to report with the win rate."""
+    effective_games: float | None = None
+    """If decks are repeated, the number of independent games that would give the same precision."""
 
 
 def examine(header: Header, deals: Deals) -> Selection:
-    """Describe the deals that were played, and check them against the header."""
-    split, description, fault, notes = _examine_deals(header, deals)
+    """Describe the deals that were played, in any order, and check them against the header."""
+    selection = _examine_deals(header, deals)
+    fault = selection.fault
+    notes = list(selection.notes)
     if header.deals is None:
         notes.insert(0, "the header does not say how many deals were requested")
     elif header.deals != len(deals) and not fault:
@@ -49,28 +37,23 @@ def examine(header: Header, deals: Deals) -> Selection:
         notes.append(f"{header.agent} takes no masks, so it was restricted to its best allowed action")
     if header.details.get(UNCHECKED):
         notes.append(f"the games of {header.agent} were resumed without a check that the agent was the same")
-    return Selection(split, description, fault, notes)
+    return selection._replace(fault=fault, notes=notes)
 
 
 def _examine_deals(header: Header, deals: Deals) -> Selection:
     if isinstance(deals, range):
         return Selection(*_describe_range(deals[0], deals[-1]), None, [])
-    fault = None
-    for expected, deal in () if header.first_deal is None else enumerate(deals, header.first_deal):
-        if deal != expected:
-            fault = f"{name_deal(deal)} is where deal {expected} should be: a game is missing or duplicated"
-            break
-    keys, copies = np.unique(np.fromiter(map(_integer_key, deals), np.int64, len(deals)), return_counts=True)
-    repeats = len(deals) - len(keys)
-    if keys[0] < 0 <= keys[-1]:
-        return Selection(None, "decks", fault or "the file mixes numbered deals and decks", [])
-    if keys[0] < 0:
-        notes = ["the decks were chosen by the user, and are not a range of numbered deals"]
-        if repeats:
-            notes.append(f"repeated decks count each time, in {repeats:,} of the games")
-        return Selection(None, "decks", fault, notes)
+    all_keys = np.sort(deal_keys(deals))
+    has_decks = all_keys[0] < 0
+    has_numbers = all_keys[-1] >= 0
+    if has_decks and has_numbers:
+        return Selection(None, "decks", "the file mixes numbered deals and decks", [])
+    fault = None if header.first_deal is None else _gap_in_range(all_keys, header.first_deal)
+    keys, copies = np.unique(all_keys, return_counts=True)
+    if has_decks:
+        return _examine_decks(copies, fault)
     split, description = _describe_range(int(keys[0]), int(keys[-1]))
-    if repeats:
+    if len(keys) < len(deals):
         return Selection(split, description, fault or f"deal {keys[copies.argmax()]} is duplicated", [])
     if header.first_deal is None:
         note = "the deals were chosen by the user, and were not requested as a range"
@@ -78,21 +61,41 @@ def _examine_deals(header: Header, deals: Deals) -> Selection:
     return Selection(split, description, fault, [])
 
 
-def unusual_options(header: Header) -> dict[str, Any]:
-    """Return the env options, step limit, wrappers and agent settings that differ from the defaults."""
-    defaults = _DEFAULTS | _SOLVER_DEFAULTS if header.agent is None else _DEFAULTS
-    defaults = defaults | {"menu_size": OBSERVATIONS[header.env.options.observation].menu_size}
-    settings = header.details | header.env.keywords
-    return {key: value for key, value in settings.items() if key in defaults and value != defaults[key]}
+def _gap_in_range(sorted_keys: NDArray[np.int64], first_deal: int) -> str | None:
+    """Describe the first deal that breaks the sequence from `first_deal` on, if there is one."""
+    for expected, key in enumerate(map(int, sorted_keys), first_deal):
+        if key != expected:
+            found = f"deal {key}" if key >= 0 else "a deck"
+            return f"{found} is where deal {expected} should be: a game is missing or duplicated"
+    return None
 
 
-def list_options(options: dict[str, Any]) -> str:
-    return ", ".join(f"{key}={value!r}" for key, value in options.items())
+def _examine_decks(copies: NDArray[np.int64], fault: str | None) -> Selection:
+    """`copies` has the number of games of each distinct deck."""
+    notes = ["the decks were chosen by the user, and are not a range of numbered deals"]
+    games = int(copies.sum())
+    repeats = games - len(copies)
+    if repeats == 0:
+        return Selection(None, "decks", fault, notes)
+    notes.append(
+        f"repeated decks count each time, in {repeats:,} of the games, but do not narrow the interval"
+    )
+    effective_games = games**2 / int((copies**2).sum())  # This is Kish's effective sample size.
+    return Selection(None, "decks", fault, notes, effective_games)
+
+
+def deal_keys(deals: Deals) -> NDArray[np.int64]:
+    """An integer for each deal, by which deals can be sorted and compared."""
+    if isinstance(deals, range):
+        return deals.start + np.arange(len(deals), dtype=np.int64)
+    return np.fromiter(map(_integer_key, deals), np.int64, len(deals))
 
 
 def _integer_key(deal: Deal) -> int:
     """Return a deal's number, or for a deck a negative 64-bit hash."""
-    return deal if isinstance(deal, int) else -1 - int(digest_of([deal.encode()]), 16) // 2
+    if isinstance(deal, int):
+        return deal
+    return -1 - int(digest_of([deal.encode()]), 16) // 2
 
 
 def _describe_range(low: int, high: int) -> tuple[str | None, str]:

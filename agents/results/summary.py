@@ -22,7 +22,8 @@ from ..storage.results import USER_DETAILS, GameRecord, Header, read_results
 from ..storage.upgrade import upgrade_evaluation
 from ..terminal import printable
 from .intervals import Interval, format_interval, wilson
-from .selection import Selection, examine, list_options, unusual_options
+from .selection import Selection, examine
+from .unusual_options import list_options, unusual_options
 
 _GAME = struct.Struct("<BbI")
 """One packed game: the index of its outcome, its foundation cards (−1 if unknown), and its length."""
@@ -58,7 +59,10 @@ class PlayedGames:
         _GAME.pack_into(self.packed, index * _GAME.size, outcome, cards, len(record.moves))
         self.outcomes[record.outcome] += 1
         self.moves += len(record.moves)
-        self.cards = None if self.cards is None or cards < 0 else self.cards + cards
+        if self.cards is None or record.foundation_cards is None:
+            self.cards = None
+        else:
+            self.cards += record.foundation_cards
         if record.replies:
             self.replies.update(record.replies)
 
@@ -101,7 +105,7 @@ class Evaluation:
         self.deals: int = len(played.won)
         self.wins: int = played.outcomes["won"]
         self.win_rate: float = self.wins / self.deals
-        self.ci95: Interval = wilson(self.wins, self.deals)
+        self.ci95: Interval = self._interval_for(self.wins)
         self.outcomes: dict[str, int] = {name: played.outcomes[name] for name in played.header.outcomes}
         self.mean_foundation_cards: float | None = None if played.cards is None else played.cards / self.deals
         self.mean_moves: float = played.moves / self.deals
@@ -113,7 +117,15 @@ class Evaluation:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = upgrade_evaluation(state, PlayedGames)
+        # An attribute that the pickle lacks is computed from its games.
         vars(self).update(vars(Evaluation(state["_played"])) | state)
+
+    def _interval_for(self, games: int) -> Interval:
+        """The interval of the rate of an outcome that this many games had."""
+        effective_games = self._played.selection.effective_games
+        if effective_games is None:
+            return wilson(games, self.deals)
+        return wilson(games / self.deals * effective_games, effective_games)
 
     @property
     def won(self) -> NDArray[np.bool_]:
@@ -123,9 +135,10 @@ class Evaluation:
     @property
     def notes(self) -> list[str]:
         """Caveats to report with the win rate, such as that the user selected the deals."""
-        percent = self.training_percent
-        unfinished = f"the run is unfinished: it had trained for {percent}% of its length"
-        return self.caveats + ([] if percent is None else [unfinished])
+        notes = self.caveats
+        if self.training_percent is not None:
+            notes.append(f"the run is unfinished: it had trained for {self.training_percent}% of its length")
+        return notes
 
     @property
     def path(self) -> Path | None:
@@ -136,6 +149,11 @@ class Evaluation:
     def fault(self) -> str | None:
         """Why these games give no valid win rate, such as a missing or duplicated deal. None if they do."""
         return self._played.selection.fault
+
+    @property
+    def has_repeated_decks(self) -> bool:
+        """Whether a deck was played more than once, so that the games are not independent."""
+        return self._played.selection.effective_games is not None
 
     @property
     def conditions(self) -> str:
@@ -173,7 +191,9 @@ class Evaluation:
     def training_percent(self) -> int | None:
         """How much of its length an unfinished training run had trained for. None for any other agent."""
         progress = self.header.details.get("training_progress")
-        return floor(100 * progress) if isinstance(progress, float) and 0 <= progress < 1 else None
+        if isinstance(progress, float) and 0 <= progress < 1:
+            return floor(100 * progress)
+        return None
 
     def has_results_of(self, other: "Evaluation") -> bool:
         """Whether each game has the outcome, foundation cards and length of the game of `other`."""
@@ -209,7 +229,7 @@ class Evaluation:
         if self.header.agent is None:
             not_unwinnable = self.deals - self._played.outcomes["unwinnable"]
             statistics["winnable"] = (self.win_rate, not_unwinnable / self.deals)
-            statistics["winnable_ci95"] = (self.ci95[0], wilson(not_unwinnable, self.deals)[1])
+            statistics["winnable_ci95"] = (self.ci95[0], self._interval_for(not_unwinnable)[1])
         return self.header.to_dict() | statistics
 
     def __str__(self) -> str:

@@ -12,6 +12,8 @@ _SPREADSHEET_ERROR = re.compile(
     r'#((?i:\w/\w)|N[AV]|[A-Z]+_[A-Z]+|[¡¿]?[^\Wa-z][^\sa-z,;"]*[!?])(?![^\s,;"\]])'
 )
 """A cell such as `#N/A`, `#GETTING_DATA`, `#REF!` or `#NAME?`, also in translation: `#NV`, `#¡VALOR!`."""
+SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[\s,;]*', re.IGNORECASE)
+"""A line such as `sep=;`, which tells Excel what separates the cells of a CSV file."""
 
 
 def read_without_comments(path: Path) -> Iterator[tuple[int, str]]:

@@ -11,7 +11,7 @@ from solitaire_env.engine.checks import InputError
 from solitaire_env.engine.deals import TALON
 from solitaire_env.engine.moves import COLUMNS
 
-from .comments import read_without_comments
+from .comments import SEPARATOR_LINE, read_without_comments
 from .deals import DealList, normalise_deck
 from .files import StrPath, check_size, checking
 
@@ -27,6 +27,8 @@ def _deck_texts(path: Path) -> Iterator[tuple[int, str]]:
     """
     lines = read_without_comments(path)
     for number, line in lines:
+        if SEPARATOR_LINE.fullmatch(line):
+            continue
         deck_lines = [line]
         if TALON.search(line):
             deck_lines += [column for _, column in islice(lines, COLUMNS)]
@@ -36,17 +38,18 @@ def _deck_texts(path: Path) -> Iterator[tuple[int, str]]:
 def read_decks(rules: Rules, source: DeckSource, count: int | None) -> DealList:
     """Read and check the first `count` decks, or all decks if `count` is None."""
     numbered_decks: Iterable[tuple[int, Any]]
-    is_file = isinstance(source, str | os.PathLike)
     if isinstance(source, str | os.PathLike):
         check_size(Path(source), MAX_DECK_FILE_BYTES)
         numbered_decks = _deck_texts(Path(source))
+        unit, origin = f"{source}, line", f" in {source}"
     else:
         numbered_decks = enumerate(source, start=1)
+        unit, origin = "deck", ""
     decks = DealList()
     for number, deck in islice(numbered_decks, count):
-        with checking(f"{source}, line {number}" if is_file else f"deck {number}"):
+        with checking(f"{unit} {number}"):
             decks.append(normalise_deck(rules, deck))
-    if len(decks) < (count or 1):
-        place = f" in {source}" if is_file else ""
-        raise InputError(f"found {len(decks):,} decks{place}, and need {count or 1:,}")
+    needed = count or 1
+    if len(decks) < needed:
+        raise InputError(f"found {len(decks):,} decks{origin}, and need {needed:,}")
     return decks

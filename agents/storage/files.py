@@ -99,7 +99,8 @@ def naming_in_errors(path: StrPath) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        if error.errno and (error.filename is None or str(error.filename).endswith(".partial")):
+        names_no_file = error.filename is None or str(error.filename).endswith(".partial")
+        if error.errno and names_no_file:
             error.filename = str(path)
         raise
 
@@ -158,7 +159,9 @@ def locked_output(
         raise FileExistsError(f"{path} exists, and is not a file that can be replaced; give another name")
     if source and path.exists() and path.samefile(source):
         raise InputError(f"{path} is the input; give another name to write")
-    with locked_resumable(path) if resume is False else locked(path), naming_in_errors(path):
+    # A command that is already resuming needs no note on how to resume.
+    lock = locked_resumable if resume is False else locked
+    with lock(path), naming_in_errors(path):
         if path.exists() and not (overwrite or resume):
             choices = "`overwrite=True`" if resume is None else "`resume=True`, `overwrite=True`"
             raise FileExistsError(f"{path} exists; use {choices} or another name")

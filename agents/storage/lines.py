@@ -122,16 +122,18 @@ class Journal:
 
     @property
     def has_new_records(self) -> bool:
+        """On NFS, this can stay False for some seconds after another machine has appended a record."""
         return not self._start.exists()
 
     def publish(self) -> None:
-        """Replace the file with the first lines, unless that has been done."""
-        if not self.has_new_records:
+        """Replace the file with the first lines, unless some process has done that."""
+        with suppress(FileNotFoundError):
             self._start.replace(self.path)
 
     def append(self, line: Line) -> None:
         data = _encode(self.path, [line])
-        with FileLock(self._turn).acquire(poll_interval=0.001) if self._is_shared else nullcontext():
+        turn = FileLock(self._turn).acquire(poll_interval=0.001) if self._is_shared else nullcontext()
+        with turn:
             self.publish()
             with self.path.open("ab") as file:
                 file.write(data)

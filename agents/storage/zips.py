@@ -10,7 +10,8 @@ import io
 import json
 import pickle
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from importlib import import_module
 from pathlib import Path
 from types import SimpleNamespace
@@ -25,6 +26,9 @@ from solitaire_env.engine.checks import InputError, require_extra
 from .files import check_size
 from .weights import MAX_BYTES
 
+_ZIP_MAGIC = b"PK\x03\x04"
+_SPARE_TENSORS = 100
+_SPARE_WEIGHTS = 10_000_000
 _NEEDED = ("policy_class", "policy_kwargs", "observation_space", "action_space")
 _TRAINING_EVIDENCE = ("_last_obs", "_last_original_obs")
 _NOT_FOR_PLAYING = ("optimizer_class", "optimizer_kwargs", "_np_random")
@@ -33,8 +37,20 @@ _ACTIVATION_MODULES = ("torch.nn.modules.activation", "torch.nn.modules.linear")
 _SPACES = ("Box", "Dict", "Discrete", "MultiBinary", "MultiDiscrete", "Tuple")
 
 
-def load_model(path: Path, trust: bool) -> Any:
-    """Load the `.zip` of any SB3 algorithm, as a namespace with its policy and its other saved attributes."""
+class SavedModel(SimpleNamespace):
+    """The `policy` of a `.zip`, and the other attributes that SB3 saved of the model."""
+
+
+def is_zip(path: Path) -> bool:
+    """Whether `path` is a regular file that begins as a zip archive does."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(len(_ZIP_MAGIC)) == _ZIP_MAGIC
+
+
+def load_model(path: Path, trust: bool) -> SavedModel:
+    """Load the `.zip` of any SB3 algorithm."""
     require_extra("train", "loading an SB3 .zip")
     import torch
     from stable_baselines3.common.save_util import json_to_data
@@ -43,20 +59,64 @@ def load_model(path: Path, trust: bool) -> Any:
     try:
         # Initialising a network must not advance the user's random number generator.
         with zipfile.ZipFile(path) as archive, torch.random.fork_rng(devices=[]):
-            if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
-                raise InputError(f"unpacked, it is larger than the limit of {MAX_BYTES // 2**20:,} MiB")
+            _check_unpacked_size(archive)
             text = archive.read("data").decode()
-            model = SimpleNamespace(**(json_to_data(text) if trust else read_attributes(text)))
+            attributes = json_to_data(text) if trust else read_attributes(text)
+            model = SavedModel(**attributes)
             # SBX pickles the whole policy, and SB3 saves only its tensors.
             if not (trust and hasattr(model, "policy")):
-                model.policy = _new_policy(model)
-                tensors = io.BytesIO(archive.read("policy.pth"))
-                model.policy.load_state_dict(torch.load(tensors, map_location="cpu", weights_only=True))
+                model.policy = _load_policy(model, archive.read("policy.pth"), trust)
     except InputError as error:
         raise InputError(f"{path} was not loaded: {error}") from None
     except Exception as error:  # A damaged or foreign file can make these libraries raise anything.
         raise InputError(f"{path} is not an SB3 model that the installed packages load: {error}") from error
     return model
+
+
+def _check_unpacked_size(archive: zipfile.ZipFile) -> int:
+    size = sum(member.file_size for member in archive.infolist())
+    if size > MAX_BYTES:
+        raise InputError(f"unpacked, it is larger than the limit of {MAX_BYTES // 2**20:,} MiB")
+    return size
+
+
+def _load_policy(saved: SavedModel, data: bytes, trust: bool) -> Any:
+    """Build the policy, and give it the tensors in `data`, which `torch.save` wrote as a zip of its own."""
+    import torch
+
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        size = _check_unpacked_size(archive)
+    tensors = torch.load(io.BytesIO(data), map_location="cpu", weights_only=True)
+    # A policy may replace some layers while it is built, so it may create more weights than it saves.
+    limit = _limiting_weights(
+        most_tensors=2 * len(tensors) + _SPARE_TENSORS, most_weights=size + _SPARE_WEIGHTS
+    )
+    with nullcontext() if trust else limit:
+        policy = _new_policy(saved)
+    policy.load_state_dict(tensors)
+    return policy
+
+
+@contextmanager
+def _limiting_weights(most_tensors: int, most_weights: int) -> Iterator[None]:
+    """Stop the building of a network that is too large.
+
+    A layer registers its weights before it initialises them, so their memory has not been used by then.
+    """
+    from torch.nn.modules.module import register_module_parameter_registration_hook
+
+    tensors = 0
+    weights = 0
+
+    def count(module: Any, name: str, parameter: Any) -> None:
+        nonlocal tensors, weights
+        tensors += 1
+        weights += parameter.numel()
+        if tensors > most_tensors or weights > most_weights:
+            raise InputError("its net_arch and spaces describe a larger network than its weights fill")
+
+    with register_module_parameter_registration_hook(count):
+        yield
 
 
 def _new_policy(saved: Any) -> Any:

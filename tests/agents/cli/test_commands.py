@@ -10,7 +10,7 @@ from model import deck_of
 from PIL import Image
 from support import SOLITAIRE, read_lines, write_lines
 
-from solitaire_agents.cli.play import read_move
+from solitaire_agents.cli.short_moves import read_move
 from solitaire_env import Game
 
 

@@ -127,7 +127,7 @@ def test_numbers_and_tables_are_read_as_people_save_them(text):
         ("1,234, 5,678", "'1,234' may be one number"),
         ("0,17\n1,90", "a table of 2 columns"),
         (",0\n3,17\n5,90", "a table of 2 columns"),
-        ("number,won\n17,1", "whose first line has the heading deal"),
+        ("number,won\n17,1", "a column headed deal"),
         ("deal,deal\n17,1", "one column headed deal"),
         ("deal,won\n,1", "line 2: '' is not a deal number"),
         *((text, f"line 1: {text!r} is not a deal number") for text in ("1.7e+01", "3-5", "1.000")),

@@ -22,7 +22,7 @@ evaluate = partial(evaluate_agent, Rules.of("titan", ranks=6), out="games.jsonl"
 def test_another_function_of_the_same_name_cannot_resume_a_file():
     evaluate(lambda _, masks: masks.argmax(axis=1), deals=4)
     before = Path("games.jsonl").read_bytes()
-    with pytest.raises(ValueError, match="plays its first games differently"):
+    with pytest.raises(ValueError, match="plays deal 0 differently"):
         evaluate(lambda _, masks: masks.shape[1] - 1 - masks[:, ::-1].argmax(axis=1), deals=6, resume=True)
     assert Path("games.jsonl").read_bytes() == before
     assert evaluate(lambda _, masks: masks.argmax(axis=1), deals=6, resume=True).deals == 6
@@ -95,7 +95,7 @@ def test_the_check_of_the_agent_is_bounded_and_can_be_switched_off(solitaire):
     assert evaluate(counted, **options).mean_moves > 32
     calls.clear()
     assert evaluate(counted, **options, resume=True).notes == []
-    assert 0 < len(calls) <= 128
+    assert 0 < len(calls) <= 4 * 100
     calls.clear()
     evaluate(counted, **options, resume=True, check_agent=False)
     assert calls == []
@@ -112,7 +112,7 @@ def test_an_agent_with_the_same_weights_is_checked_too():
     evaluate("ppo", deals=2)
     header, first, second = read_lines("games.jsonl")
     write_lines("games.jsonl", [header, first | {"moves": second["moves"]}, second])
-    with pytest.raises(ValueError, match="plays its first games differently"):
+    with pytest.raises(ValueError, match="plays deal 0 differently"):
         evaluate("ppo", deals=3, resume=True)
 
 
