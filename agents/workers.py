@@ -1,4 +1,4 @@
-"""Running jobs in this process, on this machine's cores, or on a Ray cluster, and stopping them."""
+"""Running jobs in this process, on this machine's cores, or on a Ray cluster."""
 
 import os
 import signal
@@ -6,12 +6,14 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import partial
-from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 from solitaire_env.engine.checks import InputError, check_integer, require_extra
+
+from .signals import STOP_SIGNALS
 
 Work: TypeAlias = Callable[[Any], Any]
 """A function that takes a job and returns its result."""
@@ -35,13 +37,21 @@ class Pool(NamedTuple):
         return most if self.workers == 1 else min(most, max(items // (_JOBS_AHEAD * self.workers), 1))
 
 
-def open_pool(workers: int, ray: str | None) -> AbstractContextManager[Pool]:
-    """A pool whose jobs end with the context. −1 `workers` means one for each core."""
+def count_workers(workers: int) -> int:
+    """Check a number of processes. −1 means one for each core."""
     if workers != -1:
-        workers = check_integer("workers", workers, 1, 4096)
+        return check_integer("workers", workers, 1, 4096)
+    import joblib
+
+    return int(joblib.cpu_count())
+
+
+def open_pool(workers: int, ray: str | None, *, needs_gpu: bool = False) -> AbstractContextManager[Pool]:
+    """A pool whose jobs end with the context. On Ray, a job that `needs_gpu` gets a GPU of its own."""
+    workers = count_workers(workers)
     if ray is not None:
         require_extra("ray", "running on Ray")
-        return _on_ray(ray)
+        return _on_ray(ray, needs_gpu)
     return nullcontext(Pool()) if workers == 1 else _on_cores(workers)
 
 
@@ -66,22 +76,27 @@ def _pool_of(submitter: Callable[[Work], Work], wait: Callable[[Any], Any], work
 
 @contextmanager
 def _on_cores(workers: int) -> Iterator[Pool]:
+    with open_processes(workers) as executor:
+        yield _pool_of(lambda work: partial(executor.submit, work), lambda future: future.result(), workers)
+
+
+@contextmanager
+def open_processes(count: int) -> Iterator[Executor]:
+    """Processes that take any function, also one of a notebook. They are killed if the block raises."""
     # joblib's `Parallel` would accumulate finished results if the caller reads them slowly.
-    from joblib import effective_n_jobs
     from joblib.externals.loky import ProcessPoolExecutor
     from joblib.externals.loky.process_executor import TerminatedWorkerError
 
-    workers = effective_n_jobs(workers)
     one_thread = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-    pool = ProcessPoolExecutor(workers, initializer=_follow_parent, initargs=(os.getpid(),), env=one_thread)
+    executor = ProcessPoolExecutor(count, initializer=_follow_parent, initargs=(os.getpid(),), env=one_thread)
     finished = False
     try:
-        yield _pool_of(lambda work: partial(pool.submit, work), lambda future: future.result(), workers)
+        yield executor
         finished = True
     except TerminatedWorkerError as error:
         raise ChildProcessError(_KILLED) from error
     finally:
-        pool.shutdown(kill_workers=not finished)
+        executor.shutdown(kill_workers=not finished)
 
 
 def _follow_parent(parent: int) -> None:
@@ -99,13 +114,13 @@ def _follow_parent(parent: int) -> None:
                 time.sleep(0.2)
         os._exit(1)
 
-    for number in (signal.SIGINT, signal.SIGTERM):
+    for number in STOP_SIGNALS:
         signal.signal(number, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()
 
 
 @contextmanager
-def _on_ray(address: str) -> Iterator[Pool]:
+def _on_ray(address: str, needs_gpu: bool) -> Iterator[Pool]:
     import ray
 
     connected_here = not ray.is_initialized()
@@ -114,7 +129,7 @@ def _on_ray(address: str) -> Iterator[Pool]:
             ray.init(address=address, log_to_driver=False, logging_level="error")
         except (ValueError, ray.exceptions.RayError) as error:
             raise InputError(f"cannot join the Ray cluster at {address}: {error}") from None
-    remote = ray.remote(max_retries=0)(lambda work, job: work(job))
+    remote = ray.remote(max_retries=0, num_gpus=int(needs_gpu))(lambda work, job: work(job))
     running: list[Any] = []
 
     def submit(work: Any, job: Any) -> Any:
@@ -128,6 +143,8 @@ def _on_ray(address: str) -> Iterator[Pool]:
 
     cores = max(int(ray.cluster_resources().get("CPU", 0)), 1)
     try:
+        if needs_gpu and not ray.cluster_resources().get("GPU"):
+            raise InputError(f"the Ray cluster at {address} has no GPU")
         yield _pool_of(lambda work: partial(submit, ray.put(work)), wait, cores)
     except ray.exceptions.RayTaskError as error:
         raise error.cause from error
@@ -140,39 +157,3 @@ def _on_ray(address: str) -> Iterator[Pool]:
             running = ray.wait(running, num_returns=len(running), timeout=1)[1]
         if connected_here:
             ray.shutdown()
-
-
-@contextmanager
-def deferred_signals(stop: Path) -> Iterator[Path]:
-    """Defer Ctrl-C and SIGTERM until the block ends. When one arrives, create the file `stop`.
-
-    Unlike a signal, a file is also seen by workers on other machines. A second Ctrl-C is not deferred.
-    """
-    noted: list[int] = []
-
-    def note(number: int, _: object) -> None:
-        if number == signal.SIGINT and number in noted:
-            raise KeyboardInterrupt
-        noted.append(number)
-        stop.touch()
-
-    stop.unlink(missing_ok=True)
-    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    try:
-        with handling_signals(numbers, note):
-            yield stop
-    finally:
-        stop.unlink(missing_ok=True)
-    if noted:
-        signal.raise_signal(noted[0])
-        raise KeyboardInterrupt  # The earlier handler did not raise, but the runs are unfinished.
-
-
-@contextmanager
-def handling_signals(numbers: Iterable[int], handler: Any) -> Iterator[None]:
-    before = {number: signal.signal(number, handler) for number in numbers}
-    try:
-        yield
-    finally:
-        for number, old in before.items():
-            signal.signal(number, signal.SIG_DFL if old is None else old)

@@ -51,6 +51,7 @@ _MODULES = {
     "solitaire_agents.players.adapters": "solitaire_agents.players.models",
     "solitaire_agents.players.functions": "solitaire_agents.players.models",
     "solitaire_agents.players.importing": "solitaire_agents.players.sources",
+    "solitaire_agents.players.networks": "solitaire_agents.players.mlp",
     "solitaire_agents.players.vec_wrappers": "solitaire_agents.players.model_envs",
     "solitaire_agents.results.comparison": "solitaire_agents.comparison.report",
     "solitaire_agents.results.statistics": "solitaire_agents.results.differences",
@@ -79,6 +80,8 @@ _CLASSES = {
 _SPLIT_OFF = {
     "Adjustment": "solitaire_agents.results.adjustment",
     "ByteMaskBuffer": "solitaire_agents.sb3.buffer",
+    "MoveScoringAgent": "solitaire_agents.players.move_scoring",
+    "PolicyAgent": "solitaire_agents.players.policy",
     "TensorEnv": "solitaire_env.envs.vector",
     "TianshouVectorEnv": "solitaire_env.envs.tianshou",
     "_Outputs": __name__,

@@ -36,9 +36,13 @@ _FLAGS = {
     "resume=True": "--resume",
     "trust=True": "--trust",
     "config": "--config",
+    "loss": "--loss",
     "out": "--out",
+    "ray": "--ray",
     "seeds": "--seeds",
+    "workers": "--workers",
     "wrap": "--wrap",
+    "wrap_envs": "--wrap-envs",
 }
 """The flags for the arguments that error messages name."""
 

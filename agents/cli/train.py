@@ -12,6 +12,8 @@ from ..terminal import printable
 from ..training.api import train_agent
 from . import options as o
 
+_NAME: dict[str, Any] = {"metavar": "MODULE:NAME"}
+
 
 class RunFlags(NamedTuple):
     config: Annotated[str | None, Option(help="A TOML file, or a shipped config, such as search.")] = None
@@ -19,6 +21,14 @@ class RunFlags(NamedTuple):
     minutes: Annotated[float | None, Option(help="The run's length in wall-clock minutes.")] = None
     seed: Annotated[int | None, Option(help="The training seed.")] = None
     device: Annotated[str | None, Option(help="The torch device.")] = None
+    policy: Annotated[str | None, Option(help="A PolicyNetwork, or a built-in network.", **_NAME)] = None
+    loss: Annotated[str | None, Option(help="A function to use in place of ppo_loss.", **_NAME)] = None
+    wrap_envs: Annotated[str | None, Option(help="A wrapper of the batch of training games.", **_NAME)] = None
+    deals: Annotated[o.Count, o.for_deals("Train on only this many training deals.", **o.COUNT)] = None
+    deal_list: Annotated[str | None, o.for_deals("Training deals, with commas, or a file of them.")] = None
+    trust: Annotated[bool, Option("--trust", help="With --resume, import the code that the run names.")] = (
+        False
+    )
     out: Annotated[Path | None, o.for_output("The run's folder; a new one under runs/ by default.")] = None
     resume: o.Resume = False
     overwrite: o.Overwrite = False
@@ -41,5 +51,7 @@ def train(
         raise InputError(f"--seeds takes integers with commas between them, not {seeds!r}") from None
     overrides = dict(map(parse_override, settings or []))
     with o.resumable():
-        folder = train_agent(chosen, seeds=numbers, overrides=overrides, progress=True, **flags)
+        folder = train_agent(
+            chosen, seeds=numbers, overrides=overrides, progress=True, **o.deal_keywords(**flags)
+        )
     print(printable(str(folder)))

@@ -1,81 +1,108 @@
 """The move-scoring network on the `"features"` observation. Its weights are those of `MoveScoringPolicy`."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
 
-from solitaire_env.features.dense import FEATURE_SETS, columns_of
+from solitaire_env import EnvOptions, Rules, split_features
+from solitaire_env.features.dense import FEATURE_SETS, FeatureSet, columns_of
 
-from ..storage.weights import Architecture
+from .policy import PolicyNetwork
 
-_MASKED_LOGIT = -1e4
+_ROWS_MULTIPLE = 256  # Torch's CPU kernels for bfloat16 are compiled for each shape, so shapes must be few.
+_COLUMNS_MULTIPLE = 8  # A GPU's fast matrix kernels need rows of a multiple of 16 bytes.
 
 
-class MoveScoringNetwork(nn.Module):
-    """A scorer that gives each move a logit, and a critic that gives each position a value.
+class MoveScoringNetwork(PolicyNetwork):
+    """A scorer that gives each move a logit, and a critic that gives each position a value."""
 
-    A CUDA graph needs `fixed_shapes`. Without them, the empty rows of a menu are not computed, and those are
-    more than half.
-    """
+    observation = "features"
+    supports_bfloat16 = True
+    supports_cuda_graphs = True
 
-    def __init__(self, architecture: Architecture, generator: torch.Generator, *, fixed_shapes: bool) -> None:
-        super().__init__()
-        self.fixed_shapes = fixed_shapes
-        self._widths = FEATURE_SETS[architecture.features]
-        self.scorer = _perceptron([self._widths.moves, *architecture.policy_layers], 0.01, generator)
-        self.critic = _perceptron([self._widths.positions, *architecture.value_layers], 0.1, generator)
+    def __init__(
+        self,
+        rules: Rules,
+        options: EnvOptions,
+        *,
+        features: FeatureSet = "extended",
+        policy_layers: Sequence[int] = (64, 32),
+        value_layers: Sequence[int] = (128, 64),
+    ) -> None:
+        super().__init__(rules, options)
+        self._widths = FEATURE_SETS[features]
+        self.scorer = _perceptron([self._widths.moves, *policy_layers], last_gain=0.01)
+        self.critic = _perceptron([self._widths.positions, *value_layers], last_gain=0.1)
         own, shared, shared_in_position = map(torch.tensor, columns_of(self._widths))
         self._own = nn.Buffer(own, persistent=False)
         self._shared = nn.Buffer(shared, persistent=False)
         self._shared_in_position = nn.Buffer(shared_in_position, persistent=False)
 
-    def log_probs(self, table: Tensor, rows: Tensor, masks: Tensor, positions: Tensor) -> Tensor:
-        """The log-probability of each move, of shape (games, menu size).
+    def forward(self, observations: Tensor, masks: Tensor) -> tuple[Tensor, Tensor]:
+        moves, positions, *_ = split_features(observations)
+        moves = moves[..., : len(self._own)]
+        positions = positions[:, : self._widths.positions].contiguous()
 
-        Args:
-            table: The features of many moves, one in each row.
-            rows: Shape (games, menu size): the row of `table` for each move of each game.
-            masks: The same shape: True for a move, and False for an empty row of the menu.
-            positions: The features of each game's position.
-        """
-        first, other_layers = self.scorer[0], self.scorer[1:]
+        # The scorer's input is a move's own features, and some of the position's, which all of its moves
+        # share. The position's part of the first layer is computed once.
+        first = self.scorer[0]
         assert isinstance(first, nn.Linear)
-        # The first layer's input is a move's own features, and some of the position's, which all of its
-        # moves share. The position's part is computed once.
-        shared = positions.index_select(1, self._shared_in_position)
-        shared = nn.functional.linear(shared, first.weight.index_select(1, self._shared), first.bias)
-        own_weights = first.weight.index_select(1, self._own).T
-
-        if self.fixed_shapes:
-            moves = table.index_select(0, rows.flatten())[:, : len(self._own)].unflatten(0, rows.shape)
-            scores = other_layers(moves @ own_weights + shared[:, None])
-            logits = torch.where(masks, scores[..., 0].float(), _MASKED_LOGIT)
+        shared_features = positions.index_select(1, self._shared_in_position)
+        shared = nn.functional.linear(shared_features, first.weight.index_select(1, self._shared), first.bias)
+        own_weights = first.weight.index_select(1, self._own)
+        if needs_fixed_shapes(observations):
+            sums = nn.functional.linear(_aligned(moves), _aligned(own_weights)) + shared[:, None]
+            logits = _after_first_layer(self.scorer, sums)
         else:
-            real = masks.flatten().nonzero()[:, 0]
-            # Torch's CPU kernels for bfloat16 are compiled for each shape, so the count is rounded up.
-            padded = nn.functional.pad(real, (0, -len(real) % 256))
-            moves = table.index_select(0, rows.take(padded))[:, : len(self._own)]
-            scores = other_layers(
-                shared.index_select(0, padded // masks.shape[1]).addmm_(moves, own_weights.to(moves.dtype))
-            )
-            logits = torch.full(masks.shape, _MASKED_LOGIT, device=masks.device).put(
-                real, scores[: len(real)].float()
-            )
-        return logits.log_softmax(dim=1)
+            logits = self._score_real_moves(moves, masks, shared, own_weights)
+        return logits, self.critic(positions)[:, 0]
 
-    def values(self, positions: Tensor) -> Tensor:
-        values: Tensor = self.critic(positions[:, : self._widths.positions])
-        return values[:, 0].float()
+    def _score_real_moves(self, moves: Tensor, masks: Tensor, shared: Tensor, own_weights: Tensor) -> Tensor:
+        """The logits, without computing the empty rows of the menus, which are more than half."""
+        real = masks.flatten().nonzero()[:, 0]
+        padded = nn.functional.pad(real, (0, -len(real) % _ROWS_MULTIPLE))
+        games, rows = padded // masks.shape[1], padded % masks.shape[1]
+        features = _select_rows(moves, games, rows).to(shared.dtype)
+        sums = shared.index_select(0, games).addmm_(features, own_weights.to(shared.dtype).T)
+        scores = _after_first_layer(self.scorer, sums)[: len(real)]
+        return scores.new_zeros(masks.numel()).scatter(0, real, scores).view(masks.shape)
 
 
-def _perceptron(widths: list[int], last_gain: float, generator: torch.Generator) -> nn.Sequential:
+def needs_fixed_shapes(observations: Tensor) -> bool:
+    """Whether no shape may depend on the data: on a GPU, and while the network is traced or exported."""
+    return not observations.is_cpu or torch.compiler.is_compiling() or torch.jit.is_tracing()
+
+
+def _select_rows(moves: Tensor, games: Tensor, rows: Tensor) -> Tensor:
+    """`moves[games, rows]`, by an `index_select`, which copies whole rows and is several times as fast."""
+    game_stride, row_stride, stride = moves.stride()
+    last_start = (len(moves) - 1) * game_stride + (moves.shape[1] - 1) * row_stride
+    row_at_every_offset = moves.as_strided((last_start + 1, moves.shape[2]), (1, stride))
+    return row_at_every_offset.index_select(0, games * game_stride + rows * row_stride)
+
+
+def _aligned(matrix: Tensor) -> Tensor:
+    return nn.functional.pad(matrix, (0, -matrix.shape[-1] % _COLUMNS_MULTIPLE))
+
+
+def _after_first_layer(layers: nn.Sequential, sums: Tensor) -> Tensor:
+    for layer in list(layers)[1:]:
+        sums = layer(sums)
+    return sums[..., 0]
+
+
+def _perceptron(widths: list[int], last_gain: float) -> nn.Sequential:
     """ReLU layers of these widths and then one output, with SB3's orthogonal initialisation."""
     layers: list[nn.Module] = []
-    for depth, (inputs, outputs) in enumerate(pairwise([*widths, 1]), start=1):
-        is_last = depth == len(widths)
-        linear = nn.Linear(inputs, outputs)
-        nn.init.orthogonal_(linear.weight, last_gain if is_last else 2**0.5, generator=generator)
-        nn.init.zeros_(linear.bias)
-        layers += [linear] if is_last else [linear, nn.ReLU(inplace=True)]
-    return nn.Sequential(*layers)
+    for inputs, outputs in pairwise(widths):
+        layers += [_linear(inputs, outputs, gain=2**0.5), nn.ReLU(inplace=True)]
+    return nn.Sequential(*layers, _linear(widths[-1], 1, last_gain))
+
+
+def _linear(inputs: int, outputs: int, gain: float) -> nn.Linear:
+    linear = nn.Linear(inputs, outputs)
+    nn.init.orthogonal_(linear.weight, gain)
+    nn.init.zeros_(linear.bias)
+    return linear

@@ -5,16 +5,18 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 from solitaire_env import EnvOptions, Rules
 from solitaire_env.core.options import option_keywords
-from solitaire_env.engine.checks import InputError, check_flag, check_integer, unknown
+from solitaire_env.engine.checks import InputError, check_flag, check_integer, require_extra, unknown
 from solitaire_env.engine.rules import action_moves, describe_rules
 from solitaire_env.spaces import spaces_for
 
 from ..search.planner import DEFAULT_NODES, MAX_NODES
 from ..storage.files import StrPath, digest_of
+from ..storage.kinds import USER_CLASS
 from ..storage.results import HELD_TO_MASK, VEC_WRAPPERS
 from ..storage.runs import training_details
 from ..storage.weights import Weights, find_weights, shipped_weights
@@ -23,13 +25,12 @@ from .agent import Agent
 from .baselines import GreedyAgent, RandomAgent
 from .model_envs import ModelInterface, vec_wrappers_of
 from .models import FunctionAgent, ModelAgent, scoring_layer, takes_masks, weights_digest
-from .networks import policy_agent
 from .search import SearchAgent
 from .sources import BUILT_IN, ImportName, Source, agent_source, find_callable, runs_under
 from .training_wrappers import check_normaliser, check_trained_unwrapped
 
 _BOARD: dict[str, Any] = {"observation": "board"}
-_ONEHOT: dict[str, Any] = {"observation": "onehot", "perfect_information": False}
+_OBSERVATION_OPTIONS = ("observation", "menu_size", "perfect_information")
 
 
 @dataclass(frozen=True)
@@ -97,7 +98,7 @@ def find_agent(
         case Source.BUILT_IN if agent == "greedy":
             return AgentSpec(agent, GreedyAgent, _BOARD, batch_size=500)
         case Source.BUILT_IN:
-            return _from_weights(agent, rules, nodes)
+            return _from_weights(agent, rules, nodes, trust)
         case Source.OBJECT:
             return _from_object(agent, rules, batched, wrapped, check_model)
         case Source.IMPORT_NAME:
@@ -116,7 +117,7 @@ def find_agent(
             spec = _from_model(str(agent), load_model(Path(agent), trust), rules, wrapped, check_model)
             spec.details["weights"] = digest_of([Path(agent).read_bytes()])
         case _:
-            spec = _from_weights(agent, rules, nodes)
+            spec = _from_weights(agent, rules, nodes, trust)
     return replace(spec, details=spec.details | training_details(Path(agent)))
 
 
@@ -142,16 +143,39 @@ def _search(name: str, weights: Weights | None, nodes: int, value: Any = None) -
     return AgentSpec(name, build, _BOARD, details, batch_size=5)
 
 
-def _from_weights(source: StrPath, rules: Rules, nodes: int) -> AgentSpec:
+def _from_weights(source: StrPath, rules: Rules, nodes: int, trust: bool) -> AgentSpec:
     name, weights = str(source), find_weights(source, rules)
     if action_moves(weights.rules) != action_moves(rules) or weights.rules.build != rules.build:
         raise InputError(
             f"{name} was trained on {describe_rules(weights.rules)}, not {describe_rules(rules)}"
         )
-    if weights.network == "value":
+    kind = weights.kind
+    if kind.learner == "value":
         return _search(name, weights, nodes)
-    needs = _BOARD if weights.network == "move-scoring" else _ONEHOT
-    return AgentSpec(name, partial(policy_agent, weights=weights), needs, {"weights": weights.digest()})
+    if not kind.agent_class:
+        return _from_network(name, weights, rules, trust)
+    needs: dict[str, Any] = {"observation": kind.plays_on}
+    if kind.plays_on != "board":  # Only a board keeps its layout when the stock is added to it.
+        needs["perfect_information"] = False
+    build = partial(resolve_name(kind.agent_class), weights=weights)
+    return AgentSpec(name, build, needs, {"weights": weights.digest()})
+
+
+def _from_network(name: str, weights: Weights, rules: Rules, trust: bool) -> AgentSpec:
+    """An agent that plays by its network's `forward`, on exactly the observation of its training."""
+    require_extra("train", f"playing {name} with torch", "torch")
+    from ..networks.loading import blueprint_of
+    from .network import network_agent
+
+    blueprint = blueprint_of(weights, trust=trust)
+    build = partial(network_agent, blueprint=blueprint, weights=weights)
+    build(rules, weights.options)  # Another pack length may need other shapes.
+    trained = option_keywords(weights.options)
+    needs = {key: trained[key] for key in _OBSERVATION_OPTIONS if key in trained}
+    details: dict[str, Any] = {"weights": weights.digest()}
+    if weights.network_options:
+        details["network_options"] = weights.network_options
+    return AgentSpec(name, build, needs, details, is_user_code=weights.kind is USER_CLASS)
 
 
 def _from_object(agent: Any, rules: Rules, batched: bool, wrapped: bool, check_model: bool) -> AgentSpec:

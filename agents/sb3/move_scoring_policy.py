@@ -26,8 +26,9 @@ from solitaire_env.engine.rules import action_moves
 from solitaire_env.features.dense import FEATURE_SETS, FeatureSet, Widths, describe_moves, describe_positions
 from solitaire_env.spaces import spaces_for
 
+from ..storage.layers import architecture_of
 from ..storage.upgrade import HasAddedAttributes
-from ..storage.weights import architecture_of, find_weights
+from ..storage.weights import find_weights
 from .net_arch import hidden_widths
 
 _EXCLUDED_LOGIT = -1e8  # A move that the policy does not consider gets this logit.
@@ -91,7 +92,7 @@ class MoveScoringPolicy(HasAddedAttributes, MaskableActorCriticPolicy):
         the optimiser loses its state.
         """
         weights = find_weights(source, self.rules)
-        if weights.network != "move-scoring":
+        if weights.kind.read_sizes is not architecture_of:
             raise InputError(f"the weights in {source} are for another policy")
         self.load_state_dict({name: torch.tensor(array) for name, array in weights.tensors.items()})
 

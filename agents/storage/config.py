@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import pydantic
+import tomli_w
 from pydantic import Field, PositiveInt
 
 from solitaire_env.core.options import RewardKind
@@ -17,11 +18,14 @@ from solitaire_env.features.dense import FeatureSet
 from solitaire_env.features.menu import MAX_MENU_SIZE
 
 from .files import StrPath, check_format, checking, read_toml
+from .kinds import kind_of
+from .training_deals import StoredDeals, store_deals
 from .upgrade import CONFIG_FORMATS, upgrade_config
 from .weights import SHIPPED, StrategyName
 
 FORMAT = CONFIG_FORMATS[-1]
 _MAX_ROLLOUT = 2**22
+_LENGTHS = ("steps", "minutes")
 
 
 def _as_pair(value: object) -> object:
@@ -52,7 +56,10 @@ class Validation(_Section, frozen=True):
 
 
 class Ppo(_Section, frozen=True):
-    policy: Literal["move-scoring", "mlp"]
+    policy: str
+    policy_options: dict[str, pydantic.JsonValue]
+    loss: str
+    wrap_envs: str
     features: FeatureSet
     menu_size: Annotated[int, Field(ge=1, le=MAX_MENU_SIZE)]
     policy_layers: list[Width]
@@ -72,12 +79,39 @@ class Ppo(_Section, frozen=True):
     gae_lambda: Fraction
     clip_range: Annotated[float, Field(gt=0, le=1e38)]  # torch clips in float32
 
+    @pydantic.field_validator("policy_options", mode="before")
+    @classmethod
+    def _check_storable(cls, options: Any) -> Any:
+        try:
+            tomli_w.dumps({"options": options})
+        except TypeError:
+            raise InputError(
+                "a run stores them, so they can be only numbers, text, true, false, lists and tables, "
+                f"not {options!r}"
+            ) from None
+        return options
+
+    @pydantic.model_validator(mode="after")
+    def _check_network(self) -> Self:
+        kind = kind_of(self.policy)
+        if kind.learner == "value":
+            raise InputError("a value is no policy; to train one, use `config` search")
+        if kind.size_settings and self.policy_options:
+            settings = ", ".join(kind.size_settings)
+            raise InputError(f"{self.policy} takes no policy_options; its settings are {settings}")
+        if kind.learner == "sb3" and (self.loss or self.wrap_envs):
+            raise InputError(
+                f"{self.policy} is stock MaskablePPO, which takes no loss and no wrap_envs; "
+                "use the default network, or a PolicyNetwork"
+            )
+        return self
+
     @pydantic.model_validator(mode="after")
     def _check_rollout(self) -> Self:
         rollout = self.games * self.rollout_steps
         if rollout > _MAX_ROLLOUT:
             raise InputError(f"games × rollout_steps is above the limit of {_MAX_ROLLOUT:,}")
-        if self.policy == "mlp" and rollout % self.batch_size == 1:
+        if kind_of(self.policy).learner == "sb3" and rollout % self.batch_size == 1:
             raise InputError(
                 "batch_size leaves a minibatch of one step, whose advantage cannot be normalised"
             )
@@ -110,17 +144,24 @@ class Config(_Section, frozen=True):
     device: str
     threads: Annotated[int, Field(ge=1, le=1024)]
     start_from: str
+    deals: Annotated[StoredDeals, pydantic.BeforeValidator(store_deals)]
     checkpoint_seconds: Annotated[float, Field(ge=0)]
     rules: dict[str, Any]
     validation: Validation
     ppo: Ppo | None = None
     value: ValueConfig | None = None
 
+    @property
+    def network(self) -> str:
+        """The name of the network that is trained, as `kind_of` takes it."""
+        return self.ppo.policy if self.ppo else "value"
+
     @pydantic.model_validator(mode="after")
     def _check_choices(self) -> Self:
         if (self.steps is None) == (self.minutes is None):
             raise InputError("give either steps or minutes")
-        if (self.ppo is None, self.value is None) != (self.algorithm != "ppo", self.algorithm != "value"):
+        sections = [name for name in ("ppo", "value") if getattr(self, name)]
+        if sections != [self.algorithm]:
             raise InputError(
                 f"algorithm {self.algorithm!r} takes the section [{self.algorithm}] and not the other"
             )
@@ -137,17 +178,24 @@ def load_config(source: StrPath | None, default: str, overrides: Mapping[str, An
     A file that names nothing to extend extends `default`, or `search` if its algorithm is `value`.
     If the device is CUDA, the settings in each file's table `cuda` replace the others of that file.
     """
-    changes: dict[str, Any] = {}
-    for key, value in overrides.items():
-        section, dot, name = key.partition(".")
-        changes |= _merge(
-            {section: changes.get(section)}, {section: plain_value({name: value} if dot else value)}
-        )
+    changes = nest(overrides)
     settings = _read(source or default, default, on_cuda=False)
     if str(changes.get("device", settings.get("device"))).startswith("cuda"):
         settings = _read(source or default, default, on_cuda=True)
     with checking(f"config {source or default}"):
         return Config.model_validate(_merge(settings, changes))
+
+
+def nest(overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """Convert keys with dots, such as `ppo.policy_options.width`, to tables within tables."""
+    nested: dict[str, Any] = {}
+    for key, value in overrides.items():
+        first, *inner = key.split(".")
+        setting = plain_value(value)
+        for name in reversed(inner):
+            setting = {name: setting}
+        nested[first] = _merge_value(nested.get(first), setting)
+    return nested
 
 
 def parse_override(text: str) -> tuple[str, Any]:
@@ -207,9 +255,16 @@ def _read(source: StrPath, default: str, *, on_cuda: bool) -> dict[str, Any]:
 
 
 def _merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    lengths = {"steps", "minutes"}  # Setting one of these removes the other.
-    merged = {key: value for key, value in base.items() if not (key in lengths and lengths & changes.keys())}
+    merged = dict(base)
+    if any(key in changes for key in _LENGTHS):  # Setting one of these removes the other.
+        merged = {key: value for key, value in base.items() if key not in _LENGTHS}
     for key, value in changes.items():
-        both_tables = isinstance(value, Mapping) and isinstance(merged.get(key), Mapping)
-        merged[key] = {**merged[key], **value} if both_tables else value
+        merged[key] = _merge_value(merged.get(key), value)
     return merged
+
+
+def _merge_value(old: Any, new: Any) -> Any:
+    """Tables are merged key by key. Any other value is replaced."""
+    if not (isinstance(old, Mapping) and isinstance(new, Mapping)):
+        return new
+    return dict(old) | {key: _merge_value(old.get(key), value) for key, value in new.items()}

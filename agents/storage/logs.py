@@ -13,6 +13,7 @@ from .files import read_json, write_atomically
 from .lines import read_lines
 
 FORMAT = "solitaire-run/1"
+METADATA = "run.json"
 CURVE = "curve.json"
 PROGRESS = "progress.csv"
 TENSORBOARD = "tensorboard"

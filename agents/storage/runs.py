@@ -8,7 +8,7 @@ from collections.abc import Container
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import tomli_w
 
@@ -20,10 +20,11 @@ from ..terminal import COMMAND
 from .config import FORMAT as CONFIG_FORMAT
 from .config import Config, load_config
 from .files import check_format, digest_of, read_json, versions, write_atomically
-from .logs import CURVE, FORMAT, PROGRESS, TENSORBOARD
+from .logs import CURVE, FORMAT, METADATA, PROGRESS, TENSORBOARD
+from .training_deals import describe_deals
+from .upgrade import identifying_settings
 from .weights import BEST, LAST, Weights, load_weights
 
-METADATA = "run.json"
 CONFIG = "config.toml"
 MODEL = "model.zip"
 START = ".start.safetensors"
@@ -34,15 +35,6 @@ TRAINING_DETAILS = ("method", "training_seed", "training_progress")
 """The keys of `training_details`. They say how weights were trained, and do not affect how they play."""
 EXECUTION_SETTINGS = ("device", "threads", "checkpoint_seconds")
 """The settings that do not change the training method."""
-
-
-class Recipe(NamedTuple):
-    """What to train."""
-
-    rules: Rules
-    config: Config
-    start: Weights | None
-    """The weights that `start_from` names. None if it is not set, or the run resumes from a checkpoint."""
 
 
 @dataclasses.dataclass
@@ -91,23 +83,28 @@ def remove_run(folder: Path, keep: Container[str] = ()) -> None:
     shutil.rmtree(folder / TENSORBOARD, ignore_errors=True)
 
 
-def create_run(folder: Path, recipe: Recipe) -> None:
+def create_run(
+    folder: Path, rules: Rules, config: Config, start: Weights | None, code: dict[str, str]
+) -> None:
     """Create a run, replacing any run in `folder`.
 
-    The starting weights are copied first, because they may belong to the run that is replaced.
+    Args:
+        start: The starting weights. They are copied first, because they may belong to the replaced run.
+        code: For each of the settings `policy`, `loss` and `wrap_envs` that names a user's code, its hash.
     """
     keep = [CONFIG, METADATA]
-    if recipe.start:
-        recipe.start.save(folder / START)
+    if start:
+        start.save(folder / START)
         keep.append(START)
     remove_run(folder, keep)
     metadata = {
         "format": FORMAT,
-        "rules": dataclasses.asdict(recipe.rules),
+        "rules": dataclasses.asdict(rules),
+        "code": code,
         "command": COMMAND.get(),
         "versions": versions("torch", "stable-baselines3", "sb3-contrib"),
     }
-    write_config(folder, recipe.config)
+    write_config(folder, config)
     write_atomically(folder / METADATA, json.dumps(metadata, indent=2).encode())
 
 
@@ -133,6 +130,16 @@ def open_run(folder: Path) -> tuple[Rules, Config]:
     return rules, load_config(folder / CONFIG, "titan", {})
 
 
+def code_hashes(folder: Path) -> dict[str, str]:
+    """The hashes of the user's code that a run began with, by the name of the setting."""
+    return dict(read_json(folder / METADATA).get("code", {}))
+
+
+def run_state(folder: Path) -> RunState:
+    """How far a run has trained."""
+    return RunState(**load_weights(folder / LAST).notes) if (folder / LAST).is_file() else RunState()
+
+
 def run_progress(folder: Path) -> float | None:
     """The fraction of a run that is done: 1 if the run is finished, and None if that is unknown."""
     _, config = open_run(folder)
@@ -143,13 +150,21 @@ def run_progress(folder: Path) -> float | None:
 
 
 def method_settings(folder: Path) -> dict[str, Any]:
-    """What a run shares with its other seeds: its rules and settings, under keys such as `ppo.gamma`."""
+    """What a run shares with its other seeds: its rules and settings, under keys such as `ppo.gamma`.
+
+    Keys such as `code.loss` have the hashes of a user's code.
+    """
     rules, config = open_run(folder)
     settings = config.model_dump(mode="json", exclude={"seed", *EXECUTION_SETTINGS}, exclude_none=True)
     settings["rules"] = dataclasses.asdict(rules)  # These include the config's changes to the rules.
+    settings["deals"] = describe_deals(config.deals)
+    settings["code"] = code_hashes(folder)
     flat: dict[str, Any] = {}
     for key, value in settings.items():
-        flat |= {f"{key}.{name}": value[name] for name in value} if isinstance(value, dict) else {key: value}
+        if isinstance(value, dict):
+            flat |= {f"{key}.{name}": item for name, item in value.items()}
+        else:
+            flat[key] = value
     return flat
 
 
@@ -160,7 +175,8 @@ def training_details(path: Path) -> dict[str, Any]:
         return {}
     details: dict[str, Any] = {}
     if folder == path:
-        details["method"] = digest_of([json.dumps(method_settings(folder), sort_keys=True).encode()])
+        settings = identifying_settings(method_settings(folder))
+        details["method"] = digest_of([json.dumps(settings, sort_keys=True).encode()])
         details["training_seed"] = open_run(folder)[1].seed
     progress = run_progress(folder)
     if progress is not None and progress < 1:

@@ -6,7 +6,7 @@ from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
-CONFIG_FORMATS = ("solitaire-config/1", "solitaire-config/2", "solitaire-config/3", "solitaire-config/4")
+CONFIG_FORMATS = tuple(f"solitaire-config/{version}" for version in range(1, 6))
 """Every format that a release has written, the current one last."""
 
 _FIRST_KEYS = {
@@ -23,10 +23,13 @@ _ADDED_KEYS: dict[str, dict[str, dict[str, Any]]] = {
         "value": {"strategy": "pruned", "last_rows": []},
     },
     "solitaire-config/4": {"ppo": {"menu_size": 32, "optimiser": "adam", "boost_steps": 0}},
+    "solitaire-config/5": {"ppo": {"policy_options": {}, "loss": "", "wrap_envs": ""}},
 }
 """The keys that each format added, with the values that runs of earlier formats trained with."""
 _REMOVED_KEYS = ("min_probability", "gae_warmup_steps")
-"""Settings of the trainer of release 1.2.0, which have no equivalent today."""
+"""Settings of the formats 1 to 3, which have no equivalent today."""
+_NOT_IN_EARLIER_METHODS = {"deals": "all", "ppo.policy_options": {}, "ppo.loss": "", "ppo.wrap_envs": ""}
+"""Settings that were added after runs began to be grouped, with the values that earlier runs had."""
 
 
 def upgrade_config(settings: dict[str, Any], version: str) -> dict[str, Any]:
@@ -38,7 +41,8 @@ def upgrade_config(settings: dict[str, Any], version: str) -> dict[str, Any]:
     section = settings.get(name)
     if not isinstance(section, dict):
         return settings
-    section = {key: value for key, value in section.items() if key not in _REMOVED_KEYS}
+    if version in CONFIG_FORMATS[:3]:
+        section = {key: value for key, value in section.items() if key not in _REMOVED_KEYS}
     if "strategy" in section:
         section = section | {"strategy": upgrade_strategy(section["strategy"])}
     required = set(_FIRST_KEYS[name].split())
@@ -49,7 +53,16 @@ def upgrade_config(settings: dict[str, Any], version: str) -> dict[str, Any]:
         else:
             later |= added.get(name, {})
     is_complete = settings.keys() >= set(_FIRST_KEYS[""].split()) and section.keys() >= required
-    return settings | {name: later | section if is_complete else section}
+    if is_complete:
+        section = later | section
+    return settings | {name: section}
+
+
+def identifying_settings(settings: dict[str, Any]) -> dict[str, Any]:
+    """The settings that a run's `method` is a hash of. A new setting must not change that of earlier runs."""
+    return {
+        key: value for key, value in settings.items() if (key, value) not in _NOT_IN_EARLIER_METHODS.items()
+    }
 
 
 def upgrade_strategy(stored: Any) -> Any:

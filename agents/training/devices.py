@@ -1,11 +1,10 @@
-"""What training needs of a device: its fastest precision, a check of its free memory, and CUDA graphs."""
+"""What training needs of a device: its fastest precision, CUDA graphs, and recognising a lack of memory."""
 
 from collections.abc import Callable
 
-import psutil
 import torch
 
-from solitaire_env.engine.checks import InputError
+from solitaire_env.engine.compiler.processor import has_bfloat16_instructions
 
 _WARM_UP_CALLS = 2
 
@@ -15,48 +14,50 @@ def fast_precision(device: torch.device) -> torch.dtype:
     if device.type == "cuda":
         is_native = torch.cuda.get_device_capability(device) >= (8, 0)
     else:
-        is_native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+        is_native = device.type == "cpu" and has_bfloat16_instructions()
     return torch.bfloat16 if is_native else torch.float32
 
 
-def check_memory(device: torch.device, needs: dict[str, int]) -> None:
-    """Raise unless the device has the memory. `needs` has the bytes that each setting accounts for."""
-    if device.type == "cuda":
-        unused_by_torch = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
-        free = torch.cuda.mem_get_info(device)[0] + unused_by_torch
-    else:
-        free = psutil.virtual_memory().available
-    if sum(needs.values()) > free:
-        raise InputError(
-            f"these settings need about {sum(needs.values()) / 1e9:.1f} GB on {device}, which has "
-            f"{free / 1e9:.1f} GB free; lower {max(needs, key=needs.__getitem__)}"
-        )
+def autocast(device: torch.device, precision: torch.dtype) -> torch.autocast:
+    """Let the layers compute in `precision`. A CUDA graph cannot use a cache of converted weights."""
+    return torch.autocast(device.type, torch.bfloat16, precision == torch.bfloat16, device.type != "cuda")
 
 
-def graphed(function: Callable[[], None], device: torch.device) -> Callable[[], None]:
-    """On CUDA, a function that replays `function` from a graph, which saves launching its kernels one by one.
+def share_of_gpus(device: str, run: int) -> str:
+    """The device of one of several runs that train at once. With `"cuda"`, they take the GPUs in turn."""
+    if device != "cuda" or not torch.cuda.is_available():
+        return device
+    return f"cuda:{run % torch.cuda.device_count()}"
 
-    `function` must use the same tensors in every call, and must not read their values on the CPU.
+
+def is_out_of_memory(error: Exception) -> bool:
+    """Torch has no class of exception for the CPU's memory."""
+    return isinstance(error, MemoryError | torch.OutOfMemoryError) or "DefaultCPUAllocator" in str(error)
+
+
+class CudaGraph:
+    """Replays the kernels of a function, which saves launching them one by one.
+
+    It keeps no reference to the function, so a learner that holds it is freed as soon as its run ends.
     """
-    if device.type != "cuda":
-        return function
-    graph = torch.cuda.CUDAGraph()
-    stream = torch.cuda.Stream(device)
-    calls = 0
 
-    def run() -> None:
-        nonlocal calls
-        calls += 1
-        with torch.cuda.device(device):
-            if calls <= _WARM_UP_CALLS:  # Torch requires ordinary calls on another stream before a capture.
-                stream.wait_stream(torch.cuda.current_stream())
-                with torch.cuda.stream(stream):
+    def __init__(self, device: torch.device) -> None:
+        self._device = device
+        self._graph = torch.cuda.CUDAGraph()
+        self._stream = torch.cuda.Stream(device)
+        self._calls = 0
+
+    def run(self, function: Callable[[], None]) -> None:
+        """`function` must use the same tensors in every call, and must not read their values on the CPU."""
+        self._calls += 1
+        with torch.cuda.device(self._device):
+            if self._calls <= _WARM_UP_CALLS:  # Torch requires ordinary calls on another stream first.
+                self._stream.wait_stream(torch.cuda.current_stream())
+                with torch.cuda.stream(self._stream):
                     function()
-                torch.cuda.current_stream().wait_stream(stream)
+                torch.cuda.current_stream().wait_stream(self._stream)
                 return
-            if calls == _WARM_UP_CALLS + 1:
-                with torch.cuda.graph(graph, stream=stream):
+            if self._calls == _WARM_UP_CALLS + 1:
+                with torch.cuda.graph(self._graph, stream=self._stream):
                     function()
-            graph.replay()
-
-    return run
+            self._graph.replay()

@@ -1,176 +1,143 @@
-"""The training loop: iterations of learning, with validation, checkpoints and logs between them."""
+"""The training loop of rank 0: iterations of learning, with validation, checkpoints and logs between them."""
 
 import dataclasses
 import time
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from math import inf
-from pathlib import Path
 
-import numpy as np
-import torch
-
-from solitaire_env import VALIDATION_DEALS, Rules
-from solitaire_env.core.options import MAX_EPISODE_STEPS
-from solitaire_env.engine.checks import InputError
-from solitaire_env.envs.devices import check_device
-
-from ..evaluation.games import play_games
-from ..storage.config import Config
+from ..storage.kinds import kind_of
 from ..storage.logs import Point, RunLog
-from ..storage.results import EnvConfig
-from ..storage.runs import START, Recipe, RunState
-from ..storage.weights import BEST, LAST, load_weights
+from ..storage.runs import START, RunState
+from ..storage.weights import LAST, load_weights
 from ..terminal import progress_bar
 from ..workers import Pool
-from .learner import Iteration, Learner, RecentGames
-from .ppo import PpoLearner
-from .stock import MlpLearner
-from .value import ValueLearner
+from .games import RecentGames
+from .placement import Callback, Run, is_false
+from .ranks import Ranks
+from .recipe import Recipe
+from .session import Session, lead
+from .validation import compile_kernels, count_wins, validate
 
-_VALIDATION_BATCH = 1000
-
-
-def build_learner(rules: Rules, config: Config, resumes: int = 0, pool: Pool | None = None) -> Learner:
-    """A learner with new weights, whose self-play runs on `pool`. Raises if torch cannot use the device."""
-    device = check_device(config.device)
-    # Games are seeded seed + i, so neighbouring seeds are spread apart. A resumed run gets fresh deals.
-    seed = int(np.random.SeedSequence([config.seed, resumes]).generate_state(1, np.uint64)[0]) // 2
-    if config.value:
-        return ValueLearner(rules, config.value, seed, config.device, pool or Pool())
-    assert config.ppo
-    if config.ppo.policy == "mlp":
-        return MlpLearner(rules, config.ppo, seed, config.device)
-    ppo = config.ppo.model_copy(update={"boost_steps": 0}) if config.start_from else config.ppo
-    return PpoLearner(rules, ppo, seed, device, config.threads)
+# Early in a run, its own games give no win rate. It is then estimated on a few validation deals.
+_ESTIMATES = 4
+_ESTIMATE_DEALS = 100
+_MIN_STEPS_FOR_ESTIMATES = 80_000
 
 
-def dry_run(recipe: Recipe, *, train: bool) -> None:
-    """Raise any error that would prevent a run from starting or, with `train`, from reaching a checkpoint."""
-    with _torch_threads(recipe.config.threads):
-        learner = build_learner(recipe.rules, recipe.config)
-        if recipe.start:
-            learner.restore(recipe.start)
-        if train:
-            if not _learn(learner, recipe.config, RunState()).metrics:  # A new value only plays at first.
-                _learn(learner, recipe.config, RunState())
-            _compile_kernels(learner)
+def try_out(recipe: Recipe, replaces_a_run: bool, ranks: Ranks) -> None:
+    """Build the learner. If it replaces a run or has a user's code, take a gradient step with it too."""
+    with lead(recipe, recipe.start, 0, ranks, Pool()) as session:
+        if replaces_a_run or any(code is not None for code in recipe.code):
+            if not session.learn(0, 0).metrics:  # A new value only plays in its first iteration.
+                session.learn(0, 0)
+            with session.isolated():
+                compile_kernels(session.learner)
 
 
-def run_training(
-    run: tuple[Path, Recipe],
-    stop: Path,
-    show_progress: bool,
-    callback: Callable[[int, Point], object],
-    pool: Pool | None = None,
-) -> None:
-    """Train a run from its last checkpoint, if it has one, until it ends or is told to stop.
-
-    It stops when the file `stop` appears, or `callback`, given the seed and a point, returns False or raises.
-    A value's self-play runs on `pool`, if one is given.
-    """
-    folder, (rules, config, start) = run
-    last = load_weights(folder / LAST) if (folder / LAST).is_file() else None
+def train_run(run: Run, callback: Callback | None, ranks: Ranks, pool: Pool, show_progress: bool) -> None:
+    """Train a run from its last checkpoint, if it has one, until it ends or is told to stop."""
+    last = load_weights(run.folder / LAST) if (run.folder / LAST).is_file() else None
     state = RunState(**last.notes) if last else RunState()
-    if state.progress(config) == 1 or stop.exists():
+    if state.progress(run.recipe.config) == 1 or run.stop.exists():
         return
-    recent = RecentGames(config.ppo.games if config.ppo else 1)
     if last:
         state.resumes += 1
         time.sleep(1)  # TensorBoard orders logs by the second in which they began, so this needs a later one.
-
     with (
-        _torch_threads(config.threads),
-        closing(RunLog(folder, state.steps)) as log,
-        progress_bar(folder.name, show_progress) as show,
+        closing(RunLog(run.folder, state.steps)) as log,
+        progress_bar(run.folder.name, show_progress) as show,
+        lead(run.recipe, last or run.recipe.start, state.resumes, ranks, pool) as session,
     ):
-        learner = build_learner(rules, config, state.resumes, pool)
-        if weights := last or start:
-            learner.restore(weights)
-        _compile_kernels(learner)
-        learner.warm_up()
-        started = time.monotonic() - state.seconds
-        saved = -inf  # The first iteration is saved at once, since the run may have replaced another.
-        stopping = False
-        while not stopping:
-            progress = state.progress(config)
-            result = _learn(learner, config, state)
-            recent.add(result.episodes, state.steps)
-            state.steps += result.steps
-            state.seconds = time.monotonic() - started
-            point: Point = {"steps": state.steps, "seconds": round(state.seconds, 2)}
-            if (win_rate := recent.win_rate(state.steps)) is not None:
-                point["win_rate"] = win_rate
-            stages = config.validation.times
-            validated = int(state.progress(config) * stages) > int(progress * stages)
-            if validated:
-                point["validation_win_rate"] = _validate(learner, config, state, folder)
+        loop = _Loop(run, session, state, log, ranks.size)
+        while not loop.is_stopping:
+            loop.iterate(callback)
+            show(state.progress(run.recipe.config), loop.status())
 
-            speed = state.steps / state.seconds
-            log.add(point, result.metrics | recent.metrics() | {"steps_per_second": speed})
-            won = "" if win_rate is None else f", won {win_rate:.1%} of the last {len(recent):,}"
-            show(state.progress(config), f"{state.steps:,} steps, {speed:,.0f} steps/s{won}")
 
-            stopping = True  # It stays True if the callback raises.
+class _Loop:
+    def __init__(self, run: Run, session: Session, state: RunState, log: RunLog, rank_count: int) -> None:
+        self.is_stopping = False
+        self._run = run
+        self._config = config = run.recipe.config
+        self._session = session
+        self._state = state
+        self._log = log
+        self._recent = RecentGames(config.ppo.games if config.ppo else 1, rank_count)
+        with session.isolated():
+            compile_kernels(session.learner)
+            session.learner.warm_up()
+        self._started = time.monotonic() - state.seconds
+        self._saved = -inf  # The first iteration is saved at once, since the run may have replaced another.
+
+    def iterate(self, callback: Callback | None) -> None:
+        """Learn, report and save. If the learning itself fails, the last checkpoint stays as it is."""
+        state, config = self._state, self._config
+        progress_before = state.progress(config)
+        iteration = self._session.learn(state.steps, progress_before)
+        self._recent.add(iteration.games, state.steps)
+        state.steps += iteration.steps
+        state.seconds = time.monotonic() - self._started
+
+        self.is_stopping = True  # It stays True if the validation or the callback raises.
+        point: Point = {"steps": state.steps, "seconds": round(state.seconds, 2)}
+        try:
+            point |= self._win_rates(progress_before)
+            metrics = iteration.metrics | self._recent.metrics()
+            metrics["steps_per_second"] = state.steps / state.seconds
+            self._log.add(point, metrics)
+            seed = {"seed": config.seed} if self._run.is_one_of_seeds else {}
+            answer = callback(metrics | point | seed) if callback else None
+            if self._session.is_asked_to_stop:
+                self._run.stop.touch()
+            self.is_stopping = is_false(answer) or self._run.stop.exists() or state.progress(config) == 1
+        finally:
+            is_due = time.monotonic() - self._saved >= config.checkpoint_seconds
+            if self.is_stopping or is_due or "validation_win_rate" in point:
+                self._save()
+
+    def status(self) -> str:
+        steps = self._state.steps
+        text = f"{steps:,} steps, {steps / self._state.seconds:,.0f} steps/s"
+        win_rate = self._recent.win_rate(steps)
+        return text if win_rate is None else f"{text}, won {win_rate:.1%} of the last {len(self._recent):,}"
+
+    def _win_rates(self, progress_before: float) -> Point:
+        state, config, learner = self._state, self._config, self._session.learner
+
+        def has_ended_one_of(parts: int) -> bool:
+            return int(state.progress(config) * parts) > int(progress_before * parts)
+
+        rates = {}
+        if (recent := self._recent.win_rate(state.steps)) is not None:
+            rates["win_rate"] = recent
+        if has_ended_one_of(config.validation.times):
+            with self._session.isolated():
+                rate = validate(learner, config.validation.deals, state.steps, self._run.folder)
+            rates["validation_win_rate"] = rate
+        needs_estimates = config.ppo and (config.steps or 0) >= _MIN_STEPS_FOR_ESTIMATES
+        if needs_estimates and recent is None and has_ended_one_of(_ESTIMATES):
+            rates["win_rate"] = rates["validation_win_rate"] if rates else self._estimate_win_rate()
+        return rates
+
+    def _estimate_win_rate(self) -> float:
+        """This does not count towards the run's seconds."""
+        began = time.monotonic()
+        deals = min(self._config.validation.deals, _ESTIMATE_DEALS)
+        with self._session.isolated():
+            wins = count_wins(self._session.learner, deals)
+        self._started += time.monotonic() - began
+        return wins / deals
+
+    def _save(self) -> None:
+        """Write the checkpoint even if a log cannot be written, and before any optional file."""
+        folder, learner = self._run.folder, self._session.learner
+        with self._session.isolated():
             try:
-                answer = callback(config.seed, dict(point))
-                stopping = (
-                    answer is False or answer is np.False_ or stop.exists() or state.progress(config) == 1
-                )
+                self._log.save()  # Resuming drops the later points of a log, but cannot add missing ones.
             finally:
-                if stopping:
-                    learner.finish(folder)
-                if stopping or validated or time.monotonic() - saved >= config.checkpoint_seconds:
-                    _save_checkpoint(learner, log, state, folder)
-                    saved = time.monotonic()
-
-
-def _save_checkpoint(learner: Learner, log: RunLog, state: RunState, folder: Path) -> None:
-    log.save()
-    weights = learner.weights(with_optimiser=True)
-    dataclasses.replace(weights, notes=dataclasses.asdict(state)).save(folder / LAST)
-    (folder / START).unlink(missing_ok=True)
-
-
-def _compile_kernels(learner: Learner) -> None:
-    """Play one move before the clock starts, so that compiling does not count towards a timed run."""
-    play_games(EnvConfig(learner.rules, learner.options, 1), learner.agent(), VALIDATION_DEALS[:1])
-
-
-def _validate(learner: Learner, config: Config, state: RunState, folder: Path) -> float:
-    """Play the validation deals, keep the weights if they are the best yet, and return the win rate."""
-    env = EnvConfig(learner.rules, learner.options, MAX_EPISODE_STEPS)
-    deals = VALIDATION_DEALS[: config.validation.deals]
-    wins = 0
-    for start in range(0, len(deals), _VALIDATION_BATCH):
-        records = play_games(env, learner.agent(), deals[start : start + _VALIDATION_BATCH])
-        wins += sum(record.outcome == "won" for record in records)
-    if not (folder / BEST).is_file() or wins >= load_weights(folder / BEST).notes["validation_wins"]:
-        notes = {"steps": state.steps, "validation_deals": len(deals), "validation_wins": wins}
-        dataclasses.replace(learner.weights(), notes=notes).save(folder / BEST)
-    return wins / len(deals)
-
-
-def _learn(learner: Learner, config: Config, state: RunState) -> Iteration:
-    """Run one iteration, and raise if it fails. The last checkpoint then stays as it is."""
-    try:
-        result = learner.learn(state.steps, state.progress(config))
-    except torch.OutOfMemoryError:
-        settings = f"{config.algorithm}.batch_size or {config.algorithm}.games"
-        raise InputError(f"{config.device} ran out of memory; lower {settings}") from None
-    if not learner.is_finite():
-        raise InputError(
-            f"the weights stopped being finite after {state.steps:,} steps, and were not saved; "
-            f"lower {config.algorithm}.learning_rate"
-        )
-    return result
-
-
-@contextmanager
-def _torch_threads(count: int) -> Iterator[None]:
-    before = torch.get_num_threads()
-    torch.set_num_threads(count)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)
+                weights = learner.weights(with_optimiser=True)
+                dataclasses.replace(weights, notes=dataclasses.asdict(self._state)).save(folder / LAST)
+            (folder / START).unlink(missing_ok=True)
+            if self.is_stopping and kind_of(learner.network).saves_model:
+                learner.save_model(folder, self._state.steps)
+        self._saved = time.monotonic()

@@ -1,228 +1,267 @@
-"""PPO for the move-scoring network, on the CPU or the GPU. An iteration is one rollout and its update.
+"""PPO for any `PolicyNetwork`, on the CPU or the GPU. An iteration is one rollout and its update.
 
 All tensors are allocated once and stay on the device, and neither `_play` nor `_update` reads a value on the
-CPU. On a GPU, each of the two is therefore one CUDA graph.
+CPU. On a GPU, each of the two can therefore be one CUDA graph.
 """
 
+import dataclasses
+from collections.abc import Callable, Mapping
+from math import ceil
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import torch
+from gymnasium.vector import VectorEnv
 from torch import Tensor
 
-from solitaire_env import EnvOptions, Rules, SolitaireVectorEnv, split_features
-from solitaire_env.features.dense import OWN_MOVE_NAMES, POSITION_NAMES
+from solitaire_env import EnvOptions
+from solitaire_env.engine.checks import InputError
 
-from ..networks.move_scoring import MoveScoringNetwork
+from ..networks.blueprint import Blueprint
+from ..networks.loss import Loss, Minibatch, masked_log_softmax
+from ..networks.policy import PolicyNetwork
+from ..players.agent import Agent
+from ..players.network import NetworkAgent
 from ..storage.config import Ppo, scheduled
-from ..storage.weights import Architecture
-from .devices import check_memory, fast_precision, graphed
-from .learner import EpisodeCounter, Iteration, Learner
-from .muon import Muon
-from .stock import save_model, stock_model
+from ..storage.kinds import kind_of
+from ..storage.weights import Weights
+from .devices import CudaGraph, autocast
+from .games import GameCounter
+from .learner import Iteration, Learner
+from .rollout import Rollout
 
 _BOOST = 4  # An untrained network learns much faster with this multiple of the learning rate.
-_GAMES_FOR_A_THREAD = 512  # With fewer games, a thread costs more time than it saves.
-_VALUE_WEIGHT = 0.5
 _MAX_GRADIENT_NORM = 0.5
-_LOSSES = ("policy_gradient_loss", "value_loss", "entropy_loss", "approx_kl", "clip_fraction", "loss")
-"""The means that an update logs, under SB3's names."""
+
+
+class Graphs(NamedTuple):
+    """Which parts of an iteration run as CUDA graphs."""
+
+    rollout: bool
+    update: bool
 
 
 class PpoLearner(Learner):
-    def __init__(self, rules: Rules, config: Ppo, seed: int, device: torch.device, threads: int) -> None:
-        self.network = "move-scoring"
-        self.rules = rules
-        self.options = EnvOptions(reward=config.reward)
+    module: PolicyNetwork
+
+    def __init__(
+        self,
+        *,
+        config: Ppo,
+        blueprint: Blueprint,
+        network: PolicyNetwork,
+        loss: Loss,
+        optimisers: list[torch.optim.Optimizer],
+        envs: VectorEnv[Any, Any, Any],
+        rollout: Rollout,
+        graphs: Graphs,
+        seed: int,
+    ) -> None:
+        options = network.options
+        if observation := kind_of(config.policy).plays_on:
+            options = EnvOptions(observation=observation, reward=config.reward)
+        super().__init__(config.policy, network.rules, options, network, optimisers)
+        self.envs = envs
+        self.rollout = rollout
         self._config = config
-        self._device = device
-        self._steps = 0
-        self._precision = precision = fast_precision(device)
-        check_memory(device, _memory_needs(config, precision.itemsize))
-
-        self._envs = SolitaireVectorEnv(
-            config.games,
-            rules,
-            observation="features",
-            menu_size=config.menu_size,
-            reward=config.reward,
-            max_episode_steps=config.max_episode_steps,
-            patience=config.patience or None,
-            device=device,
-            num_threads=min(threads, max(config.games // _GAMES_FOR_A_THREAD, 1)),
-            copy=False,
-        )
-        observations, info = self._envs.reset(seed=seed)
-
+        self._blueprint = blueprint
+        self._loss = loss
+        self._device = device = rollout.rewards.device
         self._generator = torch.Generator(device).manual_seed(seed)
-        architecture = Architecture(config.features, config.policy_layers, config.value_layers)
-        network = MoveScoringNetwork(
-            architecture, torch.Generator().manual_seed(seed), fixed_shapes=device.type == "cuda"
-        )
-        self.module = self._network = network.to(device)
-        # The schedules are tensors, so that a graph sees their changes.
-        self._learning_rate = torch.zeros((), device=device)
+        self._games = GameCounter(rollout.games)
+        self._rollout_graph = CudaGraph(device) if graphs.rollout else None
+        self._update_graph = CudaGraph(device) if graphs.update else None
+
+        # A graph sees the changes to these tensors.
+        self._uniforms = torch.zeros_like(rollout.rewards)
         self._entropy_weight = torch.zeros((), device=device)
-        self.optimisers = self._make_optimisers()
+        minibatch_size = min(config.batch_size, rollout.rewards.numel())
+        self._indices = torch.zeros(minibatch_size, dtype=torch.int64, device=device)
+        self._loss_sums: dict[str, Tensor] = {}
 
-        # The rollout. Row t is the position before step t. The last row becomes the next rollout's first.
-        def zeros(*shape: int, dtype: torch.dtype = torch.float32, extra_rows: int = 0) -> Tensor:
-            rows = config.rollout_steps + extra_rows
-            return torch.zeros((rows, config.games, *shape), dtype=dtype, device=device)
-
-        self._moves = zeros(config.menu_size, len(OWN_MOVE_NAMES), dtype=precision, extra_rows=1)
-        self._positions = zeros(len(POSITION_NAMES), dtype=precision, extra_rows=1)
-        self._masks = zeros(config.menu_size, dtype=torch.bool, extra_rows=1)
-        self._is_over = zeros(dtype=torch.bool, extra_rows=1)  # The next step only resets such a game.
-        self._values = zeros(extra_rows=1)
-        self._noise = zeros(config.menu_size)
-        self._actions = zeros(dtype=torch.int64)
-        self._log_probs, self._rewards, self._advantages = zeros(), zeros(), zeros()
-        self._terminated, self._won = zeros(dtype=torch.bool), zeros(dtype=torch.bool)
-        self._move_rows = torch.arange(self._masks.numel(), device=device).view_as(self._masks)
-        self._store(-1, observations, info["action_mask"])
-        self._episodes = EpisodeCounter(config.games)
-
-        size = min(config.batch_size, config.games * config.rollout_steps)
-        self._minibatch = torch.zeros(size, dtype=torch.int64, device=device)
-        self._loss_sums = torch.zeros(len(_LOSSES), device=device)
-        self._play_rollout = graphed(self._play, device)
-        self._update_weights = graphed(self._update, device)
+        observations, info = envs.reset(seed=seed)
+        self._store_position(-1, observations, info)
 
     def learn(self, steps: int, progress: float) -> Iteration:
+        rollout = self.rollout
+        learning_rate = self._follow_schedules(steps, progress)
+        self.module.eval()
+        self._uniforms.uniform_(generator=self._generator)
+        _run(self._play, self._rollout_graph)
+
+        self.module.train()
+        for total in self._loss_sums.values():
+            total.zero_()
+        minibatches = self._shuffled_minibatches()
+        for indices in minibatches:
+            self._indices.copy_(indices)
+            _run(self._update, self._update_graph)
+        self.module.eval()
+
+        means = torch.stack(list(self._loss_sums.values())) / len(minibatches)
+        metrics = dict(zip(self._loss_sums, means.tolist(), strict=True))
+        metrics |= {"explained_variance": rollout.explained_variance(), "learning_rate": learning_rate}
+        played = (~rollout.is_over[:-1], rollout.rewards, rollout.is_over[1:], rollout.won)
+        return Iteration(
+            rollout.rewards.numel(),
+            {f"train/{name}": value for name, value in metrics.items()},
+            self._games.add(*(tensor.numpy(force=True) for tensor in played)),
+        )
+
+    def _follow_schedules(self, steps: int, progress: float) -> float:
+        """Set the entropy's weight and the learning rate, and return the latter."""
         config = self._config
+        self._entropy_weight.fill_(scheduled(config.entropy, progress))
         learning_rate = scheduled(config.learning_rate, progress)
         if steps < config.boost_steps:
             learning_rate *= scheduled((_BOOST, 1), steps / config.boost_steps)
-        self._learning_rate.fill_(learning_rate)
-        self._entropy_weight.fill_(scheduled(config.entropy, progress))
-        self._noise.exponential_(generator=self._generator)
-        self._play_rollout()
-
-        size = config.games * config.rollout_steps
-        minibatches = -(-size // len(self._minibatch))
-        self._loss_sums.zero_()
-        for _ in range(config.epochs):
-            order = torch.randperm(size, generator=self._generator, device=self._device)
-            # All minibatches have the same size, so the last may repeat some steps of the first.
-            for minibatch in order.repeat(2).split(len(self._minibatch))[:minibatches]:
-                self._minibatch.copy_(minibatch)
-                self._update_weights()
-
-        self._steps = steps + size
-        losses = (self._loss_sums / (config.epochs * minibatches)).tolist()
-        values, advantages = self._values[:-1], self._advantages
-        metrics = dict(zip(_LOSSES, losses, strict=True)) | {
-            "explained_variance": float(1 - advantages.var() / (advantages + values).var()),
-            "learning_rate": learning_rate,
-        }
-        played = (~self._is_over[:-1], self._rewards, self._is_over[1:], self._won)
-        return Iteration(
-            size,
-            {f"train/{name}": value for name, value in metrics.items()},
-            self._episodes.add(*(tensor.numpy(force=True) for tensor in played)),
-        )
+        for optimiser in self.optimisers:
+            optimiser.param_groups[0]["lr"].fill_(learning_rate)
+        return learning_rate
 
     @torch.no_grad()
     def _play(self) -> None:
         """Play a rollout, and estimate the advantage of each step."""
-        config = self._config
-        for stored in (self._moves, self._positions, self._masks, self._is_over):
-            stored[0] = stored[-1]
-        for t in range(config.rollout_steps):
-            log_probs, self._values[t] = self._forward(self._move_rows[t], self._masks[t], self._positions[t])
-            # The highest log-probability plus Gumbel noise is a sample of the policy.
-            self._actions[t] = (log_probs - self._noise[t].clamp(min=1e-20).log()).argmax(dim=1)
-            self._log_probs[t] = log_probs.gather(1, self._actions[t, :, None])[:, 0]
-            observations, self._rewards[t], terminated, truncated, info = self._envs.step(self._actions[t])
-            self._store(t + 1, observations, info["action_mask"])
-            self._terminated[t], self._won[t] = terminated, info["is_success"]
-            self._is_over[t + 1] = terminated | truncated
-        with self._autocast():
-            self._values[-1] = self._network.values(self._positions[-1])
+        rollout = self.rollout
+        rollout.continue_from_end()
+        with autocast(self._device, rollout.precision):
+            for step in range(rollout.steps):
+                masks = rollout.masks[step]
+                logits, rollout.values[step] = self.module(rollout.observations[step], masks)
+                log_probs = masked_log_softmax(logits, masks)
+                actions = _sample(log_probs, masks, self._uniforms[step])
+                rollout.actions[step] = actions
+                rollout.log_probs[step] = log_probs.gather(1, actions[:, None])[:, 0]
+                self._step_games(step, actions)
+            _, rollout.values[-1] = self.module(rollout.observations[-1], rollout.masks[-1])
+        rollout.estimate_advantages(self._config.gamma, self._config.gae_lambda)
 
-        # Generalised advantage estimation. A truncated game is bootstrapped from its last position.
-        advantage = torch.zeros_like(self._values[0])
-        for t in reversed(range(config.rollout_steps)):
-            future = ~self._terminated[t] * self._values[t + 1]
-            future += ~self._is_over[t + 1] * config.gae_lambda * advantage
-            advantage = ~self._is_over[t] * (self._rewards[t] + config.gamma * future - self._values[t])
-            self._advantages[t] = advantage
+    def _step_games(self, step: int, actions: Tensor) -> None:
+        rollout = self.rollout
+        with autocast(self._device, torch.float32):  # A wrapper computes as it would anywhere else.
+            observations, rewards, terminated, truncated, info = self.envs.step(actions)
+        _store(rollout.rewards[step], rewards, "rewards")
+        _store(rollout.terminated[step], terminated, "terminated")
+        _store(rollout.is_over[step + 1], terminated | truncated, "truncated")
+        _store(rollout.won[step], info.get("is_success"), "info['is_success']")
+        self._store_position(step + 1, observations, info)
+
+    def _store_position(self, step: int, observations: Tensor, info: dict[str, Any]) -> None:
+        _store(self.rollout.observations[step], observations, "observations")
+        _store(self.rollout.masks[step], info.get("action_mask"), "info['action_mask']")
+
+    def _shuffled_minibatches(self) -> list[Tensor]:
+        """All have the same size, so the last of an epoch may repeat some steps of its first."""
+        steps, size = self.rollout.rewards.numel(), len(self._indices)
+        minibatches: list[Tensor] = []
+        for _ in range(self._config.epochs):
+            order = torch.randperm(steps, generator=self._generator, device=self._device)
+            minibatches += order.repeat(2).split(size)[: ceil(steps / size)]
+        return minibatches
 
     def _update(self) -> None:
         """Take one gradient step on the minibatch."""
+        batch, weights = self._minibatch()
+        with autocast(self._device, self.rollout.precision):
+            terms = self._loss(self.module, batch)
+        _check_terms(terms, batch)
+        loss = torch.stack([term.float() for term in terms.values()]).sum(dim=0)
 
-        def select(stored: Tensor) -> Tensor:
-            return stored.flatten(0, 1).index_select(0, self._minibatch)
-
-        is_played = ~select(self._is_over)
-        weights = is_played / is_played.sum().clamp(min=1)  # A weighted sum is the mean of the real steps.
-        advantages = select(self._advantages)
-        returns = advantages + select(self._values)
-        advantages = advantages - weights @ advantages
-        advantages = advantages / ((weights @ advantages**2).sqrt() + 1e-8)
-
-        log_probs, values = self._forward(
-            select(self._move_rows), select(self._masks), select(self._positions)
-        )
-        log_ratio = log_probs.gather(1, select(self._actions)[:, None])[:, 0] - select(self._log_probs)
-        ratio = log_ratio.exp()
-        clipped = ratio.clamp(1 - self._config.clip_range, 1 + self._config.clip_range)
-        policy_loss = -torch.min(ratio * advantages, clipped * advantages)
-        value_loss = (values - returns) ** 2
-        entropy_loss = (log_probs.exp() * log_probs).sum(dim=1)
-        loss = policy_loss + _VALUE_WEIGHT * value_loss + self._entropy_weight * entropy_loss
-
-        self._network.zero_grad()
+        self.module.zero_grad()
         (weights @ loss).backward()
-        torch.nn.utils.clip_grad_norm_(self._network.parameters(), _MAX_GRADIENT_NORM)
+        torch.nn.utils.clip_grad_norm_(self.module.parameters(), _MAX_GRADIENT_NORM)
         for optimiser in self.optimisers:
             optimiser.step()
-        with torch.no_grad():
-            logged = [policy_loss, value_loss, entropy_loss, ratio - 1 - log_ratio, ratio != clipped, loss]
-            self._loss_sums += torch.stack(logged) @ weights
+        self._log({**batch.metrics, **terms, "loss": loss}, weights)
 
-    def _store(self, t: int, observations: Tensor, masks: Tensor) -> None:
-        self._moves[t], self._positions[t], *_ = split_features(observations)
-        self._masks[t] = masks
+    def _minibatch(self) -> tuple[Minibatch, Tensor]:
+        """The chosen steps, and weights whose weighted sum is the mean of those that were really played."""
+        rollout = self.rollout
 
-    def _forward(self, rows: Tensor, masks: Tensor, positions: Tensor) -> tuple[Tensor, Tensor]:
-        with self._autocast():
-            log_probs = self._network.log_probs(self._moves.flatten(0, 2), rows, masks, positions)
-            return log_probs, self._network.values(positions)
+        def select(stored: Tensor) -> Tensor:
+            return stored.flatten(0, 1).index_select(0, self._indices)
 
-    def _autocast(self) -> torch.autocast:
-        """Let the layers compute in bfloat16 where that is faster. A graph cannot use a cache of weights."""
-        is_lower = self._precision != torch.float32
-        return torch.autocast(self._device.type, torch.bfloat16, is_lower, cache_enabled=False)
-
-    def _make_optimisers(self) -> list[torch.optim.Optimizer]:
-        """Muon takes the matrices of the hidden layers. Adam takes the biases and the output layers."""
-        uses_muon = self._config.optimiser == "muon"
-        matrices: list[Tensor] = []
-        others: list[Tensor] = []
-        for tensor in self._network.parameters():
-            is_hidden_matrix = tensor.ndim == 2 and len(tensor) > 1
-            (matrices if uses_muon and is_hidden_matrix else others).append(tensor)
-        adam = torch.optim.Adam(
-            others, self._learning_rate, eps=1e-5, fused=True, capturable=self._device.type == "cuda"
+        is_played = ~select(rollout.is_over)
+        weights = is_played / is_played.sum().clamp(min=1)
+        advantages = select(rollout.advantages)
+        centred = advantages - weights @ advantages
+        batch = Minibatch(
+            observations=select(rollout.observations),
+            masks=select(rollout.masks),
+            actions=select(rollout.actions),
+            log_probs=select(rollout.log_probs),
+            advantages=centred / ((weights @ centred**2).sqrt() + 1e-8),
+            returns=advantages + select(rollout.values),
+            clip_range=self._config.clip_range,
+            entropy_weight=self._entropy_weight,
+            metrics={},
         )
-        return [adam, Muon(matrices, self._learning_rate, self._precision)] if matrices else [adam]
+        return batch, weights
 
-    def finish(self, folder: Path) -> None:
-        model = stock_model(self.rules, self._config, "cpu")
-        model.policy.load_state_dict(self._network.state_dict())
-        model.num_timesteps = self._steps
-        save_model(model, self._config, folder)
+    @torch.no_grad()
+    def _log(self, tensors: Mapping[str, Tensor], weights: Tensor) -> None:
+        means = torch.stack([tensor.float() for tensor in tensors.values()]) @ weights
+        for name, mean in zip(tensors, means, strict=True):
+            if name not in self._loss_sums:
+                self._loss_sums[name] = torch.zeros_like(mean)
+            self._loss_sums[name] += mean
+
+    def agent(self) -> Agent:
+        if kind_of(self.network).agent_class:
+            return super().agent()
+        return NetworkAgent(self.rules, self.options, self.module)
+
+    def weights(self, *, with_optimiser: bool = False) -> Weights:
+        weights = super().weights(with_optimiser=with_optimiser)
+        if weights.kind.agent_class:
+            return weights
+        outputs = self._blueprint.outputs(self.rules, self.options, weights.without_optimiser().tensors)
+        return dataclasses.replace(weights, network_options=self._blueprint.keywords, sample_outputs=outputs)
+
+    def save_model(self, folder: Path, steps: int) -> None:
+        from .stock import save_move_scoring_model
+
+        save_move_scoring_model(self.module, self.rules, self._config, steps, folder)
 
 
-def _memory_needs(config: Ppo, number_size: int) -> dict[str, int]:
-    """An estimate of the bytes that the rollout and an update need."""
-    observation = len(OWN_MOVE_NAMES) * config.menu_size + len(POSITION_NAMES)
-    activations = config.menu_size * sum(config.policy_layers) + sum(config.value_layers)
-    working = (2 * observation + 3 * activations) * number_size
-    game = 16_000 + 4 * observation + working
-    step = observation * number_size + 16 * config.menu_size
-    return {
-        "ppo.games or ppo.rollout_steps": config.games * (game + (config.rollout_steps + 1) * step),
-        "ppo.batch_size": min(config.batch_size, config.games * config.rollout_steps) * working,
-    }
+def _run(function: Callable[[], None], graph: CudaGraph | None) -> None:
+    if graph:
+        graph.run(function)
+    else:
+        function()
+
+
+def _sample(log_probs: Tensor, masks: Tensor, uniforms: Tensor) -> Tensor:
+    """For each game, the first allowed action whose cumulative probability is above its uniform number."""
+    cumulative = log_probs.exp().cumsum(dim=1)
+    is_reached = cumulative > uniforms[:, None] * cumulative[:, -1:]
+    return (is_reached & masks).to(torch.uint8).argmax(dim=1)
+
+
+def _store(target: Tensor, result: Any, name: str) -> None:
+    """Copy one result of the env, which a user's wrapper may have replaced."""
+    shape = getattr(result, "shape", None)
+    if shape != target.shape:
+        found = type(result).__name__ if shape is None else f"shape {tuple(shape)}"
+        raise InputError(f"`wrap_envs` must keep {name} a tensor of shape {tuple(target.shape)}, not {found}")
+    target.copy_(torch.as_tensor(result))
+
+
+def _check_terms(terms: Any, batch: Minibatch) -> None:
+    if not isinstance(terms, Mapping) or not terms:
+        raise InputError(
+            f"the loss must return a dict from names to tensors of shape (n,), not {terms!r:.60}; "
+            'for example, ppo_loss(network, batch) | {"mine": term}'
+        )
+    for name, term in {**batch.metrics, **terms}.items():
+        if not isinstance(term, Tensor) or term.shape != batch.actions.shape:
+            found = f"shape {tuple(term.shape)}" if isinstance(term, Tensor) else type(term).__name__
+            raise InputError(
+                f"the loss's term {name!r} must be a tensor of shape (n,), with one number for each of "
+                f"the {len(batch.actions)} steps, not {found}"
+            )
+    for name, term in terms.items():
+        if not term.is_floating_point():
+            raise InputError(f"the loss's term {name!r} must be a tensor of floats, not {term.dtype}")
+    if not any(term.requires_grad for term in terms.values()):
+        raise InputError("no term of the loss depends on the network's parameters")

@@ -14,7 +14,7 @@ from ..search.rating import Logits, NetworkValue
 from ..search.tree import Tree
 from ..search.trials import run_trials
 from ..storage.config import ValueConfig
-from ..storage.weights import Tensors
+from ..storage.layers import Tensors
 
 _SHORTLIST = 40  # The value rates this many afterstates of each position.
 

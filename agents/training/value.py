@@ -5,7 +5,7 @@ each row of cards is dealt onto several sibling afterstates, and the loss is mos
 between their results, in which that variance cancels.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from math import ceil
@@ -20,7 +20,6 @@ from solitaire_env import EnvOptions, Rules
 from solitaire_env.board.layout import BOARD_SIZE
 from solitaire_env.board.reading import read_positions
 from solitaire_env.engine.compiler import Records, kernel
-from solitaire_env.engine.deals import FIRST_TRAINING_DEAL, LAST_DEAL
 from solitaire_env.engine.rules import compile_rules
 from solitaire_env.features.declarations import Floats
 from solitaire_env.features.measures import MEASURE_COUNT, ColumnCache, column_cache, measure
@@ -33,7 +32,8 @@ from ..search.heuristics import DEALING_SCALE, scores_for
 from ..storage.config import ValueConfig, scheduled
 from ..storage.weights import Weights
 from ..workers import Pool
-from .learner import Episode, Iteration, Learner
+from .games import FinishedGame
+from .learner import Iteration, Learner
 from .self_play import Experience, play_deals
 
 _MOST_GAMES_IN_A_JOB = 100  # This bounds the memory: each game holds the afterstates of all its siblings.
@@ -65,19 +65,24 @@ class ValueNetwork(nn.Module):
 class ValueLearner(Learner):
     """Trains a `ValueNetwork` on games that the workers of `pool` play."""
 
-    def __init__(self, rules: Rules, config: ValueConfig, seed: int, device: str, pool: Pool) -> None:
-        self.network = "value"
-        self.rules = rules
-        self.options = EnvOptions()
+    def __init__(
+        self,
+        rules: Rules,
+        config: ValueConfig,
+        deals: Sequence[int],
+        seed: int,
+        device: torch.device,
+        pool: Pool,
+    ) -> None:
+        self._network = ValueNetwork(rules, config.width, config.hidden).to(device)
+        self._optimiser = torch.optim.AdamW(
+            self._network.parameters(), weight_decay=config.weight_decay, fused=True
+        )
+        super().__init__("value", rules, EnvOptions(), self._network, [self._optimiser])
+        self._deals = deals
         self._config = config
         self._device = device
         self._rng = np.random.default_rng(seed)
-        torch.manual_seed(seed)
-        self.module = self._network = ValueNetwork(rules, config.width, config.hidden).to(device)
-        self._optimiser = torch.optim.AdamW(
-            self.module.parameters(), weight_decay=config.weight_decay, fused=True
-        )
-        self.optimisers = [self._optimiser]
         self._boards = np.zeros((config.memory, config.siblings, BOARD_SIZE), np.uint8)
         self._targets = np.zeros((config.memory, config.siblings), np.float32)
         self._stored = 0
@@ -87,7 +92,7 @@ class ValueLearner(Learner):
 
     def warm_up(self) -> None:
         """Play one game on each worker, so that it loads its kernels."""
-        list(self._start_jobs([[FIRST_TRAINING_DEAL]] * self._pool.workers))
+        list(self._start_jobs([[self._deals[0]]] * self._pool.workers))
 
     def learn(self, steps: int, progress: float) -> Iteration:
         """Learn from one iteration of games.
@@ -100,15 +105,15 @@ class ValueLearner(Learner):
         games = self._next_games or self._start_games()
         self._next_games = self._start_games() if is_centred else None
         siblings, targets, results = map(np.concatenate, zip(*games, strict=True))
-        episodes = [Episode(won) for won in (results == 1).tolist()]
+        finished = [FinishedGame(won) for won in (results == 1).tolist()]
         played = max(len(siblings), 1)
         if not is_centred:
             self._centre(siblings[:, 0], float(np.mean(results)))
-            return Iteration(played, {}, episodes)
+            return Iteration(played, {}, finished)
         self._remember(siblings, targets)
         self._optimiser.param_groups[0]["lr"] = scheduled(config.learning_rate, progress)
         losses = [self._fit() for _ in range(0, played * config.replays, config.batch_size)]
-        return Iteration(played, {"train/loss": float(np.mean(losses))}, episodes)
+        return Iteration(played, {"train/loss": float(np.mean(losses))}, finished)
 
     def agent(self) -> Agent:
         return SearchAgent(self.rules, self.options, self.weights(), self._config.nodes)
@@ -118,7 +123,9 @@ class ValueLearner(Learner):
 
     def _start_games(self) -> Iterator[Experience]:
         """Give an iteration's games to the workers, to be played with the present weights."""
-        deals = self._rng.integers(FIRST_TRAINING_DEAL, LAST_DEAL, self._config.games).tolist()
+        deals = [
+            self._deals[index] for index in self._rng.integers(len(self._deals), size=self._config.games)
+        ]
         size = min(ceil(len(deals) / self._pool.workers), _MOST_GAMES_IN_A_JOB)
         return self._start_jobs([deals[start : start + size] for start in range(0, len(deals), size)])
 

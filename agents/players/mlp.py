@@ -1,15 +1,12 @@
-"""The agents that play a trained policy, without torch."""
+"""The agent that plays a run of `--config mlp`, without torch."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from solitaire_env import EnvOptions, Rules
 from solitaire_env.engine.checks import InputError
 
 from ..inference import Floats, run_layers
-from ..storage.weights import Weights
 from .agent import Games, Masks, Observations
-from .move_scoring import MoveScoringAgent
 from .policy import PolicyAgent
 
 
@@ -31,9 +28,3 @@ class MlpAgent(PolicyAgent):
         if rows.shape[1] != size or not np.isfinite(rows).all():
             raise InputError(f"expected 'onehot' observations of {size} finite numbers, not {rows.shape}")
         return np.ascontiguousarray(rows, np.float32)
-
-
-def policy_agent(rules: Rules, options: EnvOptions, weights: Weights) -> PolicyAgent:
-    """Build the agent for the kind of network that `weights` holds."""
-    agent_class = MlpAgent if weights.network == "mlp" else MoveScoringAgent
-    return agent_class(rules, options, weights)

@@ -1,0 +1,74 @@
+"""The loss of PPO, and the minibatch that a loss is given."""
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from .policy import PolicyNetwork
+
+_MASKED_LOGIT = -1e9
+_VALUE_WEIGHT = 0.5
+
+
+class Minibatch(NamedTuple):
+    """The n steps of one gradient step.
+
+    A few of the steps only began a new game. The trainer gives their terms no weight.
+
+    Attributes:
+        observations: Shape (n, observation size).
+        masks: Bool, of shape (n, actions).
+        actions: Shape (n,): the actions that were played.
+        log_probs: Shape (n,): their log-probabilities when they were played.
+        advantages: Shape (n,): the generalised advantage estimates, normalised over the minibatch.
+        returns: Shape (n,): the targets of the values.
+        clip_range: The setting `ppo.clip_range`.
+        entropy_weight: The current value of the schedule `ppo.entropy`.
+        metrics: An empty dict. Tensors of shape (n,) that a loss puts in it are logged, and not trained on.
+    """
+
+    observations: Tensor
+    masks: Tensor
+    actions: Tensor
+    log_probs: Tensor
+    advantages: Tensor
+    returns: Tensor
+    clip_range: float
+    entropy_weight: Tensor
+    metrics: dict[str, Tensor]
+
+
+Loss = Callable[[PolicyNetwork, Minibatch], Mapping[str, Tensor]]
+
+
+def ppo_loss(network: PolicyNetwork, batch: Minibatch) -> dict[str, Tensor]:
+    """The terms of PPO's loss, each of shape (n,). The trainer minimises the mean of their sum.
+
+    Their names are `policy_gradient_loss`, `weighted_value_loss` and `weighted_entropy_loss`.
+    """
+    logits, values = network(batch.observations, batch.masks)
+    log_probs = masked_log_softmax(logits, batch.masks)
+    log_ratio = log_probs.gather(1, batch.actions[:, None])[:, 0] - batch.log_probs
+    ratio = log_ratio.exp()
+    clipped_ratio = ratio.clamp(1 - batch.clip_range, 1 + batch.clip_range)
+    value_loss = (values.float() - batch.returns) ** 2
+    entropy_loss = (log_probs.exp() * log_probs).sum(dim=1)
+
+    with torch.no_grad():  # These have the names and the meanings that SB3 gives them.
+        batch.metrics["value_loss"] = value_loss
+        batch.metrics["entropy_loss"] = entropy_loss
+        batch.metrics["approx_kl"] = ratio - 1 - log_ratio
+        batch.metrics["clip_fraction"] = ratio != clipped_ratio
+    return {
+        "policy_gradient_loss": -torch.min(ratio * batch.advantages, clipped_ratio * batch.advantages),
+        "weighted_value_loss": _VALUE_WEIGHT * value_loss,
+        "weighted_entropy_loss": batch.entropy_weight * entropy_loss,
+    }
+
+
+def masked_log_softmax(logits: Tensor, masks: Tensor) -> Tensor:
+    """The policy's log-probabilities in float32. They are finite, so that the entropy is too."""
+    is_possible = masks & (logits != -torch.inf)
+    return torch.where(is_possible, logits.float(), _MASKED_LOGIT).log_softmax(dim=1)
