@@ -4,7 +4,7 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any, NoReturn
 
 # Closing the terminal sends SIGHUP, or SIGBREAK on Windows. Schedulers announce the end of a job with
@@ -38,14 +38,20 @@ def deferred_signals(ask_to_stop: Callable[[], object]) -> Iterator[None]:
 
 def _ends_the_work(number: int) -> bool:
     """A program may ignore the other signals, as under `nohup`, or handle them for a purpose of its own."""
-    return number in (signal.SIGINT, signal.SIGTERM) or signal.getsignal(number) in (
-        signal.SIG_DFL,
-        exit_on_signal,
-    )
+    return number in (signal.SIGINT, signal.SIGTERM) or signal.getsignal(number) in (signal.SIG_DFL, _exit)
 
 
-def exit_on_signal(number: int, _: object) -> NoReturn:
-    """A handler that exits as a shell expects, but through Python, so that open files are finished."""
+def stop_signals() -> list[int]:
+    """The signals besides Ctrl-C that would end this process."""
+    return [number for number in STOP_SIGNALS if number != signal.SIGINT and _ends_the_work(number)]
+
+
+def exiting_on(numbers: Iterable[int]) -> AbstractContextManager[None]:
+    """Raise `SystemExit` on these signals, so that files are finished and unlocked."""
+    return handling_signals(numbers, _exit)
+
+
+def _exit(number: int, _: object) -> NoReturn:
     sys.exit(128 + number)
 
 

@@ -10,6 +10,7 @@ import typer
 from solitaire_env import __version__
 from solitaire_env.engine.checks import InputError, MissingExtraError
 
+from ..signals import exiting_on, stop_signals
 from ..terminal import COMMAND, printable
 from .analyse import analyse
 from .compare import compare
@@ -19,7 +20,6 @@ from .options import with_flags
 from .play import play
 from .puzzles import puzzles, rescore
 from .replay import replay
-from .signals import exiting_on, stop_signals
 from .train import train
 
 app = typer.Typer(

@@ -17,11 +17,10 @@ from ..analysis.review import Review, review_moves
 from ..players.lookup import make_agent
 from ..players.search import SearchAgent
 from ..results.replay import UNFINISHED, outcome_of
-from ..signals import handling_signals
+from ..signals import exiting_on, handling_signals, stop_signals
 from ..storage.files import write_atomically
 from . import options as o
 from .short_moves import read_move, short_notation
-from .signals import exiting_on, stop_signals
 
 _COMMANDS = "d: deal    u: undo    h: hint    m: all moves    q: quit"
 
