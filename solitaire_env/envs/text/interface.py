@@ -1,7 +1,6 @@
 """`TextInterface`: the wrapper that turns an environment's steps into prompts and replies."""
 
 import copy
-import warnings
 from typing import Any, Literal, NamedTuple, cast
 
 import gymnasium as gym
@@ -13,7 +12,7 @@ from ...engine.moves import Move
 from ...engine.rules import Rules
 from ..single import SolitaireEnv
 from . import prompt
-from .reply import MAX_REPLY_LENGTH, CutOffReply, NotAMove, read_reply
+from .reply import MAX_REPLY_LENGTH, CutOffReply, NotAMove, check_reply, read_reply
 from .spaces import PromptSpace, ReplySpace
 
 _TEXT_OPTIONS = ("show_rules", "show_moves", "max_illegal_replies")
@@ -81,20 +80,23 @@ class TextInterface(gym.Wrapper[str, Any, Any, Any], gym.utils.RecordConstructor
         self.observation_space = PromptSpace()
         self.action_space = ReplySpace()
         self.rules_text = prompt.rules_text(self._base.rules, options.allow_repeats)
+        self._game_info: dict[str, Any] | None = None
+        self._begin_episode()
+
+    def _begin_episode(self) -> None:
         self.replies = 0
         self.illegal_replies = 0
+        self.cut_off_replies = 0
         self._illegal_in_a_row = 0
         self._terminated = False
         self._truncated = False
-        self._game_info: dict[str, Any] | None = None
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[str, dict[str, Any]]:
         """Reset the wrapped env. Return the first prompt, and an info with the keys that `step` returns."""
         _, self._game_info = self.env.reset(seed=seed, options=options)
-        self.replies = self.illegal_replies = self.cut_off_replies = self._illegal_in_a_row = 0
-        self._terminated = self._truncated = False
+        self._begin_episode()
         return self._prompt(feedback=""), self._info(_Turn())
 
     def step(self, action: Any) -> tuple[str, float, bool, bool, dict[str, Any]]:
@@ -104,14 +106,14 @@ class TextInterface(gym.Wrapper[str, Any, Any, Any], gym.utils.RecordConstructor
             `(prompt, reward, terminated, truncated, info)`. The info is that of the wrapped env, plus
                 `moves_played` and `refusal`, the reason why a part of the reply was rejected. Its
                 `illegal_action` is True if the reply had no legal move.
+
+        Raises:
+            ValueError: The reply is neither text nor None. For a chat message, pass its text.
         """
         if self._game_info is None or self._is_over():
             raise ResetNeeded("no game is in play; call reset() before the next step()")
-        if not isinstance(action, str | None):
-            warnings.warn(
-                f"a reply of type {type(action).__name__} is not text and has no move", stacklevel=2
-            )
-        self.last_reply = action if isinstance(action, str) else ""
+        check_reply(action)
+        self.last_reply = "" if action is None else action
         turn = self._play(self.last_reply)
         self.replies += 1
         if turn.played:
@@ -146,7 +148,8 @@ class TextInterface(gym.Wrapper[str, Any, Any, Any], gym.utils.RecordConstructor
                 return _Turn(tuple(played), total, unplayed=prompt.REST_AFTER_DEAL)
             if isinstance(move, NotAMove):
                 return _Turn(tuple(played), total, prompt.NOT_A_MOVE.format(move.excerpt))
-            if move not in (actions := self._allowed()):
+            actions = self._allowed()
+            if move not in actions:
                 return _Turn(tuple(played), total, prompt.refused_move_text(self._base.game, move))
             _, reward, self._terminated, self._truncated, self._game_info = self.env.step(actions[move])
             played.append(move)
@@ -161,7 +164,7 @@ class TextInterface(gym.Wrapper[str, Any, Any, Any], gym.utils.RecordConstructor
 
     def _prompt(self, feedback: str) -> str:
         """The rules come first, so that all prompts share a prefix which a model's server can cache."""
-        with_rules = self.replies == 0 if self.show_rules == "first" else self.show_rules
+        with_rules = self.show_rules is True or (self.show_rules == "first" and self.replies == 0)
         parts = [self.rules_text if with_rules else "", feedback, prompt.table_text(self._base.game)]
         if self._is_over():
             parts.append(self._ending())

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from ...engine.checks import InputError
 from ...engine.moves import IllegalMoveError, Move
+from .reasoning import without_reasoning
 
 MAX_REPLY_LENGTH = 1_000_000
 _EXCERPT_LENGTH = 20
@@ -20,13 +21,10 @@ _MARKUP = re.compile(
     r"|\x1b\[[0-9;]*+m"  # a terminal's colour code
     r"|[*`\\\x00-\x08\x0e-\x1b\x7f\u200b-\u200d\u2060\ufe0e\ufe0f\ufeff]"  # Markdown and invisible characters
 )
-_THOUGHT = r"(?:seed:|mm:)?(?:think|thinking|thoughts?|reason|reasoning|analysis|reflection|scratchpad)"
-# The tags with which the usual model families open and close their reasoning.
-_REASONING_TAG = re.compile(
-    rf"(?P<opening><\s*+{_THOUGHT}(?: [^<>]{{0,80}}+)?\s*+>|\[think]|◁think▷"
-    r"|<\|(?:begin_of_thought|start_thinking|inner_prefix)\|>|<\|channel(?:\|>analysis|>thought))"
-    rf"|<\s*+/\s*+{_THOUGHT}\s*+>|\[/think]|◁/think▷"
-    r"|<\|(?:end_of_thought|end_thinking|inner_suffix)\|>|<channel\|>|<\|channel\|>final<\|message\|>"
+# The tokens that end or pad a turn, which a decoder may leave in the text: <|im_end|>, </s> and the like.
+_SPECIAL_TOKEN = re.compile(
+    r"<[|｜][^<>\s]{1,40}+>|<[a-z_]{1,20}+\|>|\[\|[a-z_]{1,20}+\|]|\[(?:eos|pad|sep)]"
+    r"|<(?:/s|eos|eod|eot|eop|eoa|pad|sep|seed:eos|end_of_[a-z]++)>"
 )
 _TAG = re.compile(r"<\s*+(?P<closing>/\s*+)?answer\s*+>")
 _ARROW = r"(?:[-–—=]*+\s*+[>＞]|[→⟶⇒➔➜➡])"
@@ -43,6 +41,14 @@ _MOVE = re.compile(f"{_TRANSFER}|{_DEAL}")
 _SEPARATOR = re.compile(r"[\W_]++|[0-9]++[.):]|(?:and|then)\b")  # bullets and list numbers too
 _SENTENCE_END = re.compile(r"[.!\r\n]")
 _PHRASE = re.compile(rf"[^\s,;]++,? ++{_WORD}|(?<=\w ){_WORD}")  # two words, or one directly after a move
+# These find a number of cards that follows a move in another notation than ":3", as in "(3)" or "x3".
+_COUNT_DISTANCE = 40  # characters
+_NUMBER = r"[2-9]|1[0-3]|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|thirteen"
+_NUMBER_OF_CARDS = re.compile(
+    rf"\b(?:{_NUMBER})[ -]*+cards?\b|\b(?:run of|top|count|cards)\W*+(?:{_NUMBER})\b"
+)
+_NUMBER_AFTER_MOVE = re.compile(rf"[\W_]*+(?:[xn]\W*+)?(?!{_CARD}(?![a-z]))(?P<number>\d++)")
+_LIST_NUMBER = re.compile(r"[^\w(]*+[0-9]++[.):]\W*+\w")
 
 
 class _FoundMove(NamedTuple):
@@ -72,43 +78,35 @@ def parse_reply(reply: str | None) -> list[Move]:
     Reasoning is skipped, and reading stops at the first text that is not a move. The moves need not be legal.
     None, a `CutOffReply` and a reply of over 1,000,000 characters have no move.
     """
-    if not isinstance(reply, str | None):
-        raise InputError(f"a reply is a string, not a {type(reply).__name__}; pass the text of the message")
+    check_reply(reply)
     if reply is None or len(reply) > MAX_REPLY_LENGTH:
         return []
     return [move for move in read_reply(reply) if isinstance(move, Move)]
+
+
+def check_reply(reply: object) -> None:
+    """Raise for anything but text or None, such as a chat message, which would seem to have no move."""
+    if not isinstance(reply, str | None):
+        raise InputError(f"a reply is a string, not a {type(reply).__name__}; pass the text of the message")
 
 
 def read_reply(reply: str) -> Iterator[Move | NotAMove]:
     """The moves of a reply's answer, up to and including the first text that is not a move."""
     if isinstance(reply, CutOffReply):
         return
-    text = _without_reasoning(_MARKUP.sub(" ", reply.lower().replace("&gt;", ">").replace("&lt;", "<")))
+    text = reply.lower().replace("&gt;", ">").replace("&lt;", "<")
+    text = without_reasoning(_MARKUP.sub(" ", text))
+    text = _SPECIAL_TOKEN.sub("\n", text)
     answer = _tagged_answer(text)
-    text = text if answer is None else answer
-    moves, stop = _read_moves(text)
     if answer is None:
+        moves, stop = _read_moves(text)
         stop = _start_of_prose(text, moves, stop)
+    else:
+        text = answer
+        moves, stop = _read_moves(text)
     yield from (found.move for found in moves if found.start < stop)
     if stop < len(text):
         yield NotAMove(_excerpt(text, stop))
-
-
-def _without_reasoning(text: str) -> str:
-    """Remove the blocks of reasoning.
-
-    A block that is not closed was cut off, and runs to the end. A block that is not opened starts at the
-    beginning, because some chat templates put the opening tag in the prompt.
-    """
-    kept: list[str] = []
-    start: int | None = 0  # This is None inside a block.
-    for tag in _REASONING_TAG.finditer(text):
-        if start is not None and tag["opening"]:
-            kept.append(text[start : tag.start()])
-        elif start is not None:
-            kept.clear()
-        start = None if tag["opening"] else tag.end()
-    return "\n".join(kept if start is None else [*kept, text[start:]])
 
 
 def _tagged_answer(text: str) -> str | None:
@@ -125,9 +123,15 @@ def _tagged_answer(text: str) -> str | None:
         elif start is not None:
             closed = slice(start, tag.start())
             start = None
-    if start is not None and _read_moves(text[start:])[0]:
+    if start is not None and _begins_with_move(text[start:]):
         return text[start:]
     return text[closed] if closed else None
+
+
+def _begins_with_move(text: str) -> bool:
+    """Whether a move comes first, even one that cannot be played because its count is unclear."""
+    moves, stop = _read_moves(text)
+    return bool(moves or _MOVE.match(text, stop))
 
 
 def _read_moves(text: str) -> tuple[list[_FoundMove], int]:
@@ -137,12 +141,36 @@ def _read_moves(text: str) -> tuple[list[_FoundMove], int]:
     while at < len(text):
         if separator := _SEPARATOR.match(text, at):
             at = separator.end()
-        elif (match := _MOVE.match(text, at)) and (move := _move_of(match)):
-            moves.append(_FoundMove(move, at, match.end()))
-            at = match.end()
-        else:
+            continue
+        match = _MOVE.match(text, at)
+        if match is None or _has_unclear_count(text, match):
             break
+        move = _move_of(match)
+        if move is None:
+            break
+        moves.append(_FoundMove(move, at, match.end()))
+        at = match.end()
     return moves, at
+
+
+def _has_unclear_count(text: str, move: re.Match[str]) -> bool:
+    """Whether a move without `:N` is followed on its line by what may be a number of cards other than 1.
+
+    Playing it with one card could be another move than the reply means.
+    """
+    if move["count"] or move["target"] in (None, "f"):
+        return False
+    line = re.split(r"[\r\n]", text[move.end() : move.end() + _COUNT_DISTANCE])[0]
+    next_move = _MOVE.search(line)
+    remark = line[: next_move.start()] if next_move else line
+    if _NUMBER_OF_CARDS.search(remark):
+        return True
+    found = _NUMBER_AFTER_MOVE.match(remark)
+    if found is None or _LIST_NUMBER.match(line):
+        return False
+    number = int(found["number"])
+    continues_list = text.endswith(f"({number - 1}) ", 0, move.start())  # as in "(1) t0>t5 (2) deal"
+    return number != 1 and not (continues_list and next_move)
 
 
 def _start_of_prose(text: str, moves: list[_FoundMove], stop: int) -> int:

@@ -136,9 +136,11 @@ def test_a_reply_is_read_up_to_the_stated_length():
 
 
 @pytest.mark.parametrize("reply", [1152, b"deal", ["deal"], {"content": "deal"}, np.zeros(3)])
-def test_a_reply_of_another_type_has_no_move_and_warns(reply):
-    with pytest.warns(UserWarning, match=type(reply).__name__):
-        assert at_position("AS").step(reply)[4]["illegal_action"]
+def test_a_reply_of_another_type_is_refused_and_not_counted(reply):
+    env = at_position("AS")
+    with pytest.raises(ValueError, match=f"not a {type(reply).__name__}"):
+        env.step(reply)
+    assert env.replies == 0
 
 
 def test_changing_an_info_changes_nothing_later():

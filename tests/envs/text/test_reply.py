@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from solitaire_env import CutOffReply, Move, Rules, parse_reply
 from solitaire_env.engine.rules import action_moves
+from solitaire_env.envs.text import reasoning as reasoning_module
 from solitaire_env.envs.text import reply as reply_module
 from solitaire_env.envs.text.reply import MAX_REPLY_LENGTH, NotAMove, read_reply
 
@@ -97,6 +98,76 @@ def test_reading_stops_at_what_is_not_a_move(reply, found):
     assert read(reply) == found
 
 
+@pytest.mark.parametrize(
+    "token",
+    [
+        *["<|im_end|>", "<|eot_id|>", "<|return|>", "<|END_OF_TURN_TOKEN|>", "<｜end▁of▁sentence｜>"],
+        *["</s>", "<eos>", "<end_of_turn>", "<turn|>", "[|endofturn|]", " <|im_end|>\n<pad><pad>"],
+    ],
+)
+@pytest.mark.parametrize(
+    "reply", ["deal", "<think>No.</think>\ndeal", "t0>t5", "<answer>t0>f, deal", "Deal?"]
+)
+def test_an_end_of_turn_token_changes_nothing(reply, token):
+    assert read(reply + token) == read(reply)
+
+
+@pytest.mark.parametrize(
+    ("reply", "found"),
+    [
+        ("<thinking><analysis>3D</analysis><answer>deal</answer> No, wait", ""),
+        ("<think></reasoning><answer>deal</answer>", ""),
+        ("[THINK]</think><answer>deal</answer>", ""),
+        ("<|channel|>analysis<|message|></analysis><answer>deal</answer>", ""),
+        ("<thinking><analysis>3D</analysis><answer>deal</answer></thinking>t0>f", "t0>f"),
+        ("<think>I need no <analysis> tag.</think>t0>f", "t0>f"),
+        ("<analysis>3D</analysis><answer>deal</answer></think>t0>f", "t0>f"),
+    ],
+)
+def test_only_its_own_closing_tag_ends_reasoning(reply, found):
+    assert read(reply) == found
+
+
+@pytest.mark.parametrize(
+    "count",
+    [
+        " (3)",
+        "(3)",
+        " [3]",
+        " x3",
+        "×3",
+        "*3",
+        " 3",
+        "/3",
+        "：3",
+        " (n=3)",
+        " (3 cards)",
+        " with three cards",
+    ],
+)
+@pytest.mark.parametrize("form", ["<answer>{}, deal</answer>", "{}\ndeal", "<answer>deal</answer><answer>{}"])
+def test_a_count_in_another_notation_is_not_played_as_one_card(form, count):
+    assert parse_reply(form.format(f"t0>t5{count}")) == []
+    assert parse_reply(form.format(f"t1>f\nt0>t5{count}")) == [Move.parse("t1>f")]
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "1. t0>t5 2. t1>t2",
+        "1) t0>t5, 2) t1>t2",
+        "(1) t0>t5 (2) t1>t2",
+        "t0>t5\n(2) t1>t2",
+        "t0>t5 (1), t1>t2",
+        "t0>t5:1 (3), t1>t2",
+        "t0>t5, t1>t2 (3D onto 4C)",
+        "t0>t5, t1>t2 because the 3 fits",
+    ],
+)
+def test_a_list_number_or_a_card_is_not_a_count(answer):
+    assert parse_reply(f"<answer>{answer}</answer>") == [Move.parse("t0>t5"), Move.parse("t1>t2")]
+
+
 def test_parse_reply_returns_the_moves_that_the_env_would_try():
     reply = "<answer>t0>t5, deal, pass, t1>f</answer>"
     assert parse_reply(reply) == [Move.parse("t0>t5"), Move.parse("deal")]
@@ -159,7 +230,8 @@ def backtracking_repeats(parsed):
 
 
 def test_no_pattern_can_backtrack_through_a_repetition():
-    patterns = [value.pattern for value in vars(reply_module).values() if isinstance(value, re.Pattern)]
+    values = [*vars(reply_module).values(), *vars(reasoning_module).values()]
+    patterns = [value.pattern for value in values if isinstance(value, re.Pattern)]
     assert patterns
     assert not any(backtracking_repeats(_parser.parse(pattern)) for pattern in patterns)
     assert backtracking_repeats(_parser.parse(r"a|(?!b(c+))?"))
