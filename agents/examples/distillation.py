@@ -46,7 +46,9 @@ class Settings:
 
 
 def network(*widths: int) -> nn.Module:
-    layers = [layer for sizes in pairwise(widths) for layer in (nn.Linear(*sizes), nn.ReLU())]
+    layers: list[nn.Module] = []
+    for inputs, outputs in pairwise(widths):
+        layers += [nn.Linear(inputs, outputs), nn.ReLU()]
     return nn.Sequential(*layers, nn.Linear(widths[-1], 1), nn.Flatten(0))
 
 
@@ -135,9 +137,8 @@ def train(rules: Rules, minutes: float, seed: int, settings: Settings) -> Studen
             optimiser.step()
 
         follows_search = rng.random(settings.games) < settings.teacher_share * remaining
-        boards, _, terminated, truncated, info = envs.step(
-            np.where(follows_search, labels.actions, student.act(boards, masks, deal_penalty=0))
-        )
+        actions = np.where(follows_search, labels.actions, student.act(boards, masks, deal_penalty=0))
+        boards, _, terminated, truncated, info = envs.step(actions)
         masks = info["action_mask"]
         is_over = terminated | truncated | (labels.win_probabilities[:, 0] < settings.hopeless)
         if is_over.any():

@@ -7,14 +7,19 @@ Both need the llm extra. The second sends the key in OPENAI_API_KEY, if that var
 """
 
 import argparse
+import hashlib
 import json
 import os
 import re
 import sys
+import threading
 import time
+from collections import defaultdict
+from contextlib import suppress
 from functools import partial
 from importlib.util import find_spec
 from multiprocessing.pool import ThreadPool
+from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
@@ -22,6 +27,7 @@ from solitaire_agents import evaluate_agent, evaluate_puzzles
 from solitaire_env import VARIANTS, CutOffReply, Rules, TextInterface
 
 HUB_MAX_TOKENS = 1024
+CONNECT_SECONDS = 10.0
 FIRST_RETRY_SECONDS = 1.0
 # The values of `finish_reason` for a reply that the server did not let the model finish.
 CUT_OFF = ("length", "model_length", "max_tokens")
@@ -46,12 +52,13 @@ class HubModel:
         stored = self.model.generation_config
         ends = stored.eos_token_id if isinstance(stored.eos_token_id, list) else [stored.eos_token_id]
         self.ends = sorted({*ends, self.tokenizer.eos_token_id} - {None})
+        sampling = {"do_sample": True, "temperature": temperature, "top_k": 0} if temperature > 0 else {}
         self.model.generation_config = hf.GenerationConfig(
             bos_token_id=stored.bos_token_id,
             decoder_start_token_id=stored.decoder_start_token_id,
             eos_token_id=self.ends,
             pad_token_id=self.tokenizer.pad_token_id,
-            **({"do_sample": True, "temperature": temperature, "top_k": 0} if temperature else {}),
+            **sampling,
         )
         self.max_tokens = max_tokens
         self.decoding = {"max_tokens": max_tokens, "temperature": temperature}
@@ -81,6 +88,33 @@ class HubModel:
         return CutOffReply(text) if end is None else text
 
 
+class ReplyLog:
+    """Stores each reply as it arrives, so that no reply is paid for twice.
+
+    An evaluation stores only finished games, and gets a batch's replies only when all of them have arrived.
+    """
+
+    def __init__(self, path: Path, resume: bool) -> None:
+        self.path = path
+        self.lock = threading.Lock()
+        self.unused: dict[str, list[str]] = defaultdict(list)
+        lines = path.read_text().splitlines() if resume and path.exists() else []
+        for line in lines:
+            with suppress(ValueError):  # A line may have been written only in part.
+                key, text, is_cut_off = json.loads(line)
+                self.unused[key].append(CutOffReply(text) if is_cut_off else text)
+
+    def take(self, key: str) -> str | None:
+        """Return a reply that an earlier run got to this request, if there is one left."""
+        with self.lock:
+            replies = self.unused.get(key)
+            return replies.pop(0) if replies else None
+
+    def add(self, key: str, reply: str) -> None:
+        with self.lock, self.path.open("a") as file:
+            file.write("\n" + json.dumps([key, reply, isinstance(reply, CutOffReply)]))
+
+
 class ServedModel:
     """A model behind the chat completions API. The prompts of a batch are sent at the same time.
 
@@ -95,6 +129,7 @@ class ServedModel:
         timeout: float,
         retries: int,
         temperature: float | None = None,
+        log: ReplyLog | None = None,
     ) -> None:
         import openai
 
@@ -110,23 +145,39 @@ class ServedModel:
             base_url=address._replace(path=path, query="").geturl(),
             default_query=query,
             api_key=key or "none",
-            timeout=timeout,
+            timeout=openai.Timeout(timeout, connect=min(timeout, CONNECT_SECONDS)),
             max_retries=retries,
         )
         self.secrets = [key, address.password, *(value for value in query.values() if len(value) > 10)]
         decoding = {"max_tokens": max_tokens, "temperature": temperature}
         self.settings = {"model": name} | {key: value for key, value in decoding.items() if value is not None}
         self.decoding = {key: self.settings.get(key, "the server's default") for key in decoding}
+        self.log = log
 
     def __call__(self, prompts: list[str], masks: Any) -> list[str]:
         with ThreadPool(len(prompts)) as pool:  # Unlike an executor, it does not wait on Ctrl-C.
-            return pool.map(self.ask, prompts)
+            replies = pool.map_async(self.recall_or_ask, prompts)
+            while not replies.ready():
+                replies.wait(0.1)  # Without a timeout, a signal that another thread gets would not end this.
+            return replies.get()
+
+    def recall_or_ask(self, prompt: str) -> str:
+        if self.log is None:
+            return self.ask(prompt)
+        request = json.dumps([self.settings["model"], self.decoding, prompt])
+        key = hashlib.sha256(request.encode()).hexdigest()
+        reply = self.log.take(key)
+        if reply is None:
+            reply = self.ask(prompt)
+            self.log.add(key, reply)
+        return reply
 
     def ask(self, prompt: str) -> str:
         """Return the model's reply. A failure that persists raises, so that it is never scored as a reply."""
         # The client retries HTTP errors. This loop is for gateways that report a failure with status 200.
         for attempt in range(self.client.max_retries + 1):
-            time.sleep(FIRST_RETRY_SECONDS * (2**attempt // 2))
+            if attempt > 0:
+                time.sleep(FIRST_RETRY_SECONDS * 2 ** (attempt - 1))
             body = self.post(prompt)
             try:
                 answer = json.loads(body)
@@ -186,24 +237,28 @@ def parse_flags() -> argparse.Namespace:
     parser.add_argument("--ranks", type=int, default=13, help="fewer ranks make a shorter, easier game")
     parser.add_argument("--deals", type=int, default=100)
     parser.add_argument("--puzzles", type=int, help="score this many puzzles in place of whole games")
-    parser.add_argument("--split", default="test", choices=["test", "validation"], help="tune on validation")
+    parser.add_argument(
+        "--split", default="test", choices=["test", "validation", "test-v1"], help="tune on validation"
+    )
     parser.add_argument("--batch-size", type=int, default=8, help="the number of games to play at once")
     parser.add_argument("--out", help="a file to store the games or the answers in")
     parser.add_argument("--resume", action="store_true", help="play only what --out lacks")
     flags = parser.parse_args()
     if flags.url is not None and not flags.url.startswith(("http://", "https://")):
         parser.error("--url must start with http:// or https://")
-    if min(flags.retries, flags.temperature or 0, flags.max_tokens or 0) < 0 or flags.max_tokens == 0:
-        parser.error("--retries and --temperature must be at least 0, and --max-tokens at least 1")
+    for name, least in [("retries", 0), ("temperature", 0), ("max_tokens", 1)]:
+        value = getattr(flags, name)
+        if value is not None and value < least:
+            parser.error(f"--{name.replace('_', '-')} must be at least {least}")
     if not all(map(find_spec, ["openai"] if flags.url else ["transformers", "torch"])):
         parser.error('this example needs the llm extra: pip install "solitaire-env[llm]"')
     return flags
 
 
-def make_model(flags: argparse.Namespace) -> HubModel | ServedModel:
+def make_model(flags: argparse.Namespace, log: ReplyLog | None) -> HubModel | ServedModel:
     if flags.url:
         return ServedModel(
-            flags.model, flags.max_tokens, flags.url, flags.timeout, flags.retries, flags.temperature
+            flags.model, flags.max_tokens, flags.url, flags.timeout, flags.retries, flags.temperature, log
         )
     return HubModel(flags.model, flags.max_tokens or HUB_MAX_TOKENS, flags.device, flags.temperature or 0)
 
@@ -214,7 +269,8 @@ def main() -> None:
     if flags.puzzles is not None:
         evaluate = partial(evaluate_puzzles, count=flags.puzzles)
     try:
-        model = make_model(flags)
+        log = ReplyLog(Path(f"{flags.out}.replies"), flags.resume) if flags.out else None
+        model = make_model(flags, log)
         evaluation = evaluate(
             Rules.of(flags.variant, ranks=flags.ranks),
             model,
@@ -234,6 +290,8 @@ def main() -> None:
     except KeyboardInterrupt:
         sys.exit(130)
     print(evaluation)
+    if log is not None:
+        log.path.unlink(missing_ok=True)
 
 
 if __name__ == "__main__":

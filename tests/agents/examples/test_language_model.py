@@ -4,6 +4,7 @@ import json
 import signal
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import pytest
 from support import listed_moves, read_lines
@@ -14,6 +15,7 @@ from solitaire_env import CutOffReply
 
 KEY = "made-up-key"
 CTRL_C = "Ctrl-C"
+CTRL_C_IN_THREAD = "Ctrl-C that another thread receives"
 SILENCE = "silence"
 HANG_UP = "hang up"
 
@@ -31,11 +33,14 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self.server.requests.append((self.path, self.headers["Authorization"], body))
-        response = self.server.script.pop(0) if self.server.script else None
+        with self.server.lock:
+            self.server.requests.append((self.path, self.headers["Authorization"], body))
+            response = self.server.script.pop(0) if self.server.script else None
         if response == CTRL_C:
             signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
-        if response in (SILENCE, CTRL_C):
+        if response == CTRL_C_IN_THREAD:
+            signal.pthread_kill(threading.get_ident(), signal.SIGINT)
+        if response in (SILENCE, CTRL_C, CTRL_C_IN_THREAD):
             self.server.finished.wait()
         elif response != HANG_UP:
             moves = listed_moves(body["messages"][0]["content"])
@@ -58,6 +63,7 @@ def server(monkeypatch):
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.requests = []
         server.script = []
+        server.lock = threading.Lock()
         server.finished = threading.Event()
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         yield server
@@ -69,9 +75,9 @@ def server(monkeypatch):
 def example(server, monkeypatch, capsys):
     """Run the example on a short pack, and return its exit status and all that it printed."""
 
-    def run(flags):
+    def run(flags, variant="giant"):
         url = f"http://127.0.0.1:{server.server_port}/v1/"
-        line = f"example giant --ranks 3 --model mine --url {url} --split validation {flags}"
+        line = f"example {variant} --ranks 3 --model mine --url {url} --split validation {flags}"
         monkeypatch.setattr("sys.argv", line.split())
         status = 0
         try:
@@ -113,8 +119,14 @@ def test_only_the_text_parts_are_the_reply_and_a_cut_off_one_is_marked(server):
     assert [(reply, type(reply)) for reply in replies] == [("t0>f", str), ("", CutOffReply)]
 
 
-def test_ctrl_c_does_not_wait_for_the_server(server, example):
-    server.script = [CTRL_C]
+def test_only_the_reply_gets_the_long_timeout(server):
+    model = language_model.ServedModel("mine", None, f"http://127.0.0.1:{server.server_port}", 1800, 0)
+    assert (model.client.timeout.connect, model.client.timeout.read) == (10, 1800)
+
+
+@pytest.mark.parametrize("interrupt", [CTRL_C, CTRL_C_IN_THREAD])
+def test_ctrl_c_does_not_wait_for_the_server(server, example, interrupt):
+    server.script = [interrupt]
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         assert example("--deals 1")[0] == 130
@@ -156,7 +168,7 @@ def test_a_persistent_failure_stops_the_evaluation_and_names_its_cause(
     assert len(server.requests) == requests or response == SILENCE
 
 
-def test_resuming_after_a_failure_asks_only_about_the_unfinished_games(server, example):
+def test_resuming_after_a_failure_asks_for_no_reply_twice(server, example):
     example("--deals 3 --batch-size 1 --out whole.jsonl")
     whole = server.requests.copy()
     first_game = replies_in(read_lines("whole.jsonl")[1])
@@ -164,13 +176,25 @@ def test_resuming_after_a_failure_asks_only_about_the_unfinished_games(server, e
     assert example("--deals 3 --batch-size 1 --out games.jsonl")[0] == 1
     server.requests.clear()
     assert example("--deals 3 --batch-size 1 --out games.jsonl --resume")[0] == 0
-    assert server.requests == whole[first_game:]
+    assert server.requests == whole[first_game + 1 :]
     assert read_lines("games.jsonl")[1:] == read_lines("whole.jsonl")[1:]
 
 
 def test_a_served_model_answers_each_puzzle_once(server, example):
-    status, printed = example("--ranks 13 --puzzles 2")
+    status, printed = example("--ranks 13 --split test --puzzles 2", "titan")
     assert (status, "mean score" in printed, len(server.requests)) == (0, True, 2)
+
+
+def test_a_failure_loses_no_other_reply_of_its_batch(server, example):
+    line = "--ranks 13 --split test --puzzles 4 --out new/answers.jsonl"
+    server.script = [None, completion("deal", "length"), (402, "no credit")]
+    assert example(line, "titan")[0] == 1
+    failed = server.requests[2]
+    server.requests.clear()
+    status, printed = example(f"{line} --resume", "titan")
+    assert (status, server.requests) == (0, [failed])
+    assert "1 replies were cut off" in printed
+    assert [path.name for path in Path("new").iterdir()] == ["answers.jsonl"]
 
 
 def test_a_url_needs_its_scheme(server, example):
