@@ -15,8 +15,10 @@ from .players.lookup import make_agent
 from .players.planning import PlanningAgent
 from .puzzles.answers import PuzzleEvaluation, rescore_answers
 from .puzzles.evaluate import evaluate_puzzles
-from .puzzles.puzzle import Puzzle, score_answers
-from .puzzles.sets import load_puzzles, make_puzzles
+from .puzzles.puzzle import Puzzle
+from .puzzles.puzzle_files import load_puzzles
+from .puzzles.scoring import score_answers
+from .puzzles.sets import make_puzzles
 from .results.export import export_results
 from .results.replay import check_results, replay_game
 from .results.summary import Evaluation, load_results

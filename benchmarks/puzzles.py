@@ -6,7 +6,7 @@ from time import perf_counter, process_time
 import numpy as np
 
 from solitaire_agents import evaluate_agent, evaluate_puzzles, make_puzzles, score_answers
-from solitaire_agents.puzzles.puzzle import value_of
+from solitaire_agents.puzzles.rounds import value_of
 
 GAMES = ("titan", "imperial-guards")
 PLAYERS = {

@@ -6,13 +6,14 @@ from typing import Annotated, Any
 
 from typer import Argument, BadParameter, Option
 
-from solitaire_env.engine.checks import InputError
+from solitaire_env.engine.checks import InputError, check_integer
 
 from ..puzzles.answers import rescore_answers
 from ..puzzles.evaluate import evaluate_puzzles
-from ..puzzles.sets import make_puzzles
+from ..puzzles.sets import MAX_PUZZLES, PuzzleSet
+from ..puzzles.writing import write_puzzles
 from ..storage.files import locked_output
-from ..storage.lines import write_lines
+from ..workers import open_pool
 from . import options as o
 
 _for_puzzles = partial(o.option, "Puzzles")
@@ -36,19 +37,26 @@ def puzzles(
     variant: o.Variant,
     out: Annotated[Path, Option(help="The JSON Lines file to write; .gz compresses it.")],
     count: Annotated[int, Option(help="The number of puzzles.", **o.COUNT)] = 1000,
-    split: Annotated[str, Option(help="'train', 'validation' or 'test'.")] = "train",
+    split: Annotated[str, Option(help="'train', 'validation', 'test' or 'test-v1'.")] = "train",
     level: Annotated[int | None, Option(help="Keep only the puzzles of level 1, 2 or 3.")] = None,
     deal_when: o.DealWhen = None,
     rules: o.RulesFile = None,
+    resume: o.Resume = False,
     overwrite: o.Overwrite = False,
     **flags: Any,
 ) -> None:
     """Write puzzles, which are single rounds with a graded score, as a dataset."""
-    chosen = o.choose_rules(variant, rules, deal_when)
-    with locked_output(out, overwrite, source=rules):
-        made = make_puzzles(chosen, count, split=split, level=level, progress=True, **flags)
-        write_lines(out, (puzzle.to_dict() for puzzle in made))
-    o.say(f"{len(made):,} {split} puzzles are in {out}.")
+    puzzle_set = PuzzleSet.of(o.choose_rules(variant, rules, deal_when), split, level)
+    check_integer("count", count, 1, MAX_PUZZLES)
+    if resume and overwrite:
+        raise InputError("give either --resume or --overwrite")
+    with (
+        o.resumable(),
+        locked_output(out, overwrite, source=rules, resume=resume),
+        open_pool(**flags) as pool,
+    ):
+        write_puzzles(out, puzzle_set, count, pool, resume)
+    o.say(f"{count:,} {puzzle_set.name} puzzles are in {out}.")
 
 
 @o.sharing(o.WorkerFlags)
