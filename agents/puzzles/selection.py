@@ -21,6 +21,7 @@ from solitaire_env.engine.cards import RANKS
 
 from ..search.afterstates import afterstates
 from ..search.boards import Boards, play_actions, rows_left
+from ..search.calibration import calibrate
 from ..search.planner import Planner
 from ..search.probability import WinEstimator
 from .puzzle import FORMAT, LEAST_GAIN, LEVELS, Puzzle, level_of
@@ -155,9 +156,12 @@ class _Selector:
         )
 
     def _quick_value(self, afterstate: Boards) -> float:
-        if self._estimator.calibration is None:
-            return float(self._estimator.mean_after_dealing(afterstate[None], _QUICK_PLAY_OUTS, seed=0)[0])
-        return float(self._estimator.of_afterstates(afterstate[None])[0])
+        """The calibrated value of the afterstate itself, for which no row is dealt."""
+        estimator, boards = self._estimator, afterstate[None]
+        if estimator.calibration is None:
+            return float(estimator.mean_after_dealing(boards, _QUICK_PLAY_OUTS, seed=0)[0])
+        logits = estimator.best_logits(boards, nodes=1)
+        return float(calibrate(estimator.calibration, int(rows_left(afterstate)), logits)[0])
 
     def _selection_value(self, afterstate: Boards) -> float:
         seed = _selection_seed(self._deal, int(rows_left(afterstate)))

@@ -44,7 +44,7 @@ def test_stronger_players_score_higher_on_any_observation_and_workers():
 @pytest.mark.parametrize("observation", ["board", "onehot", "menu", "features"])
 def test_an_agent_gets_the_observation_that_it_needs(puzzles, observation):
     env = SolitaireEnv("titan", observation=observation)
-    first_observation, _ = env.reset(options={"game": puzzles[0].game})
+    first_observation, info = env.reset(options={"game": puzzles[0].game})
     seen = []
 
     class FirstAllowed(Agent):
@@ -53,10 +53,10 @@ def test_an_agent_gets_the_observation_that_it_needs(puzzles, observation):
             return masks.argmax(axis=1)
 
     agent = FirstAllowed(Rules.of("titan"), EnvOptions(observation=observation))
-    result = evaluate_puzzles("titan", agent, puzzles=puzzles[:1], out="answers")
+    result = evaluate_puzzles("titan", agent, puzzles=puzzles[:1], max_episode_steps=5, out="answers")
     [answer] = read_lines("answers")[1:]
     np.testing.assert_array_equal(seen[0], first_observation)
-    assert answer["moves"][-1] == "deal"
+    assert answer["moves"][0] == str(env.moves[info["action_mask"].argmax()])
     assert result.mean_score == answer["score"] == puzzles[0].score(answer["moves"])
 
 

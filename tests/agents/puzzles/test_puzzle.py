@@ -14,14 +14,14 @@ from solitaire_env import (
 )
 
 
-def test_a_score_is_the_share_of_the_references_gain(puzzles):
+def test_a_score_is_the_share_of_the_references_gain():
     simulator = Simulator("titan")
 
     def value(game):
         states = simulator.from_observations(np.tile(board_of(game), (400, 1)), 0)
         return win_probability("titan", simulator.step(states, [1152] * 400).observations).mean()
 
-    for puzzle in puzzles[:3]:
+    for puzzle in make_puzzles("titan", 3, split="test-v1"):
         moves, game, values = puzzle.best.moves[:-1], puzzle.game, []
         half = len(moves) // 2
         for part in ([], moves[:half], moves[half:]):
