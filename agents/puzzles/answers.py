@@ -57,7 +57,12 @@ class PuzzleEvaluation:
         self.by_level = {
             level: _statistics(self.scores[levels == level]) for level in np.unique(levels).tolist()
         }
-        self.notes = _notes(header, records)
+        self.notes = _notes(records, self.missing)
+
+    @property
+    def missing(self) -> int:
+        """The number of requested puzzles that have no answer, because their file was not finished."""
+        return max(self._header.puzzles - len(self.scores), 0)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # The pickles of release 2.0.0 have only the splits of their puzzles.
@@ -106,13 +111,13 @@ def _statistics(scores: Numbers) -> LevelScore:
     return LevelScore(len(scores), float(scores.mean()), (max(low, LOWEST_SCORE), min(high, HIGHEST_SCORE)))
 
 
-def _notes(header: AnswersHeader, records: Sequence[AnswerRecord]) -> list[str]:
+def _notes(records: Sequence[AnswerRecord], missing: int) -> list[str]:
     unplayed = [record for record in records if record.reply is not None and not record.moves]
     cut_off = sum(record.is_cut_off for record in unplayed)
     counts = {
         "replies had no legal move, and scored -1": len(unplayed) - cut_off,
         "replies were cut off by the token limit, and scored -1": cut_off,
-        "of the requested puzzles have no answer": header.puzzles - len(records),
+        "of the requested puzzles have no answer": missing,
     }
     return [f"{count:,} {text}" for text, count in counts.items() if count > 0]
 
