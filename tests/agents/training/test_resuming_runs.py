@@ -76,3 +76,13 @@ def test_a_folder_that_is_a_symbolic_link_stays_one(seeds):
     stop_halfway(seeds=seeds, overwrite=True)
     assert run_progress(real) == 0.5
     assert Path("run").is_symlink()
+
+
+@pytest.mark.parametrize("length", [{"steps": 300}, {"minutes": 1e-9}])
+def test_a_run_is_never_given_a_length_below_what_it_has_trained(length):
+    run = train_agent("titan", steps=500, overrides=TINY)
+    before = (run / "config.toml").read_text()
+    with pytest.raises(ValueError, match="has already trained for"):
+        train_agent("titan", out=run, resume=True, **length)
+    train_agent("titan", steps=500, out=run, resume=True)
+    assert (run / "config.toml").read_text() == before

@@ -107,6 +107,7 @@ def test_an_overwritten_run_leaves_no_seed_behind():
     assert [path.parent.name for path in Path("run").rglob("best.safetensors")] == ["seed-2"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("stop", "flags", "runs"),
     [(signal.SIGTERM, "", ["run"]), (signal.SIGINT, "--seeds 0,1 --workers 2", ["run/seed-0", "run/seed-1"])],
@@ -153,3 +154,9 @@ def test_paths_and_numpy_types_are_taken_as_their_plain_forms():
 def test_a_setting_that_makes_no_sense_is_refused(solitaire, setting):
     result = solitaire(f"train titan {FLAGS} --set steps=1 --set {setting}")
     assert (result.status, Path("runs").exists()) == (2, False)
+
+
+def test_a_lack_of_memory_names_the_settings_to_lower(monkeypatch):
+    monkeypatch.setattr(torch.optim.Adam, "step", lambda _: torch.empty(2**60, dtype=torch.uint8))
+    with pytest.raises(ValueError, match=r"cpu ran out of memory; lower ppo\.games"):
+        train_agent("titan", steps=1, overrides=TINY)

@@ -41,6 +41,7 @@ def test_a_game_does_not_depend_on_the_others_in_its_job(rules):
         np.testing.assert_array_equal(together, np.concatenate(parts))
 
 
+@pytest.mark.slow
 @pytest.mark.xdist_group("ray")
 @pytest.mark.usefixtures("running_workers")
 def test_workers_and_ray_give_the_same_weights_and_allow_a_callback(ray_address):
@@ -51,6 +52,7 @@ def test_workers_and_ray_give_the_same_weights_and_allow_a_callback(ray_address)
     assert trained("ray", ray=ray_address) == digest
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("event", ["a killed worker", "Ctrl-C"])
 def test_an_interrupted_run_keeps_its_checkpoint_and_resumes(event):
     flags = [f"--set={key}={value}" for key, value in SETTINGS.items()]

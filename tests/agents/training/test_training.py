@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from learners import new_learner
 from support import ROOT, SOLITAIRE, TINY, read_lines
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
@@ -14,7 +15,6 @@ from solitaire_agents import afterstates, compare_agents, evaluate_agent, train_
 from solitaire_agents.search.rating import NetworkValue
 from solitaire_agents.storage.config import load_config
 from solitaire_agents.storage.weights import load_weights
-from solitaire_agents.training.loop import build_learner
 from solitaire_agents.training.value import network_inputs
 from solitaire_env import Rules, Simulator
 
@@ -30,6 +30,7 @@ def curve(folder):
     return json.loads((Path(folder) / "curve.json").read_text())["points"]
 
 
+@pytest.mark.slow
 def test_training_learns_and_leaves_a_whole_run():
     rules = Rules.of("imperial-guards", ranks=8)
     settings = TINY | {"ppo.games": 128, "ppo.batch_size": 256, "validation.deals": 50, "validation.times": 2}
@@ -63,7 +64,7 @@ def test_plain_mlp_weights_play_as_the_model_does():
 
 def test_the_search_computes_the_value_that_torch_learns():
     rules = Rules()
-    learner = build_learner(rules, load_config("search", "titan", {}))
+    learner = new_learner("search", {})
     learner.restore(load_weights(ROOT / "agents/weights/search-titan.safetensors"))
     sim = Simulator(rules)
     boards = afterstates(rules, sim.observe(sim.start(range(1_000_000, 1_000_005))).observations).boards
@@ -71,6 +72,7 @@ def test_the_search_computes_the_value_that_torch_learns():
     np.testing.assert_allclose(NetworkValue(rules, learner.weights().tensors)(boards), expected, atol=1e-4)
 
 
+@pytest.mark.slow
 def test_a_killed_run_goes_on_with_its_optimiser_and_schedules():
     settings = [f"--set={key}={value}" for key, value in (TINY | {"checkpoint_seconds": 0}).items()]
     process = subprocess.Popen([*SOLITAIRE, "train", "titan", "--steps", "12800", "--out", "run", *settings])
@@ -96,13 +98,12 @@ def test_other_seeds_and_resumed_runs_get_deals_of_their_own():
     openings = [
         bytes(board)
         for seed, resumes in [(0, 0), (1, 0), (0, 1)]
-        for board in build_learner(Rules(), load_config("titan", "titan", TINY | {"seed": seed}), resumes)
-        ._envs.reset()[0]
-        .numpy()
+        for board in new_learner("titan", TINY | {"seed": seed}, resumes).envs.reset()[0].numpy()
     ]
     assert len(set(openings)) == 3 * 16
 
 
+@pytest.mark.slow
 @pytest.mark.xdist_group("ray")
 def test_several_seeds_train_here_or_on_ray_and_compare_as_a_group(ray_address):
     for out, where in {"here": {}, "ray": {"ray": ray_address}}.items():

@@ -11,7 +11,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from solitaire_agents import train_agent
 from solitaire_agents.storage.logs import read_curve
 from solitaire_agents.storage.weights import load_weights
-from solitaire_agents.training.learner import Episode, RecentGames
+from solitaire_agents.training.games import FinishedGame, RecentGames
 from solitaire_env import Rules
 
 
@@ -26,7 +26,9 @@ def rows_of(run):
 def test_a_callback_sees_each_point():
     points = []
     run = train_agent("titan", steps=768, overrides=TINY, callback=points.append)
-    assert points == read_curve(run)
+    for point, stored in zip(points, read_curve(run), strict=True):
+        assert stored.items() <= point.items()
+        assert point["train/value_loss"] > 0
     assert [point["steps"] for point in points] == [256, 512, 768]
 
 
@@ -44,7 +46,7 @@ def test_a_run_saves_before_its_callbacks_exception_goes_on():
     assert saved_steps("run") == 512
 
 
-@pytest.mark.parametrize("arguments", [{"callback": print, "workers": 2}, {"callback": "print"}])
+@pytest.mark.parametrize("arguments", [{"callback": print, "ray": "auto"}, {"callback": "print"}])
 def test_a_callback_that_cannot_be_called_here_is_refused(arguments):
     with pytest.raises(ValueError, match="callback"):
         train_agent("titan", steps=1, **arguments)
@@ -81,7 +83,7 @@ def test_the_win_rate_does_not_favour_games_that_end_soon():
     for _ in range(20):
         lengths += 1
         ended = np.flatnonzero(lengths == np.where(will_win, 2, 7))
-        recent.add([Episode(will_win[slot], slot) for slot in ended], 1000)
+        recent.add([FinishedGame(will_win[slot], slot) for slot in ended], 1000)
         rates.append(recent.win_rate(1000))
         lengths[ended] = 0
         will_win[ended] = rng.random(len(ended)) < 0.5
@@ -119,3 +121,23 @@ def test_the_learning_rate_is_boosted_at_first_unless_the_weights_are_trained(st
     settings = TINY | {"ppo.boost_steps": 512, "ppo.learning_rate": 0.001, "start_from": start_from}
     rows = rows_of(train_agent("titan", steps=1024, overrides=settings))
     assert [float(row["train/learning_rate"]) / 0.001 for row in rows] == pytest.approx(rates)
+
+
+@pytest.mark.slow
+def test_a_short_run_has_a_curve_although_its_own_games_give_no_win_rate():
+    run = train_agent("titan", steps=100_000, overrides={"validation.deals": 4})
+    assert [point["steps"] for point in read_curve(run) if "win_rate" in point] == [
+        28_672,
+        53_248,
+        77_824,
+        102_400,
+    ]
+
+
+def test_the_checkpoint_is_saved_when_the_model_cannot_be():
+    def block(point):
+        Path("run/model.zip/in-the-way").mkdir(parents=True, exist_ok=True)
+
+    with pytest.raises(IsADirectoryError):
+        train_agent("titan", steps=768, overrides=TINY, out="run", callback=block)
+    assert saved_steps("run") == 768
