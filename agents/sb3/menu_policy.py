@@ -23,6 +23,9 @@ class MenuPolicy(MaskableActorCriticPolicy):
     It needs the `"menu"` observation, with any `menu_size` and any rules: `PPO(MenuPolicy, env)`. The
     algorithm passes the first three arguments and `use_sde`. You can set the others in `policy_kwargs`.
 
+    A row that equals an earlier row gets no probability. No weight depends on the number of rows, so
+    `load_state_dict` can copy the weights to a policy for another `menu_size`.
+
     Args:
         net_arch: The widths of the hidden layers, as `{"pi": [...], "vf": [...]}` or as one list for both.
             The default is `{"pi": [64, 32], "vf": [128, 64]}`. `"pi"` needs at least one layer.
@@ -30,6 +33,8 @@ class MenuPolicy(MaskableActorCriticPolicy):
         use_sde: Must be False, because state-dependent exploration is for continuous actions.
         **kwargs: SB3's `ortho_init`, `optimizer_class` and `optimizer_kwargs`, but no features extractor.
             The default optimiser is `torch.optim.Muon`, scaled so that it takes the learning rates of Adam.
+            It learns in fewer steps than `torch.optim.Adam`, but its updates take longer, so use large
+            minibatches. `A2C` chooses RMSprop unless you pass an `optimizer_class`.
     """
 
     def __init__(

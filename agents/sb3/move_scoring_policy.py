@@ -46,6 +46,8 @@ class MoveScoringPolicy(HasAddedAttributes, MaskableActorCriticPolicy):
     passes the first three arguments. In the methods, `obs` is n boards, and `action_masks` has shape (n,
     actions), or is None to allow all legal moves.
 
+    It computes its features outside torch, so it cannot be traced or exported to ONNX.
+
     Args:
         net_arch: The sizes of the hidden layers, as `{"pi": [...], "vf": [...]}` or as one list for both
             networks. As in SB3, a missing key means no hidden layer. The default is
