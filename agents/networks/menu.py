@@ -41,9 +41,10 @@ class MenuNetwork(nn.Module):
         context = menu.context / 3
 
         # A short menu repeats its rows. Only the first copy counts, so that no move has extra weight.
-        repeated = (torch.cdist(rows, rows, p=1) == 0).tril(-1).any(dim=2)
+        repeated = are_equal(rows).tril(-1).any(dim=2)
         row_sum = (rows * ~repeated[..., None]).sum(dim=1)
-        summary = torch.cat([context, row_sum / 4, torch.ones_like(context[:, :1])], dim=1)
+        constant = torch.ones_like(context[:, :1])
+        summary = torch.cat([context, row_sum / 4, constant], dim=1)
 
         encoded = self.encoder(self.row_layer(rows) + self.summary_layer(summary)[:, None])
         logits = self.logit_layer(encoded)[..., 0].masked_fill(repeated, REPEATED_LOGIT)
@@ -60,6 +61,13 @@ class MenuNetwork(nn.Module):
     def forward_critic(self, observations: Tensor) -> Tensor:
         """Return only the values. SB3 calls this method."""
         return self.forward(observations)[1]
+
+
+def are_equal(rows: Tensor) -> Tensor:
+    """Whether row i equals row j in each menu, as booleans of shape (batch, menu_size, menu_size)."""
+    if torch.jit.is_tracing() or torch.compiler.is_exporting():  # type: ignore[attr-defined, no-untyped-call]
+        return (rows[:, :, None] == rows[:, None]).all(dim=3)
+    return torch.cdist(rows, rows, p=1) == 0  # This is faster, but ONNX has no such operator.
 
 
 def hidden_layers(widths: list[int], activation: type[nn.Module]) -> list[nn.Module]:

@@ -5,10 +5,11 @@ from importlib import import_module
 
 import numpy as np
 import pytest
+import torch
 
 from solitaire_agents import evaluate_agent
-from solitaire_agents.examples import afterstate_td, beam_search, stock_sb3
-from solitaire_env import Rules, Simulator
+from solitaire_agents.examples import afterstate_td, beam_search, plain_ppo, stock_sb3
+from solitaire_env import Rules, Simulator, SolitaireVectorEnv
 
 
 @pytest.mark.parametrize(
@@ -22,6 +23,7 @@ from solitaire_env import Rules, Simulator
         "beam_search",
     ],
 )
+@pytest.mark.slow
 def test_an_example_ends_with_a_win_rate_and_its_interval(line, monkeypatch, capsys):
     name, *flags = line.split()
     monkeypatch.setattr("sys.argv", [name, *flags, "--deals", "1", "--split", "validation"])
@@ -39,6 +41,7 @@ def test_the_sb3_example_refuses_dqn_with_the_menu_policy(monkeypatch, capsys):
 
 
 @pytest.mark.parametrize(("policy", "training_steps"), [("mlp", 200_000), ("menu", 150_000)])
+@pytest.mark.slow
 def test_stock_ppo_learns_a_short_pack(policy, training_steps):
     rules = Rules.of("titan", ranks=7)
     before, after = (
@@ -54,6 +57,7 @@ def test_stock_ppo_learns_a_short_pack(policy, training_steps):
     assert after.ci95[0] > before.ci95[1] + 0.1
 
 
+@pytest.mark.slow
 def test_temporal_difference_learning_reduces_the_value_error():
     rules = Rules.of("titan", ranks=10)
     settings = afterstate_td.Settings(games=64)
@@ -67,6 +71,7 @@ def test_temporal_difference_learning_reduces_the_value_error():
     assert errors[1] < errors[0]
 
 
+@pytest.mark.slow
 def test_the_beam_search_wins_deals_that_its_policy_loses():
     rules = Rules.of("titan", ranks=11)
     games = evaluate_agent(rules, "ppo", deals=100, split="validation", max_episode_steps=600).records()
@@ -74,3 +79,25 @@ def test_the_beam_search_wins_deals_that_its_policy_loses():
     assert any(
         evaluate_agent(rules, beam_search.BeamSearch, deals=one, max_episode_steps=600).wins for one in lost
     )
+
+
+def test_plain_ppo_discounts_its_advantages_and_stops_them_at_the_end_of_a_game():
+    def step(value, reward, done):
+        numbers = torch.tensor([value]), torch.tensor([reward / plain_ppo.REWARD_SCALE]), torch.tensor([done])
+        return plain_ppo.Step(None, None, None, None, *numbers)
+
+    rollout = [step(1.0, 2.0, False), step(3.0, 5.0, True), step(7.0, 0.0, False)]
+    advantages = plain_ppo.estimate_advantages(rollout, torch.tensor([11.0]))
+    gamma, gae_lambda = plain_ppo.GAMMA, plain_ppo.GAE_LAMBDA
+    expected = [2 + gamma * 3 - 1 + gamma * gae_lambda * (5 - 3), 5 - 3, gamma * 11 - 7]
+    assert torch.cat(advantages).tolist() == pytest.approx(expected)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_network_that_splits_the_features_can_be_traced():
+    envs = SolitaireVectorEnv(4, observation="features", device="cpu")
+    example, others = [(envs.reset(seed=seed)[0], envs.action_masks()) for seed in (0, 4)]
+    network = plain_ppo.Network()
+    for weight in network.parameters():
+        torch.nn.init.uniform_(weight, -0.1, 0.1)
+    torch.testing.assert_close(torch.jit.trace(network, example)(*others), network(*others))

@@ -168,3 +168,38 @@ def test_other_spaces_are_refused(make_env):
 def test_unsupported_settings_are_refused(keywords, message):
     with pytest.raises(ValueError, match=message):
         PPO(MenuPolicy, menu_games(), **keywords)
+
+
+class Deterministic(torch.nn.Module):
+    """The wrapper of SB3's guide to exporting."""
+
+    def __init__(self, policy):
+        super().__init__()
+        self.policy = policy
+
+    def forward(self, observations):
+        return self.policy(observations, deterministic=True)
+
+
+def two_batches():
+    env = menu_games(16)
+    env.seed(0)
+    return torch.as_tensor(env.reset()), torch.as_tensor(env.reset())
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_traced_policy_gives_the_same_results_in_other_positions():
+    policy = Deterministic(opinionated_policy(menu_games()))
+    example, others = two_batches()
+    torch.testing.assert_close(torch.jit.trace(policy, example)(others), policy(others))
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore")
+def test_the_network_gives_the_same_results_in_onnx():
+    onnxruntime = pytest.importorskip("onnxruntime")
+    network = opinionated_policy(menu_games()).mlp_extractor.eval()
+    example, others = two_batches()
+    torch.onnx.export(network, (example,), "menu.onnx", input_names=["observations"], verbose=False)
+    found = onnxruntime.InferenceSession("menu.onnx").run(None, {"observations": others.numpy()})
+    torch.testing.assert_close(tuple(map(torch.tensor, found)), network(others))
