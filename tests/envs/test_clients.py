@@ -7,14 +7,14 @@ import gymnasium as gym
 import minari
 import numpy as np
 import pytest
-from gymnasium.utils.env_checker import check_env, data_equivalence
+from gymnasium.utils.env_checker import data_equivalence
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.env_checker import check_env as check_env_for_sb3
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv
 from support import IDS, TITAN
 
-from solitaire_env import MaskInObservation, sample_actions
+from solitaire_env import sample_actions
 
 every_id = pytest.mark.parametrize("env_id", IDS)
 
@@ -38,7 +38,9 @@ def test_the_env_passes_sb3s_checker(env_id, observation):
 
 
 @pytest.mark.parametrize(
-    "kind", [DummyVecEnv, partial(SubprocVecEnv, start_method="fork")], ids=["dummy", "subproc"]
+    "kind",
+    [DummyVecEnv, pytest.param(partial(SubprocVecEnv, start_method="fork"), marks=pytest.mark.slow)],
+    ids=["dummy", "subproc"],
 )
 @every_id
 def test_unmodified_maskable_ppo_plays_only_allowed_actions(env_id, kind):
@@ -50,6 +52,7 @@ def test_unmodified_maskable_ppo_plays_only_allowed_actions(env_id, kind):
 
 
 @pytest.mark.parametrize(("env_id", "context"), [(TITAN, "spawn"), *((env_id, "fork") for env_id in IDS)])
+@pytest.mark.slow
 def test_async_vector_env_equals_the_batched_env(env_id, context):
     ours = gym.make_vec(env_id, 1)
     theirs = gym.make_vec(env_id, 1, "async", {"context": context})
@@ -60,6 +63,7 @@ def test_async_vector_env_equals_the_batched_env(env_id, context):
     theirs.close()
 
 
+@pytest.mark.slow
 def test_record_video_writes_a_video(tmp_path):
     env = gym.wrappers.RecordVideo(gym.make(TITAN, render_mode="rgb_array", max_episode_steps=3), "films")
     play_to_the_end(env, env.reset(seed=0)[1])
@@ -69,6 +73,7 @@ def test_record_video_writes_a_video(tmp_path):
 
 @pytest.mark.filterwarnings("ignore:.*is set to None")
 @every_id
+@pytest.mark.slow
 def test_minari_collects_episodes(env_id):
     env = minari.DataCollector(gym.make(env_id, max_episode_steps=30), record_infos=True)
     steps = [
@@ -78,14 +83,3 @@ def test_minari_collects_episodes(env_id):
     dataset = minari.load_dataset("collected-v0")
     assert [len(episode.infos["action_mask"]) - 1 for episode in dataset] == steps
     assert dataset.recover_environment().spec.id == env_id
-
-
-@pytest.mark.filterwarnings("ignore:.*different from the unwrapped")
-@every_id
-def test_the_wrapper_puts_the_mask_in_the_observation(env_id):
-    check_env(MaskInObservation(gym.make(env_id)), skip_render_check=True)
-    env = MaskInObservation(gym.make(env_id), observation_key="obs", mask_key="mask")
-    observation, _ = env.reset(seed=0)
-    observation, *_ = env.step(env.action_space.sample(observation["mask"]))
-    assert observation in env.observation_space
-    assert np.array_equal(observation["mask"], env.unwrapped.action_masks())

@@ -216,6 +216,23 @@ def test_a_board_has_named_parts_in_any_batch_shape():
             split_board(wrong)
 
 
+def test_the_numbers_of_onehot_are_at_their_documented_indices():
+    game = position("titan", "", "2C 9S 8H 7S", foundations="AD AD")
+    vector, _ = SolitaireEnv(observation="onehot", perfect_information=True).reset(options={"game": game})
+    empty, pile = vector[0:105], vector[105:210]
+    assert empty.nonzero()[0].tolist() == [104]
+    flags = [[6, 16], [7, 15], [8, 16], [1, 13], [], [8, 16]]  # 7S, 8H, 9S, 2C, no card, and the run's 9S
+    assert [card.nonzero()[0].tolist() for card in pile[:102].reshape(6, 17)] == flags
+    assert pile[102:] == pytest.approx([3 / 13, (4 / 104) ** 0.5, 0])
+    ace_of_clubs, ace_of_diamonds, eight_of_hearts = 1, 2, 31
+    assert (vector[944 + eight_of_hearts], vector[996 + ace_of_diamonds]) == (1 / 2, 1)
+    assert (vector[1048 + ace_of_clubs], vector[1101]) == pytest.approx((1, 8 / 96))
+    stock = vector[1102:].reshape(96, 17)
+    game.play("deal")
+    dealt = [[column[-1].rank - 1, 13 + "CDHS".index(column[-1].suit)] for column in game.tableau]
+    assert [card.nonzero()[0].tolist() for card in stock[:9]] == [*dealt, []]
+
+
 @every_variant
 def test_nothing_returned_shares_memory(env_id):
     env = gym.make(env_id)

@@ -3,6 +3,7 @@
 import copy
 import pickle
 import sys
+from contextlib import contextmanager
 
 import gymnasium as gym
 import numpy as np
@@ -79,15 +80,22 @@ def play_both(envs, reference, steps):
     return ended
 
 
+SHAPED = {"reward": "shaped", "copy": False}
+CASES = [
+    (TITAN, SHAPED),
+    (TITAN, {"perfect_information": True, "allow_repeats": True, "deals": [3, 9, 27], "num_threads": 2}),
+]
+SLOW_CASES = [  # The GPU's kernel is compiled again for each observation.
+    *[(env_id, SHAPED) for env_id in IDS if env_id != TITAN],
+    (TITAN, {"observation": "onehot", "deal_when": "stuck", "reward": "win"}),
+    (TITAN, {"observation": "menu", "menu_size": 5}),
+    ("solitaire/ImperialGuards-v0", {"observation": "features", "patience": 10, "copy": False}),
+]
+
+
 @pytest.mark.parametrize(
     ("env_id", "options"),
-    [
-        *[(env_id, {"reward": "shaped", "copy": False}) for env_id in IDS],
-        (TITAN, {"perfect_information": True, "allow_repeats": True, "deals": [3, 9, 27], "num_threads": 2}),
-        (TITAN, {"observation": "onehot", "deal_when": "stuck", "reward": "win"}),
-        (TITAN, {"observation": "menu", "menu_size": 5}),
-        ("solitaire/ImperialGuards-v0", {"observation": "features", "patience": 10, "copy": False}),
-    ],
+    [*CASES, *(pytest.param(*case, marks=pytest.mark.slow) for case in SLOW_CASES)],
     ids=str,
 )
 @pytest.mark.parametrize("mode", AutoresetMode)
@@ -130,7 +138,7 @@ def test_a_copy_continues_identically_and_independently(device, clone):
     play_both(envs, reference, 10)
 
 
-@pytest.mark.parametrize("observation", ["board", "menu"])
+@pytest.mark.parametrize("observation", ["board", pytest.param("menu", marks=pytest.mark.slow)])
 def test_an_action_out_of_range_is_an_illegal_action(device, observation):
     envs = gym.make_vec(TITAN, 4, device=device, observation=observation)
     envs.reset(seed=0)
@@ -194,6 +202,120 @@ def test_tensors_are_reused_only_on_request(device, copies):
     assert first.isdisjoint(second) if copies else first == second
 
 
+def batches_with_games_that_ended(device):
+    """A tensor env and a NumPy env that reuse their outputs, each with a step that ended games 2 and 3."""
+    pair = both(device, games=4, copy=False, autoreset_mode="Disabled", max_episode_steps=2)
+    for envs in pair:
+        envs.reset(seed=0)
+        envs.step([1152] * 4)
+        envs.reset(options={"reset_mask": [True, True, False, False]})
+    return [(envs, envs.step([1152] * 4)) for envs in pair]
+
+
+@pytest.mark.parametrize(
+    "choose",
+    [
+        lambda terminated, truncated, info: truncated,
+        lambda terminated, truncated, info: terminated,
+        lambda terminated, truncated, info: info["_deal"],
+    ],
+    ids=["some games", "no game", "all games"],
+)
+def test_an_output_can_be_the_reset_mask_and_a_reset_treats_the_outputs_as_numpy_does(device, choose):
+    (envs, step), (reference, expected_step) = batches_with_games_that_ended(device)
+    assert step[3].tolist() == [False, False, True, True]
+    found = envs.reset(options={"reset_mask": choose(*step[2:])})
+    assert_same(found, reference.reset(options={"reset_mask": choose(*expected_step[2:])}))
+    if device != "mps":
+        assert_same(step, expected_step)
+        assert torch.equal(step[4]["action_mask"].bool(), envs.action_masks())
+
+
+def test_a_view_of_the_reused_observations_can_be_the_reset_mask():
+    for envs, (observations, *_) in batches_with_games_that_ended("cpu"):
+        flags = np.asarray(observations)[:, 0].view(np.bool_)
+        flags[:] = [False, False, True, True]
+        _, info = envs.reset(options={"reset_mask": flags})
+        assert info["_deal"].tolist() == [False, False, True, True]
+
+
+@pytest.mark.parametrize(
+    "output", [lambda info: info["foundation_cards"], lambda info: info["final_info"]["foundation_cards"]]
+)
+def test_an_output_can_hold_the_actions(device, output):
+    envs, reference = both(device, games=3, copy=False, autoreset_mode="SameStep")
+    envs.reset(seed=0), reference.reset(seed=0)
+    reference.step([1152] * 3)
+    actions = output(envs.step([1152] * 3)[4]).fill_(1152)
+    assert_same(envs.step(actions), reference.step([1152] * 3))
+
+
+def test_a_reset_returns_the_tensors_that_steps_reuse(device):
+    if device == "mps":
+        pytest.skip("the tensors are always copies of the CPU's arrays")
+    envs = gym.make_vec(TITAN, 2, device=device, copy=False)
+    first, first_info = envs.reset(seed=0)
+    observations, *_, info = envs.step([1152] * 2)
+    assert first.data_ptr() == observations.data_ptr()
+    assert first_info["action_mask"].data_ptr() == info["action_mask"].data_ptr()
+
+
+@contextmanager
+def torch_setting(set_value, value, default):
+    set_value(value)
+    try:
+        yield
+    finally:
+        set_value(default)
+
+
+TORCH_SETTINGS = {
+    "inference mode": torch.inference_mode,
+    "float64": lambda: torch_setting(torch.set_default_dtype, torch.float64, torch.float32),
+    "another device": lambda: torch.device("meta"),
+    "deterministic": lambda: torch_setting(torch.use_deterministic_algorithms, True, False),
+}
+
+
+@pytest.mark.parametrize("setting", TORCH_SETTINGS)
+@pytest.mark.parametrize("mode", ["SameStep", "Disabled"])
+def test_an_env_works_under_torchs_global_settings_and_after_them(device, setting, mode):
+    with TORCH_SETTINGS[setting]():
+        envs, reference = both(device, games=5, copy=False, autoreset_mode=mode, max_episode_steps=3)
+        assert_same(envs.reset(seed=0), reference.reset(seed=0))
+        play_both(envs, reference, 4)
+        twin, twin_reference = copy.deepcopy((envs, reference))
+    assert play_both(envs, reference, 4) >= 5
+    assert play_both(twin, twin_reference, 4) >= 5
+
+
+@pytest.mark.parametrize("setting", TORCH_SETTINGS)
+def test_the_mask_wrapper_resets_some_games_after_a_step_under_torchs_global_settings(device, setting):
+    envs = VectorMaskInObservation(gym.make_vec(TITAN, 2, device=device, copy=False))
+    with TORCH_SETTINGS[setting]():
+        envs.reset(seed=0)
+        envs.reset(options={"reset_mask": [False, True]})
+        envs.step([1152] * 2)
+    observations, _ = envs.reset(options={"reset_mask": [True, False]})
+    assert torch.equal(observations["action_mask"].bool(), envs.unwrapped.action_masks())
+
+
+def test_a_subclass_and_a_users_wrapper_give_tensors_too(device):
+    class Subclass(SolitaireVectorEnv):
+        pass
+
+    class Doubled(gym.vector.VectorRewardWrapper):
+        def rewards(self, rewards):
+            return 2 * rewards
+
+    envs = Doubled(Subclass(2, device=device, reward="shaped", copy=False, deals=[1], patience=9))
+    reference = SolitaireVectorEnv(2, reward="shaped", deals=[1])
+    assert_same(envs.reset(), reference.reset())
+    rewards = envs.step(torch.full((2,), 1152, device=envs.unwrapped.device))[1]
+    assert rewards.tolist() == pytest.approx(2 * reference.step([1152] * 2)[1])
+    assert rewards.all()
+
+
 def test_the_mask_wrapper_works_with_tensors_and_the_tianshou_adapter_refuses_them(device):
     envs = VectorMaskInObservation(
         gym.make_vec(TITAN, 2, device=device, autoreset_mode="SameStep", max_episode_steps=1)
@@ -232,9 +354,13 @@ def test_without_torch_only_a_cuda_user_is_sent_to_the_cuda_extra(monkeypatch):
             SolitaireVectorEnv(2, device=name)
 
 
-def test_torch_is_imported_only_for_a_device_and_the_spec_can_store_one():
+@pytest.mark.slow
+def test_torch_is_imported_only_for_a_device():
     code = "import sys, solitaire_env; solitaire_env.SolitaireVectorEnv(2); print('torch' in sys.modules)"
     assert run_python(code) == "False"
+
+
+def test_the_spec_can_store_a_device():
     assert '"device": "cpu"' in gym.make_vec(TITAN, 2, device=torch.device("cpu")).spec.to_json()
 
 

@@ -1,6 +1,7 @@
 """The vector env gives the same results as single envs."""
 
 import copy
+import inspect
 import pickle
 from collections import Counter
 
@@ -16,14 +17,17 @@ from support import ALL_IDS, IDS, TITAN, run_python
 from solitaire_env import (
     Game,
     IllegalMoveError,
-    MaskInObservation,
     SolitaireVectorEnv,
-    VectorMaskInObservation,
     sample_actions,
 )
 
 every_variant = pytest.mark.parametrize("env_id", IDS)
 every_id = pytest.mark.parametrize("env_id", ALL_IDS)
+QUICK_IDS = [TITAN, "solitaire/ImperialGuardsMenu-v0"]
+every_id_in_slow_runs = pytest.mark.parametrize(
+    "env_id",
+    [*QUICK_IDS, *(pytest.param(one, marks=pytest.mark.slow) for one in ALL_IDS if one not in QUICK_IDS)],
+)
 
 
 def play(envs, steps):
@@ -40,7 +44,8 @@ def seeded(env_id, num_envs=7, **options):
     return envs
 
 
-@every_id
+@pytest.mark.filterwarnings("ignore:most actions were masked")
+@every_id_in_slow_runs
 @pytest.mark.parametrize("mode", AutoresetMode)
 def test_it_matches_sync_vector_env_step_for_step(env_id, mode):
     options = {"rules": {"ranks": 6}, "max_episode_steps": 110}
@@ -70,9 +75,9 @@ def test_it_matches_sync_vector_env_step_for_step(env_id, mode):
             truncated=truncated.sum(),
             illegal=info["illegal_action"].sum(),
         )
-        chosen = ((terminated | truncated) & (mode is AutoresetMode.DISABLED)) | (np.arange(12) == 9) & (
-            step % 90 == 0
-        )
+        chosen = (np.arange(12) == 9) & (step % 90 == 0)
+        if mode is AutoresetMode.DISABLED:
+            chosen |= terminated | truncated
         if chosen.any():
             seeds = [None, step] * 6
             assert data_equivalence(
@@ -94,7 +99,7 @@ def test_each_slot_gets_its_deal(env_id):
     assert envs.games == [Game(envs.rules, deal=deal) for deal in (5, 8, 0)]
 
 
-@every_id
+@every_id_in_slow_runs
 @pytest.mark.parametrize("options", [{"num_threads": 3}, {"copy": False}], ids=str)
 def test_threads_and_reused_buffers_change_no_result(env_id, options):
     assert data_equivalence(play(seeded(env_id), 150), play(seeded(env_id, **options), 150), exact=True)
@@ -108,6 +113,7 @@ def test_buffers_are_reused_only_on_request(copies):
     assert np.shares_memory(first[4]["action_mask"], second[4]["action_mask"]) != copies
 
 
+@pytest.mark.slow
 def test_threads_are_safe_beside_torch_and_after_a_fork():
     pytest.importorskip("torch")
     code = """
@@ -123,7 +129,7 @@ with multiprocessing.get_context("fork").Pool(1) as pool:
     assert run_python(code) == "True"
 
 
-@every_id
+@every_id_in_slow_runs
 @pytest.mark.parametrize("clone", [copy.deepcopy, lambda env: pickle.loads(pickle.dumps(env))])
 def test_a_copy_continues_identically_and_independently(env_id, clone):
     envs = seeded(env_id, num_threads=2, copy=False)
@@ -198,17 +204,9 @@ def test_sampling_is_uniform_over_the_mask(width, dtype):
     assert sample_actions(masks[0], np.random.default_rng(0)) == actions[0]
 
 
-@pytest.mark.parametrize("mode", AutoresetMode)
-def test_the_wrapper_puts_masks_in_the_observations_as_for_single_envs(mode):
-    ours = VectorMaskInObservation(gym.make_vec(TITAN, 3, autoreset_mode=mode, max_episode_steps=3))
-    theirs = gym.make_vec(
-        TITAN, 3, "sync", {"autoreset_mode": mode}, [MaskInObservation], max_episode_steps=3
-    )
-    assert (len(ours), ours.observation_space) == (3, theirs.observation_space)
-    assert data_equivalence(ours.reset(seed=0), theirs.reset(seed=0), exact=True)
-    for step in range(7):
-        result = ours.step([1152] * 3)
-        assert data_equivalence(result, theirs.step([1152] * 3), exact=True)
-        chosen = result[3] & (mode is AutoresetMode.DISABLED) | (np.arange(3) == step)
-        if chosen.any():
-            assert data_equivalence(*(envs.reset(options={"reset_mask": chosen}) for envs in (ours, theirs)))
+def test_the_signature_shows_the_arguments():
+    assert {"num_envs", "variant", "device", "copy"} < inspect.signature(SolitaireVectorEnv).parameters.keys()
+
+
+def test_only_an_env_with_tensors_has_a_device():
+    assert not hasattr(SolitaireVectorEnv(), "device")

@@ -297,6 +297,13 @@ def test_a_bad_index_raises(index):
         SIM.start([0, 1])[index]
 
 
+def test_a_masked_action_leaves_its_state_unchanged():
+    states = played_states(3, 5)
+    step = SIM.step(states, SIM.observe(states).masks.argmin(axis=1))
+    assert seen(step.states) == seen(states)
+    assert not step.rewards.any()
+
+
 def test_a_masked_action_raises_on_request():
     sim = Simulator("titan", on_illegal="raise")
     with pytest.raises(IllegalMoveError, match="action 12 for state 1 is masked: cannot play"):

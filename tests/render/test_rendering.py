@@ -1,3 +1,5 @@
+"""Games as text and as pictures, in each render mode."""
+
 import base64
 import io
 
@@ -76,6 +78,7 @@ def test_a_game_displays_itself_in_jupyter():
     assert np.array_equal(picture, rendered("rgb_array", Game(deal=0)))
 
 
+@pytest.mark.slow
 def test_human_mode_updates_one_picture_in_a_notebook():
     nbclient = pytest.importorskip("nbclient")
     from nbformat.v4 import new_code_cell, new_notebook

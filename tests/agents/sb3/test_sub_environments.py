@@ -118,3 +118,22 @@ def test_indices_choose_games(kind):
 def test_what_a_batch_cannot_do_says_what_to_use(kind, use, advice):
     with pytest.raises(ValueError, match=advice):
         use(started(kind))
+
+
+@pytest.mark.parametrize("kind", OURS)
+def test_a_reset_is_advised_only_for_what_a_reset_can_change(kind):
+    batch = started(kind)
+    for name in ("deals", "patience", "autoreset_mode", "rules"):
+        with pytest.raises(ValueError, match=r"make a new one$"):
+            batch.set_attr(name, 1)
+    for name in ("game", "states"):
+        value = batch.get_attr(name)[2]
+        games = batch.get_attr("game")
+        with pytest.raises(ValueError, match=f"pass the option '{name}' to"):
+            batch.set_attr(name, value)
+        if isinstance(batch, VecEnv):
+            batch.set_options({name: value})
+            batch.reset()
+        else:
+            batch.reset(options={name: value})
+        assert list(batch.get_attr("game")) == [games[2]] * 3

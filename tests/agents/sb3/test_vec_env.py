@@ -54,3 +54,22 @@ def test_reset_infos_describe_each_new_game():
     env.step(np.array([1152, 1152]))
     assert env.reset_infos[1]["deal"] >= 2**32
     assert np.array_equal(env.reset_infos[1]["action_mask"], env.action_masks()[1])
+
+
+def test_patience_ends_a_game_that_makes_no_progress():
+    env = SolitaireVecEnv("titan", 2, patience=2)
+    env.reset()
+    masked = env.action_masks()[0].argmin()
+    steps = [env.step(np.array([masked, 1152])) for _ in range(2)]
+    assert [dones.tolist() for _, _, dones, _ in steps] == [[False, False], [True, False]]
+    assert not steps[1][3][0]["TimeLimit.truncated"]
+
+
+def test_the_vec_env_warns_once_if_the_mask_is_ignored():
+    env = SolitaireVecEnv("titan", 50)
+    env.reset()
+    masked = env.action_masks().argmin(axis=1)
+    with pytest.warns(UserWarning, match="TitanMenu-v0") as caught:  # noqa: PT031
+        for _ in range(30):
+            env.step(masked)
+    assert len(caught) == 1
