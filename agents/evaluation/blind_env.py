@@ -12,13 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from solitaire_env import Game, IllegalMoveError, Simulator, SolitaireEnv, States
+from solitaire_env.actions import refusal
 from solitaire_env.core.options import env_id, option_keywords
 from solitaire_env.engine.checks import InputError
 from solitaire_env.engine.game import game_arrays, game_from_arrays
 from solitaire_env.engine.rules import nearest_variant
 from solitaire_env.envs.reset_options import start_option
 from solitaire_env.planning.states import load_states
-from solitaire_env.spaces import refusal
 
 from ..players.agent import TEXT_ADVICE, AgentError, agent_seed
 from ..results.replay import outcome_of

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from solitaire_env import Game, Rules
+from solitaire_env.actions import refusal
 from solitaire_env.core.batch import Batch
 from solitaire_env.engine.rules import action_moves
 from solitaire_env.planning.states import save_states
-from solitaire_env.spaces import refusal
 
 from ..players.agent import Agent, AgentError, Games, agent_seed, integer_actions, reporting_agent_errors
 from ..players.planning import PlanningAgent

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
 from solitaire_env import Rules
+from solitaire_env.actions import check_batch_actions
 from solitaire_env.core.batch import Batch
 from solitaire_env.core.options import MAX_EPISODE_STEPS, resolve_options
 from solitaire_env.core.step import SAME_STEP, StepBuffers
@@ -19,7 +20,7 @@ from solitaire_env.envs.owner import check_batch_size
 from solitaire_env.envs.reset_options import check_start, start_games, start_option
 from solitaire_env.envs.subenvs import SubEnv, SubEnvOwner
 from solitaire_env.render.screen import METADATA
-from solitaire_env.spaces import check_batch_actions, spaces_for
+from solitaire_env.spaces import spaces_for
 
 from ..storage.upgrade import HasAddedAttributes
 

@@ -6,9 +6,9 @@ import numpy as np
 from gymnasium.error import ResetNeeded
 from gymnasium.vector import AutoresetMode
 
+from ..actions import check_batch_actions
 from ..core.batch import Batch
 from ..core.step import NO_RESET, SAME_STEP, Flags, StepBuffers
-from ..spaces import check_batch_actions
 from .stepper import Stepper, StepResult
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from gymnasium.error import ResetNeeded
 from numpy.typing import NDArray
 
+from ..actions import check_batch_actions
 from ..core.batch import Batch
 from ..core.episode import NO_ACTION
 from ..core.options import resolve_options
@@ -16,7 +17,7 @@ from ..engine.moves import Move
 from ..engine.rules import Rules
 from ..render.game import Game
 from ..render.screen import METADATA, Frame, Screen, check_render_mode
-from ..spaces import check_batch_actions, spaces_for
+from ..spaces import spaces_for
 from .mask_warning import MaskWarning
 from .owner import BatchOwner
 from .reset_options import check_start, start_games, start_option

@@ -7,10 +7,10 @@ import torch
 from gymnasium.vector import AutoresetMode
 from torch import Tensor
 
+from ..actions import check_action_shape, check_batch_actions
 from ..core.batch import Batch
 from ..core.step import SAME_STEP, Flags, StepBuffers
 from ..engine.checks import InputError, require_extra, to_numpy
-from ..spaces import check_action_shape, check_batch_actions
 from .devices import check_device
 from .stepper import Stepper, StepResult
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ..actions import check_actions, refusal
 from ..board.checks import check_boards
 from ..board.reading import read_positions
 from ..core.batch import Batch
@@ -22,7 +23,7 @@ from ..engine.moves import IllegalMoveError
 from ..engine.position import POSITION
 from ..engine.rules import Rules, action_moves, describe_rules
 from ..render.game import Game
-from ..spaces import check_actions, refusal, spaces_for
+from ..spaces import spaces_for
 from ..unpickling import Restorable, upgrade_simulator
 from . import kernels
 from .kernels import Seeds
