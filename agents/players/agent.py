@@ -89,7 +89,7 @@ def _took_array_for_text(error: Exception) -> bool:
     if isinstance(error, AttributeError):
         return isinstance(error.obj, np.ndarray) and error.name in dir(str)
     messages = (
-        r"string pattern on a bytes-like|ndarray is not JSON|\bstr\b.*ndarray|ndarray.*\bstr\b|StrDType"
+        r"string pattern on a bytes-like|ndarray is not JSON|\bstr\b.*ndarray|ndarray.*\bstr\b|dtype\(.<U"
     )
     return isinstance(error, TypeError) and re.search(messages, str(error)) is not None
 

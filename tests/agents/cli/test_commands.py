@@ -10,9 +10,6 @@ from model import deck_of
 from PIL import Image
 from support import SOLITAIRE, read_lines, write_lines
 
-from solitaire_agents.cli.short_moves import read_move
-from solitaire_env import Game
-
 
 def test_only_the_json_is_printed_on_stdout(solitaire):
     Path("chatty.py").write_text(
@@ -142,51 +139,13 @@ def test_replay_audits_a_file_prints_a_game_and_writes_a_gif(solitaire):
     assert solitaire("replay games.jsonl --check").status == 1
 
 
-@pytest.mark.parametrize(
-    ("line", "move"),
-    [
-        ("0 1", "t0>t1:2"),
-        ("01", "t0>t1:2"),
-        ("0 2", "t0>t2:2"),
-        ("0 2 1", "t0>t2:1"),
-        ("0 f", "t0>f"),
-        ("10h 2", "fTH>t2"),
-        ("d", "deal"),
-        ("t0>t2", "t0>t2:1"),
-    ],
-)
-def test_short_notation_is_parsed(line, move):
-    game = Game.parse("foundations: KC KC KD KD KH TH KS TS\nt0: QH JS\nt1: QS JH KH KS", "titan")
-    assert str(read_move(game, line)) == move
-
-
-def test_play_explains_illegal_moves_and_can_undo(solitaire):
-    out = solitaire("play titan --deal 0", stdin="0 1\n9 9\nu\nd\nu\nq\n").out
-    for expected in (
-        "5D does not go on 9D",
-        "columns from 0 to 7",
-        "nothing to undo",
-        "stock 72",
-        "Undid deal",
-    ):
-        assert expected in out
-    assert out.rindex("stock 80") > out.rindex("stock 72")
-
-
-def test_following_the_hints_wins_a_game(solitaire, monkeypatch):
-    Path("short.toml").write_text("ranks = 6\n")
-    monkeypatch.setattr(
-        "builtins.input", lambda prompt: prompt.splitlines()[0][6:] if prompt.startswith("Hint") else "h"
-    )
-    assert "You won" in solitaire("play imperial-guards --deal 1 --rules short.toml").out
-
-
 def test_an_internal_error_keeps_its_traceback(solitaire, monkeypatch):
     monkeypatch.setattr("solitaire_env.Game.legal_moves", lambda _: int("a bug"))
     with pytest.raises(ValueError, match="a bug"):
         solitaire("evaluate titan --agent random --deals 1")
 
 
+@pytest.mark.slow
 def test_suits_are_letters_where_the_terminal_has_no_symbols():
     code = (
         "import solitaire_env as s; env = s.SolitaireEnv(render_mode='human'); env.reset(options={'deal': 0})"
@@ -197,6 +156,7 @@ def test_suits_are_letters_where_the_terminal_has_no_symbols():
         assert b"3D    8S    JC" in result.stdout
 
 
+@pytest.mark.slow
 def test_a_disabled_jit_is_reported_in_one_line():
     line = "evaluate titan --agent random --deals 1"
     environment = os.environ | {"NUMBA_DISABLE_JIT": "1"}

@@ -9,6 +9,7 @@ from solitaire_agents.storage.logs import read_curve
 from solitaire_agents.storage.runs import open_run
 
 
+@pytest.mark.slow
 def test_training_takes_counts_in_scientific_notation(solitaire, tmp_path):
     flags = " ".join(f"--set={key}={value}" for key, value in TINY.items())
     solitaire(f"train titan --steps 5.12E2 {flags} --set validation.deals=1e1 --out {tmp_path}/run")

@@ -113,6 +113,7 @@ def test_a_signal_still_writes_the_review(solitaire, monkeypatch, name):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="it needs a pseudo-terminal")
+@pytest.mark.slow
 def test_closing_the_terminal_writes_the_review_and_leaves_no_lock():
     terminal, device = os.openpty()
     command = [sys.executable, "-m", "solitaire_agents", *PLAY.split()]

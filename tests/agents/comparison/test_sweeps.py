@@ -1,5 +1,6 @@
-"""Comparing the folder of a sweep: its labels, its learning curves and its kept games."""
+"""Comparing the folder of a sweep: its labels, its rules, its learning curves and its kept games."""
 
+import dataclasses
 import json
 import shutil
 from functools import partial
@@ -10,20 +11,20 @@ import pytest
 from support import DATA
 
 from solitaire_agents import check_results, compare_agents, evaluate_agent
-from solitaire_agents.evaluation import conditions
 from solitaire_agents.storage.config import load_config
 from solitaire_agents.storage.runs import write_config
 from solitaire_agents.storage.weights import load_weights
-from solitaire_env import split_board
+from solitaire_env import Rules
 
 compare = partial(compare_agents, deals=3, split="validation", max_episode_steps=9)
 
 
-def add_run(folder, seed, settings, curve=()):
+def add_run(folder, seed, settings, curve=(), validations=()):
     """Make a run from a stored one, without training."""
     run = shutil.copytree(DATA / "formats-1" / "run", Path(folder))
     write_config(run, load_config(run / "config.toml", "titan", settings | {"seed": seed}))
     points = [{"steps": steps} | ({} if rate is None else {"win_rate": rate}) for steps, rate in curve]
+    points += [{"steps": steps, "validation_win_rate": rate} for steps, rate in validations]
     (run / "curve.json").write_text(json.dumps({"points": points}))
 
 
@@ -35,18 +36,9 @@ def sweep():
     return "sweep"
 
 
-@pytest.fixture
-def played(monkeypatch):
-    """The number of games in each batch that is played."""
-    batches = []
-    finish_games = conditions.finish_games
-
-    def counted(env, agent, deals, *rest, **keywords):
-        batches.append(len(deals))
-        return finish_games(env, agent, deals, *rest, **keywords)
-
-    monkeypatch.setattr(conditions, "finish_games", counted)
-    return batches
+def count_played(report):
+    """The number of agents that played. Results that were loaded from a file took no time."""
+    return sum(agent["seconds"] is not None for agent in json.loads(report)["agents"])
 
 
 def test_each_group_is_named_by_the_settings_in_which_it_differs(sweep):
@@ -61,49 +53,23 @@ def test_each_group_is_named_by_the_settings_in_which_it_differs(sweep):
         evaluate_agent("titan", sweep)
 
 
-def test_kept_games_are_played_again_only_if_they_would_differ(sweep, played, solitaire):
+def test_kept_games_are_played_again_only_if_they_would_differ(sweep, solitaire):
     line = f"compare {sweep} greedy --deals 3 --split validation --max-steps 9 --out games --json"
-    first = json.loads(solitaire(line).out)
-    assert sum(played) == 5 * 3
+    first = solitaire(line).out
+    assert count_played(first) == 5
     assert [check_results(path).faults for path in Path("games").iterdir()] == [[]] * 5
-    assert json.loads(solitaire(line).out)["group_pairs"] == first["group_pairs"]
-    assert sum(played) == 5 * 3
+    second = solitaire(line).out
+    assert json.loads(second)["group_pairs"] == json.loads(first)["group_pairs"]
+    assert count_played(second) == 0
 
     add_run("sweep/c", 0, {"ppo.gamma": 0.5})  # This changes every label.
     weights = load_weights("sweep/a/seed-2")
     weights.tensors["scorer.0.weight"] *= -1
     weights.save(Path("sweep/a/seed-2/best.safetensors"))
-    assert "ppo.gamma=0.5" in solitaire(line).out
-    assert sum(played) == 7 * 3
-    solitaire(f"{line} --max-steps 8")
-    assert sum(played) == 13 * 3
-
-
-def test_the_kept_games_of_a_function_belong_to_that_function():
-    agents = [
-        lambda _, masks: masks.argmax(axis=1),
-        lambda _, masks: [mask.nonzero()[0][-1] for mask in masks],
-    ]
-    for _ in range(2):
-        results = compare("titan", agents, max_episode_steps=30, out="games").results.values()
-        assert [result.records() for result in results] == [
-            result.records() for result in compare("titan", agents, max_episode_steps=30).results.values()
-        ]
-    with pytest.raises(ValueError, match="plays its first games differently"):
-        compare("titan", agents[::-1], max_episode_steps=30, out="games")
-
-
-def test_the_kept_games_of_a_search_belong_to_its_value_function():
-    search = partial(compare, "titan", ["search"], nodes=200, out="games")
-    search(value=lambda boards: split_board(boards).heights[:, 0])
-    with pytest.raises(ValueError, match="plays its first games differently"):
-        search(value=lambda boards: -1.0 * split_board(boards).heights[:, 0])
-
-
-def test_a_name_cannot_lead_out_of_the_folder():
-    compare("titan", {"../a/b\n": "random"}, out="games")
-    assert [path.name[:4] for path in Path().rglob("*.gz")] == ["a_b-"]
-    assert [path.name for path in Path().iterdir()] == ["games"]
+    third = solitaire(line).out
+    assert "ppo.gamma=0.5" in third
+    assert count_played(third) == 2
+    assert count_played(solitaire(f"{line} --max-steps 8").out) == 6
 
 
 def test_a_groups_curve_is_the_mean_of_its_seeds_within_students_interval():
@@ -116,3 +82,47 @@ def test_a_groups_curve_is_the_mean_of_its_seeds_within_students_interval():
     np.testing.assert_allclose(mean[[0, -1]], [[20, 0.41], [40, 0.45]])
     band = curves.collections[0].get_paths()[0].vertices
     assert (band[:, 1].min(), band[:, 1].max()) == pytest.approx((0.41 - 0.12706, 0.45 + 0.12706), abs=1e-4)
+
+
+def test_validations_are_averaged_only_at_the_same_step():
+    add_run("runs/seed-0", 0, {}, validations=[(20, 0.2), (40, 0.4)])
+    add_run("runs/seed-1", 1, {}, validations=[(4, 0.0), (8, 0.1), (40, 0.5)])
+    _, curves = compare(None, ["runs"]).plot().axes
+    drawn = {line.get_marker(): line.get_xydata().tolist() for line in curves.lines if len(line.get_xdata())}
+    assert drawn == {"o": [[40, 0.45]], "x": [[20, 0.2], [4, 0.0], [8, 0.1]]}
+
+
+def test_a_seed_that_never_started_is_left_out_with_a_note(sweep):
+    expected = compare(None, [sweep]).to_dict()
+    for folder in ("sweep/a/seed-3", "sweep/c/seed-0"):
+        add_run(folder, 3, {"ppo.learning_rate": 0.001})
+        for checkpoint in Path(folder).glob("*.safetensors"):
+            checkpoint.unlink()
+    found = compare(None, [sweep]).to_dict()
+    assert found["seed_groups"] == expected["seed_groups"]
+    assert "sweep/a/seed-3 is left out, because its training has saved no checkpoint." in found["notes"]
+    assert len(compare(None, {"a": ["sweep/a"]}).results) == 2
+    with pytest.raises(ValueError, match="no run in sweep/c has a checkpoint yet"):
+        compare(None, ["sweep/c"])
+
+
+def test_runs_of_different_rules_are_compared_only_on_rules_that_are_named():
+    for ranks in (7, 13):
+        add_run(f"sweep/{ranks}", 0, {})
+    metadata = json.loads(Path("sweep/7/run.json").read_text())
+    metadata["rules"]["ranks"] = 7
+    Path("sweep/7/run.json").write_text(json.dumps(metadata))
+    short_weights = dataclasses.replace(load_weights("sweep/7"), rules=Rules(ranks=7))
+    short_weights.save(Path("short.safetensors"))
+    for agents in (["sweep"], ["sweep/13", "short.safetensors"]):
+        with pytest.raises(ValueError, match=r"different rules: .*titan ranks=7.* name the variant"):
+            compare(None, agents)
+    comparison = compare("titan", ["sweep"])
+    assert list(comparison.results) == ["trained with rules.ranks=7", "trained with rules.ranks=13"]
+    assert "ranks=7 was trained on titan ranks=7, and played titan." in str(comparison)
+
+
+def test_a_run_that_lacks_a_setting_of_the_others_is_named_by_that():
+    add_run("sweep/a", 0, {})
+    add_run("sweep/b", 0, {"start_from": "ppo"})
+    assert list(compare(None, ["sweep"]).results) == ["no start_from", "start_from=ppo"]

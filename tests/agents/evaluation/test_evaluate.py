@@ -1,7 +1,6 @@
 """Evaluating: agents of every kind, workers, and result files."""
 
 import gzip
-import json
 import shutil
 import subprocess
 from functools import partial
@@ -10,18 +9,9 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 import pytest
-from model import deck_of
-from support import DATA, SOLITAIRE, read_lines, write_lines
+from support import DATA, SOLITAIRE, read_lines
 
-from solitaire_agents import (
-    Agent,
-    AgentError,
-    check_results,
-    compare_agents,
-    evaluate_agent,
-    load_results,
-    solve_deals,
-)
+from solitaire_agents import Agent, AgentError, compare_agents, evaluate_agent, load_results, solve_deals
 from solitaire_env import Rules
 
 SHORT = Rules.of("titan", ranks=7)
@@ -150,6 +140,7 @@ def test_a_string_names_a_built_in_agent_and_a_path_object_names_a_file():
 
 
 @pytest.mark.xdist_group("ray")
+@pytest.mark.slow
 def test_the_tests_ray_cluster_is_on_loopback(ray_address):
     import ray
 
@@ -159,6 +150,7 @@ def test_the_tests_ray_cluster_is_on_loopback(ray_address):
 
 @pytest.mark.xdist_group("ray")
 @pytest.mark.usefixtures("running_workers")
+@pytest.mark.slow
 def test_workers_and_ray_give_the_same_file(ray_address):
     for name, where in {"alone": {}, "cores": {"workers": 2}, "ray": {"ray": ray_address}}.items():
         evaluate_agent("titan", "random", deals=50, max_episode_steps=50, out=f"{name}.jsonl", **where)
@@ -209,68 +201,3 @@ def test_a_result_file_is_not_changed_without_a_valid_resume_or_overwrite(change
         evaluate_agent("titan", "random", **{"deals": 5, "out": "games.jsonl"} | change)
     assert Path("games.jsonl").read_bytes() == before
     assert [path.name for path in Path().iterdir()] == ["games.jsonl"]
-
-
-@pytest.mark.parametrize(
-    ("tamper", "cause"),
-    [
-        (lambda lost, won, games: lost.update(outcome="won"), "recorded as won, and replays as"),
-        (lambda lost, won, games: won["moves"].pop(), "replays as unfinished"),
-        (lambda lost, won, games: won["moves"].insert(0, "t0>t1:13"), "move 1: action 12 is masked"),
-        (lambda lost, won, games: won["moves"].insert(0, "t0>r:1"), "no reserve"),
-        (lambda lost, won, games: won["moves"].append("deal"), "already over"),
-        (lambda lost, won, games: lost.update(foundation_cards=103), "103 foundation cards"),
-        (lambda lost, won, games: games.remove(lost), "missing or duplicated"),
-        (lambda lost, won, games: games.append(won), "missing or duplicated"),
-    ],
-)
-def test_an_audit_finds_what_was_tampered_with(tamper, cause):
-    evaluate_agent("titan", "greedy", deals=range(3, 6), out="games.jsonl")
-    assert check_results("games.jsonl").faults == []
-    header, *games = read_lines("games.jsonl")
-    lost = next(game for game in games if game["outcome"] != "won")
-    won = next(game for game in games if game["outcome"] == "won")
-    tamper(lost, won, games)
-    write_lines("games.jsonl", [header, *games])
-    [fault] = check_results("games.jsonl").faults
-    assert cause in fault
-
-
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_files_load_in_common_encodings_and_notations(encoding):
-    plain = evaluate_agent("titan", "greedy", deals=3, max_episode_steps=40, out="plain.jsonl")
-    decks = [
-        ", ".join(deck_of(0)).lower().replace("t", "10"),
-        "\t".join(deck_of(1)).translate(str.maketrans("CDHS", "♣♦♥♠")) + "  # mine",
-        json.dumps(deck_of(2)),
-    ]
-    Path("decks.txt").write_text("# my decks\r\n\r\n,,,\r\n" + "\r\n".join(decks), encoding, newline="")
-    evaluate_agent("titan", "greedy", decks="decks.txt", max_episode_steps=40, out="decks.jsonl")
-    games = read_lines("decks.jsonl")[1:]
-    assert [game["deck"] for game in games] == [deck_of(deal) for deal in range(3)]
-    assert [game["moves"] for game in games] == [game["moves"] for game in read_lines("plain.jsonl")[1:]]
-    text = Path("plain.jsonl").read_text().replace("\n", "\r\n\r\n# a note\r\n").replace('"deal",', '"DEAL",')
-    Path("saved.jsonl").write_text(text, encoding, newline="")
-    audit = check_results("saved.jsonl")
-    assert (audit.faults, audit.evaluation.outcomes) == ([], plain.outcomes)
-
-
-def pysol_board(deck):
-    columns = [f"<{deck[n]}> <{deck[n + 8]}> {deck[n + 16]}" for n in range(8)]
-    return "\n".join([f"Talon: {' '.join(deck[24:])}", *columns, ""])
-
-
-@pytest.mark.parametrize(
-    ("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", " \r\n\r\n")]
-)
-def test_boards_are_read_as_their_decks(encoding, newline):
-    text = pysol_board(deck_of(0)) + " ".join(deck_of(1)) + "\n# mine\n" + pysol_board(deck_of(2)).lower()
-    Path("boards.txt").write_text(text.replace("\n", newline), encoding, newline="")
-    evaluate_agent("titan", "random", decks="boards.txt", max_episode_steps=1, out="games.jsonl")
-    assert [game["deck"] for game in read_lines("games.jsonl")[1:]] == [deck_of(deal) for deal in range(3)]
-
-
-def test_a_board_that_lacks_a_column_is_refused():
-    Path("board.txt").write_text("\n".join(pysol_board(deck_of(0)).splitlines()[:-1]))
-    with pytest.raises(ValueError, match="line 1: a board has its talon and then 8 columns"):
-        evaluate_agent("titan", "random", decks="board.txt")

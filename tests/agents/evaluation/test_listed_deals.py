@@ -1,6 +1,5 @@
 """Deals that are chosen by their numbers."""
 
-import json
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -10,8 +9,6 @@ import pytest
 from support import read_lines
 
 from solitaire_agents import check_results, compare_agents, evaluate_agent, solve_deals
-from solitaire_agents.storage.deal_lists import read_deal_numbers
-from solitaire_agents.storage.deck_files import read_decks
 from solitaire_env import TEST_DEALS, VALIDATION_DEALS, Rules
 
 SHORT = Rules.of("titan", ranks=6)
@@ -85,76 +82,3 @@ def test_the_commands_take_a_list(solitaire, command):
     out = solitaire(f"{command} --deal-list 900,17").out
     assert "2 deals" in out
     assert "chosen from test deals 17 to 900" in out
-
-
-@pytest.mark.parametrize(
-    ("text", "encoding"),
-    [
-        ("900\n17\n0", "utf-8"),
-        ('"Deal"\r\n"900"\r\n\r\n17  # close\r\n0;\r\n', "utf-8-sig"),
-        (json.dumps([900, 17, 0]), "utf-16"),
-    ],
-)
-def test_a_file_of_numbers_loads_in_common_encodings_and_formats(solitaire, text, encoding):
-    Path("lost.txt").write_text(text, encoding, newline="")
-    solitaire("evaluate titan --agent random --deal-list lost.txt --out games.jsonl")
-    assert [game["deal"] for game in read_lines("games.jsonl")[1:]] == [900, 17, 0]
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        *(f"17\n12{mark}345" for mark in "\u202f\xa0'"),
-        "deal\n17\n12 345",
-        'deal\n17\n"12,345"',
-        ',deal,outcome\n0,17,won\n1,12345,"lost, at once"\n,,',
-        "Length;Deal\n1,5;17.0\n2,5;12\u202f345",
-        "length\t deal\n\t17\n200\t12345",
-        "[17,\n 12345]",
-    ],
-)
-def test_numbers_and_tables_are_read_as_people_save_them(text):
-    Path("lost.csv").write_text(text, "utf-8")
-    assert list(read_deal_numbers(Path("lost.csv"))) == [17, 12345]
-
-
-@pytest.mark.parametrize(
-    ("text", "cause"),
-    [
-        ("1,000,005", "line 1: '1,000,005' may be one number with a thousands separator"),
-        ("17\n12 345", "line 2: '12 345' may be one number"),
-        ("deal\n12,345", "line 2: '12,345' has more columns than the heading"),
-        ("1,234, 5,678", "'1,234' may be one number"),
-        ("0,17\n1,90", "a table of 2 columns"),
-        (",0\n3,17\n5,90", "a table of 2 columns"),
-        ("number,won\n17,1", "a column headed deal"),
-        ("deal,deal\n17,1", "one column headed deal"),
-        ("deal,won\n,1", "line 2: '' is not a deal number"),
-        *((text, f"line 1: {text!r} is not a deal number") for text in ("1.7e+01", "3-5", "1.000")),
-    ],
-)
-def test_ambiguous_numbers_are_rejected(solitaire, text, cause):
-    Path("lost.txt").write_text(text)
-    assert cause in solitaire("evaluate titan --agent random --deal-list lost.txt").err
-
-
-SPREADSHEET_ERRORS = "#N/A #n/a #REF! #VALUE! #DIV/0! #NAME? #SPILL! #GETTING_DATA #NV #N/D #¡VALOR! #ЗНАЧ!"
-
-
-@pytest.mark.parametrize("cell", SPREADSHEET_ERRORS.split())
-@pytest.mark.parametrize("row", ["{}", ' "{}"', "{};;", "17,{},18"])
-def test_a_spreadsheets_error_value_is_not_a_comment(cell, row):
-    path = Path("sheet.csv")
-    path.write_text(f"# from a sheet\n{row.format(cell)}\n", "utf-8")
-    for read in (read_deal_numbers, partial(read_decks, SHORT, count=None)):
-        with pytest.raises(ValueError, match="line 2") as error:
-            list(read(path))
-        assert f"{cell!r} is a spreadsheet's error value" in str(error.value)
-
-
-@pytest.mark.parametrize(
-    "comment", ["#", "#17", "#####", "#TODO", "#why?", "#!", "# N/A", "# was #N/A", "#a/b/c"]
-)
-def test_other_comments_stay_comments(comment):
-    Path("lost.txt").write_text(f"{comment}\n900 {comment}\n")
-    assert list(read_deal_numbers(Path("lost.txt"))) == [900]

@@ -43,6 +43,7 @@ def games(agent, **options):
 
 @pytest.mark.xdist_group("ray")
 @pytest.mark.usefixtures("running_workers")
+@pytest.mark.slow
 def test_an_instance_plays_the_same_for_any_batch_size_or_workers_and_is_not_modified():
     agent = random_agent()
     expected = games(agent)

@@ -2,6 +2,7 @@
 
 import json
 from functools import partial
+from pathlib import Path
 
 import gymnasium as gym
 import pytest
@@ -84,8 +85,8 @@ def test_exported_replies_reproduce_an_agents_games_and_can_be_compared_with_the
     assert "TextInterface" in str(compare_agents("titan", ["greedy.jsonl", "model.jsonl"]))
 
 
-@pytest.mark.parametrize(("check_agent", "most_repeated"), [(True, 16), (False, 0)])
-def test_resuming_keeps_the_counts_and_does_not_play_finished_games_again(check_agent, most_repeated):
+@pytest.mark.parametrize("check_agent", [True, False])
+def test_resuming_keeps_the_counts_and_does_not_play_finished_games_again(check_agent):
     whole = evaluate(Model(), out="whole.jsonl")
     with pytest.raises(AgentError, match="no answer"):
         evaluate(Model(budget=whole.replies - 5), batch_size=1, out="games.jsonl")
@@ -95,7 +96,9 @@ def test_resuming_keeps_the_counts_and_does_not_play_finished_games_again(check_
     assert kept.deals == 5
     assert resumed.replies == whole.replies
     assert resumed.illegal_reply_rate == whole.illegal_reply_rate
-    assert 0 <= len(model.replies) - (whole.replies - kept.replies) <= most_repeated
+    repeated = len(model.replies) - (whole.replies - kept.replies)
+    one_game = [game["replies"] for game in read_lines("whole.jsonl")[1:]]
+    assert repeated in (one_game if check_agent else [0])
     assert read_lines("games.jsonl")[1:] == read_lines("whole.jsonl")[1:]
 
 
@@ -114,3 +117,28 @@ def test_impossible_counts_are_refused(counts):
     write_lines("games.jsonl", [header, game | counts])
     with pytest.raises(ValueError, match=r"line 2.*replies"):
         load_results("games.jsonl")
+
+
+@pytest.mark.parametrize("wrap", [None, gym.Wrapper])
+@pytest.mark.parametrize(
+    ("agent", "batched"),
+    [
+        (lambda prompts, _: ["deal"] * len(prompts), True),
+        (lambda prompt, _: "deal", True),
+        (lambda prompt, _: "deal", False),
+        (lambda prompt, _: prompt.splitlines()[-1], False),
+        (lambda prompt, _: listed_moves(prompt)[0], False),
+        (lambda prompt, _: json.dumps({"content": prompt}), False),
+        (lambda prompt, _: "Play well. " + prompt, False),
+    ],
+)
+def test_a_text_agent_without_its_wrapper_is_told_to_pass_it(agent, batched, wrap):
+    with pytest.raises(AgentError, match="pass `wrap=TextInterface`"):
+        evaluate(agent, batched=batched, wrap=wrap)
+
+
+def test_the_flag_that_a_text_agent_is_told_to_pass_works(solitaire):
+    Path("dealer.py").write_text("def act(prompts, masks):\n    return ['deal'] * len(prompts)")
+    line = "evaluate titan --agent dealer:act --deals 1"
+    flag = solitaire(line).err.split(" pass ")[-1]
+    assert solitaire(f"{line} {flag}").status == 0

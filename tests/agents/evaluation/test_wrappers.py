@@ -137,6 +137,7 @@ def test_random_wrappers_are_reproducible_for_any_batch_size_and_after_resuming(
 
 
 @pytest.mark.xdist_group("ray")
+@pytest.mark.slow
 def test_wrapped_games_are_the_same_on_ray(ray_address):
     options = {"wrap": lambda env: StickyAction(env, 0.5), "env_options": MENU}
     assert games("random", **options, ray=ray_address) == games("random", **options)

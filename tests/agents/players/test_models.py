@@ -369,6 +369,7 @@ def test_wrappers_that_change_play_must_be_given(wrap):
         games(model)
 
 
+@pytest.mark.slow
 def test_the_wrappers_of_a_subprocess_env_are_checked_only_while_it_is_open():
     env = SubprocVecEnv([lambda: TransformAction(menu_env(), int, None)], start_method="fork")
     model = untrained(PPO, env)

@@ -81,3 +81,43 @@ def test_only_a_newer_format_suggests_an_upgrade(solitaire, version, upgrade):
     Path("games.jsonl").write_text(json.dumps({"format": f"solitaire-results/{version}"}) + "\n")
     result = solitaire("replay games.jsonl")
     assert (result.status, "upgrade" in result.err) == (2, upgrade)
+
+
+@pytest.mark.parametrize(
+    ("tamper", "cause"),
+    [
+        (lambda lost, won, games: lost.update(outcome="won"), "recorded as won, and replays as"),
+        (lambda lost, won, games: won["moves"].pop(), "replays as unfinished"),
+        (lambda lost, won, games: won["moves"].insert(0, "t0>t1:13"), "move 1: action 12 is masked"),
+        (lambda lost, won, games: won["moves"].insert(0, "t0>r:1"), "no reserve"),
+        (lambda lost, won, games: won["moves"].append("deal"), "already over"),
+        (lambda lost, won, games: lost.update(foundation_cards=103), "103 foundation cards"),
+        (lambda lost, won, games: games.remove(lost), "missing or duplicated"),
+        (lambda lost, won, games: games.append(won), "missing or duplicated"),
+    ],
+)
+def test_an_audit_finds_what_was_tampered_with(tamper, cause):
+    evaluate_agent("titan", "greedy", deals=range(3, 6), out="games.jsonl")
+    assert check_results("games.jsonl").faults == []
+    header, *games = read_lines("games.jsonl")
+    lost = next(game for game in games if game["outcome"] != "won")
+    won = next(game for game in games if game["outcome"] == "won")
+    tamper(lost, won, games)
+    write_lines("games.jsonl", [header, *games])
+    [fault] = check_results("games.jsonl").faults
+    assert cause in fault
+
+
+def test_repeated_decks_do_not_narrow_the_interval_and_are_not_compared():
+    decks = [deck_of(deal) for deal in range(3, 6)]
+    once = evaluate_agent("titan", "greedy", decks=decks, max_episode_steps=250)
+    thrice = evaluate_agent("titan", "greedy", decks=decks * 3, max_episode_steps=250, out="games.jsonl")
+    assert thrice.ci95 == load_results("games.jsonl").ci95 == pytest.approx(once.ci95)
+    with pytest.raises(ValueError, match="a deck is repeated"):
+        compare_agents(None, [thrice, "random"])
+
+
+def test_a_complete_file_in_the_order_in_which_its_games_ended_passes(lines):
+    header, *games = lines
+    write_lines("games.jsonl", [header, *games[::-1]])
+    assert check_results("games.jsonl").faults == []

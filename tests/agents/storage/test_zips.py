@@ -5,6 +5,7 @@ import io
 import json
 import pickle
 import zipfile
+from functools import partial
 from pathlib import Path
 
 import gymnasium as gym
@@ -121,3 +122,39 @@ def test_the_usual_values_are_read_as_they_were_saved():
         ),
     }
     np.testing.assert_equal(read_attributes(data_to_json(saved)), saved)
+
+
+@pytest.mark.parametrize("net_arch", [[12_000, 12_000], [1] * 100_000])
+def test_a_network_larger_than_its_weights_is_refused_before_it_is_built(members, net_arch):
+    write_zip(members, policy_kwargs=pickle.dumps({"net_arch": net_arch}))
+    with pytest.raises(ValueError, match="a larger network than its weights fill"):
+        games("model.zip")
+    assert torch.nn.Linear(4000, 4000, device="meta")  # The limit has been lifted.
+
+
+def test_a_model_whose_name_has_a_dot_is_known_by_its_contents():
+    model().save("a2c_lr_0.001")
+    assert games("a2c_lr_0.001") == games(model())
+    comparison = compare_agents("titan", ["a2c_lr_0.001"], deals=2, max_episode_steps=20)
+    assert comparison.results["a2c_lr_0.001"].records() == games(model())
+
+
+@pytest.mark.parametrize("name", ["_last_obs", "_last_original_obs"])
+def test_a_model_without_the_attributes_that_its_check_reads_is_refused(members, name):
+    data = json.loads(members["data"])
+    del data[name]
+    write_zip(members | {"data": json.dumps(data)})
+    renamed = model()
+    delattr(renamed, name)
+    for agent in ("model.zip", renamed):
+        with pytest.raises(ValueError, match=f"has no {name}"):
+            games(agent)
+        assert games(agent, check_model=False) == games(model())
+
+
+def test_a_comparison_reuses_the_games_of_a_zip_only_if_it_runs_no_code(members):
+    write_zip(members)
+    compare = partial(compare_agents, "titan", ["model.zip"], deals=2, max_episode_steps=5, out="games")
+    compare()
+    assert compare().results["model.zip"].seconds is None
+    assert compare(trust=True).results["model.zip"].seconds is not None

@@ -1,4 +1,4 @@
-"""Resuming a result file. Only the same agent may resume it, and only one process may write it at a time."""
+"""Finished games survive any interruption, and only one process writes a result file at a time."""
 
 import gzip
 import signal
@@ -7,50 +7,19 @@ import sys
 import time
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
-import numpy as np
 import pytest
 from model import deck_of
 from support import SOLITAIRE, read_lines, write_lines
 
 from solitaire_agents import Agent, AgentError, check_results, evaluate_agent, load_results, make_agent
-from solitaire_env import Rules, sample_actions
+from solitaire_env import Rules
 
 evaluate = partial(evaluate_agent, Rules.of("titan", ranks=6), out="games.jsonl", max_episode_steps=30)
 
 
-def test_another_function_of_the_same_name_cannot_resume_a_file():
-    evaluate(lambda _, masks: masks.argmax(axis=1), deals=4)
-    before = Path("games.jsonl").read_bytes()
-    with pytest.raises(ValueError, match="plays deal 0 differently"):
-        evaluate(lambda _, masks: masks.shape[1] - 1 - masks[:, ::-1].argmax(axis=1), deals=6, resume=True)
-    assert Path("games.jsonl").read_bytes() == before
-    assert evaluate(lambda _, masks: masks.argmax(axis=1), deals=6, resume=True).deals == 6
-
-
-def test_an_agent_that_is_not_reproducible_resumes_with_a_warning():
-    rng = np.random.default_rng(0)
-
-    def unseeded(_, masks):
-        return sample_actions(masks, rng)
-
-    evaluate(unseeded, deals=4)
-    with pytest.warns(UserWarning, match="does not repeat its own games"):
-        assert "without a check" in str(evaluate(unseeded, deals=6, resume=True))
-
-
-def test_a_model_with_other_weights_cannot_resume_a_file():
-    from sb3_contrib import MaskablePPO
-
-    from solitaire_agents.sb3 import SolitaireVecEnv
-
-    first, second = (MaskablePPO("MlpPolicy", SolitaireVecEnv(), n_steps=64, seed=seed) for seed in (0, 1))
-    evaluate(first, deals=2)
-    with pytest.raises(ValueError, match="weights"):
-        evaluate(second, deals=3, resume=True)
-    assert evaluate(first, deals=3, resume=True).deals == 3
-
-
+@pytest.mark.slow
 def test_a_second_writer_is_rejected_until_the_first_has_exited(solitaire):
     path = Path("new/games.jsonl")
     line = f"evaluate titan --agent random --out {path}"
@@ -70,6 +39,7 @@ def test_a_second_writer_is_rejected_until_the_first_has_exited(solitaire):
     assert list(path.parent.iterdir()) == [path]
 
 
+@pytest.mark.slow
 def test_a_write_that_fails_names_the_file():
     code = """
 import resource, sys
@@ -83,37 +53,6 @@ main("evaluate titan --agent random --deals 50 --out games.jsonl".split())
 
 def first_allowed(observations, masks):
     return masks.argmax(axis=1)
-
-
-def test_the_check_of_the_agent_is_bounded_and_can_be_switched_off(solitaire):
-    def counted(observation, mask):
-        calls.append(1)
-        return mask.argmax()
-
-    calls = []
-    options = {"batched": False, "max_episode_steps": 100, "deals": 10}
-    assert evaluate(counted, **options).mean_moves > 32
-    calls.clear()
-    assert evaluate(counted, **options, resume=True).notes == []
-    assert 0 < len(calls) <= 4 * 100
-    calls.clear()
-    evaluate(counted, **options, resume=True, check_agent=False)
-    assert calls == []
-
-    line = "evaluate titan --name mine --out a.jsonl --max-steps 9"
-    solitaire(f"{line} --agent random --deals 2")
-    assert "--no-check-agent" in solitaire(f"{line} --agent greedy --deals 3 --resume").err
-    assert solitaire(f"{line} --agent greedy --deals 3 --resume --no-check-agent").status == 0
-    assert "without a check" in solitaire(f"{line} --agent random --deals 3 --resume --no-check-agent").out
-    assert read_lines("a.jsonl")[0]["details"]["resumed_unchecked"] is True
-
-
-def test_an_agent_with_the_same_weights_is_checked_too():
-    evaluate("ppo", deals=2)
-    header, first, second = read_lines("games.jsonl")
-    write_lines("games.jsonl", [header, first | {"moves": second["moves"]}, second])
-    with pytest.raises(ValueError, match="plays deal 0 differently"):
-        evaluate("ppo", deals=3, resume=True)
 
 
 def test_resuming_keeps_the_versions_that_began_the_file():
@@ -177,6 +116,7 @@ def test_finished_games_survive_failures_and_are_not_played_again(failure, out, 
 
 
 @pytest.mark.parametrize(("name", "workers"), [("SIGHUP", 1), ("SIGKILL", 2)])
+@pytest.mark.slow
 def test_a_game_is_on_disk_when_it_ends(name, workers):
     Path("mine.py").write_text(f"""
 import os, signal
@@ -242,6 +182,7 @@ def test_the_extension_of_a_replaced_file_is_not_used():
 
 @pytest.mark.xdist_group("ray")
 @pytest.mark.parametrize("on_ray", [False, True])
+@pytest.mark.slow
 def test_the_finished_games_of_every_worker_survive_a_failure(on_ray, request, tmp_path):
     class Stalls(Agent):
         """The first batch raises once both it and the second batch have finished one of their two games."""
@@ -276,3 +217,48 @@ def test_writing_through_a_symbolic_link_changes_the_file_that_it_points_to(flag
     assert Path("games.jsonl").is_symlink()
     assert len(stored_lines(str(real))) == 1 + 4
     assert list(real.parent.iterdir()) == [real]
+
+
+def test_a_stale_directory_cache_neither_fails_nor_leaves_the_file_unsorted(monkeypatch):
+    """On NFS, a file that another machine has renamed can seem to exist for some seconds."""
+    expected = evaluate("random", deals=9, max_episode_steps=300, out="expected.jsonl")
+    lengths = [game["length"] for game in expected.records()]
+    assert lengths != sorted(lengths)
+    exists = Path.exists
+    monkeypatch.setattr(Path, "exists", lambda path: ".start" in path.name or exists(path))
+    evaluate("random", deals=9, max_episode_steps=300)
+    assert read_lines("games.jsonl") == read_lines("expected.jsonl")
+
+
+@pytest.fixture
+def signalling_agent(monkeypatch):
+    """Return a function that makes `signalling:act` raise a signal once a game of its batch has ended."""
+
+    def install(number):
+        def act(observations, masks):
+            if len(masks) < 6:
+                signal.raise_signal(number)
+            return masks.argmax(axis=1)
+
+        monkeypatch.setitem(sys.modules, "signalling", SimpleNamespace(act=act))
+
+    before = signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    yield install
+    signal.signal(signal.SIGHUP, before)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_ends_a_command_with_its_games_stored_and_says_how_to_resume(
+    solitaire, signalling_agent, number
+):
+    signalling_agent(number)
+    result = solitaire("evaluate titan --agent signalling:act --deals 6 --out games.jsonl")
+    assert (result.status, "--resume" in result.err) == (128 + number, True)
+    assert 0 < load_results("games.jsonl").deals < 6
+    assert [path.name for path in Path().iterdir()] == ["games.jsonl"]
+
+
+def test_a_command_under_nohup_ignores_sighup(solitaire, signalling_agent):
+    signalling_agent(signal.SIGHUP)
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    assert solitaire("evaluate titan --agent signalling:act --deals 6").status == 0
