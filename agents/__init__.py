@@ -8,6 +8,7 @@ from .analysis.labels import label_positions
 from .analysis.report import Analysis
 from .analysis.review import Review, review_game
 from .comparison.compare import compare_agents
+from .comparison.puzzle_report import PuzzleComparison
 from .comparison.report import Comparison
 from .evaluation.evaluate import evaluate_agent, solve_deals
 from .players.agent import Agent, AgentError
@@ -36,6 +37,7 @@ __all__ = [
     "Evaluation",
     "PlanningAgent",
     "Puzzle",
+    "PuzzleComparison",
     "PuzzleEvaluation",
     "Review",
     "afterstates",

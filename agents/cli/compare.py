@@ -24,7 +24,8 @@ def compare(
         list[str],
         Argument(
             metavar="[VARIANT] AGENT...",
-            help=f"Result files, folders of seeds or of a sweep, or agents: {o.AGENTS}. "
+            help="Files of games or of answers to puzzles, folders of seeds or of a sweep, "
+            f"or agents: {o.AGENTS}. "
             "NAME=AGENT names an agent, and NAME=A,B,C or NAME='results/*.jsonl' makes a seed group.",
         ),
     ],
@@ -38,7 +39,7 @@ def compare(
     out: Annotated[Path | None, o.for_output("Keep the games in this folder, and reuse them.")] = None,
     **flags: Any,
 ) -> None:
-    """Compare agents or result files on the same deals, each against the first."""
+    """Compare agents or result files on the same deals or puzzles, each against the first."""
     if markdown and as_json:
         raise InputError("choose either --markdown or --json")
     if plot:

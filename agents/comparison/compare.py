@@ -25,6 +25,8 @@ from .comparable import check_deals, common_rules, deals_of, note_on_training_ru
 from .entrants import Entrants
 from .groups import Group, unique_name
 from .kept_games import KeptGames
+from .puzzle_answers import compare_answers
+from .puzzle_report import PuzzleComparison
 from .report import Comparison
 
 
@@ -51,11 +53,14 @@ def compare_agents(
     workers: int = 1,
     ray: str | None = None,
     progress: bool = False,
-) -> Comparison:
-    """Compare agents on the same deals. The first agent is the baseline for the differences.
+) -> Comparison | PuzzleComparison:
+    """Compare agents on the same deals, or on the same puzzles. The first agent is the baseline.
 
     The arguments that are not described here, and the errors, are those of `evaluate_agent`. Results with
-    different rules or deals raise `ValueError`.
+    different rules, deals or puzzles raise `ValueError`.
+
+    If `agents` has a file of answers to puzzles or a `PuzzleEvaluation`, the other agents answer its puzzles,
+    and the result is a `PuzzleComparison`.
 
     Args:
         rules: A variant's name or a `Rules`. With None, the rules are taken from the results, training runs
@@ -87,6 +92,10 @@ def compare_agents(
     seed = check_integer("seed", seed, 0)
     rules = common_rules(rules, entrants.members, options.env_options)
     has_chosen_deals = any(choice is not None for choice in (deals, first_deal, split, decks))
+    if entrants.have_answers:
+        if has_chosen_deals or adjust_for_luck or out:
+            raise InputError("deals, decks, adjusting for luck and `out` are for games, and not for puzzles")
+        return compare_answers(rules, entrants, options, seed, run)
 
     results = [entrant for entrant in entrants.members if entrant.is_result]
     if results and not has_chosen_deals:

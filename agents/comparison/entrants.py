@@ -8,7 +8,10 @@ from typing import Any, NamedTuple
 from solitaire_env.engine.checks import InputError
 
 from ..players.sources import Source, agent_source, runs_under
+from ..puzzles.answer_files import FORMAT as ANSWERS_FORMAT
+from ..puzzles.answers import PuzzleEvaluation, load_answers
 from ..results.summary import Evaluation, load_results
+from ..storage.lines import read_objects
 from ..storage.weights import BEST, LAST
 from .sweeps import split_sweep
 
@@ -22,7 +25,7 @@ class Entrant(NamedTuple):
 
     @property
     def is_result(self) -> bool:
-        return isinstance(self.agent, Evaluation)
+        return isinstance(self.agent, Evaluation | PuzzleEvaluation)
 
     @property
     def label(self) -> str:
@@ -65,6 +68,11 @@ class Entrants:
     @property
     def members(self) -> list[Entrant]:
         return [member for group in self.groups for member in group.members]
+
+    @property
+    def have_answers(self) -> bool:
+        """Whether any entrant is an agent's answers to puzzles."""
+        return any(isinstance(member.agent, PuzzleEvaluation) for member in self.members)
 
     def _add(self, name: str | None, agent: Any) -> None:
         if isinstance(agent, list | tuple):
@@ -125,6 +133,13 @@ class Entrants:
 
 
 def _load(name: str | None, agent: Any) -> Entrant:
-    if agent_source(agent) is Source.OTHER_FILE:
-        return Entrant(load_results(agent), name or str(agent))
-    return Entrant(agent, name)
+    if agent_source(agent) is not Source.OTHER_FILE:
+        return Entrant(agent, name)
+    _, header = next(read_objects(Path(agent)), (0, {}))
+    holds_answers = _format_name(header.get("format")) == _format_name(ANSWERS_FORMAT)
+    result = load_answers(agent) if holds_answers else load_results(agent)
+    return Entrant(result, name or str(agent))
+
+
+def _format_name(name_and_version: object) -> str:
+    return str(name_and_version).partition("/")[0]

@@ -25,7 +25,7 @@ class Method(NamedTuple):
     """A seed group, or an agent that is in none."""
 
     name: str
-    rate: float
+    mean: float
     ci95: Interval
     seed_rates: list[float]
     runs: list[Path]
@@ -43,7 +43,7 @@ def draw_comparison(title: str, methods: Sequence[Method]) -> Figure:
     panels[0].set_yticks(range(len(methods)), labels, parse_math=False)
     for index, method in enumerate(methods):
         colour = f"C{index % _COLOURS}"
-        _draw_win_rate(panels[0], index, method, colour)
+        _draw_mean(panels[0], index, method, colour)
         if method.runs:
             logs = list(map(read_curve, method.runs))
             line_style = _LINE_STYLES[index // _COLOURS % len(_LINE_STYLES)]
@@ -59,9 +59,22 @@ def draw_comparison(title: str, methods: Sequence[Method]) -> Figure:
     return figure
 
 
-def _draw_win_rate(axes: Axes, row: int, method: Method, colour: str) -> None:
+def draw_scores(title: str, methods: Sequence[Method]) -> Figure:
+    """Draw mean scores on puzzles."""
+    figure = Figure(figsize=(6.5, max(4.0, 0.4 * len(methods) + 1.2)), layout="constrained")
+    axes = figure.subplots()
+    axes.set_yticks(range(len(methods)), [printable(method.name) for method in methods], parse_math=False)
+    for index, method in enumerate(methods):
+        _draw_mean(axes, index, method, f"C{index % _COLOURS}")
+    axes.set(xlabel="mean score and 95% interval", ylim=(len(methods) - 0.5, -0.5))
+    axes.grid(axis="x", alpha=0.3)
+    figure.suptitle(title, wrap=True)
+    return figure
+
+
+def _draw_mean(axes: Axes, row: int, method: Method, colour: str) -> None:
     axes.plot(method.ci95, [row, row], "|-", color=colour, linewidth=2, clip_on=False)
-    axes.plot(method.rate, row, "o", color=colour, clip_on=False)
+    axes.plot(method.mean, row, "o", color=colour, clip_on=False)
     if len(method.seed_rates) > 1:
         rows = [row + 0.2] * len(method.seed_rates)
         axes.plot(method.seed_rates, rows, "x", color=colour, markersize=4, clip_on=False)

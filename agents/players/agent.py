@@ -20,6 +20,12 @@ Masks = NDArray[np.int8]
 Games = NDArray[np.int64]
 
 TEXT_ADVICE = "For an agent that reads prompts and replies in text, pass `wrap=TextInterface`"
+_NOT_TEXT_ERRORS = (
+    "string pattern on a bytes-like",  # A regular expression was applied to an array.
+    "ndarray is not JSON",  # A client sent an array as a prompt.
+    r"dtype\('<U",  # An array was added to a string.
+    r"\bstr\b.*ndarray",  # A function says that it expected a string.
+)
 
 
 class Agent(ABC):
@@ -74,24 +80,25 @@ def reporting_agent_errors(is_user_code: bool = True, role: str = "agent") -> It
     except Exception as error:
         if not is_user_code or isinstance(error, AgentError):
             raise
-        frames = traceback.extract_tb(error.__traceback__)
-        # A user's file is neither in an installed library nor a pseudo-file such as `<string>`.
-        user_frames = [frame for frame in frames if not re.search("site-packages|^<", frame.filename)]
-        frame = (user_frames or frames)[-1]
-        message = f"the {role} raised {error!r} in {frame.filename}, line {frame.lineno}"
-        if role == "agent" and _took_array_for_text(error):
-            message += f". {TEXT_ADVICE}"
-        raise AgentError(message) from error
+        raise as_agent_error(error, role) from error
+
+
+def as_agent_error(error: Exception, role: str) -> AgentError:
+    frames = traceback.extract_tb(error.__traceback__)
+    # A user's file is neither in an installed library nor a pseudo-file such as `<string>`.
+    user_frames = [frame for frame in frames if not re.search("site-packages|^<", frame.filename)]
+    frame = (user_frames or frames)[-1]
+    message = f"the {role} raised {error!r} in {frame.filename}, line {frame.lineno}"
+    if role == "agent" and _took_array_for_text(error):
+        message += f". {TEXT_ADVICE}"
+    return AgentError(message)
 
 
 def _took_array_for_text(error: Exception) -> bool:
     """Whether the error is one that code for a prompt raises when it is given an array."""
     if isinstance(error, AttributeError):
         return isinstance(error.obj, np.ndarray) and error.name in dir(str)
-    messages = (
-        r"string pattern on a bytes-like|ndarray is not JSON|\bstr\b.*ndarray|ndarray.*\bstr\b|dtype\(.<U"
-    )
-    return isinstance(error, TypeError) and re.search(messages, str(error)) is not None
+    return isinstance(error, TypeError) and any(re.search(text, str(error)) for text in _NOT_TEXT_ERRORS)
 
 
 def stack(items: Sequence[Any]) -> Any:

@@ -1,20 +1,18 @@
 """Classifying a user's `agent` argument, and importing an object that is named as `module:name`."""
 
-import importlib
 import os
 import re
-import sys
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from solitaire_env.engine.checks import InputError, unknown
+from solitaire_env.engine.checks import InputError
 
+from ..imports import import_object, is_import_name
 from ..storage.runs import is_run
 from ..storage.zips import is_zip
-from .agent import reporting_agent_errors
+from .agent import as_agent_error
 
 BUILT_IN = ("random", "greedy", "ppo", "search")
 _SWEEP_DEPTH = 5
@@ -53,7 +51,7 @@ def agent_source(agent: Any) -> Source:
         return Source.BUILT_IN
     path = Path(agent)
     if agent == "" or not path.exists():
-        return Source.IMPORT_NAME if _is_import_name(agent) else Source.UNKNOWN
+        return Source.IMPORT_NAME if is_import_name(agent) else Source.UNKNOWN
     if not path.is_dir():
         return _file_source(path)
     if is_run(path):
@@ -83,13 +81,6 @@ def _natural_order(path: Path) -> str:
     return re.sub(r"(?<![\d.])\d+", lambda number: number[0].zfill(20), path.name)
 
 
-def _is_import_name(given: Any) -> bool:
-    if not isinstance(given, str):
-        return False
-    module, _, name = given.partition(":")
-    return all(part.isidentifier() for part in f"{module}.{name}".split("."))
-
-
 @dataclass(frozen=True)
 class ImportName:
     """A `module:name` that any process can import. Calling it calls the object that it names."""
@@ -102,23 +93,12 @@ class ImportName:
 
     def load(self) -> Any:
         """Import the module, and return the named object."""
-        module, _, name = self.text.partition(":")
-        package = module.partition(".")[0]
-        if self.folder not in sys.path:
-            sys.path.insert(0, self.folder)
-        if package not in sys.modules and not find_spec(package):
-            raise InputError(
-                f"cannot import the {self.role} {self.text}: there is no module {module} "
-                "in the working folder or among the installed packages"
-            )
-        with reporting_agent_errors(role=self.role):
-            found = importlib.import_module(module)
-        for part in name.split("."):
-            if not hasattr(found, part):
-                public_names = (known for known in dir(found) if not known.startswith("_"))
-                raise InputError(f"in {module}, {unknown('name', part, public_names)}")
-            found = getattr(found, part)
-        return found
+        try:
+            return import_object(self.text, self.role, self.folder)
+        except InputError:
+            raise
+        except Exception as error:
+            raise as_agent_error(error, self.role) from error
 
     def __call__(self, *arguments: Any) -> Any:
         return self.load()(*arguments)
@@ -126,7 +106,7 @@ class ImportName:
 
 def find_callable(given: Any, role: str) -> Any:
     """Check that `given` is a callable or the `module:name` of one. The result can be sent to workers."""
-    imported = ImportName(given, role) if _is_import_name(given) else None
+    imported = ImportName(given, role) if is_import_name(given) else None
     found = imported.load() if imported else given
     if not callable(found):
         raise InputError(f"the {role} must be a callable or the module:name of one, not {found!r:.100}")

@@ -122,7 +122,10 @@ def test_runs_of_different_rules_are_compared_only_on_rules_that_are_named():
     assert "ranks=7 was trained on titan ranks=7, and played titan." in str(comparison)
 
 
-def test_a_run_that_lacks_a_setting_of_the_others_is_named_by_that():
-    add_run("sweep/a", 0, {})
-    add_run("sweep/b", 0, {"start_from": "ppo"})
-    assert list(compare(None, ["sweep"]).results) == ["no start_from", "start_from=ppo"]
+def test_the_hash_of_a_users_code_names_a_run_only_if_no_setting_does():
+    for name, gamma, code in (("a", 0.5, "first"), ("b", 0.5, "second"), ("c", 0.9, "third")):
+        add_run(f"sweep/{name}", 0, {"ppo.gamma": gamma})
+        path = Path(f"sweep/{name}/run.json")
+        path.write_text(json.dumps(json.loads(path.read_text()) | {"code": {"loss": code}}))
+    labels = ["ppo.gamma=0.5, code.loss=first", "ppo.gamma=0.5, code.loss=second", "ppo.gamma=0.9"]
+    assert list(compare(None, ["sweep"]).results) == labels
