@@ -1,4 +1,4 @@
-"""Make docs/images/review.png: a review of a game of `ppo`, showing the better plan for its worst round."""
+"""Make docs/images/review.png: a review of `greedy`, showing the better plan for its worst mistake."""
 
 import io
 from pathlib import Path
@@ -13,10 +13,12 @@ DEAL_NUMBER = 7
 PICTURE = Path(__file__).parents[1] / "docs" / "images" / "review.png"
 
 with TemporaryDirectory() as folder, start_chromium() as browser:
-    games = Path(folder, "ppo.jsonl")
-    evaluate_agent("titan", "ppo", deals=DEAL_NUMBER + 1, out=games)
+    games = Path(folder, "greedy.jsonl")
+    evaluate_agent("titan", "greedy", deals=[DEAL_NUMBER], out=games)
     review = review_game(games, DEAL_NUMBER)
-    worst = max(review.rounds, key=lambda round_: round_.loss)
+    worst = max(
+        (round_ for round_ in review.rounds[:-1] if round_.is_mistake), key=lambda round_: round_.loss
+    )
     page = browser.new_page(viewport={"width": 1100, "height": 660}, device_scale_factor=1.5, offline=True)
     page.set_content(review.to_html())
     page.locator(".round").nth(worst.number - 1).get_by_text("Show its position").click()

@@ -1,15 +1,23 @@
-"""`Review` objects for the tests of the HTML page. Their figures are invented, so they need no search."""
+"""Games that are quick to analyse, and `Review` objects with invented figures, which need no search."""
 
 import random
 
 from support import position
 
+from solitaire_agents import evaluate_agent
 from solitaire_agents.analysis.review import Review, Round
 from solitaire_agents.storage.lines import MAX_STEP_LIMIT
-from solitaire_env import Move
+from solitaire_env import Move, Rules
 
 DEAL_MOVE = Move.parse("deal")
+QUICK = Rules(ranks=7, opening_rows=6, empty_column="king", take_back="never")
 AWKWARD_NAME = """</title></script><img src=x onerror=alert(1)> "a" 'b' &amp; {{ 6 * 7 }} ü名"""
+
+
+def play(out, agent="greedy", rules=QUICK, deals=24, **settings):
+    return evaluate_agent(
+        rules, agent, deals=deals, out=out, max_episode_steps=300, split="validation", **settings
+    )
 
 
 def review_of(opening, moves, agent="tester", plans=None, outcome="unfinished"):

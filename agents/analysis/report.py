@@ -48,7 +48,7 @@ class Analysis:
     Attributes:
         evaluation: The results without any adjustment.
         luck: The mean luck of a game, before it is multiplied by the coefficient.
-        luck_ci95: The 95% interval of `luck`, or None for a single game.
+        luck_ci95: The 95% interval of `luck`, or None for a single game and for repeated decks.
         too_lucky: Whether the luck is further above zero than chance explains, as it is for an agent that
             knows the stock.
         withheld: The reason why there is no adjusted win rate, or None if there is one. With a reason, the
@@ -73,8 +73,9 @@ class Analysis:
         self._mistakes = mistakes
         self._samples = samples
         self.luck = float(luck.mean())
-        self.luck_ci95 = luck_interval(luck)
-        is_far = is_far_from_zero(luck)
+        are_independent = not evaluation.has_repeated_decks
+        self.luck_ci95 = luck_interval(luck) if are_independent else None
+        is_far = are_independent and is_far_from_zero(luck)
         self.too_lucky = is_far and self.luck > 0
         self.withheld = _reason_to_withhold(evaluation, self.luck if is_far else 0)
         self._adjustment = None if self.withheld else adjust(evaluation.won, luck)
@@ -198,7 +199,9 @@ class Analysis:
         names = [*map(str, range(1, len(self.round_losses) + 1)), "endgame", "whole game"]
         rows = []
         for name, losses in zip(names, [*self._losses.T, self._losses.sum(axis=1)], strict=True):
-            interval = mean_interval(losses.astype(np.float64))
+            interval = None
+            if not self.evaluation.has_repeated_decks:
+                interval = mean_interval(losses.astype(np.float64))
             rows.append([name, f"{losses.mean():z.1%}", format_interval(interval) if interval else ""])
         return rows
 

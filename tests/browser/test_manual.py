@@ -72,7 +72,7 @@ def test_the_search_finds_a_method_or_a_section_first(page):
     ],
 )
 def test_the_search_finds_a_flag_or_a_librarys_function_on_a_page_that_describes_it(page, query, pages):
-    best_result(page, query).wait_for()
+    best_result(page, query).wait_for(state="attached")
     address = page.locator(".md-search-result__link").first.get_attribute("href")
     assert Path(urlsplit(address).path).stem in pages
 

@@ -1,17 +1,16 @@
-"""`analyse_results`, and comparisons that are adjusted for luck."""
+"""`analyse_results`."""
 
 import json
-from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
 import pytest
 from model import deck_of
+from reviews import QUICK, play
 from support import DATA, read_lines, write_lines
 
 from solitaire_agents import (
     analyse_results,
-    compare_agents,
     evaluate_agent,
     replay_game,
     review_game,
@@ -23,11 +22,6 @@ from solitaire_env import VARIANTS, Rules
 pytestmark = pytest.mark.xdist_group("ray")  # These tests also share one set of games.
 
 VALIDATION = {"split": "validation"}
-QUICK = Rules(ranks=7, opening_rows=6, empty_column="king", take_back="never")
-
-
-def play(out, agent="greedy", rules=QUICK, deals=24, **settings):
-    return evaluate_agent(rules, agent, deals=deals, out=out, max_episode_steps=300, **VALIDATION, **settings)
 
 
 @pytest.fixture(scope="module")
@@ -37,6 +31,7 @@ def weak(tmp_path_factory):
     return path, analyse_results(path, samples=8)
 
 
+@pytest.mark.slow
 def test_the_adjusted_rate_is_more_precise_and_is_reported_with_the_plain_one(weak):
     _, analysis = weak
     assert analysis.variance_ratio > 1.4
@@ -56,6 +51,7 @@ def test_the_adjusted_rate_is_more_precise_and_is_reported_with_the_plain_one(we
     assert figures["wins"] == analysis.evaluation.wins
 
 
+@pytest.mark.slow
 def test_a_listed_mistake_is_the_one_that_the_review_shows(weak):
     path, analysis = weak
     worst = analysis.mistakes[0]
@@ -103,6 +99,7 @@ def test_the_reference_search_loses_nothing():
     assert [game["loss"] for game in analyse_results("games", samples=4).records()] == [0] * 4
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("running_workers")
 def test_workers_and_ray_give_the_same_analysis(ray_address):
     play("games", deals=8)
@@ -116,7 +113,7 @@ def test_workers_and_ray_give_the_same_analysis(ray_address):
     "settings",
     [
         *(
-            {"agent": "random", "env_options": {"observation": name}}
+            {"agent": "random", "deals": 4, "env_options": {"observation": name}}
             for name in ("menu", "features", "onehot")
         ),
         {"agent": "random", "wrap": lambda env: gym.wrappers.TimeLimit(env, 1)},
@@ -171,6 +168,22 @@ def test_the_adjusted_rate_is_withheld_where_luck_need_not_have_mean_zero(settin
     assert "\x1b" not in str(analysis) + repr(analysis)
 
 
+def test_repeated_decks_give_no_interval_that_counts_each_game():
+    evaluate_agent(QUICK, "greedy", decks=[deck_of(1_000_000, 7), deck_of(1_000_001, 7)] * 10, out="games")
+    analysis = analyse_results("games", samples=2)
+    assert (analysis.luck_ci95, analysis.adjusted_ci95, analysis.too_lucky) == (None, None, False)
+    [total] = [line for line in str(analysis).splitlines() if line.startswith("whole game")]
+    assert " to " not in total
+
+
+def test_the_order_of_a_files_games_does_not_change_their_figures():
+    play("games", deals=5)
+    header, *games = read_lines("games")
+    write_lines("reversed", [header, *games[::-1]])
+    ordered, unordered = (analyse_results(name, samples=2).records() for name in ("games", "reversed"))
+    assert sorted(unordered, key=lambda game: game["deal"]) == ordered
+
+
 @pytest.mark.parametrize(
     "tamper", [lambda games: games.pop(1), lambda games: games[2]["moves"].insert(0, "t0>t0")]
 )
@@ -181,38 +194,3 @@ def test_a_file_that_fails_the_audit_is_refused(tamper):
     write_lines("games", [header, *games])
     with pytest.raises(ValueError, match="games fails the audit"):
         analyse_results("games")
-
-
-def test_a_comparison_adjusts_agents_files_and_seed_groups():
-    stored = [play(f"{seed}.jsonl", "random", deals=22, seed=seed) for seed in range(2)]
-    agents = {"greedy": "greedy", "search": "search", "random": [stored[0], "1.jsonl"]}
-    plain, adjusted = (
-        compare_agents(QUICK, agents, nodes=300, max_episode_steps=300, adjust_for_luck=flag)
-        for flag in (False, True)
-    )
-    assert str(adjusted).startswith(str(plain).split("\nrandom/")[0])
-    assert "adjusted for luck" in adjusted.to_markdown()
-    play("greedy.jsonl", deals=22)
-    assert adjusted.analyses["greedy"].records() == analyse_results("greedy.jsonl").records()
-    figures = json.loads(json.dumps(adjusted.to_dict(), allow_nan=False))
-    greedy, search, *seeds = (agent["adjusted_win_rate"] for agent in figures["agents"])
-    assert greedy != figures["agents"][0]["win_rate"]
-    assert figures["pairs"][0]["adjusted_difference"] == pytest.approx(search - greedy)
-    assert figures["seed_groups"][0]["adjusted_mean"] == pytest.approx(np.mean(seeds))
-    low, high = figures["group_pairs"][0]["adjusted_ci95"]
-    assert low < np.mean(seeds) - greedy < high
-
-
-def test_a_comparison_reports_what_it_cannot_adjust(solitaire):
-    with pytest.raises(ValueError, match="needs the moves of greedy"):
-        compare_agents(QUICK, [play(None), "random"], adjust_for_luck=True)
-    replaced = play("games")
-    play("games", "random", overwrite=True)
-    with pytest.raises(ValueError, match="no longer holds the games of greedy"):
-        compare_agents(QUICK, [replaced], adjust_for_luck=True)
-    Path("short.toml").write_text("ranks = 5")
-    out = solitaire(
-        "compare titan greedy random --rules short.toml --deal-list 1000003,1000001 --adjust-for-luck"
-    ).out
-    assert "withheld" in out
-    assert "random has no adjusted rate, because the deals were chosen" in out

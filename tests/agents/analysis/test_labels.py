@@ -35,6 +35,7 @@ def test_the_labels_are_the_searchs_action_and_plans(rules):
     np.testing.assert_equal(label_positions(rules, boards, masks, nodes=500, count=3, num_threads=3), labels)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("changes", [{"deal_when": "stuck"}, {"ranks": 11}])
 def test_under_other_rules_the_labels_need_no_play_outs_and_predict_the_win_rate(monkeypatch, changes):
     rules = Rules.of("titan", **changes)

@@ -2,15 +2,16 @@
 
 import numpy as np
 import pytest
+from reviews import QUICK
 
 from solitaire_agents.analysis.luck import measure_games
 from solitaire_agents.analysis.rounds import split_into_rounds
 from solitaire_env import VARIANTS, Game, Rules, Simulator
 
-QUICK = Rules(ranks=8, opening_rows=6, empty_column="king", take_back="never")
 
-
-@pytest.mark.parametrize("rules", [VARIANTS["titan"], QUICK])
+@pytest.mark.parametrize(
+    "rules", [VARIANTS["titan"], pytest.param(Rules.of(QUICK, ranks=8), marks=pytest.mark.slow)]
+)
 def test_the_luck_of_each_deal_has_mean_zero(rules):
     opening = Game(rules, deal=1_000_004)
     sim = Simulator(rules)

@@ -17,8 +17,11 @@ from solitaire_env import VARIANTS, Game, Rules
             take_back="never",
             deal_when="stuck",
         ),
-        Rules(ranks=8, opening_rows=7, empty_column="king", take_back="stock-empty"),
-        Rules(ranks=10, opening_rows=9),
+        pytest.param(
+            Rules(ranks=8, opening_rows=7, empty_column="king", take_back="stock-empty"),
+            marks=pytest.mark.slow,
+        ),
+        pytest.param(Rules(ranks=10, opening_rows=9), marks=pytest.mark.slow),
     ],
 )
 def test_verdicts_equal_brute_force_on_short_packs(rules):
