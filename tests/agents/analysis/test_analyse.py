@@ -116,7 +116,7 @@ def test_workers_and_ray_give_the_same_analysis(ray_address):
             {"agent": "random", "deals": 4, "env_options": {"observation": name}}
             for name in ("menu", "features", "onehot")
         ),
-        {"agent": "random", "wrap": lambda env: gym.wrappers.TimeLimit(env, 1)},
+        {"agent": "random", "deals": 8, "wrap": lambda env: gym.wrappers.TimeLimit(env, 1)},
         {"deals": 1},
         *({"rules": Rules.of(variant, ranks=5, deal_when="stuck"), "deals": 3} for variant in VARIANTS),
     ],

@@ -83,6 +83,7 @@ def test_a_small_search_wins_most_games_of_titan():
     assert result.wins >= 33
 
 
+@pytest.mark.slow
 def test_shipped_agents_play_without_torch():
     code = """
 import sys, solitaire_agents

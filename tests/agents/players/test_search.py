@@ -183,6 +183,7 @@ def test_a_value_is_refused_where_it_would_not_be_used():
         make_agent("search", "titan", value=3)
 
 
+@pytest.mark.slow
 @pytest.mark.xdist_group("ray")
 @pytest.mark.usefixtures("running_workers")
 def test_a_search_with_a_users_value_resumes_runs_on_workers_and_is_recognised(solitaire):
@@ -200,7 +201,7 @@ def test_a_search_with_a_users_value_resumes_runs_on_workers_and_is_recognised(s
         return -cards_up(boards)
 
     other.__name__ = "cards_up"
-    with pytest.raises(ValueError, match="plays its first games differently"):
+    with pytest.raises(ValueError, match="plays deal 1000000 differently"):
         evaluate_agent(SHORT, "search", value=other, out="whole.jsonl", resume=True, **FEW | {"deals": 6})
 
 

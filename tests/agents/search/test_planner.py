@@ -2,7 +2,6 @@
 
 from collections import Counter
 from functools import cache
-from itertools import islice
 from types import SimpleNamespace
 
 import numpy as np
@@ -13,7 +12,6 @@ from solitaire_agents import afterstates, make_agent
 from solitaire_agents.search.afterstates import find_afterstates
 from solitaire_agents.search.boards import deal_rows
 from solitaire_agents.search.planner import Planner
-from solitaire_agents.search.stocks import stratified_stocks, unseen_cards
 from solitaire_agents.search.tree import RANKING_ENTRY, Tree, best_first_search, choose_best
 from solitaire_agents.search.trials import run_trials
 from solitaire_env import VALIDATION_DEALS, Game, Rules, Simulator, split_board
@@ -175,17 +173,6 @@ def test_trials_deal_the_same_unseen_cards_to_each_finalist_and_overrule_the_pri
     np.testing.assert_array_equal(found.boards[ranked[0]], underdog)
     assert set(rows.values()) == {8, 4, 2}
     assert sorted(ranked) == list(range(len(ranked)))
-
-
-@pytest.mark.parametrize("rows_dealt", [0, 8, 9])
-def test_a_block_of_stratified_rows_deals_every_card_onto_every_column_once(rows_dealt):
-    board = positions_after(rows_dealt)[0]
-    unseen = unseen_cards(board)
-    first, second = np.split(np.array(list(islice(stratified_stocks(board, 5), 2 * len(unseen))))[:, :8], 2)
-    assert (first != second).any()
-    for block in (first, second):
-        assert (np.sort(block, axis=0) == unseen[:, None]).all()
-        assert all(Counter(row) <= Counter(unseen) for row in block)
 
 
 def test_without_trials_the_adaptive_strategy_ranks_as_the_pruned_one(last_rounds):

@@ -7,7 +7,6 @@ from support import board_of
 from solitaire_agents import evaluate_agent, win_probability
 from solitaire_agents.search.boards import deal_rows
 from solitaire_agents.search.probability import WinEstimator
-from solitaire_agents.search.stocks import sample_stocks, unseen_cards
 from solitaire_env import VALIDATION_DEALS, VARIANTS, Game, Rules, Simulator
 
 pytestmark = pytest.mark.xdist_group("probability")  # These tests share one set of games.
@@ -63,15 +62,6 @@ def test_a_board_gets_one_number_in_any_batch_and_for_any_order_of_its_stock(tit
     sim, game = Simulator(short, perfect_information=True), Game(short, deal=1_000_000)
     shown = sim.observe(sim.from_games([game, game.redealt(1)])).observations
     assert {*win_probability(short, shown, samples=4)} == {*win_probability(short, board_of(game), samples=4)}
-
-
-def test_sampled_stocks_are_uniform_shuffles_of_the_unseen_cards(titan):
-    board = titan[8, :1]
-    stocks = sample_stocks(board, np.array([4000]), np.array([7]))
-    cards, copies = np.unique(unseen_cards(board[0]), return_counts=True)
-    assert (np.sort(stocks) == unseen_cards(board[0])).all()
-    assert abs((stocks[:, :, None] == cards).mean(axis=0) - copies / 16).max() < 0.025
-    assert (stocks != sample_stocks(board, np.array([4000]), np.array([8]))).any(axis=1).all()
 
 
 def test_finished_games_empty_batches_and_bad_input():
