@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from itertools import islice
 
-from solitaire_env import TRAINING_DEALS
+from solitaire_env import TRAINING_DEALS, VALIDATION_DEALS
 from solitaire_env.engine.checks import InputError, check_integer
 from solitaire_env.engine.deals import check_deal
 
@@ -25,12 +25,12 @@ def store_deals(given: object) -> StoredDeals:
     deals = _as_sequence(given)
     if not deals:
         raise InputError("there must be at least one deal")
-    for deal in (deals[0], deals[-1]):
-        if deal not in TRAINING_DEALS:
-            raise InputError(
-                f"deal {deal:,} is not a training deal; those begin at {TRAINING_DEALS.start:,}, "
-                "as in TRAINING_DEALS[:500]"
-            )
+    check_deal(deals[-1])
+    if deals[0] < VALIDATION_DEALS.stop:
+        raise InputError(
+            f"deal {deals[0]:,} is not a training deal: the numbers below {VALIDATION_DEALS.stop:,} are for "
+            "testing and validation; use, for example, TRAINING_DEALS[:500]"
+        )
     if deals == TRAINING_DEALS:
         return ALL
     if isinstance(deals, range):

@@ -91,7 +91,8 @@ def test_muon_gets_only_the_matrices_of_hidden_linear_layers_and_frozen_weights_
 
 
 @pytest.mark.parametrize(
-    ("variant", "observation"), zip(VARIANTS, ["board", "onehot", "menu", "features", "board"], strict=True)
+    ("variant", "observation"),
+    list(zip(VARIANTS, ["board", "onehot", "menu", "features", "board"], strict=True)),
 )
 def test_any_observation_and_variant_trains_and_resumes(variant, observation):
     policy = type(f"On{observation}", (Linear,), {"observation": observation})

@@ -118,7 +118,16 @@ def test_a_fingerprint_follows_code_and_constants_but_not_comments_or_counters()
         exec(text, cell)
         return fingerprint(cell["loss"])
 
-    text = "W = 1\ncalls = 0\ndef helper(x): return x + W\ndef loss(x):\n global calls\n calls += 1\n return helper(x)"
+    text = """
+W = 1
+calls = 0
+def helper(x):
+    return x + W
+def loss(x):
+    global calls
+    calls += 1
+    return helper(x)
+"""
     assert of(text) == of(text.replace("calls = 0", "calls = 5  # a comment"))
     assert len({of(text), of(text.replace("W = 1", "W = 2")), of(text.replace("x + W", "x - W"))}) == 3
 
