@@ -12,11 +12,12 @@ nav:
   - The games: games.md
   - Environments: environment.md
   - Train:
+      - The built-in trainer: training.md
+      - Your own network: own-network.md
       - The menu: menu.md
       - Features for your network: features.md
       - Tensors and GPUs: gpu.md
       - RL libraries: libraries.md
-      - The built-in trainer: training.md
       - Language models: language-models.md
   - Evaluate:
       - Evaluation and comparison: evaluation.md
@@ -30,6 +31,7 @@ nav:
       - Command line: command-line.md
       - "API: solitaire_env": api/solitaire_env.md
       - "API: solitaire_agents": api/solitaire_agents.md
+      - "API: solitaire_agents.networks": api/networks.md
       - "API: solitaire_agents.sb3": api/sb3.md
       - File formats: formats.md
       - Glossary: glossary.md
@@ -37,10 +39,11 @@ nav:
       - A tour: ../notebooks/1-tour.ipynb
       - Training: ../notebooks/2-train.ipynb
       - Your own agent: ../notebooks/3-your-own-agent.ipynb
-      - Your own network: ../notebooks/4-your-own-network.ipynb
+      - A network in SB3: ../notebooks/4-your-own-network.ipynb
   - Examples:
       - Stable-Baselines3: ../agents/examples/stock_sb3.py
       - PPO in plain torch: ../agents/examples/plain_ppo.py
+      - Attention over the moves: ../agents/examples/move_attention.py
       - An afterstate value: ../agents/examples/afterstate_td.py
       - Beam search: ../agents/examples/beam_search.py
       - A language model: ../agents/examples/language_model.py
@@ -77,7 +80,7 @@ extra_javascript: [javascripts/search_query.js]
 extra:
   generator: false
   # hooks/api_reference.py requires an entry and a docstring for each name in the `__all__` of these modules.
-  public_modules: [solitaire_env, solitaire_agents, solitaire_agents.sb3]
+  public_modules: [solitaire_env, solitaire_agents, solitaire_agents.networks, solitaire_agents.sb3]
 
 markdown_extensions:
   - admonition

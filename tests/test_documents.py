@@ -30,6 +30,7 @@ def markdown_of(path):
 @pytest.mark.parametrize("page", list(filter(snippets_of, PAGES)), ids=lambda page: page.name)
 def test_the_snippets_run(page):
     shortened = re.sub(r"learn\(\d+_000_000\)", "learn(32_768)", "\n".join(snippets_of(page)))
+    shortened = re.sub(r"steps=\d00_000", "steps=8192", shortened).replace("500, split", "10, split")
     exec(compile(shortened, page.name, "exec"), {"__name__": "snippet"})
 
 

@@ -262,3 +262,18 @@ if __name__ == "__main__":
     run_python("import subprocess, sys; subprocess.run([sys.executable, 'script.py'], check=True)")
     assert load_weights("run").network == "script:Scripted"
     assert evaluate_agent("titan", "run", deals=1, max_episode_steps=5, trust=True).deals == 1
+
+
+@pytest.mark.slow
+def test_the_shipped_policy_gives_the_same_outputs_in_onnx_for_any_number_of_games():
+    import onnxruntime
+
+    network = load_policy("ppo")
+    observations, info = SolitaireVectorEnv(5, observation="features", device="cpu").reset(seed=0)
+    masks = info["action_mask"].bool()
+    torch.onnx.export(network, (observations[:2], masks[:2]), "ppo.onnx", dynamic_shapes=[{0: "games"}] * 2)
+    inputs = {"observations": observations.numpy(), "masks": masks.numpy()}
+    exported_logits, exported_values = onnxruntime.InferenceSession("ppo.onnx").run(None, inputs)
+    logits, values = (tensor.detach() for tensor in network(observations, masks))
+    np.testing.assert_allclose(exported_logits[masks], logits[masks], atol=1e-3)
+    np.testing.assert_allclose(exported_values, values, atol=1e-3)
