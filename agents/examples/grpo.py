@@ -1,7 +1,7 @@
 """Fine-tune a chat model on puzzles with TRL's GRPO. The reward of a reply is its puzzle's score.
 
 pip install "solitaire-env[llm]" trl
-solitaire puzzles titan --count 5000 --level 1 --workers -1 --out puzzles.jsonl
+solitaire puzzles titan --count 2000 --level 1 --workers -1 --out puzzles.jsonl
 python -m solitaire_agents.examples.grpo puzzles.jsonl --model NAME --out tuned
 python -m solitaire_agents.examples.language_model titan --model tuned --puzzles 500
 
@@ -15,24 +15,33 @@ from pathlib import Path
 from typing import Any
 
 from solitaire_agents import Puzzle, load_puzzles
+from solitaire_env import CutOffReply
 
 
 def make_trainer(puzzles: Sequence[Puzzle], model: str, **settings: Any) -> Any:
     """Return a `GRPOTrainer`. `settings` are the arguments of its `GRPOConfig`."""
     from datasets import Dataset
+    from transformers import AutoTokenizer
     from trl import GRPOConfig, GRPOTrainer
 
-    def puzzle_score(completions: list[Any], index: list[int], **_: Any) -> list[float]:
-        """TRL passes the dataset's columns as keywords, and each completion as a list of messages."""
-        replies = [messages[-1]["content"] for messages in completions]
+    config = GRPOConfig(**{"mask_truncated_completions": True, "report_to": "none"} | settings)
+    tokenizer = AutoTokenizer.from_pretrained(model)
+
+    def reply_of(tokens: list[int]) -> str:
+        """Decode a reply without its end token. Other special tokens are kept: they may mark reasoning."""
+        if len(tokens) == config.max_completion_length and tokens[-1] != tokenizer.eos_token_id:
+            return CutOffReply(tokenizer.decode(tokens))  # It scores -1, because it may end in a draft.
+        return str(tokenizer.decode(tokens[:-1]))
+
+    def puzzle_score(completion_ids: list[list[int]], index: list[int], **_: Any) -> list[float]:
+        """TRL passes the tokens of each reply, and the dataset's columns, as keywords."""
+        replies = map(reply_of, completion_ids)
         return [puzzles[row].score_reply(reply) for row, reply in zip(index, replies, strict=True)]
 
     rows = [
         {"prompt": [{"role": "user", "content": puzzle.prompt}], "index": index}
         for index, puzzle in enumerate(puzzles)
     ]
-    # A reply that the token limit cuts off may end in a draft, so it is left out of the loss.
-    config = GRPOConfig(**{"mask_truncated_completions": True, "report_to": "none"} | settings)
     return GRPOTrainer(model, reward_funcs=puzzle_score, args=config, train_dataset=Dataset.from_list(rows))
 
 

@@ -135,16 +135,23 @@ def test_grpo_trains_a_tiny_model_on_the_scores_of_a_puzzle_file(solitaire, monk
         GPT2Config(vocab_size=3, n_embd=8, n_layer=1, n_head=1, bos_token_id=0, eos_token_id=0)
     )
     model.save_pretrained("tiny")
+    replies = []
     scores = []
     score_reply = Puzzle.score_reply
-    monkeypatch.setattr(
-        Puzzle, "score_reply", lambda *given: scores.append(score_reply(*given)) or scores[-1]
-    )
+
+    def recorded_score(puzzle, reply):
+        replies.append(reply)
+        scores.append(score_reply(puzzle, reply))
+        return scores[-1]
+
+    monkeypatch.setattr(Puzzle, "score_reply", recorded_score)
     monkeypatch.setattr(
         "sys.argv",
-        ["grpo", "puzzles.jsonl", "--model", "tiny", "--out", "tuned", "--steps", "3", "--max-tokens", "6"],
+        ["grpo", "puzzles.jsonl", "--model", "tiny", "--out", "tuned", "--steps", "3", "--max-tokens", "3"],
     )
     grpo.main()
     assert (len(scores), set(scores)) == (3 * 8, {-1, 0})
+    assert {len(reply.split()) for reply in replies if isinstance(reply, CutOffReply)} == {3}
+    assert max(len(reply.split()) for reply in replies if not isinstance(reply, CutOffReply)) < 3
     tuned = AutoModelForCausalLM.from_pretrained("tuned")
     assert not torch.equal(tuned.lm_head.weight, model.lm_head.weight)
