@@ -17,8 +17,8 @@ NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 
 
 def snippets_of(page):
-    """From RLlib on, libraries.md needs packages that the main environment lacks. tests/clients runs that."""
-    return snippets(page.read_text().partition("\n## RLlib\n")[0])
+    """From these headings on, a page needs packages that only the environment of tests/clients has."""
+    return snippets(re.split(r"\n## (?:RLlib|Inspect)\n", page.read_text())[0])
 
 
 def markdown_of(path):
