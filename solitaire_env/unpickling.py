@@ -147,14 +147,14 @@ def _upgrade_planner(attributes: dict[str, Any]) -> None:
 
 
 def pop_stepper_settings(attributes: dict[str, Any]) -> tuple[Any, int, bool, Any]:
-    """Remove what a vector env held itself up to 2.0.0: its autoreset mode, threads, `copy` and device."""
+    """Take the autoreset mode, threads, `copy` and device from a vector env of 2.0.0 or earlier."""
     reused = [attributes.pop(name, None) for name in ("_reused_view", "_reused_buffers", "_reused_outputs")]
     copy = all(outputs is None for outputs in reused)
     attributes.pop("_everyone", None)
     device = None
     if "_steps_on_cpu" in attributes:  # This is an env with tensors.
         del attributes["_steps_on_cpu"]
-        device = attributes.pop("device")
+        device = attributes["device"]
     return attributes.pop("autoreset_mode"), attributes.pop("_threads"), copy, device
 
 

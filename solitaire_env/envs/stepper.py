@@ -25,6 +25,8 @@ class Stepper(ABC):
     A pickle holds the arguments of the constructor, and none of the reused outputs.
     """
 
+    device: Any = None
+
     def __init__(self, batch: Batch, autoreset_mode: AutoresetMode, threads: int, copy: bool) -> None:
         self.batch = batch
         self.autoreset_mode = autoreset_mode

@@ -59,6 +59,9 @@ class SolitaireVectorEnv(SubEnvOwner, VectorEnv[Any, Any, Any]):
             With a `device`, a step overwrites all the tensors of the previous step.
         render_mode: None, `"ansi"`, `"rgb_array"`, or `"human"`, which shows the first game.
         **options: `rules`, `deal_when` and the fields of `EnvOptions`, as for `SolitaireEnv`.
+
+    Attributes:
+        device: The `torch.device` of the tensors. An env with NumPy arrays does not have this attribute.
     """
 
     metadata = METADATA | {"autoreset_mode": AutoresetMode.NEXT_STEP}
@@ -92,6 +95,8 @@ class SolitaireVectorEnv(SubEnvOwner, VectorEnv[Any, Any, Any]):
         batch = Batch(rules, env_options, self.num_envs, max_episode_steps, deals, patience)
         self._stepper = _make_stepper(batch, autoreset_mode, threads, check_flag("copy", copy), device)
         self._batch = self._stepper.batch
+        if device is not None:
+            self.device = self._stepper.device
         self.single_observation_space, self.single_action_space = spaces_for(rules, env_options)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
 
@@ -104,13 +109,6 @@ class SolitaireVectorEnv(SubEnvOwner, VectorEnv[Any, Any, Any]):
     def autoreset_mode(self) -> AutoresetMode:
         """When a game that is over is reset."""
         return self._stepper.autoreset_mode
-
-    @property
-    def device(self) -> Any:
-        """The `torch.device` of the env's tensors. An env with NumPy arrays does not have this attribute."""
-        if not hasattr(self._stepper, "device"):
-            raise AttributeError("this env gives NumPy arrays, so it has no device")
-        return self._stepper.device
 
     @cached_property
     def observation_space(self) -> Space[Any]:  # type: ignore[override]
