@@ -25,7 +25,7 @@ def compare(
         Argument(
             metavar="[VARIANT] AGENT...",
             help="Files of games or of answers to puzzles, folders of seeds or of a sweep, "
-            f"or agents: {o.AGENTS}. "
+            f"or agents: {o.AGENTS_HELP}. "
             "NAME=AGENT names an agent, and NAME=A,B,C or NAME='results/*.jsonl' makes a seed group.",
         ),
     ],

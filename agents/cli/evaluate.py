@@ -18,7 +18,7 @@ from .puzzles import Level, Puzzles, evaluate_on_puzzles
 @o.sharing(o.DealFlags, o.AgentFlags, o.WorkerFlags, o.ResultFlags)
 def evaluate(
     variant: o.Variant,
-    agent: Annotated[str, Option(help=f"{o.AGENTS}.")],
+    agent: Annotated[str, Option(help=f"{o.AGENTS_HELP}.")],
     deal_when: o.DealWhen = None,
     rules: o.RulesFile = None,
     batch_size: Annotated[o.Count, o.for_agent("The number of games played at once.", **COUNT)] = None,

@@ -7,6 +7,7 @@ from typing import Annotated, Any, NamedTuple
 from typer import Argument, Option
 
 from ..results.export import export_results
+from ..results.export_chat import ChatExport
 from ..terminal import printable
 from . import options as o
 
@@ -19,7 +20,7 @@ class ExportFlags(NamedTuple):
     wins_only: Annotated[bool, Option("--wins-only", help="Export only the games that were won.")] = False
     whole_games: Annotated[bool, Option("--whole-games", help="Do not shorten lost games.")] = False
     allow_test_deals: Annotated[bool, Option("--allow-test-deals", help="Export test deals too.")] = False
-    observation: Annotated[str | None, _for_minari(f"{o.OBSERVATIONS}; as played by default.")] = None
+    observation: Annotated[str | None, _for_minari(f"{o.OBSERVATIONS_HELP}; as played by default.")] = None
     menu_size: Annotated[o.Count, _for_minari("The number of menu rows; as played by default.")] = None
     reward: Annotated[str | None, _for_minari("'progress', 'shaped' or 'win'; as played by default.")] = None
     overwrite: Annotated[bool, _for_chat("Replace an existing file.", "--overwrite")] = False
@@ -43,7 +44,7 @@ def export(
         exported = export_results(file, dataset, text_options=text_options, **flags)
     for warning in caught:
         o.say(f"solitaire: warning: {warning.message}")
-    if flags["format"] == "chat":
+    if isinstance(exported, ChatExport):
         print(printable(f"{dataset}: {exported.games:,} games, {exported.replies:,} replies"))
     else:
         size = f"{exported.total_episodes:,} episodes, {exported.total_steps:,} steps"

@@ -22,8 +22,8 @@ from ..storage.files import check_format, checking, read_toml
 from ..terminal import printable
 
 RULES_FORMAT = "solitaire-rules/1"
-AGENTS = "random, greedy, ppo, search, a run's folder, an SB3 .zip or module:name"
-OBSERVATIONS = "'board', 'onehot', 'menu' or 'features'"
+AGENTS_HELP = "random, greedy, ppo, search, a run's folder, an SB3 .zip or module:name"
+OBSERVATIONS_HELP = "'board', 'onehot', 'menu' or 'features'"
 _SCIENTIFIC = re.compile(r"\d+(\.\d*)?e\+?\d{1,2}", re.IGNORECASE)
 _FLAGS = {
     "allow_test_deals=True": "--allow-test-deals",
@@ -102,7 +102,7 @@ class AgentFlags(NamedTuple):
     wrap: Annotated[str | None, for_agent("A function that wraps the env of each game.", **_NAME)] = None
     trust: Annotated[bool, for_agent("Let a .zip or a run import and run code.", "--trust")] = False
     check_model: Annotated[bool, for_agent("Refuse a model that would not play as it was trained.")] = True
-    observation: Annotated[str | None, for_env(f"{OBSERVATIONS}; most agents choose their own.")] = None
+    observation: Annotated[str | None, for_env(f"{OBSERVATIONS_HELP}; most agents choose their own.")] = None
     menu_size: Annotated[Count, for_env("The number of moves in a 'menu' or 'features'.")] = None
     allow_repeats: Annotated[bool, for_env("Allow moves that repeat a position.", "--allow-repeats")] = False
     perfect_information: Annotated[bool, for_env("Show the stock's order.", "--perfect-information")] = False

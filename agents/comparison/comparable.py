@@ -12,7 +12,7 @@ from solitaire_env.core.options import resolve_options
 from solitaire_env.engine.checks import InputError
 from solitaire_env.engine.rules import describe_rules
 
-from ..evaluation.deals import fingerprint
+from ..evaluation.deals import digest_of_deals
 from ..players.lookup import rules_of
 from ..players.sources import Source, agent_source
 from ..results.selection import deal_keys
@@ -91,7 +91,7 @@ def deals_of(result: Evaluation) -> Deals:
     return range(first, first + result.deals)
 
 
-def check_deals(results: Sequence[Entrant], deals: Deals, in_order: bool) -> None:
+def check_same_deals(results: Sequence[Entrant], deals: Deals, in_order: bool) -> None:
     """Raise unless each result has one game for each of the deals, and with `in_order` in their order."""
     for entrant in results:
         if entrant.agent.fault:
@@ -110,7 +110,7 @@ def _are_same_deals(first: Deals, second: Deals, in_order: bool) -> bool:
     if len(first) != len(second):
         return False
     if in_order:
-        return fingerprint(first) == fingerprint(second)
+        return digest_of_deals(first) == digest_of_deals(second)
     return np.array_equal(np.sort(deal_keys(first)), np.sort(deal_keys(second)))
 
 
@@ -121,4 +121,4 @@ def _describe(deals: Deals) -> str:
     kind = "decks"
     if isinstance(first[0], int):
         kind = f"listed deals, beginning {', '.join(map(str, first))}"
-    return f"{len(deals):,} {kind} ({fingerprint(deals)})"
+    return f"{len(deals):,} {kind} ({digest_of_deals(deals)})"

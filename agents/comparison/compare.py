@@ -13,7 +13,7 @@ from solitaire_env.engine.checks import InputError, check_flag, check_integer
 
 from ..analysis.analyse import analyse_results
 from ..analysis.report import Analysis
-from ..evaluation.deals import DealChoice, choose_deals, fingerprint
+from ..evaluation.deals import DealChoice, choose_deals, digest_of_deals
 from ..evaluation.game_task import run_agent
 from ..evaluation.runner import RunOptions
 from ..players.sources import Source, agent_source
@@ -21,7 +21,7 @@ from ..results.summary import Evaluation, load_results
 from ..storage.deck_files import DeckSource
 from ..storage.files import StrPath
 from .agent_options import AgentOptions
-from .comparable import check_deals, common_rules, deals_of, note_on_training_rules
+from .comparable import check_same_deals, common_rules, deals_of, note_on_training_rules
 from .entrants import Entrants
 from .groups import Group, unique_name
 from .kept_games import KeptGames
@@ -103,7 +103,7 @@ def compare_agents(
     else:
         chosen = choose_deals(rules, deals, first_deal, split, decks)
     # A list of deal numbers asks for results in that order.
-    check_deals(results, chosen, in_order=isinstance(chosen, list) and has_chosen_deals)
+    check_same_deals(results, chosen, in_order=isinstance(chosen, list) and has_chosen_deals)
     if check_flag("adjust_for_luck", adjust_for_luck):
         for entrant in results:
             _check_has_moves(entrant.label, entrant.agent)
@@ -160,6 +160,6 @@ def _check_has_moves(name: str, result: Evaluation) -> None:
         raise InputError(f"adjusting for luck needs the moves of {name}; evaluate it with `out` to keep them")
     stored = load_results(result.path)
     has_same_env = stored.header.env == result.header.env
-    has_same_deals = fingerprint(stored.played_deals) == fingerprint(result.played_deals)
+    has_same_deals = digest_of_deals(stored.played_deals) == digest_of_deals(result.played_deals)
     if not (has_same_env and has_same_deals and stored.has_results_of(result)):
         raise InputError(f"{result.path} no longer holds the games of {name}")

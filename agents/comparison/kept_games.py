@@ -10,7 +10,7 @@ from solitaire_env import __version__
 from solitaire_env.engine.checks import InputError
 
 from ..evaluation.conditions import Conditions
-from ..evaluation.deals import fingerprint
+from ..evaluation.deals import digest_of_deals
 from ..evaluation.game_task import agent_header, new_header, run_agent
 from ..evaluation.runner import RunOptions
 from ..results.summary import Evaluation, load_results
@@ -29,7 +29,7 @@ class KeptGames:
     def __init__(self, folder: Path, deals: Deals, seed: int, inputs: Iterable[Path]) -> None:
         self._folder = folder
         self._deals = deals
-        self._fingerprint = fingerprint(deals)
+        self._deals_digest = digest_of_deals(deals)
         self._seed = seed
         self._taken = set(map(real_path, inputs))
 
@@ -56,7 +56,7 @@ class KeptGames:
         """Two functions may have the same name, and then only their order tells their files apart."""
         spec = conditions.spec
         header = new_header(conditions.env, spec.name, spec.details, self._deals).to_dict()
-        identity = json.dumps([header, self._seed, self._fingerprint, __version__], sort_keys=True)
+        identity = json.dumps([header, self._seed, self._deals_digest, __version__], sort_keys=True)
         label = re.sub(r"[^A-Za-z0-9=.-]+", "_", spec.name)[-_LONGEST_LABEL:].strip("._-")
         for number in count(1):
             digest = digest_of([f"{identity}{number}".encode()])
@@ -74,4 +74,4 @@ class KeptGames:
             return None
         requested = agent_header(conditions, self._deals, self._seed)
         has_header = stored.header.to_dict() == requested.to_dict()
-        return stored if has_header and fingerprint(stored.played_deals) == self._fingerprint else None
+        return stored if has_header and digest_of_deals(stored.played_deals) == self._deals_digest else None

@@ -14,7 +14,7 @@ from ..puzzles.answers import PuzzleEvaluation
 from ..puzzles.puzzle import HIGHEST_SCORE, LOWEST_SCORE
 from ..results.intervals import Interval, Numbers, mean_interval
 from ..storage.files import StrPath, naming_in_errors
-from .tables import Layout
+from .tables import ReportText
 
 _WIDEST_GAP = float(HIGHEST_SCORE - LOWEST_SCORE)
 _HEADINGS = ["agent", "mean score", "95% interval", "difference", "95% interval", "higher", "lower"]
@@ -81,7 +81,7 @@ class PuzzleComparison:
 
     def to_markdown(self) -> str:
         """Return the title, table and notes as Markdown."""
-        return self._layout().to_markdown()
+        return self._text().to_markdown()
 
     def plot(self, path: StrPath | None = None) -> Any:
         """Return a Matplotlib `Figure` of the mean scores, and save it as `Comparison.plot` does."""
@@ -89,22 +89,22 @@ class PuzzleComparison:
         from .plot import Method, draw_scores
 
         methods = [Method(name, one.mean_score, one.ci95, [], []) for name, one in self.results.items()]
-        figure = draw_scores(self._layout().title, methods)
+        figure = draw_scores(self._text().title, methods)
         if path is not None:
             with naming_in_errors(path):
                 figure.savefig(path, dpi=150)
         return figure
 
     def __str__(self) -> str:
-        return self._layout().to_text()
+        return self._text().to_text()
 
     def _repr_markdown_(self) -> str:
         return self.to_markdown()
 
-    def _layout(self) -> Layout:
+    def _text(self) -> ReportText:
         first = self.results[self._baseline]
         title = f"{describe_rules(first.rules)}, the same {describe_puzzles(first)}"
-        return Layout(title, [[_HEADINGS, *map(self._row, self.results)]], self._notes)
+        return ReportText(title, [[_HEADINGS, *map(self._row, self.results)]], self._notes)
 
     def _row(self, name: str) -> list[str]:
         result = self.results[name]

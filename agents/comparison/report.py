@@ -22,7 +22,7 @@ from ..results.summary import Evaluation
 from ..storage.files import StrPath, naming_in_errors
 from ..storage.upgrade import HasAddedAttributes
 from .groups import Group, find_methods, notes_on_agents, notes_on_seeds
-from .tables import Layout, Table
+from .tables import ReportText, Table
 
 # Adjusted results all have distinct values, so a bootstrap draw costs more than it does for plain results.
 _ADJUSTED_DRAWS = 10_000
@@ -101,7 +101,7 @@ class Comparison(HasAddedAttributes):
 
     def to_markdown(self) -> str:
         """Return the title, tables and notes as Markdown."""
-        return self._layout().to_markdown()
+        return self._text().to_markdown()
 
     def plot(self, path: StrPath | None = None) -> Any:
         """Return a Matplotlib `Figure` of the win rates, and of the learning curves of any training runs.
@@ -123,13 +123,13 @@ class Comparison(HasAddedAttributes):
         return figure
 
     def __str__(self) -> str:
-        return self._layout().to_text()
+        return self._text().to_text()
 
     def _repr_markdown_(self) -> str:
         return self.to_markdown()
 
-    def _layout(self) -> Layout:
-        return Layout(self._title(), self._tables(), self._notes())
+    def _text(self) -> ReportText:
+        return ReportText(self._title(), self._tables(), self._notes())
 
     def _title(self) -> str:
         first = next(iter(self.results.values()))

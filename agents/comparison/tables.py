@@ -10,7 +10,7 @@ Table = list[list[str]]
 """The headings, and then the rows. The first cell of a row is a name, which may be any text."""
 
 
-class Layout(NamedTuple):
+class ReportText(NamedTuple):
     title: str
     tables: Sequence[Table]
     notes: Sequence[str]

@@ -50,7 +50,7 @@ def choose_deals(
     return range(first, first + count)
 
 
-def fingerprint(deals: Iterable[Deal]) -> str:
+def digest_of_deals(deals: Iterable[Deal]) -> str:
     """Return a hash of the deals, which depends on their order."""
     return digest_of(f"{deal}\n".encode() for deal in deals)
 
