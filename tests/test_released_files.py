@@ -11,8 +11,21 @@ from support import DATA, ROOT, run_python
 from solitaire_agents import check_results, evaluate_agent, load_puzzles, rescore_answers, train_agent
 from solitaire_agents.storage.config import load_config
 
-PICKLED = {"game", "env_first_allowed_actions", "env_game_after_them", "state_keys"}
-PICKLED |= {"tensor_env_moves_after_action_0"}
+PICKLED = {
+    "game",
+    "env_first_allowed_actions",
+    "env_game_after_them",
+    "state_keys",
+    "tensor_env_moves_after_action_0",
+}
+BEFORE_THE_SETTING_EXISTED = {
+    "features": "basic",
+    "patience": 0,
+    "menu_size": 32,
+    "optimiser": "adam",
+    "boost_steps": 0,
+    "policy_options": {},
+}
 
 
 def since(first):
@@ -135,8 +148,7 @@ def test_the_config_of_a_run_takes_nothing_from_todays_defaults(release, name, v
     path = unpack(release) / name / "config.toml"
     stored = tomllib.loads(path.read_text())
     section = load_config(path, variant, {}).model_dump(mode="json")[stored["algorithm"]]
-    expected = {"features": "basic", "patience": 0, "menu_size": 32, "optimiser": "adam", "boost_steps": 0}
-    expected |= stored[stored["algorithm"]]
+    expected = BEFORE_THE_SETTING_EXISTED | stored[stored["algorithm"]]
     assert section == {key: expected[key] for key in section}
 
 
