@@ -25,6 +25,8 @@ BEFORE_THE_SETTING_EXISTED = {
     "optimiser": "adam",
     "boost_steps": 0,
     "policy_options": {},
+    "loss": "",
+    "wrap_envs": "",
 }
 
 
