@@ -12,7 +12,7 @@ from .cards import FOUNDATIONS, card_of, is_red, rank
 from .compiler import inline, kernel
 from .compiler.intrinsics import bytes_within, lowest_bit, unsigned
 from .moves import COLUMNS, DEAL, FOUNDATION, PILES, RESERVE, detail_of, move_of, source_of, target_of
-from .position import Position, card_at, height, is_won
+from .position import PileTops, Position, card_at, height, is_won
 from .rules import CompiledRules
 
 Moves: TypeAlias = NDArray[np.int16]
@@ -52,7 +52,7 @@ def builds_on(rules: CompiledRules, card: int, parent: int) -> bool:
 
 
 @inline
-def columns_taking(position: Position, key: int, length: int) -> int:
+def columns_taking(position: PileTops, key: int, length: int) -> int:
     """The set of columns that accept some card of a run of `length` cards whose top card has this `key`.
 
     This evaluates `builds_on` for all columns at once.
@@ -61,19 +61,19 @@ def columns_taking(position: Position, key: int, length: int) -> int:
 
 
 @inline
-def movable(rules: CompiledRules, position: Position, pile: int) -> int:
+def movable(rules: CompiledRules, position: PileTops, pile: int) -> int:
     """The number of cards that may leave `pile` together: its top run, or one card if runs do not move."""
     return int(min(position.runs[pile], rules.longest_move))
 
 
 @inline
-def columns_for(rules: CompiledRules, position: Position, pile: int) -> int:
+def columns_for(rules: CompiledRules, position: PileTops, pile: int) -> int:
     """The set of non-empty columns that accept cards from `pile`."""
     return columns_taking(position, position.top_keys[pile], movable(rules, position, pile))
 
 
 @inline
-def ready_cards(position: Position) -> int:
+def ready_cards(position: PileTops) -> int:
     """The set of cards that a foundation accepts now. Foundations are built up in suit from the Ace."""
     ready = 0
     for index in range(FOUNDATIONS):
@@ -82,7 +82,7 @@ def ready_cards(position: Position) -> int:
 
 
 @inline
-def empty_columns(position: Position) -> int:
+def empty_columns(position: PileTops) -> int:
     """The set of empty columns."""
     return bytes_within(position.runs, 0, 1)
 
@@ -94,13 +94,13 @@ def fits_empty_column(rules: CompiledRules, card: int) -> bool:
 
 
 @inline
-def reserve_is_open(rules: CompiledRules, position: Position) -> bool:
+def reserve_is_open(rules: CompiledRules, position: PileTops) -> bool:
     """Whether the reserve accepts cards: it is empty, and the rules allow it at this stock size."""
     return bool((position.runs[RESERVE] == 0) & (position.stock_size <= rules.reserve_stock))
 
 
 @inline
-def may_take_back(rules: CompiledRules, position: Position) -> bool:
+def may_take_back(rules: CompiledRules, position: PileTops) -> bool:
     """Whether the rules allow a foundation's top card to return to a column at this stock size."""
     return position.stock_size <= rules.take_back_stock
 

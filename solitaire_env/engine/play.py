@@ -8,7 +8,7 @@ from .compiler.intrinsics import copy_bytes, fill_bytes, unsigned
 from .deals import Cards
 from .legality import NO_KEY, build_key
 from .moves import COLUMNS, DEAL, FOUNDATION, PILES, RESERVE, detail_of, source_of, target_of
-from .position import Position, card_at, card_hash, hashes_after, height
+from .position import PileTops, Position, card_at, card_hash, hashes_after, height
 from .rules import CompiledRules
 
 
@@ -65,20 +65,17 @@ def _transfer(position: Position, source: int, target: int, count: int) -> None:
 
 
 @inline
-def _put_on_foundation(position: Position, card: int) -> None:
+def put_on_foundation(position: PileTops, card: int) -> None:
     """Put a card on the higher of its suit's two foundations if it fits there, and otherwise on the lower."""
     higher = position.foundations[suit(card), 0] == rank(card) - 1
     position.foundations[suit(card), 0 if higher else 1] += 1
-    position.cards[position.starts[PILES]] = NO_CARD
-    position.last_up = card
 
 
 @inline
-def _take_from_foundation(position: Position, card: int) -> None:
+def take_from_foundation(position: PileTops, card: int) -> None:
     """Take a card from the lower foundation of its suit if it is on top there, or else from the higher."""
     lower = position.foundations[suit(card), 1] == rank(card)
     position.foundations[suit(card), 1 if lower else 0] -= 1
-    position.cards[position.starts[PILES]] = card
 
 
 @inline
@@ -91,12 +88,15 @@ def move_cards(rules: CompiledRules, position: Position, move: int) -> None:
     if source == FOUNDATION:
         card = detail_of(move)
         count = 1
-        _take_from_foundation(position, card)
+        take_from_foundation(position, card)
+        position.cards[position.starts[PILES]] = card
     else:
         card = position.tops[source]
     _transfer(position, source, target, count)
     if target == FOUNDATION:
-        _put_on_foundation(position, card)
+        put_on_foundation(position, card)
+        position.cards[position.starts[PILES]] = NO_CARD
+        position.last_up = card
     else:
         position.hashes[target] = target_hash
         position.runs[target] = position.runs[target] + count

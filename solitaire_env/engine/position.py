@@ -7,7 +7,7 @@ The piles are concatenated in one array, bottom card first, so that a position i
 """
 
 import hashlib
-from typing import TypeAlias
+from typing import Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,6 +36,16 @@ class Position:
 
 
 POSITION = dtype_of(Position)
+
+
+class PileTops(Protocol):
+    """The fields of a `Position` that decide most rules. A record that has only these can stand for it."""
+
+    foundations: Small
+    stock_size: int
+    runs: Small
+    tops: Small
+    top_keys: Small
 
 
 @inline

@@ -25,21 +25,20 @@ class CudaBatch(Batch):
     """
 
     _episodes: Any
-    _scratch: Any
+    _caches: Any
 
+    @torch.inference_mode(False)  # A tensor made in that mode could not be changed outside it.
     def __init__(self, batch: Batch, device: torch.device) -> None:
         vars(self).update(vars(batch))
         self.device = device
         example = Batch(batch.rules, batch.options, 1, None).new_buffers(reward_type=np.float32)
-        games = (self.setups, self._pool, self._episodes, self._scratch)
+        games = (self.setups, self._pool, self._episodes, self._caches)
         examples = (*games, NEXT_STEP, example.deal, example, example)
         self._kernel = load_kernel(self._kernels.step_slot, examples, device.index)
         self._layouts = [(array.shape[1:], torch.from_numpy(array).dtype) for array in example]
         with self._reporting_memory():
             self._tables = (self._upload(self.setups), self._upload(self._pool))
-            self._scratch = torch.zeros(
-                (len(batch), self._scratch.itemsize), dtype=torch.uint8, device=device
-            )
+            self._caches = torch.zeros((len(batch), self._caches.itemsize), dtype=torch.uint8, device=device)
             self._actions = torch.zeros(len(batch), dtype=torch.int64, device=device)
             self._episodes = self._upload(batch.read())
 
@@ -73,7 +72,7 @@ class CudaBatch(Batch):
         self._actions.copy_(actions)  # This converts any integer type and any strides without allocating.
         buffers.observations.zero_()
         buffers.masks.zero_()
-        games = (*self._tables, self._episodes, self._scratch)
+        games = (*self._tables, self._episodes, self._caches)
         arguments = (*games, mode, self._actions, buffers, final or buffers)
         self._kernel.launch(len(self), torch.cuda.current_stream(self.device).cuda_stream, arguments)
 

@@ -24,7 +24,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..engine.compiler import inline
-from ..engine.compiler.intrinsics import copy_bytes
+from ..engine.compiler.intrinsics import unsigned
 
 Floats: TypeAlias = NDArray[np.float32]
 
@@ -34,6 +34,13 @@ def clear(array: NDArray[Any]) -> None:
     """Set every element of a one-dimensional array to zero. Numba compiles this faster than `fill`."""
     for index in range(len(array)):
         array[index] = 0
+
+
+@inline
+def copy_floats(origin: Floats, start: int, target: Floats, at: int, count: int) -> None:
+    """`target[at:][:count] = origin[start:][:count]`. On a GPU, `copy_bytes` moves one byte at a time."""
+    for index in range(count):
+        target[unsigned(at + index)] = origin[unsigned(start + index)]
 
 
 FEATURE_BYTES = np.dtype(np.float32).itemsize
@@ -64,8 +71,6 @@ class FeatureGroup:
 
     values: Floats
     """All the fields of the record as one array, which shares their memory."""
-    bytes: NDArray[np.uint8]
-    """The same memory as bytes."""
 
 
 def feature(meaning: str, scale: float = 1) -> Any:
@@ -126,21 +131,14 @@ def spans_of(declared: type[FeatureGroup]) -> dict[str, range]:
 
 @functools.cache
 def record_of(declared: type[FeatureGroup]) -> np.dtype[np.void]:
-    """The structured dtype of a group: its fields, and `values` and `bytes`, which overlap all of them."""
+    """The structured dtype of a group: its fields, and `values`, which overlaps all of them."""
     spans = spans_of(declared)
     count = len(features_of(declared))
     layout: Any = {
         name: (field.dtype, spans[name].start * FEATURE_BYTES) for name, field in fields_of(declared).items()
     }
     layout["values"] = (np.dtype((np.float32, (count,))), 0)
-    layout["bytes"] = (np.dtype((np.uint8, (count * FEATURE_BYTES,))), 0)
     return cast(np.dtype[np.void], np.dtype(layout, align=True))
-
-
-@inline
-def copy_group(source: FeatureGroup, target: FeatureGroup) -> None:
-    """Copy a record into another of the same group. Numba compiles this faster than an assignment."""
-    copy_bytes(source.bytes, 0, target.bytes, 0, len(target.bytes))
 
 
 def scales_of(declared: type[Declared]) -> Declared:

@@ -1,7 +1,7 @@
 """The move-scoring policy's inputs for a batch: a matrix of move rows and a matrix of position rows.
 
 `dense_rows` declares the columns. The basic feature set is the first part of the extended one. Each
-call has its own scratch buffers and releases the GIL, so threads may work on slices of one batch.
+call releases the GIL, so threads may work on slices of one batch.
 """
 
 import functools
@@ -11,16 +11,15 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..board.candidates import Candidates
-from ..engine.compiler import Records, dtype_of, kernel, member
-from ..engine.compiler.intrinsics import copy_bytes
-from ..engine.legality import Moves
-from ..engine.position import POSITION
+from ..engine.compiler import Records, kernel
+from ..engine.compiler.intrinsics import clear_record, local_record
+from ..engine.legality import Moves, move_at
 from ..engine.rules import Rules, compile_rules
-from .declarations import Floats, names_of, record_of, spans_of
+from .declarations import Floats, copy_floats, names_of, record_of, spans_of
 from .dense_rows import MoveRow, PositionRow, describe_move, describe_position
-from .measures import ColumnCache, column_cache
 from .menu import split_rows
-from .summary import Summary, fill_summary
+from .quiet import QUIET_CACHE
+from .summary import SUMMARY, fill_summary
 
 MOVE_NAMES = names_of(MoveRow)
 POSITION_NAMES = names_of(PositionRow)
@@ -116,20 +115,13 @@ def _describe(
         candidates.moves,
         candidates.offsets,
         widths == EXTENDED,
-        of_moves.view(np.uint8),
-        of_positions.view(np.uint8),
-        np.zeros(1, dtype_of(DenseScratch)),
-        column_cache(),
+        of_moves,
+        of_positions,
     )
 
 
-class DenseScratch:
-    """The working memory for the rows of one position."""
-
-    summary: Summary = member(dtype_of(Summary))
-    position: Records = member(POSITION, 1)
-    move_row: MoveRow = member(record_of(MoveRow))
-    position_row: PositionRow = member(record_of(PositionRow))
+MOVE_ROW = record_of(MoveRow)
+POSITION_ROW = record_of(PositionRow)
 
 
 @kernel
@@ -139,21 +131,21 @@ def _write_features(
     moves: Moves,
     offsets: NDArray[np.int64],
     extended: bool,
-    of_moves: NDArray[np.uint8],
-    of_positions: NDArray[np.uint8],
-    scratches: Records,
-    cache: ColumnCache,
+    of_moves: Floats,
+    of_positions: Floats,
 ) -> None:
     rules = compiled[0]
-    scratch: DenseScratch = scratches[0]
-    summary = scratch.summary
+    summary = local_record(SUMMARY)
+    cache = local_record(QUIET_CACHE)
+    clear_record(cache)
+    position_row = local_record(POSITION_ROW)
+    move_row = local_record(MOVE_ROW)
     for row in range(len(positions)):
         position = positions[row]
-        fill_summary(rules, position, extended, cache, scratch.position, summary)
+        fill_summary(rules, position, extended, cache, summary)
         if len(of_positions):
-            describe_position(rules, position, summary, scratch.position_row)
-            copy_bytes(scratch.position_row.bytes, 0, of_positions[row], 0, of_positions.shape[1])
+            describe_position(rules, position, summary, position_row)
+            copy_floats(position_row.values, 0, of_positions[row], 0, of_positions.shape[1])
         for index in range(offsets[row], offsets[row + 1]):
-            move = int(np.int64(moves[index]))
-            describe_move(rules, position, move, extended, summary, cache, scratch.position, scratch.move_row)
-            copy_bytes(scratch.move_row.bytes, 0, of_moves[index], 0, of_moves.shape[1])
+            describe_move(rules, position, move_at(moves, index), extended, summary, cache, move_row)
+            copy_floats(move_row.values, 0, of_moves[index], 0, of_moves.shape[1])

@@ -4,17 +4,20 @@ import numpy as np
 
 from ..engine.cards import ACE, KING, rank
 from ..engine.compiler import Records, inline
-from ..engine.compiler.intrinsics import unsigned
+from ..engine.compiler.intrinsics import clear_record, copy_record, local_record, unsigned
+from ..engine.legality import NO_KEY
 from ..engine.moves import COLUMNS, DEAL, FOUNDATION, PILES, RESERVE, detail_of, source_of, target_of
-from ..engine.position import Position, card_at, height, position_key
+from ..engine.position import Position, height
 from ..engine.rules import CompiledRules
-from .declarations import FeatureGroup, Floats, clear, copy_group, feature, group, repeated, scales_of
-from .measures import ColumnCache, Context, Measures, measure
-from .obstacles import measure_obstacles
+from .declarations import FeatureGroup, Floats, feature, group, repeated, scales_of
+from .measures import MAX_CHANGE, Context, Measures, clip_change, measure_reached
 from .piles import PileFeatures, describe_pile
-from .queries import key_of, position_after
+from .queries import key_of
+from .quiet import QuietCache, QuietFeatures, measure_quiet, play_until_quiet
 from .relatives import ActionFeatures, TopCardFeatures, describe_action, describe_top_card
-from .summary import MAX_CHANGE, QuietFeatures, Summary, clip_change, play_until_quiet
+from .runs import TOP_RUNS, leader, try_move
+from .stacks import position_keys
+from .summary import Summary
 
 _CHANGE_SCALE = 2
 
@@ -51,26 +54,29 @@ def describe_move(
     move: int,
     extended: bool,
     summary: Summary,
-    cache: ColumnCache,
-    scratch: Records,
+    cache: QuietCache,
     row: MoveRow,
 ) -> None:
-    """Write the row of a move. `summary` is that of `position`, and `scratch` holds one position."""
-    clear(row.values)
-    copy_group(summary.context, row.context)
+    """Write the row of a move, given the `summary` of the position."""
+    clear_record(row)
+    copy_record(summary.context, row.context)
     if extended:
-        copy_group(summary.quiet, row.quiet)
+        copy_record(summary.quiet, row.quiet)
     if move == DEAL:
         row.move.deal = 1
         return
     source, target = source_of(move), target_of(move)
-    after = position_after(rules, position, move, scratch)
-    describe_action(rules, position, summary.relatives, move, row.move)
+    runs, stacks = summary.runs, summary.stacks
+    after = local_record(TOP_RUNS)
+    copy_record(summary.tops, after)
+    try_move(rules, runs, after, move)
+    describe_action(rules, position, summary.tops.ready, summary.relatives, move, row.move)
     if source != FOUNDATION:
-        describe_pile(rules, after, source, row.source)
+        remaining = position.cards[position.starts[source] : position.starts[source + 1] - detail_of(move)]
+        describe_pile(rules, runs, stacks, after, source, remaining, row.source)
     if target != FOUNDATION:
-        copy_group(summary.piles[target], row.target)
-    measure(rules, after, cache, row.change.values)
+        copy_record(summary.piles[target], row.target)
+    measure_reached(rules, runs, stacks, after, row.change.values)
     _replace_by_changes(row.change.values, summary.measures.values)
     if not extended:
         return
@@ -84,13 +90,13 @@ def describe_move(
         describe_top_card(rules, position, relatives, int(np.int64(position.tops[target])), row.covered)
 
     change = row.quiet_change
-    moves_played = play_until_quiet(rules, after, target)
-    if position_key(after, False) == summary.quiet_key:
+    moves_played = play_until_quiet(rules, runs, after, target)
+    key, unordered_key = position_keys(stacks, after)
+    if unordered_key == summary.quiet_key:
         # The same quiet position is reached, apart from the order of its columns.
-        copy_group(summary.unscaled_quiet, change)
+        copy_record(summary.unscaled_quiet, change)
     else:
-        measure(rules, after, cache, change.measures.values)
-        measure_obstacles(rules, after, relatives.unseen, summary.runs, change.obstacles)
+        measure_quiet(rules, runs, stacks, after, key, relatives.unseen, cache, change)
     change.moves_played = moves_played
     _replace_by_changes(change.values, summary.unscaled_quiet.values)
 
@@ -133,23 +139,25 @@ _SCALE = scales_of(PositionRow)
 @inline
 def describe_position(rules: CompiledRules, position: Position, summary: Summary, row: PositionRow) -> None:
     """Write the row of a position, given its `summary`."""
-    clear(row.values)
-    copy_group(summary.context, row.context)
+    clear_record(row)
+    copy_record(summary.context, row.context)
     for column in range(COLUMNS):
-        copy_group(summary.piles[column], row.columns[_place_by_height(position, column)])
-    copy_group(summary.piles[RESERVE], row.reserve)
-    copy_group(summary.quiet, row.quiet)
+        copy_record(summary.piles[column], row.columns[_place_by_height(position, column)])
+    copy_record(summary.piles[RESERVE], row.reserve)
+    copy_record(summary.quiet, row.quiet)
     for pile in range(PILES):
-        cover = 0
-        for depth in range(height(position, pile)):
-            card = card_at(position, pile, depth)
-            leads_run = int(key_of(rules, card) + 1 != key_of(rules, card_at(position, pile, depth + 1)))
-            index = unsigned(rank(card) - ACE)
+        cover = -1
+        key_above = NO_KEY
+        for index in range(position.starts[pile + 1] - 1, position.starts[pile] - 1, -1):
+            card = position.cards[unsigned(index)]
+            cover += key_of(rules, card) != key_above + 1
+            key_above = key_of(rules, card)
             # Each term is scaled before it is added. Scaling the sum would round differently.
-            row.on_table[index] += 1 / _SCALE.on_table
-            row.runs_above[index] += cover / _SCALE.runs_above
-            row.leading[index] += leads_run / _SCALE.leading
-            cover += leads_run
+            row.on_table[unsigned(rank(card) - ACE)] += np.float32(1 / _SCALE.on_table)
+            row.runs_above[unsigned(rank(card) - ACE)] += cover / _SCALE.runs_above
+    runs = summary.runs
+    for run in range(1, runs.starts[PILES]):
+        row.leading[unsigned(rank(leader(runs.cards[unsigned(run)])) - ACE)] += 1 / _SCALE.leading
 
 
 @inline
@@ -157,6 +165,5 @@ def _place_by_height(position: Position, column: int) -> int:
     """The index of `column` after a stable sort of the columns by height."""
     place = 0
     for other in range(COLUMNS):
-        if height(position, other) * COLUMNS + other < height(position, column) * COLUMNS + column:
-            place += 1
+        place += height(position, other) < height(position, column) + (other < column)
     return place

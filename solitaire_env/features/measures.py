@@ -8,15 +8,33 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ..engine.cards import KING, PACK_SIZE, SUITS, rank
+from ..engine.cards import KING, PACK_SIZE, SUITS
 from ..engine.compiler import Records, dtype_of, inline, kernel, member
-from ..engine.compiler.intrinsics import count_bits, unsigned
-from ..engine.legality import columns_for, empty_columns, movable, ready_cards
+from ..engine.compiler.intrinsics import (
+    bytes_within,
+    clear_record,
+    count_bits,
+    local_record,
+    unsigned,
+)
+from ..engine.legality import columns_for, empty_columns, ready_cards
 from ..engine.moves import COLUMNS, PILES, RESERVE
-from ..engine.position import Position, height
+from ..engine.position import PileTops, Position, Small, height
 from ..engine.rules import CompiledRules
-from .declarations import FeatureGroup, Floats, feature, group, indices_of, names_of, scale_vector, scales_of
-from .queries import contains, key_of, lower_in_suit, nearness, nearness_if, top_run_targets
+from .declarations import (
+    FeatureGroup,
+    Floats,
+    feature,
+    group,
+    indices_of,
+    names_of,
+    record_of,
+    scale_vector,
+    scales_of,
+)
+from .queries import key_of, nearness_if, piles_with_parent, piles_with_top_in
+from .runs import NO_RUN, Runs, TopRuns
+from .stacks import STACK, Stack, add_nearness, put_run, stack_of, summed_nearness
 
 
 class Measures(FeatureGroup):
@@ -66,6 +84,7 @@ CARDS_UP: int = MEASURE.cards_up
 BREAKS: int = MEASURE.breaks
 
 _COLUMN_MEASURE_COUNT = MEASURE.top_runs  # The measures before this one are cached for each column.
+_MEASURES = record_of(Measures)
 _HALF_HASH_BITS = np.uint64(32)
 
 
@@ -91,8 +110,101 @@ def column_cache(size: int = 1024) -> ColumnCache:
 def measure(rules: CompiledRules, position: Position, cache: ColumnCache, out: Floats) -> None:
     """Write the unscaled `Measures` of a position."""
     ready = ready_cards(position)
-    _measure_columns(rules, position, ready, cache, out)
-    measure_moves(rules, position, ready, out)
+    sums = local_record(_MEASURES)
+    clear_record(sums)
+    for column in range(COLUMNS):
+        if position.runs[column] == 0:
+            continue
+        column_hash = position.hashes[column]
+        # This maps the hash to an index without a division.
+        entry = cache[((column_hash >> _HALF_HASH_BITS) * unsigned(len(cache))) >> _HALF_HASH_BITS]
+        if (entry.hash != column_hash) | (entry.ready != entry.cards & ready):
+            _cache_column(rules, position, column, ready, entry)
+        for index in range(_COLUMN_MEASURE_COUNT):
+            sums.values[index] += entry.measures[index]
+    single_runs = 0
+    for pile in range(PILES):
+        single_runs |= (position.runs[pile] == height(position, pile)) << pile
+    _finish(rules, position, ready, single_runs, sums, out)
+
+
+@kernel
+def measure_reached(rules: CompiledRules, runs: Runs, stacks: Records, tops: TopRuns, out: Floats) -> None:
+    """`measure` for the scanned position, or for one that moves reach from it."""
+    stack = local_record(STACK)
+    total = local_record(STACK)
+    clear_record(total)
+    ready_nearness = shallowness = np.float32(0)
+    for column in range(COLUMNS):
+        ready_nearness += summed_nearness(runs, stacks, tops, column, tops.ready)
+    for column in range(COLUMNS):
+        stack_of(stacks, tops, column, stack)
+        shallowness += _shallowness(stack)
+        total.breaks += stack.breaks
+        total.break_ranks += stack.break_ranks
+        total.breaks_over_lower += stack.breaks_over_lower
+        total.over_lower += stack.over_lower
+        total.over_own_suit += stack.over_own_suit
+        total.burial += stack.burial
+        total.bottom_rank += stack.bottom_rank
+    sums = local_record(_MEASURES)
+    _write_terms(total, ready_nearness, shallowness, sums.values)
+    _finish(rules, tops, tops.ready, piles_of_one_run(tops), sums, out)
+
+
+@inline
+def _cache_column(
+    rules: CompiledRules, position: Position, column: int, ready: int, entry: _CachedColumn
+) -> None:
+    """Measure a column that is not empty, from the bottom run upward, and store the result in `entry`."""
+    stack = local_record(STACK)
+    clear_record(stack)
+    ready_nearness = np.float32(0)
+    run_cards = 0
+    end = position.starts[column + 1]
+    for index in range(position.starts[column], end):
+        card = position.cards[unsigned(index)]
+        run_cards |= 1 << card
+        if index + 1 == end or key_of(rules, position.cards[unsigned(index + 1)]) + 1 != key_of(rules, card):
+            put_run(stack, run_cards, stack)
+            ready_nearness = add_nearness(ready_nearness, run_cards, end - 1 - index, ready)
+            run_cards = 0
+    entry.hash = position.hashes[column]
+    entry.cards = stack.cards
+    entry.ready = stack.cards & ready
+    _write_terms(stack, ready_nearness, _shallowness(stack), entry.measures)
+
+
+@inline
+def _shallowness(stack: Stack) -> Any:
+    return nearness_if(stack.runs > 0, stack.breaks)
+
+
+@inline
+def _write_terms(stack: Stack, ready_nearness: Any, shallowness: Any, out: Floats) -> None:
+    """Write the measures that are sums over the columns, for one column or for their total."""
+    out[MEASURE.breaks] = stack.breaks
+    out[MEASURE.break_ranks] = stack.break_ranks
+    out[MEASURE.breaks_over_lower] = stack.breaks_over_lower
+    out[MEASURE.over_lower] = stack.over_lower
+    out[MEASURE.over_own_suit] = stack.over_own_suit
+    out[MEASURE.burial] = stack.burial
+    out[MEASURE.ready_nearness] = ready_nearness
+    out[MEASURE.shallowness] = shallowness
+    out[MEASURE.bottom_ranks] = stack.bottom_rank
+
+
+@inline
+def _finish(
+    rules: CompiledRules, position: PileTops, ready: int, single_runs: int, sums: Measures, out: Floats
+) -> None:
+    """Write all measures, given the sums over the columns and the set of piles that are a single run."""
+    for index in range(_COLUMN_MEASURE_COUNT):
+        out[index] = sums.values[index]
+    out[MEASURE.break_ranks] = sums.break_ranks / KING
+    out[MEASURE.burial] = sums.burial / PACK_SIZE
+    out[MEASURE.bottom_ranks] = sums.bottom_ranks / KING
+    measure_moves(rules, position, ready, single_runs, out)
     cards_up = most = 0
     fewest = 2 * KING
     for suit in range(len(SUITS)):
@@ -107,111 +219,45 @@ def measure(rules: CompiledRules, position: Position, cache: ColumnCache, out: F
 
 
 @inline
-def _measure_columns(
-    rules: CompiledRules, position: Position, ready: int, cache: ColumnCache, out: Floats
+def _piles_within(numbers: Small, low: int, span: int) -> int:
+    """The set of piles whose number is at least `low`, and less than `low` + `span`."""
+    return int(
+        bytes_within(numbers, low, span) | (unsigned(numbers[RESERVE] - low) < unsigned(span)) << RESERVE
+    )
+
+
+@inline
+def piles_of_one_run(tops: TopRuns) -> int:
+    """The set of piles that have no run beneath their top run."""
+    return _piles_within(tops.beneath, NO_RUN, 1)
+
+
+@inline
+def measure_moves(
+    rules: CompiledRules, position: PileTops, ready: int, single_runs: int, out: Floats
 ) -> None:
-    """Sum the measures of the columns. Local variables are faster than adding to the elements of `out`."""
-    breaks = break_ranks = breaks_over_lower = over_lower = over_own_suit = np.float32(0)
-    burial = ready_nearness = shallowness = bottom_ranks = np.float32(0)
-    for column in range(COLUMNS):
-        if position.runs[column] == 0:
-            continue
-        column_hash = position.hashes[column]
-        # This maps the hash to an index without a division.
-        entry = cache[((column_hash >> _HALF_HASH_BITS) * unsigned(len(cache))) >> _HALF_HASH_BITS]
-        if (entry.hash != column_hash) | (entry.ready != entry.cards & ready):
-            _measure_column(rules, position, column, ready, entry)
-        terms = entry.measures
-        breaks += terms[MEASURE.breaks]
-        break_ranks += terms[MEASURE.break_ranks]
-        breaks_over_lower += terms[MEASURE.breaks_over_lower]
-        over_lower += terms[MEASURE.over_lower]
-        over_own_suit += terms[MEASURE.over_own_suit]
-        burial += terms[MEASURE.burial]
-        ready_nearness += terms[MEASURE.ready_nearness]
-        shallowness += terms[MEASURE.shallowness]
-        bottom_ranks += terms[MEASURE.bottom_ranks]
-    out[MEASURE.breaks] = breaks
-    out[MEASURE.break_ranks] = break_ranks / KING
-    out[MEASURE.breaks_over_lower] = breaks_over_lower
-    out[MEASURE.over_lower] = over_lower
-    out[MEASURE.over_own_suit] = over_own_suit
-    out[MEASURE.burial] = burial / PACK_SIZE
-    out[MEASURE.ready_nearness] = ready_nearness
-    out[MEASURE.shallowness] = shallowness
-    out[MEASURE.bottom_ranks] = bottom_ranks / KING
-
-
-@inline
-def _measure_column(
-    rules: CompiledRules, position: Position, column: int, ready: int, entry: _CachedColumn
-) -> None:
-    """Measure a column that is not empty, from the bottom card upward, and store the result in `entry`."""
-    start, end = position.starts[column], position.starts[column + 1]
-    runs = break_ranks = breaks_over_lower = over_lower = over_own_suit = burial = 0
-    ready_nearness = np.float32(0)
-    cards_beneath = key_beneath = weight_beneath = 0
-    lowest_beneath = KING + 1
-    for index in range(start, end):
-        card = position.cards[unsigned(index)]
-        leads_run = key_of(rules, card) + 1 != key_beneath
-        leads_break = leads_run & (index > start)
-        is_over_lower = rank(card) > lowest_beneath
-
-        runs += leads_run
-        break_ranks += leads_break * rank(card)
-        breaks_over_lower += leads_break & is_over_lower
-        over_lower += is_over_lower
-        over_own_suit += cards_beneath & lower_in_suit(card) != 0
-        burial += leads_break * weight_beneath
-        ready_nearness += nearness_if(contains(ready, card), end - 1 - index)
-
-        cards_beneath |= 1 << card
-        key_beneath = key_of(rules, card)
-        weight_beneath += burial_weight(card)
-        lowest_beneath = min(lowest_beneath, rank(card))
-    entry.hash = position.hashes[column]
-    entry.cards = cards_beneath
-    entry.ready = cards_beneath & ready
-    out = entry.measures
-    out[MEASURE.breaks] = runs - 1
-    out[MEASURE.break_ranks] = break_ranks
-    out[MEASURE.breaks_over_lower] = breaks_over_lower
-    out[MEASURE.over_lower] = over_lower
-    out[MEASURE.over_own_suit] = over_own_suit
-    out[MEASURE.burial] = burial
-    out[MEASURE.ready_nearness] = ready_nearness
-    out[MEASURE.shallowness] = nearness(runs - 1)
-    out[MEASURE.bottom_ranks] = rank(position.cards[start])
-
-
-@inline
-def burial_weight(card: int) -> int:
-    """What each break above `card` adds to `burial`: 13 for an Ace, down to 1 for a King."""
-    return KING + 1 - rank(card)
-
-
-@inline
-def measure_moves(rules: CompiledRules, position: Position, ready: int, out: Floats) -> None:
-    """Write the measures that depend only on the top runs."""
-    moves_up = moves_forward = moves_sideways = moves_emptying = top_runs = 0
+    """Write the measures that depend only on the top runs, and on which piles are a single run."""
+    goes_up = piles_with_top_in(position, ready)
+    goes_forward = piles_with_parent(position) & _piles_within(position.runs, 1, rules.longest_move)
+    run_leaves = goes_forward | (goes_up & _piles_within(position.runs, 1, 1))
+    moves_sideways = top_runs = 0
     for pile in range(PILES):
-        run = position.runs[pile]
-        goes_up = contains(ready, position.tops[pile])
-        moves_whole = (run > 0) & (movable(rules, position, pile) == run)
-        goes_forward = moves_whole & (top_run_targets(position, pile) != 0)
-        run_leaves = goes_forward | (goes_up & (run == 1))
-
-        moves_up += goes_up
-        moves_forward += goes_forward
         moves_sideways += columns_for(rules, position, pile) != 0
-        moves_emptying += run_leaves & (run == height(position, pile))
-        top_runs += run
-    out[MEASURE.moves_up] = moves_up
-    out[MEASURE.moves_forward] = moves_forward
+        top_runs += position.runs[pile]
+    out[MEASURE.moves_up] = count_bits(goes_up)
+    out[MEASURE.moves_forward] = count_bits(goes_forward)
     out[MEASURE.moves_sideways] = moves_sideways
-    out[MEASURE.moves_emptying] = moves_emptying
+    out[MEASURE.moves_emptying] = count_bits(run_leaves & single_runs)
     out[MEASURE.top_runs] = top_runs
+
+
+MAX_CHANGE = 6
+"""The difference between the values of a feature in two positions is clipped to ± this, before scaling."""
+
+
+@inline
+def clip_change(change: Any) -> Any:
+    return min(max(change, np.float32(-MAX_CHANGE)), np.float32(MAX_CHANGE))
 
 
 @inline

@@ -14,8 +14,10 @@ from ..engine.moves import COLUMNS
 from ..engine.position import Position
 from ..engine.rules import CompiledRules
 from .declarations import FeatureGroup, Floats, feature, indices_of, names_of, record_of, scales_of
-from .measures import MEASURE_SCALES, MEASURES, Context, Measures, measure
-from .menu_rows import MenuRow, MenuScratch
+from .measures import MEASURE_SCALES, MEASURES, Context, Measures, measure_reached
+from .menu_rows import MenuRow, MenuSummary
+from .runs import scan_runs
+from .stacks import fill_stacks
 
 _MAX_SINCE_DEAL = 100
 
@@ -51,11 +53,14 @@ _MEASURE_OF_COLUMN = np.array([MEASURES.index(name) for name in names_of(MenuCon
 
 @kernel
 def describe_menu_context(
-    rules: CompiledRules, position: Position, since_deal: int, scratch: MenuScratch, out: Floats
+    rules: CompiledRules, position: Position, since_deal: int, summary: MenuSummary, out: Floats
 ) -> None:
-    measure(rules, position, scratch.cache, scratch.measures)
+    """Write the context of a position, and fill `summary`."""
+    scan_runs(rules, position, summary.runs, summary.tops)
+    fill_stacks(summary.runs, summary.stacks)
+    measure_reached(rules, summary.runs, summary.stacks, summary.tops, summary.measures.values)
     for column, index in enumerate(_MEASURE_OF_COLUMN):
-        out[column] = scratch.measures[index] / MEASURE_SCALES[index]
+        out[column] = summary.measures.values[index] / MEASURE_SCALES[index]
     out[_COLUMN.stock] = position.stock_size / _SCALE.stock
     out[_COLUMN.no_rows_left] = position.stock_size == 0
     out[_COLUMN.one_row_left] = position.stock_size == COLUMNS
@@ -108,8 +113,8 @@ def split_rows(name: str, observations: ArrayLike, row_width: int, rest_width: i
     """Split observations that consist of a row for each move, followed by `rest_width` more numbers."""
     given: Any = observations if hasattr(observations, "reshape") else np.asarray(observations)
     width = given.shape[-1] if given.ndim else 0
-    size, remainder = divmod(width - rest_width, row_width)
-    if remainder or not 1 <= size <= MAX_MENU_SIZE:
+    size = (width - rest_width) // row_width  # `torch.jit.trace` does not support `divmod`.
+    if size * row_width + rest_width != width or not 1 <= size <= MAX_MENU_SIZE:
         raise InputError(
             f"expected {name!r} observations, of {row_width} numbers a row and {rest_width} more, "
             f"not shape {tuple(given.shape)}"

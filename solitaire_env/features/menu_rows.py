@@ -1,21 +1,18 @@
 """The order of the moves on the menu, and the features of a move in the `"menu"` observation."""
 
-from typing import Any
-
-import numpy as np
-
 from ..engine.cards import KING, PACK_SIZE, rank
-from ..engine.compiler import Records, inline, kernel, member
-from ..engine.compiler.intrinsics import unsigned
-from ..engine.legality import movable, ready_cards
+from ..engine.compiler import Records, dtype_of, inline, member
+from ..engine.compiler.intrinsics import copy_record, count_bits, local_record
+from ..engine.legality import movable
 from ..engine.moves import COLUMNS, DEAL, FOUNDATION, RESERVE, detail_of, source_of, target_of
-from ..engine.position import POSITION, Position, card_at, height
+from ..engine.position import Position, height
 from ..engine.rules import CompiledRules
 from . import queries
-from .declarations import FeatureGroup, Floats, feature, scales_of
-from .measures import MEASURE, MEASURE_COUNT, ColumnCache, burial_weight, column_cache, measure_moves
+from .declarations import FeatureGroup, feature, record_of, scales_of
+from .measures import Measures, measure_moves, piles_of_one_run
 from .piles import MAX_LOOSE, loose_cards
-from .queries import contains, key_of, lower_in_rank, lower_in_suit, nearness_if
+from .runs import TOP_RUNS, Runs, TopRuns, moving_cards, try_move
+from .stacks import STACK, STACKS, stack_of, summed_nearness
 
 # The kinds of move, in the order of the menu.
 TO_FOUNDATION = 0
@@ -96,20 +93,24 @@ class MenuRow(FeatureGroup):
 _SCALE = scales_of(MenuRow)
 
 
-class MenuScratch:
-    """Scratch buffers for the menu's features."""
+class MenuSummary:
+    """What `describe_menu_context` computes for a position, and the rows of its moves then use."""
 
-    after: Records = member(POSITION, 1)
-    cache: ColumnCache = member(column_cache(0).dtype, 1)
-    measures: Floats = member(np.float32, MEASURE_COUNT)  # `describe_menu_context` leaves these for the rows.
-    measures_after: Floats = member(np.float32, MEASURE_COUNT)
+    runs: Runs = member(dtype_of(Runs))
+    stacks: Records = STACKS
+    tops: TopRuns = member(TOP_RUNS)
+    measures: Measures = member(record_of(Measures))
 
 
-@kernel
+MENU_SUMMARY = dtype_of(MenuSummary)
+_MEASURES = record_of(Measures)
+
+
+@inline
 def describe_row(
-    rules: CompiledRules, position: Position, move: int, scratch: MenuScratch, row: MenuRow
+    rules: CompiledRules, position: Position, move: int, summary: MenuSummary, row: MenuRow
 ) -> None:
-    """Write the features of a move into a row of zeros. Call `describe_menu_context` first."""
+    """Write the features of a move into a row of zeros."""
     if move == DEAL:
         row.deal = 1
         return
@@ -117,8 +118,12 @@ def describe_row(
     kind = kind_of(rules, position, move)
     count = queries.cards_moved(move)
     leading_rank = rank(queries.leading_card(position, move))
-    after = queries.position_after(rules, position, move, scratch.after)
-    ready = ready_cards(after)
+    runs, stacks, before = summary.runs, summary.stacks, summary.tops
+    moved = moving_cards(before, move)
+    after = local_record(TOP_RUNS)
+    copy_record(before, after)
+    try_move(rules, runs, after, move)
+    ready = after.ready
 
     row.to_foundation = kind == TO_FOUNDATION
     row.into_empty = target < COLUMNS and position.runs[target] == 0
@@ -130,66 +135,37 @@ def describe_row(
     row.rank = leading_rank / _SCALE.rank
     row.bottom_rank_change = (row.into_empty - row.empties) * leading_rank / _SCALE.bottom_rank_change
 
+    stack = local_record(STACK)
     if kind != FROM_FOUNDATION:
-        _, uncovered, burial, ready_near = _scan_pile(rules, after, source, ready)
-        over_lower, over_own_suit = _count_over_lower(position, source, count, uncovered)
+        stack_of(stacks, after, source, stack)
+        remaining = position.cards[position.starts[source] : position.starts[source + 1] - count]
+        loose = loose_cards(rules, after, source, remaining)
         row.uncovers_movable = _top_run_can_move(rules, after, source)
         row.source_top_run = min(after.runs[source], _MAX_TOP_RUN) / _SCALE.source_top_run
-        row.source_loose = min(loose_cards(rules, after, source), MAX_LOOSE) / _SCALE.source_loose
-        row.over_lower_change -= over_lower / _SCALE.over_lower_change
-        row.over_own_suit_change -= over_own_suit / _SCALE.over_own_suit_change
-        row.burial_change -= 0 if row.splits_run else burial / _SCALE.burial_change
-        row.ready_near_change += ready_near
+        row.source_loose = min(loose, MAX_LOOSE) / _SCALE.source_loose
+        row.over_lower_change -= count_bits(moved & stack.above_lowest_rank) / _SCALE.over_lower_change
+        row.over_own_suit_change -= count_bits(moved & stack.above_in_suit) / _SCALE.over_own_suit_change
+        if not row.splits_run:
+            row.burial_change -= stack.weight / _SCALE.burial_change
+        row.ready_near_change += summed_nearness(runs, stacks, after, source, ready)
 
     if target < COLUMNS:
-        runs, covered, _, ready_near = _scan_pile(rules, position, target, ready)
-        over_lower, over_own_suit = _count_over_lower(after, target, count, covered)
-        row.target_runs = runs / _SCALE.target_runs
-        row.over_lower_change += over_lower / _SCALE.over_lower_change
-        row.over_own_suit_change += over_own_suit / _SCALE.over_own_suit_change
-        row.ready_near_change -= ready_near
+        stack_of(stacks, before, target, stack)
+        row.target_runs = stack.runs / _SCALE.target_runs
+        row.over_lower_change += count_bits(moved & stack.above_lowest_rank) / _SCALE.over_lower_change
+        row.over_own_suit_change += count_bits(moved & stack.above_in_suit) / _SCALE.over_own_suit_change
+        row.ready_near_change -= summed_nearness(runs, stacks, before, target, ready)
 
-    measure_moves(rules, after, ready, scratch.measures_after)
-    other_moves_up = scratch.measures[MEASURE.moves_up] - int(kind == TO_FOUNDATION)
-    other_moves_forward = scratch.measures[MEASURE.moves_forward] - int(kind == RUN_ONTO_CARD)
-    new_moves_up = scratch.measures_after[MEASURE.moves_up] - other_moves_up
-    new_moves_forward = scratch.measures_after[MEASURE.moves_forward] - other_moves_forward
-    row.new_moves_up = new_moves_up / _SCALE.new_moves_up
-    row.new_moves_forward = new_moves_forward / _SCALE.new_moves_forward
+    measures_after = local_record(_MEASURES)
+    measure_moves(rules, after, ready, piles_of_one_run(after), measures_after.values)
+    other_moves_up = summary.measures.moves_up - int(kind == TO_FOUNDATION)
+    other_moves_forward = summary.measures.moves_forward - int(kind == RUN_ONTO_CARD)
+    row.new_moves_up = (measures_after.moves_up - other_moves_up) / _SCALE.new_moves_up
+    row.new_moves_forward = (measures_after.moves_forward - other_moves_forward) / _SCALE.new_moves_forward
 
 
 @inline
-def _scan_pile(rules: CompiledRules, position: Position, pile: int, ready: int) -> tuple[int, int, int, Any]:
-    """A pile's number of runs, set of cards, summed burial weight, and summed nearness of `ready` cards."""
-    end = position.starts[pile + 1]
-    runs = cards = burial = key_beneath = 0
-    ready_near = np.float32(0)
-    for index in range(position.starts[pile], end):
-        card = position.cards[unsigned(index)]
-        if key_of(rules, card) + 1 != key_beneath:
-            runs += 1
-        cards |= 1 << card
-        burial += burial_weight(card)
-        ready_near += nearness_if(contains(ready, card), end - 1 - index)
-        key_beneath = key_of(rules, card)
-    return runs, cards, burial, ready_near
-
-
-@inline
-def _count_over_lower(position: Position, pile: int, count: int, cards_beneath: int) -> tuple[int, int]:
-    """How many of a pile's top `count` cards outrank one of `cards_beneath`: of any suit, and their own."""
-    over_lower = over_own_suit = 0
-    for depth in range(count):
-        card = card_at(position, pile, depth)
-        if cards_beneath & lower_in_rank(card):
-            over_lower += 1
-        if cards_beneath & lower_in_suit(card):
-            over_own_suit += 1
-    return over_lower, over_own_suit
-
-
-@inline
-def _top_run_can_move(rules: CompiledRules, position: Position, pile: int) -> bool:
+def _top_run_can_move(rules: CompiledRules, position: TopRuns, pile: int) -> bool:
     """Whether a pile's whole top run could move onto a card, at once or one card at a time."""
     has_target = queries.top_run_targets(position, pile) != 0
     return bool(0 < position.runs[pile] <= queries.longest_movable(rules, position) and has_target)

@@ -1,13 +1,15 @@
 """The features of one pile."""
 
-from ..engine.cards import KING, SUITS, rank
-from ..engine.compiler import inline, kernel
-from ..engine.compiler.intrinsics import unsigned
-from ..engine.legality import NO_KEY, ready_cards
-from ..engine.position import Position, card_at, height
+import numpy as np
+
+from ..engine.cards import KING, MAX_CARDS, SUITS, rank
+from ..engine.compiler import Records, inline, kernel
+from ..engine.compiler.intrinsics import clear_record, unsigned
+from ..engine.position import Small
 from ..engine.rules import CompiledRules
-from .declarations import FeatureGroup, clear, feature, scales_of
-from .queries import column_top_keys, contains, key_of, nearness_if
+from .declarations import FeatureGroup, feature, scales_of
+from .queries import contains, key_of, other_top_keys
+from .runs import Runs, TopRuns, run_count, top_card
 
 MAX_LOOSE = 6
 _NEXT_RANK = len(SUITS)  # The difference between the codes of two cards of one suit and adjacent ranks.
@@ -33,37 +35,40 @@ class PileFeatures(FeatureGroup):
 
 
 _SCALE = scales_of(PileFeatures)
+_NEARNESS = np.array([[0, np.float32(1 / (1 + depth))] for depth in range(MAX_CARDS)], np.float64)
 
 
 @kernel
-def describe_pile(rules: CompiledRules, position: Position, pile: int, out: PileFeatures) -> None:
-    clear(out.values)
-    size = height(position, pile)
+def describe_pile(
+    rules: CompiledRules,
+    runs: Runs,
+    stacks: Records,
+    tops: TopRuns,
+    pile: int,
+    cards: Small,
+    out: PileFeatures,
+) -> None:
+    """Describe a pile of `tops`, given its `cards` from the bottom up."""
+    clear_record(out)
+    size = len(cards)
     if size == 0:
         out.empty = 1
         return
-    ready = ready_cards(position)
-    top_index = position.starts[unsigned(pile + 1)] - 1
-    runs = 0
-    lowest_rank = KING
-    ready_near = soon_near = 0.0
-    key_above = NO_KEY
-    for depth in range(size):
-        card = position.cards[unsigned(top_index - depth)]
-        if key_of(rules, card) != key_above + 1:
-            runs += 1
-        lowest_rank = min(lowest_rank, rank(card))
-        ready_near += nearness_if(contains(ready, card), depth)
-        soon_near += nearness_if(contains(ready << _NEXT_RANK, card), depth)
-        key_above = key_of(rules, card)
-    loose = loose_cards(rules, position, pile)
+    beneath = unsigned(tops.beneath[pile])
+    count = run_count(runs, tops, pile)
+    loose = loose_cards(rules, tops, pile, cards)
     out.height = size / _SCALE.height
-    out.runs = runs / _SCALE.runs
-    out.one_run = runs == 1
-    out.top_run = position.runs[pile] / _SCALE.top_run
-    out.top_rank = rank(position.tops[pile]) / _SCALE.top_rank
-    out.rank_under_run = rank(card_at(position, pile, position.runs[pile])) / _SCALE.rank_under_run
-    out.lowest_rank = lowest_rank / _SCALE.lowest_rank
+    out.runs = count / _SCALE.runs
+    out.one_run = count == 1
+    out.top_run = tops.runs[pile] / _SCALE.top_run
+    out.top_rank = rank(tops.tops[pile]) / _SCALE.top_rank
+    out.rank_under_run = rank(top_card(runs.cards[beneath])) / _SCALE.rank_under_run
+    out.lowest_rank = rank(top_card(stacks[beneath].cards | tops.cards[pile])) / _SCALE.lowest_rank
+    ready_near = soon_near = 0.0
+    for depth in range(size):
+        card = _card_at(cards, depth)
+        ready_near += _NEARNESS[depth, unsigned((tops.ready >> card) & 1)]
+        soon_near += _NEARNESS[depth, unsigned((tops.ready << _NEXT_RANK >> card) & 1)]
     out.ready_near = ready_near
     out.soon_near = soon_near
     out.loose = min(loose, MAX_LOOSE) / _SCALE.loose
@@ -71,13 +76,18 @@ def describe_pile(rules: CompiledRules, position: Position, pile: int, out: Pile
 
 
 @inline
-def loose_cards(rules: CompiledRules, position: Position, pile: int) -> int:
-    """How many cards could leave `pile` in consecutive moves, to the foundations or onto other columns."""
-    ready = ready_cards(position)
-    parent_keys = column_top_keys(position, pile)
+def _card_at(cards: Small, depth: int) -> int:
+    return int(cards[unsigned(len(cards) - 1 - depth)])
+
+
+@inline
+def loose_cards(rules: CompiledRules, tops: TopRuns, pile: int, cards: Small) -> int:
+    """How many `cards` could leave `pile` in consecutive moves, to the foundations or onto other columns."""
+    ready = tops.ready
+    parent_keys = other_top_keys(tops, pile)
     loose = 0
-    for depth in range(height(position, pile)):
-        card = card_at(position, pile, depth)
+    for depth in range(len(cards)):
+        card = _card_at(cards, depth)
         parent_key = key_of(rules, card) + 1
         if depth == loose and contains(ready, card):
             # The card goes to a foundation, which makes the next card of its suit ready.
@@ -86,8 +96,10 @@ def loose_cards(rules: CompiledRules, position: Position, pile: int) -> int:
         elif contains(parent_keys, parent_key):
             # The card moves onto a parent with the cards above it, whose top card replaces that parent.
             parent_keys &= ~(1 << parent_key)
-            parent_keys |= 1 << key_of(rules, card_at(position, pile, loose))
+            parent_keys |= 1 << key_of(rules, _card_at(cards, loose))
             loose = depth + 1
-        elif rules.longest_move == 1 or parent_key != key_of(rules, card_at(position, pile, depth + 1)):
+        elif rules.longest_move == 1 or depth + 1 == len(cards):
             break
+        elif parent_key != key_of(rules, _card_at(cards, depth + 1)):
+            break  # The card leads its run, so it cannot leave with the card beneath it.
     return loose

@@ -9,18 +9,21 @@ from typing import Any, cast
 
 import numpy as np
 
-from ..engine.cards import MAX_CARDS, NO_CARD, PACK_SIZE, card_of, rank, suit
+from ..engine.cards import MAX_CARDS, NO_CARD, PACK_SIZE, SUITS, card_of, rank
 from ..engine.compiler import Records, inline
-from ..engine.compiler.intrinsics import count_bits, unsigned
+from ..engine.compiler.intrinsics import (
+    bytes_in_set,
+    count_bits,
+    lowest_bit,
+    set_of_bytes,
+    sums_in_set,
+    unsigned,
+)
 from ..engine.legality import BUILD_KEYS, build_key, columns_taking, empty_columns, reserve_is_open
 from ..engine.moves import COLUMNS, DEAL, FOUNDATION, RESERVE, detail_of, source_of, target_of
 from ..engine.play import move_cards
-from ..engine.position import Position, card_at, height
+from ..engine.position import PileTops, Position, card_at, height
 from ..engine.rules import CompiledRules
-
-_LOWER_IN_SUIT = np.array(
-    [sum(1 << card_of(lower, suit(card)) for lower in range(1, rank(card))) for card in range(PACK_SIZE + 1)]
-)
 
 
 @inline
@@ -29,9 +32,28 @@ def contains(members: int, member: int) -> bool:
 
 
 @inline
-def lower_in_suit(card: int) -> int:
-    """The cards that have the suit of `card` and a lower rank."""
-    return int(_LOWER_IN_SUIT[unsigned(card)])
+def above_lowest_rank(cards: int) -> int:
+    """The set of cards that have a higher rank than one of `cards`."""
+    lowest_rank = rank(lowest_bit(cards | 1 << PACK_SIZE))  # No card outranks the King that is added.
+    return -1 << card_of(lowest_rank + 1, 0)
+
+
+@inline
+def above_in_suit(cards: int) -> int:
+    """The set of cards that have a higher rank than one of `cards` of their own suit."""
+    above = cards << len(SUITS)
+    for doubling in range(4):  # These shifts by 1, 2, 4 and 8 ranks add up to every larger difference.
+        above |= above << (len(SUITS) << doubling)
+    return above
+
+
+@inline
+def below_in_suit(cards: int) -> int:
+    """The set of cards that have a lower rank than one of `cards` of their own suit."""
+    below = cards >> len(SUITS)
+    for doubling in range(4):
+        below |= below >> (len(SUITS) << doubling)
+    return below
 
 
 @inline
@@ -41,7 +63,29 @@ def lower_in_rank(card: int) -> int:
 
 
 @inline
-def column_top_keys(position: Position, ignored_pile: int) -> int:
+def column_top_keys(position: PileTops) -> int:
+    """The build keys of the top cards of the columns."""
+    return int(set_of_bytes(position.top_keys) & ~1)  # An empty column sets bit 0, the key of no card.
+
+
+@inline
+def piles_with_top_in(position: PileTops, cards: int) -> int:
+    """The set of piles whose top card is one of `cards`."""
+    return int(bytes_in_set(cards, position.tops) | contains(cards, position.tops[RESERVE]) << RESERVE)
+
+
+@inline
+def piles_with_parent(position: PileTops) -> int:
+    """The set of piles for whose whole top run the top card of some column is a parent."""
+    keys = column_top_keys(position)
+    reserve_parent = (position.top_keys[RESERVE] + position.runs[RESERVE]) & (BUILD_KEYS - 1)
+    return int(
+        sums_in_set(keys, position.top_keys, position.runs) | contains(keys, reserve_parent) << RESERVE
+    )
+
+
+@inline
+def other_top_keys(position: PileTops, ignored_pile: int) -> int:
     """The build keys of the top cards of all columns except `ignored_pile`."""
     keys = 0
     for column in range(COLUMNS):
@@ -107,13 +151,13 @@ def position_after(rules: CompiledRules, position: Position, move: int, scratch:
 
 
 @inline
-def top_run_targets(position: Position, pile: int) -> int:
+def top_run_targets(position: PileTops, pile: int) -> int:
     """The set of columns whose top card is a parent of the whole top run of `pile`."""
     return columns_taking(position, position.top_keys[pile] + position.runs[pile] - 1, 1)
 
 
 @inline
-def longest_movable(rules: CompiledRules, position: Position) -> int:
+def longest_movable(rules: CompiledRules, position: PileTops) -> int:
     """The length of the longest run that can move to another column.
 
     The run moves at once, or one card at a time through the reserve and the empty columns.

@@ -7,14 +7,15 @@ pass over a position serves all its moves.
 import numpy as np
 
 from ..engine.cards import KING, NO_CARD, PACK_SIZE, SUITS, rank, suit
-from ..engine.compiler import inline, member
-from ..engine.compiler.intrinsics import unsigned
-from ..engine.legality import BUILD_KEYS, ready_cards
+from ..engine.compiler import Records, inline, member
+from ..engine.compiler.intrinsics import clear_record, unsigned
+from ..engine.legality import BUILD_KEYS
 from ..engine.moves import COLUMNS, FOUNDATION, PILES, RESERVE, source_of, target_of
-from ..engine.position import Position, Small, card_at, height
+from ..engine.position import Position, Small, height
 from ..engine.rules import CompiledRules
-from .declarations import FeatureGroup, Floats, clear, feature, scales_of
-from .queries import cards_moved, contains, key_of, leading_card, nearness, nearness_if
+from .declarations import FeatureGroup, Floats, feature, scales_of
+from .queries import cards_moved, contains, key_of, leading_card, nearness
+from .runs import Runs
 
 
 class Relatives:
@@ -31,29 +32,27 @@ class Relatives:
 
 
 @inline
-def find_relatives(rules: CompiledRules, position: Position, relatives: Relatives) -> None:
-    clear(relatives.leading)
-    clear(relatives.free)
-    clear(relatives.copies)
-    clear(relatives.not_up)
+def find_relatives(
+    rules: CompiledRules, position: Position, runs: Runs, stacks: Records, relatives: Relatives
+) -> None:
+    clear_record(relatives)
     for card in range(1, len(SUITS) * rules.ranks + 1):
         tops = position.foundations[unsigned(suit(card))]
         relatives.not_up[unsigned(key_of(rules, card))] += (tops[0] < rank(card)) + (tops[1] < rank(card))
     for key in range(BUILD_KEYS):
         relatives.unseen[key] = relatives.not_up[key]
     for pile in range(PILES):
-        card = card_at(position, pile, 0)
-        is_free = True
+        top_index = position.starts[pile + 1] - 1
         for depth in range(height(position, pile)):
-            card_beneath = card_at(position, pile, depth + 1)
-            key = key_of(rules, card)
-            leads_run = key + 1 != key_of(rules, card_beneath)
-            relatives.leading[unsigned(key)] += nearness_if(leads_run, depth)
-            relatives.free[unsigned(key)] += nearness_if(is_free, depth)
+            card = position.cards[unsigned(top_index - depth)]
             relatives.copies[unsigned(card)] += nearness(depth)
-            relatives.unseen[unsigned(key)] -= 1
-            card = card_beneath
-            is_free = leads_run
+            relatives.unseen[unsigned(key_of(rules, card))] -= 1
+    for run in range(1, runs.starts[PILES]):
+        pile_height = height(position, runs.piles[unsigned(run)])
+        top_depth = pile_height - stacks[unsigned(run)].height
+        top_key, parent_key = runs.top_keys[unsigned(run)], runs.parent_keys[unsigned(run)]
+        relatives.free[unsigned(top_key)] += nearness(top_depth)
+        relatives.leading[unsigned(parent_key - 1)] += nearness(top_depth + parent_key - 1 - top_key)
 
 
 class ActionFeatures(FeatureGroup):
@@ -86,7 +85,7 @@ _ACTION_SCALE = scales_of(ActionFeatures)
 
 @inline
 def describe_action(
-    rules: CompiledRules, position: Position, relatives: Relatives, move: int, out: ActionFeatures
+    rules: CompiledRules, position: Position, ready: int, relatives: Relatives, move: int, out: ActionFeatures
 ) -> None:
     """Describe any move except the one that deals a row."""
     source, target = source_of(move), target_of(move)
@@ -105,7 +104,7 @@ def describe_action(
     out.count = cards_moved(move) / _ACTION_SCALE.count
     out.splits_run = source != FOUNDATION and cards_moved(move) < position.runs[source]
     out.same_suit = parent != NO_CARD and suit(parent) == suit(card)
-    out.is_ready = contains(ready_cards(position), card)
+    out.is_ready = contains(ready, card)
     out.children_left = relatives.not_up[unsigned(key - 1)] / _ACTION_SCALE.children_left
     out.children_near = relatives.leading[unsigned(key - 1)]
     out.parents_near = relatives.free[unsigned(key + 1)]

@@ -1,7 +1,7 @@
 """The learned value's inputs: a position as a list of facts, each of which is a row of an embedding table.
 
 No fact names a suit or a column, so what the value learns holds for every order of suits and of columns.
-`obstacles` defines cover and home. In a fact, a cover counts as at most 6, and 7 means that the card is in no
+`covers` defines cover and home. In a fact, a cover counts as at most 6, and 7 means that the card is in no
 pile. The value adds the rows in float32, so the order of the facts is part of its definition.
 """
 
@@ -13,14 +13,15 @@ from numpy.typing import NDArray
 
 from ..engine.cards import KING, MAX_CARDS, NO_CARD, SUITS, card_of, rank
 from ..engine.compiler import dtype_of, inline, kernel, member
-from ..engine.compiler.intrinsics import count_bits, unsigned
+from ..engine.compiler.intrinsics import count_bits, local_record, unsigned
 from ..engine.legality import BUILD_KEYS, empty_columns
 from ..engine.moves import COLUMNS, PILES, RESERVE
 from ..engine.position import Position, Small
 from ..engine.rules import CompiledRules
+from .covers import ABSENT, COVERS, Covers, card_covers, find_covers, home_cover
 from .declarations import clear
-from .obstacles import ABSENT, Runs, home_cover, run_count, scan_runs
-from .queries import key_of, lower_in_suit
+from .queries import below_in_suit, key_of
+from .runs import TOP_RUNS, Runs, leader, run_count, scan_runs, top_card
 
 STAGES = MAX_CARDS // COLUMNS
 """The number of stages. The stage of a position is the number of rows left in the stock, from 0 to 12."""
@@ -108,6 +109,7 @@ class FactBuffer:
 
     facts: NDArray[np.int16] = member(np.int16, MAX_FACTS)
     runs: Runs = member(dtype_of(Runs))
+    covers: Covers = member(COVERS)
     unseen: Small = member(np.int8, BUILD_KEYS)  # The number of cards in the stock, by build key.
 
 
@@ -117,16 +119,18 @@ FACT_BUFFER = dtype_of(FactBuffer)
 @kernel
 def list_facts(rules: CompiledRules, position: Position, buffer: FactBuffer) -> int:
     """Write a position's facts into `buffer.facts`, padded to a multiple of four, and return their number."""
-    scan_runs(rules, position, buffer.runs)
+    tops = local_record(TOP_RUNS)
+    scan_runs(rules, position, buffer.runs, tops)
+    find_covers(buffer.runs, tops, buffer.covers)
     stage = position.stock_size // COLUMNS
     count = 0
     for column in range(COLUMNS):
-        runs = run_count(buffer.runs, column)
+        runs = run_count(buffer.runs, tops, column)
         count = _append(buffer, count, _row(_COLUMN_RUNS, stage, min(runs, 9)))
         count = _append(buffer, count, _row(_COLUMN_TOP, rank(position.tops[column]), min(runs, 3)))
     count = _append_card_facts(rules, position, buffer, count)
     for pile in range(PILES - 1, -1, -1):
-        count = _append_run_facts(position, pile, buffer, count)
+        count = _append_run_facts(pile, buffer, count)
     count = _append(buffer, count, _row(_STAGE, stage, min(count_bits(empty_columns(position)), 4)))
     count = _append(buffer, count, _row(_RESERVE_TOP, rank(position.tops[RESERVE]), 0))
     for extra in range(3):
@@ -143,8 +147,8 @@ def _append_card_facts(rules: CompiledRules, position: Position, buffer: FactBuf
         count = _append(buffer, count, _row(_FOUNDATION_PAIR, higher, lower))
         for card_rank in range(lower + 1, rules.ranks + 1):
             card = card_of(card_rank, suit)
-            near = _fact_cover(buffer.runs.card_covers[unsigned(card), 0])
-            far = _fact_cover(buffer.runs.card_covers[unsigned(card), 1])
+            near, far = card_covers(buffer.runs, buffer.covers, card)
+            near, far = _fact_cover(near), _fact_cover(far)
             needed_twice = card_rank > higher
             first_copy = _row(_FIRST_COPY, card_rank - higher - 1, near, int(far == _NO_COVER))
             second_copy = _row(_SECOND_COPY, card_rank - lower - 1, far if needed_twice else near)
@@ -156,40 +160,37 @@ def _append_card_facts(rules: CompiledRules, position: Position, buffer: FactBuf
 
 
 @inline
-def _append_run_facts(position: Position, pile: int, buffer: FactBuffer, count: int) -> int:
+def _append_run_facts(pile: int, buffer: FactBuffer, count: int) -> int:
     """Append what each run of a pile lies on, what it blocks and where it could go, from the bottom up."""
     runs = buffer.runs
     cards_beneath = pairs_beneath = 0
     card_beneath = NO_CARD
-    for cover in range(run_count(runs, pile) - 1, -1, -1):
-        run = runs.starts[unsigned(pile)] + cover
-        start = runs.leader_indices[unsigned(run)]
-        end = runs.leader_indices[unsigned(run - 1)] if cover else position.starts[unsigned(pile + 1)]
-        leading_rank = rank(position.cards[unsigned(start)])
-        cards = lower_cards = 0
-        for index in range(start, end):
-            cards |= 1 << position.cards[unsigned(index)]
-            lower_cards |= lower_in_suit(position.cards[unsigned(index)])
+    top_run = runs.starts[unsigned(pile)]
+    for run in range(runs.starts[unsigned(pile + 1)] - 1, top_run - 1, -1):
+        cards = runs.cards[unsigned(run)]
+        leading_rank = rank(leader(cards))
+        lower_cards = below_in_suit(cards)
+        key = np.int64(runs.parent_keys[unsigned(run)])
 
-        own_cover = _NO_COVER if card_beneath == NO_CARD else min(cover, _NO_COVER - 1)
-        home = _fact_cover(home_cover(runs, pile, run))
-        unseen_parents = min(buffer.unseen[unsigned(runs.leader_keys[unsigned(run)] + 1)], 2)
+        own_cover = _NO_COVER if card_beneath == NO_CARD else min(run - top_run, _NO_COVER - 1)
+        home = _fact_cover(home_cover(buffer.covers, key, pile))
+        unseen_parents = min(buffer.unseen[unsigned(key)], 2)
         blocked_cards = min(count_bits(cards_beneath & lower_cards), 3)
         blocked_pairs = min(count_bits(pairs_beneath & lower_cards), 2)
         count = _append(buffer, count, _row(_RUN_ON_CARD, leading_rank, rank(card_beneath)))
-        count = _append(buffer, count, _row(_RUN_LENGTH, leading_rank, min(end - start, 8) - 1))
+        count = _append(buffer, count, _row(_RUN_LENGTH, leading_rank, min(count_bits(cards), 8) - 1))
         count = _append(buffer, count, _row(_RUN_HOME, own_cover, home, unseen_parents))
         count = _append(buffer, count, _row(_RUN_BLOCKS, leading_rank, blocked_cards, blocked_pairs))
 
         pairs_beneath |= cards_beneath & cards
         cards_beneath |= cards
-        card_beneath = position.cards[unsigned(end - 1)]
+        card_beneath = top_card(cards)
     return count
 
 
 @inline
 def _fact_cover(cover: int) -> int:
-    """Convert a cover from `Runs` to the cover in a fact."""
+    """Convert a cover from `Covers` to the cover in a fact."""
     return _NO_COVER if cover == ABSENT else min(cover, _NO_COVER - 1)
 
 

@@ -8,10 +8,7 @@ from support import action_of, position
 
 from solitaire_env import VARIANTS, SolitaireEnv, SolitaireVectorEnv, move_features, position_features
 from solitaire_env.board.candidates import find_candidates
-from solitaire_env.board.reading import read_positions
-from solitaire_env.engine.rules import compile_rules
 from solitaire_env.features.dense import BASIC, EXTENDED, describe_moves, describe_positions
-from solitaire_env.features.summary import play_until_quiet
 
 
 def digest_of_features(widths):
@@ -74,7 +71,8 @@ def test_obstacles_see_homes_and_kings():
 @pytest.mark.parametrize(("reserve", "moves"), [("", 1), ("3H", 0)])
 def test_a_run_of_single_cards_counts_as_movable_if_free_places_would_carry_it(reserve, moves):
     env, board, _ = seen("imperial-guards", "2C 7H 6H", "8S", "TC", "TC", "TD", "TD", "TH", reserve=reserve)
-    assert play_until_quiet(compile_rules(env.rules)[0], read_positions(env.rules, board)[0], 0) == moves
+    found = position_features(env.rules, board)
+    assert 8 * found.features[0, found.names.index("quiet.moves_played")] == moves
 
 
 def test_the_extended_features_follow_the_basic_ones_and_have_names():

@@ -9,22 +9,32 @@ from solitaire_agents.search.rating import NetworkValue
 from solitaire_agents.storage.weights import load_weights
 from solitaire_env.board.reading import read_positions
 from solitaire_env.engine.cards import Card, encode_card
+from solitaire_env.engine.compiler import kernel
 from solitaire_env.engine.rules import compile_rules
-from solitaire_env.features.obstacles import ABSENT, MAX_COVER
+from solitaire_env.features.covers import ABSENT, MAX_COVER, card_covers
 from solitaire_env.features.sparse import FACT_BUFFER, list_facts
 
 GAME = position("titan", "6S 9D 8C 7H", "2C 5H", "6S", stock=0)
+
+
+def set_of(names):
+    return sum(1 << encode_card(Card.parse(name)) for name in names.split())
+
+
+@kernel
+def covers_of(buffer, card):
+    return card_covers(buffer.runs, buffer.covers, card)
 
 
 def test_the_scan_finds_each_run_and_the_cover_of_each_card():
     buffer = np.zeros(1, FACT_BUFFER)[0]
     list_facts(compile_rules(GAME.rules)[0], read_positions(GAME.rules, board_of(GAME))[0], buffer)
     runs = buffer["runs"]
-    assert runs["starts"][:5].tolist() == [0, 2, 4, 5, 5]
-    assert runs["leader_indices"][:5].tolist() == [1, 0, 5, 4, 6]
-    covers = {name: runs["card_covers"][encode_card(Card.parse(name))].tolist() for name in ("6S", "8C")}
-    assert covers == {"6S": [0, 1], "8C": [0, MAX_COVER]}
-    assert runs["card_covers"][0].tolist() == [ABSENT, ABSENT]
+    assert runs["starts"][:5].tolist() == [1, 3, 5, 6, 6]
+    assert runs["cards"][1:6].tolist() == [*map(set_of, ("9D 8C 7H", "6S", "5H", "2C", "6S"))]
+    covers = {name: covers_of(buffer, encode_card(Card.parse(name))) for name in ("6S", "8C")}
+    assert covers == {"6S": (0, 1), "8C": (0, MAX_COVER)}
+    assert covers_of(buffer, 0) == (ABSENT, ABSENT)
 
 
 def test_a_value_that_was_pickled_with_the_fact_buffer_of_release_1_1_0_still_works():

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from ...engine.compiler import dtype_of, inline, member
-from ...engine.compiler.intrinsics import unsigned
+from ...engine.compiler import inline
+from ...engine.compiler.intrinsics import local_record
 from ...features import dense
-from ...features.declarations import Floats
+from ...features.declarations import Floats, copy_floats
 from ...features.dense_rows import describe_move, describe_position
-from ...features.measures import ColumnCache, column_cache
-from ...features.summary import fill_summary
+from ...features.quiet import QUIET_CACHE, QuietCache
+from ...features.summary import SUMMARY, fill_summary
 from ..episode import Episode, Setup
 from ..menu import menu_move
 from .interface import Bounds, Observation
@@ -25,11 +25,6 @@ _GAP = int(_OWN[_GAP_START]) - _GAP_START
 _DEAL = dense.OWN_MOVE_NAMES.index("move.deal")
 
 
-class _FeatureScratch:
-    rows: dense.DenseScratch = member(dtype_of(dense.DenseScratch))
-    cache: ColumnCache = member(column_cache(0).dtype, 64)
-
-
 def _features_bounds(setup: Setup) -> Bounds:
     return -FEATURE_LIMIT, np.full(setup.menu_size * _MOVE + _POSITION, FEATURE_LIMIT, np.float32)
 
@@ -40,24 +35,19 @@ def _is_features(given: Floats) -> bool:
 
 
 @inline
-def _write_features(setup: Setup, episode: Episode, scratch: _FeatureScratch, vector: Floats) -> None:
-    rules, position, rows = setup.rules, episode.position, scratch.rows
-    fill_summary(rules, position, True, scratch.cache, rows.position, rows.summary)
-    describe_position(rules, position, rows.summary, rows.position_row)
-    _copy(rows.position_row.values, 0, vector, setup.menu_size * _MOVE, _POSITION)
+def _write_features(setup: Setup, episode: Episode, cache: QuietCache, vector: Floats) -> None:
+    rules, position = setup.rules, episode.position
+    summary = local_record(SUMMARY)
+    position_row = local_record(dense.POSITION_ROW)
+    move_row = local_record(dense.MOVE_ROW)
+    fill_summary(rules, position, True, cache, summary)
+    describe_position(rules, position, summary, position_row)
+    copy_floats(position_row.values, 0, vector, setup.menu_size * _MOVE, _POSITION)
     for row in range(episode.menu.count):
-        move = menu_move(episode.menu, row)
-        describe_move(rules, position, move, True, rows.summary, scratch.cache, rows.position, rows.move_row)
-        values = rows.move_row.values
-        _copy(values, 0, vector, row * _MOVE, _GAP_START)
-        _copy(values, _GAP_START + _GAP, vector, row * _MOVE + _GAP_START, _MOVE - _GAP_START)
+        describe_move(rules, position, menu_move(episode.menu, row), True, summary, cache, move_row)
+        start = row * _MOVE
+        copy_floats(move_row.values, 0, vector, start, _GAP_START)
+        copy_floats(move_row.values, _GAP_START + _GAP, vector, start + _GAP_START, _MOVE - _GAP_START)
 
 
-@inline
-def _copy(origin: Floats, start: int, target: Floats, at: int, count: int) -> None:
-    """Copy floats. On a GPU, `copy_bytes` would move them one byte at a time."""
-    for index in range(count):
-        target[unsigned(at + index)] = origin[unsigned(start + index)]
-
-
-FEATURES = Observation(_features_bounds, _write_features, _is_features, dtype_of(_FeatureScratch), 16)
+FEATURES = Observation(_features_bounds, _write_features, _is_features, QUIET_CACHE, menu_size=16)

@@ -1,12 +1,14 @@
 """The `"menu"` observation: a few features of each listed move. `features.menu` defines its layout."""
 
+from typing import Any
+
 import numpy as np
 
-from ...engine.compiler import dtype_of, inline
-from ...engine.compiler.intrinsics import unsigned
+from ...engine.compiler import inline
+from ...engine.compiler.intrinsics import clear_record, local_record
 from ...features import menu
-from ...features.declarations import Floats
-from ...features.menu_rows import MenuScratch, describe_row
+from ...features.declarations import Floats, copy_floats
+from ...features.menu_rows import MENU_SUMMARY, describe_row
 from ..episode import Episode, Setup
 from ..menu import menu_move
 from .interface import Bounds, Observation
@@ -30,18 +32,20 @@ def _scale(numbers: Floats, scale: np.float32) -> None:
 
 
 @inline
-def _write_menu(setup: Setup, episode: Episode, scratch: MenuScratch, vector: Floats) -> None:
-    listed = episode.menu.count * _MENU_ROW
-    end = setup.menu_size * _MENU_ROW
-    context = vector[end:]
-    rows = vector[:end].view(menu.ROW)
-    menu.describe_menu_context(setup.rules, episode.position, episode.history.count, scratch, context)
-    for row in range(episode.menu.count):
-        describe_row(setup.rules, episode.position, menu_move(episode.menu, row), scratch, rows[row])
+def _write_menu(setup: Setup, episode: Episode, cache: Any, vector: Floats) -> None:
+    rules, position = setup.rules, episode.position
+    summary = local_record(MENU_SUMMARY)
+    context = vector[setup.menu_size * _MENU_ROW :]
+    menu.describe_menu_context(rules, position, episode.history.count, summary, context)
     _scale(context, menu.CONTEXT_SCALE)
-    _scale(vector[:listed], menu.ROW_SCALE)
-    for index in range(listed, end if listed else 0):
-        vector[unsigned(index)] = vector[unsigned(index - listed)]
+    features = local_record(menu.ROW)
+    for row in range(episode.menu.count):
+        clear_record(features)
+        describe_row(rules, position, menu_move(episode.menu, row), summary, features)
+        _scale(features.values, menu.ROW_SCALE)
+        while row < setup.menu_size:  # If there are fewer moves than rows, the moves repeat.
+            copy_floats(features.values, 0, vector, row * _MENU_ROW, _MENU_ROW)
+            row += episode.menu.count
 
 
-MENU = Observation(_menu_bounds, _write_menu, _is_menu, dtype_of(MenuScratch), menu.MENU_SIZE)
+MENU = Observation(_menu_bounds, _write_menu, _is_menu, menu_size=menu.MENU_SIZE)

@@ -23,11 +23,12 @@ CACHE_LINE = 64
 _BYTE = ir.IntType(8)
 _INT = ir.IntType(32)
 _WORD = ir.IntType(64)
+_PIECE = 96
 _CHECK_BOUNDS = bool(numba.config.BOUNDSCHECK)
 
 
-def _instruction(define: Callable[..., Any]) -> Callable[..., int]:
-    return cast(Callable[..., int], intrinsic(prefer_literal=True)(define))
+def _instruction(define: Callable[..., Any]) -> Callable[..., Any]:
+    return cast(Callable[..., Any], intrinsic(prefer_literal=True)(define))
 
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
@@ -51,10 +52,22 @@ def unsigned(_: Any, index: Any) -> Any:
 
 @_instruction
 def lowest_bit(_: Any, bits: Any) -> Any:
-    """The index of the lowest set bit."""
-    return types.int64(types.int64), lambda context, builder, _, values: builder.cttz(
-        *values, cgutils.false_bit
-    )
+    """The index of the lowest set bit, or 64 if there is none."""
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return builder.cttz(values[0], cgutils.false_bit)
+
+    return types.int64(types.int64), generate
+
+
+@_instruction
+def highest_bit(_: Any, bits: Any) -> Any:
+    """The index of the highest set bit. There must be one."""
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return builder.sub(_WORD(63), builder.ctlz(values[0], cgutils.true_bit))
+
+    return types.int64(types.int64), generate
 
 
 @_instruction
@@ -74,6 +87,48 @@ def bytes_within(_: Any, array: Any, low: Any, span: Any) -> Any:
         return builder.zext(builder.bitcast(within, _BYTE), _WORD)
 
     return types.int64(array, types.int64, types.int64), generate
+
+
+def _eight_bits(context: Any, builder: Any, array_types: Any, arrays: Any) -> Any:
+    """A vector of 1 << (n mod 64), for each of the first eight numbers n of the sum of some byte arrays."""
+    vector, words = ir.VectorType(_BYTE, 8), ir.VectorType(_WORD, 8)
+    total = vector(None)
+    for array_type, array in zip(array_types, arrays, strict=True):
+        total = builder.add(
+            total, _load(builder, _address(context, builder, array_type, array, _INT(0)), vector)
+        )
+    return builder.shl(words([1] * 8), builder.zext(builder.and_(total, vector([63] * 8)), words))
+
+
+def _bits_in_set(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    bits = _eight_bits(context, builder, signature.args[1:], values[1:])
+    found = builder.and_(bits, _broadcast(builder, values[0], bits.type))
+    return builder.zext(builder.bitcast(builder.icmp_unsigned("!=", found, bits.type(None)), _BYTE), _WORD)
+
+
+@_instruction
+def bytes_in_set(_: Any, members: Any, array: Any) -> Any:
+    """Bit n tells whether byte n, modulo 64, is in a set, for the first eight bytes of an array."""
+    return types.int64(types.int64, array), _bits_in_set
+
+
+@_instruction
+def sums_in_set(_: Any, members: Any, first: Any, second: Any) -> Any:
+    """`bytes_in_set` for the sum of two arrays."""
+    return types.int64(types.int64, first, second), _bits_in_set
+
+
+@_instruction
+def set_of_bytes(_: Any, array: Any) -> Any:
+    """The set of the first eight bytes of an array, modulo 64."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        bits = _eight_bits(context, builder, signature.args, values)
+        kind = ir.FunctionType(_WORD, [bits.type])
+        union = cgutils.get_or_insert_function(builder.module, kind, "llvm.vector.reduce.or.v8i64")
+        return builder.call(union, [bits])
+
+    return types.int64(array), generate
 
 
 @_instruction
@@ -112,6 +167,57 @@ def fill_bytes(_: Any, array: Any, byte: Any) -> Any:
         return context.get_dummy_value()
 
     return types.none(array, types.int8), generate
+
+
+def _call_on_records(builder: Any, name: str, record: Any, addresses: Any, *others: Any) -> None:
+    """Call `memcpy` or `memset` for a whole record, one piece at a time.
+
+    On a GPU, only a short piece of known alignment is moved in words. A long one is moved byte by byte.
+    """
+    starts = [builder.bitcast(address, _BYTE.as_pointer()) for address in addresses]
+    function = builder.module.declare_intrinsic(name, [*(start.type for start in starts), _WORD])
+    for offset in range(0, record.size, _PIECE):
+        pieces = [builder.gep(start, [_WORD(offset)]) for start in starts]
+        size = _WORD(min(_PIECE, record.size - offset))
+        attributes = dict.fromkeys(range(len(pieces)), ())
+        call = builder.call(function, [*pieces, *others, size, cgutils.false_bit], arg_attrs=attributes)
+        for index in attributes:
+            call.arg_attributes[index].align = record.dtype.alignment
+
+
+@_instruction
+def local_record(_: Any, dtype: Any) -> Any:
+    """A record with undefined contents, which lives until the calling function returns."""
+
+    def generate(context: Any, builder: Any, *_: Any) -> Any:
+        with builder.goto_entry_block():
+            memory = builder.alloca(context.get_data_type(dtype.dtype))
+            memory.align = 16
+        return memory
+
+    return dtype.dtype(dtype), generate
+
+
+@_instruction
+def copy_record(_: Any, source: Any, target: Any) -> Any:
+    """Copy a record into another of the same type."""
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        _call_on_records(builder, "llvm.memcpy", source, reversed(values))
+        return context.get_dummy_value()
+
+    return types.none(source, source), generate
+
+
+@_instruction
+def clear_record(_: Any, record: Any) -> Any:
+    """Set every byte of a record to zero."""
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        _call_on_records(builder, "llvm.memset", record, values, _BYTE(0))
+        return context.get_dummy_value()
+
+    return types.none(record), generate
 
 
 @_instruction
