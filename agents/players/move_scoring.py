@@ -6,9 +6,16 @@ from numpy.typing import NDArray
 from solitaire_env.board.candidates import Candidates, find_candidates
 from solitaire_env.board.checks import check_boards
 from solitaire_env.board.reading import read_positions
-from solitaire_env.features.dense import BASIC, EXTENDED, Widths, describe_moves, describe_positions
+from solitaire_env.features.dense import (
+    BASIC,
+    EXTENDED,
+    Widths,
+    columns_of,
+    describe_moves,
+    describe_positions,
+)
 
-from ..inference import Floats, relu, run_layers
+from ..inference import Floats, add_products, relu, run_layers
 from .agent import Games, Masks, Observations
 from .policy import PolicyAgent
 
@@ -46,4 +53,14 @@ class MoveScoringAgent(PolicyAgent):
         return run_layers(self._critic, describe_positions(self.rules, positions, self._widths), relu)
 
     def _score(self, found: Candidates) -> Floats:
-        return run_layers(self._layers, describe_moves(self.rules, found, self._widths), relu)[:, 0]
+        """The score of each move. The first layer's sums over the position's features are computed once."""
+        features = describe_moves(self.rules, found, self._widths)
+        columns = columns_of(self._widths)
+        (matrix, bias), *other_layers = self._layers
+        sums = np.tile(bias, (len(found.positions), 1))
+        add_products(features[found.offsets[:-1]], matrix, columns.shared, sums)
+        sums = sums.repeat(np.diff(found.offsets), axis=0)
+        add_products(features, matrix, columns.own, sums)
+        if other_layers:
+            sums = run_layers(other_layers, relu(sums), relu)
+        return sums[:, 0]

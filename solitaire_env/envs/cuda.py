@@ -39,7 +39,6 @@ class CudaBatch(Batch):
         with self._reporting_memory():
             self._tables = (self._upload(self.setups), self._upload(self._pool))
             self._caches = torch.zeros((len(batch), self._caches.itemsize), dtype=torch.uint8, device=device)
-            self._actions = torch.zeros(len(batch), dtype=torch.int64, device=device)
             self._episodes = self._upload(batch.read())
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "CudaBatch":
@@ -69,11 +68,11 @@ class CudaBatch(Batch):
     def step(
         self, actions: Any, buffers: Any, mode: int = NEXT_STEP, final: Any = None, threads: int = 1
     ) -> None:
-        self._actions.copy_(actions)  # This converts any integer type and any strides without allocating.
+        """`actions` must be a contiguous int64 tensor."""
         buffers.observations.zero_()
         buffers.masks.zero_()
         games = (*self._tables, self._episodes, self._caches)
-        arguments = (*games, mode, self._actions, buffers, final or buffers)
+        arguments = (*games, mode, actions, buffers, final or buffers)
         self._kernel.launch(len(self), torch.cuda.current_stream(self.device).cuda_stream, arguments)
 
     def _on_cpu(self) -> Batch:
