@@ -3,16 +3,17 @@
 import re
 from pathlib import Path
 
+from solitaire_env.features.context import Context
 from solitaire_env.features.declarations import fields_of, names_of
 from solitaire_env.features.dense import OWN_MOVE_NAMES
 from solitaire_env.features.dense_rows import MoveRow, PositionRow
-from solitaire_env.features.measures import Context, Measures
+from solitaire_env.features.measures import Measures
 from solitaire_env.features.menu import MenuContext
 from solitaire_env.features.menu_rows import MenuRow
 from solitaire_env.features.obstacles import Obstacles
 from solitaire_env.features.piles import PileFeatures
+from solitaire_env.features.quiet import QuietFeatures
 from solitaire_env.features.relatives import ActionFeatures, TopCardFeatures
-from solitaire_env.features.summary import QuietFeatures
 from solitaire_env.features.tokens import ActionToken, CardToken
 
 PAGE = Path(__file__).parents[1] / "docs" / "features.md"

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from solitaire_env import TEST_DEALS, TRAINING_DEALS, VALIDATION_DEALS, Game, Rules
-from solitaire_env.engine.deals import parse_deck
+from solitaire_env.engine.decks import parse_deck
 
 Deal = int | str
 """A deal number, or a deck written as its cards with spaces between them."""

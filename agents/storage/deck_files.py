@@ -8,7 +8,7 @@ from typing import Any
 
 from solitaire_env import Card, Rules
 from solitaire_env.engine.checks import InputError
-from solitaire_env.engine.deals import TALON
+from solitaire_env.engine.decks import TALON
 from solitaire_env.engine.moves import COLUMNS
 
 from .comments import SEPARATOR_LINE, read_without_comments

@@ -14,7 +14,9 @@ def as_masks(masks: ArrayLike) -> NDArray[np.int8]:
     given = to_numpy(masks)
     if given.dtype.kind not in "biuf":
         raise InputError(f"a mask holds booleans or numbers, not {given.dtype}")
-    return np.ascontiguousarray(given if given.itemsize == 1 else given != 0).view(np.int8)
+    if given.itemsize > 1:
+        given = given != 0
+    return np.ascontiguousarray(given).view(np.int8)
 
 
 def check_masks(rules: Rules, masks: ArrayLike, count: int) -> NDArray[np.int8]:
@@ -31,7 +33,8 @@ def _block_bits(mask: NDArray[np.int8], start: int) -> int:
     """The allowed actions as a set with bit n for `start` + n. Masks are sparse, so it scans 64 at once."""
     if len(mask) >= BLOCK:
         first = min(start, len(mask) - BLOCK)  # The last block overlaps the previous one.
-        return int(np.int64(unsigned(~equal_bits(mask, first, 0)) >> unsigned(start - first)))
+        allowed = unsigned(~equal_bits(mask, first, 0))
+        return int(np.int64(allowed >> unsigned(start - first)))
     bits = 0
     for action in range(len(mask)):
         bits |= (mask[action] != 0) << action
@@ -52,16 +55,19 @@ def _pick_actions(masks: NDArray[np.int8], draws: NDArray[np.float64], chosen: N
         total = 0
         for start in range(0, len(mask), BLOCK):
             total += count_bits(_block_bits(mask, start))
+        if total == 0:
+            chosen[row] = 0
+            continue
         skip = int(draws[row] * total)
         start = 0
         bits = _block_bits(mask, 0)
-        while total and count_bits(bits) <= skip:
+        while count_bits(bits) <= skip:
             skip -= count_bits(bits)
             start += BLOCK
             bits = _block_bits(mask, start)
         for _ in range(skip):
             bits &= bits - 1  # This clears the lowest set bit.
-        chosen[row] = start + lowest_bit(bits) if total else 0
+        chosen[row] = start + lowest_bit(bits)
 
 
 def sample_actions(masks: ArrayLike, rng: np.random.Generator) -> NDArray[np.int64]:

@@ -16,9 +16,10 @@ from ..engine.rules import Rules, action_moves
 from ..render.game import Game
 from ..unpickling import upgrade_batch
 from . import kernels
+from .deal_pool import compile_pool
 from .episode import EPISODE, NO_ACTION, begin
 from .observations import OBSERVATIONS
-from .options import EnvOptions, compile_pool, compile_setup
+from .options import EnvOptions, compile_setup
 from .step import NEXT_STEP, OBSERVE, Flags, Integers, StepBuffers
 from .threads import in_threads
 
@@ -85,9 +86,9 @@ class Batch:
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         """Copy the games. The lookup tables are never modified, so they are shared."""
         clone = object.__new__(type(self))
-        vars(clone).update(
-            vars(self), _episodes=copy.deepcopy(self._episodes), _caches=copy.deepcopy(self._caches)
-        )
+        vars(clone).update(vars(self))
+        clone._episodes = copy.deepcopy(self._episodes)
+        clone._caches = copy.deepcopy(self._caches)
         return clone
 
     def __len__(self) -> int:
@@ -95,7 +96,9 @@ class Batch:
 
     def read(self, slots: Slots = ALL) -> Records:
         """The episodes in `slots`, which may be a copy. To change them, use `edit`."""
-        return self._episodes if slots is ALL else self._episodes.view(_BYTES)[slots].view(EPISODE)
+        if slots is ALL:
+            return self._episodes
+        return self._episodes.view(_BYTES)[slots].view(EPISODE)
 
     def write(self, slots: Slots, episodes: Records) -> None:
         self._episodes.view(_BYTES)[slots] = episodes.view(_BYTES)
@@ -116,7 +119,8 @@ class Batch:
 
     def start(self, slots: Integers, starts: Sequence[int | Game] | None = None) -> None:
         """Begin an episode in each of `slots`, from a game or a deal number. `NO_DEAL` draws a number."""
-        starts = starts or [NO_DEAL] * len(slots)
+        if starts is None or len(starts) == 0:
+            starts = [NO_DEAL] * len(slots)
         assert len(starts) == len(slots)
         deals = np.array([0 if isinstance(start, Game) else start for start in starts], np.int64)
         with self.edit(slots) as episodes:
@@ -144,7 +148,8 @@ class Batch:
         order = np.arange(len(self))
         size = len(self) - len(slots)
         holes = slots[slots < size]
-        order[holes] = np.delete(order, slots)[size - len(holes) :]
+        remaining = np.delete(order, slots)
+        order[holes] = remaining[size - len(holes) :]
         self.write(holes, self.read(order[holes]))
         self._episodes = self._episodes[:size]
         return order[:size]
@@ -152,17 +157,19 @@ class Batch:
     def new_buffers(self, old: StepBuffers | None = None, reward_type: DTypeLike = np.float64) -> StepBuffers:
         """Allocate the output arrays of a step. The large observations and masks are reused from `old`."""
         size = len(self._episodes)
-        (width, dtype) = self._observation_layout
-        return StepBuffers(
-            old.observations if old else np.empty((size, width), dtype),
-            old.masks if old else np.empty((size, self.action_count), np.int8),
-            np.empty(size, reward_type),
-            *[np.empty(size, dtype) for dtype in _FLAG_AND_INFO_TYPES],
-        )
+        if old is None:
+            width, dtype = self._observation_layout
+            observations = np.empty((size, width), dtype)
+            masks = np.empty((size, self.action_count), np.int8)
+        else:
+            observations, masks = old.observations, old.masks
+        flags_and_info = [np.empty(size, dtype) for dtype in _FLAG_AND_INFO_TYPES]
+        return StepBuffers(observations, masks, np.empty(size, reward_type), *flags_and_info)
 
     def observe(self, buffers: StepBuffers | None = None) -> StepBuffers:
         """Write the outputs of all games into `buffers`, or into new buffers."""
-        buffers = buffers or self.new_buffers()
+        if buffers is None:
+            buffers = self.new_buffers()
         self.step(buffers.deal, buffers, OBSERVE)  # The actions are ignored, so any integers will do.
         return buffers
 
@@ -176,16 +183,9 @@ class Batch:
     ) -> None:
         """Play one action in each game, and write the results into `buffers`. `SAME_STEP` needs `final`."""
         step_games = self._kernels.step_games
-        arguments = (
-            self.setups,
-            self._pool,
-            self._episodes,
-            self._caches,
-            mode,
-            actions,
-            buffers,
-            final or buffers,
-        )
+        if final is None:
+            final = buffers  # The kernel takes an argument of this type, but does not write to it.
+        arguments = (self.setups, self._pool, self._episodes, self._caches, mode, actions, buffers, final)
         if threads == 1:
             step_games(*arguments, 0, len(self))
         else:

@@ -1,4 +1,4 @@
-"""The logic of one episode: the game, its history, the action mask, the reward and termination."""
+"""The logic of one episode: the game, the action mask, the reward and termination."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,52 +12,16 @@ from ..engine.moves import COLUMNS, DEAL
 from ..engine.play import lay_out, play
 from ..engine.position import POSITION, Position, foundation_cards, is_won, key_after, position_key
 from ..engine.rules import CompiledRules
-from ..features.queries import settled_by_deal, settled_by_move
+from ..features.settled import settled_by_deal, settled_by_move
+from .history import History, forget, remember, was_seen
 from .menu import Menu, fill_menu, menu_move
-
-REMEMBERED = 256
-
-
-class History:
-    """The positions seen since the last row. By default, the mask excludes moves that repeat one."""
-
-    count: int = member(np.int64)
-    tags: NDArray[np.int16] = member(np.int16, REMEMBERED)  # each key's low 16 bits, for a SIMD search
-    keys: NDArray[np.uint64] = member(np.uint64, REMEMBERED)  # a ring buffer of position keys
-
-
-@inline
-def forget(history: History) -> None:
-    history.count = 0
-
-
-@inline
-def remember(history: History, key: np.uint64) -> None:
-    slot = unsigned(history.count % REMEMBERED)
-    history.keys[slot] = key
-    history.tags[slot] = np.int16(key)
-    history.count += 1
-
-
-@inline
-def was_seen(history: History, key: np.uint64) -> bool:
-    for block in range((min(history.count, REMEMBERED) + BLOCK - 1) // BLOCK):
-        start = block * BLOCK
-        matches = equal_bits(history.tags, start, np.int16(key))
-        while matches:
-            slot = start + lowest_bit(matches)
-            if slot < history.count and history.keys[unsigned(slot)] == key:
-                return True
-            matches &= matches - 1
-    return False
-
 
 NO_ACTION = -1
 NO_LIMIT = 2**62
 _NO_MOVE = 0  # This is the code of a move from the first column to itself, which no mask allows.
 
 SHAPING_WEIGHT = 1.5
-"""The shaping reward for a settled card (see `features.queries`), relative to 1 for a foundation card.
+"""The shaping reward for a settled card (see `features.settled`), relative to 1 for a foundation card.
 
 The shaping is potential-based, so the rewards of a cycle of moves sum to zero."""
 
@@ -117,7 +81,7 @@ def _drop_repeats(setup: Setup, episode: Episode, count: int, is_new: bool) -> i
     kept = 0
     if is_new:
         remember(episode.history, key)
-    for index in range(count - may_deal):
+    for index in range(count - may_deal):  # Dealing a row never repeats a position.
         move = move_at(allowed, index)
         allowed[unsigned(kept)] = move
         repeats = was_seen(episode.history, key_after(position, key, move, ordered))
@@ -222,10 +186,13 @@ def take_action(setup: Setup, episode: Episode, action: int) -> bool:
     episode.last_action = rules.action_of_move[unsigned(move)]
     counts_settled = setup.pay_shaping | (setup.patience < NO_LIMIT)
     before = foundation_cards(rules, position)
-    settled = settled_by_move(position, move) if counts_settled and move != DEAL else 0
+    settled = 0
+    if counts_settled and move != DEAL:
+        settled = settled_by_move(position, move)
     play(rules, position, episode.deck, move)
     if move == DEAL:
-        settled = settled_by_deal(position) if counts_settled else 0
+        if counts_settled:
+            settled = settled_by_deal(position)
         forget(episode.history)
         for column in range(COLUMNS):
             episode.unseen[position.tops[column] - 1] -= 1
@@ -234,7 +201,8 @@ def take_action(setup: Setup, episode: Episode, action: int) -> bool:
     if counts_settled:
         _track_progress(episode, move, shaped_gain)
     if setup.pay_progress:
-        episode.reward = (shaped_gain if setup.pay_shaping else cards_up) / rules.deck_size
+        gain = shaped_gain if setup.pay_shaping else cards_up
+        episode.reward = gain / rules.deck_size
     if is_won(position):
         episode.reward += 1.0
     return True

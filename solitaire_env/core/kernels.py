@@ -10,9 +10,9 @@ from ..engine.compiler import Records, inline, kernel
 from ..engine.compiler.intrinsics import BLOCK, CACHE_LINE, fill_bytes, prefetch, unsigned
 from ..engine.deals import NO_DEAL
 from ..engine.position import POSITION, foundation_cards, is_won
+from .deal_pool import DealPool, draw_deal
 from .episode import (
     NO_ACTION,
-    REMEMBERED,
     Episode,
     begin_deal,
     is_allowed,
@@ -21,8 +21,9 @@ from .episode import (
     take_action,
     update_mask,
 )
+from .history import REMEMBERED
 from .observations.interface import Writer
-from .step import DealPool, Integers, Masks, StepBuffers, clear_row, draw_deal, step_game, write_mask
+from .step import Integers, Masks, StepBuffers, clear_row, step_game, write_mask
 
 # A large batch does not fit in the CPU cache, so the step loop prefetches this many bytes of the next games.
 _EPISODE_HEAD = POSITION.itemsize + 3 * CACHE_LINE  # up to the first allowed moves

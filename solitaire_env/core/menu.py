@@ -12,7 +12,7 @@ from ..engine.moves import DEAL, MOVE_CODES
 from ..engine.position import Position
 from ..engine.rules import CompiledRules
 from ..features.menu import MAX_MENU_SIZE
-from ..features.menu_rows import kind_of
+from ..features.move_kinds import move_kind
 from ..features.queries import leading_card
 
 
@@ -24,9 +24,9 @@ class Menu:
 @inline
 def _entry(rules: CompiledRules, position: Position, move: int) -> int:
     """A sort key whose low bits are the move's code. It sorts by kind, and then by descending rank."""
-    return (
-        kind_of(rules, position, move) * (KING + 1) + KING - rank(leading_card(position, move))
-    ) * MOVE_CODES + move
+    below_king = KING - rank(leading_card(position, move))
+    order = move_kind(rules, position, move) * (KING + 1) + below_king
+    return order * MOVE_CODES + move
 
 
 @inline

@@ -9,16 +9,12 @@ import numpy as np
 
 from ..engine.checks import InputError, KeywordError, check_choice, check_flag, check_integer, unknown
 from ..engine.compiler import Records, dtype_of
-from ..engine.deals import LAST_DEAL, check_deal, check_deals
 from ..engine.rules import Rules, action_moves, compile_rules
 from ..features.menu import MAX_MENU_SIZE
 from .episode import NO_LIMIT, Setup
 from .observations import OBSERVATIONS
-from .step import DealPool
 
 MAX_EPISODE_STEPS = 2000
-RANGE_KEYS = ("start", "stop", "step")
-"""JSON has no ranges, so an env's spec stores one as a mapping with these keys."""
 
 RewardKind = Literal["progress", "shaped", "win"]
 OnIllegal = Literal["ignore", "raise"]
@@ -56,7 +52,8 @@ class EnvOptions:
         check_choice("on_illegal", self.on_illegal, get_args(OnIllegal))
         for name in ("allow_repeats", "perfect_information"):
             object.__setattr__(self, name, check_flag(name, getattr(self, name)))
-        if default_size := OBSERVATIONS[self.observation].menu_size:
+        default_size = OBSERVATIONS[self.observation].menu_size
+        if default_size is not None:
             size = default_size if self.menu_size is None else self.menu_size
             object.__setattr__(self, "menu_size", check_integer("menu_size", size, 1, MAX_MENU_SIZE))
             if self.perfect_information:
@@ -91,8 +88,10 @@ def resolve_options(
     if not isinstance(given, Rules | Mapping | None):
         raise InputError(f"rules must be a Rules or a mapping of its fields, not {given!r}")
     changes = dataclasses.asdict(given) if isinstance(given, Rules) else dict(given or {})
-    if deal_when is not None and changes.setdefault("deal_when", deal_when) != deal_when:
-        raise InputError(f"deal_when={deal_when!r} conflicts with the rules' {changes['deal_when']!r}")
+    if deal_when is not None:
+        if changes.get("deal_when", deal_when) != deal_when:
+            raise InputError(f"deal_when={deal_when!r} conflicts with the rules' {changes['deal_when']!r}")
+        changes["deal_when"] = deal_when
     return Rules.of(variant, **changes), EnvOptions(**options)
 
 
@@ -122,18 +121,6 @@ def compile_setup(
 
 
 def env_id(variant: str, *, menu: bool = False) -> str:
-    return f"solitaire/{variant.title().replace('-', '')}{'Menu' if menu else ''}-v0"
-
-
-def compile_pool(deals: Any) -> DealPool:
-    """Check the `deals` argument of an env: a range, which may be very large, or a list."""
-    if isinstance(deals, Mapping) and set(deals) == set(RANGE_KEYS):
-        deals = range(*(check_integer(f"the {key} of deals", deals[key], -LAST_DEAL) for key in RANGE_KEYS))
-    if not isinstance(deals, range):
-        deals = check_deals(deals)
-    if not len(deals[:1]):
-        raise InputError("deals is empty, so a reset would have nothing to draw")
-    if not isinstance(deals, range):
-        return np.concatenate([(0, 0, len(deals) - 1), deals])
-    first, last = check_deal(deals[0]), check_deal(deals[-1])
-    return np.array([first, deals.step if first != last else 1, (last - first) // deals.step])
+    name = variant.title().replace("-", "")
+    suffix = "Menu" if menu else ""
+    return f"solitaire/{name}{suffix}-v0"

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from ..engine.compiler import inline
 from ..engine.compiler.intrinsics import fill_bytes, unsigned
-from ..engine.deals import GAMMA, mix
 from ..engine.position import foundation_cards, is_won
+from .deal_pool import DealPool, draw_deal
 from .episode import Episode, Setup, begin_deal, give_up, is_over, take_action, update_mask
 from .observations.interface import Writer
 
@@ -25,9 +25,6 @@ OBSERVE = 3  # No game changes.
 Integers: TypeAlias = NDArray[np.int64]
 Flags: TypeAlias = NDArray[np.bool_]
 Masks: TypeAlias = NDArray[np.int8]
-DealPool: TypeAlias = NDArray[np.int64]
-"""The deal numbers that resets draw from: [first, step, last index], or [0, 0, last index, *numbers]."""
-_POOL_HEADER = 3
 
 
 class StepBuffers(NamedTuple):
@@ -115,11 +112,3 @@ def _write_position(
     buffers.foundation_cards[row] = foundation_cards(setup.rules, episode.position)
     buffers.is_success[row] = is_won(episode.position)
     buffers.illegal_action[row] = episode.illegal_action
-
-
-@inline
-def draw_deal(pool: DealPool, episode: Episode) -> int:
-    """Draw the next deal number, with the generator of this episode's slot."""
-    episode.deal_rng += GAMMA
-    index = np.int64(mix(episode.deal_rng) % (np.uint64(pool[2]) + np.uint64(1)))
-    return int(pool[0] + pool[1] * index if pool[1] else pool[_POOL_HEADER + index])

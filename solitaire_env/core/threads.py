@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
-from itertools import pairwise, starmap
+from itertools import pairwise
 from typing import Any
 
 MAX_THREADS = 4096
@@ -13,7 +13,8 @@ MAX_THREADS = 4096
 def in_threads(work: Callable[[slice], Any], size: int, threads: int) -> list[Any]:
     """Split `size` rows evenly among `threads`, which include this one. Return `work` of each share."""
     threads = max(min(threads, size), 1)
-    mine, *others = starmap(slice, pairwise(size * part // threads for part in range(threads + 1)))
+    bounds = [size * part // threads for part in range(threads + 1)]
+    mine, *others = [slice(start, end) for start, end in pairwise(bounds)]
     pending = [_pool(os.getpid(), threads - 1).submit(work, share) for share in others]
     try:
         first = work(mine)

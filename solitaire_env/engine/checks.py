@@ -36,7 +36,8 @@ class MissingExtraError(ImportError):
 
 def require_extra(extra: str, purpose: str, *modules: str) -> None:
     """Raise unless an extra, or only `modules` of it, is installed. `purpose` is what needs them."""
-    if not all(map(find_spec, modules or _EXTRAS[extra])):
+    needed = modules if modules else _EXTRAS[extra]
+    if any(find_spec(module) is None for module in needed):
         raise MissingExtraError(
             f'{purpose} needs the {extra} extra: pip install "solitaire-env[{extra}]" '
             f'(or in a clone, pip install ".[{extra}]")'
@@ -66,7 +67,8 @@ def to_numpy(values: Any) -> NDArray[Any]:
     """`np.asarray`, also for a torch tensor that has a gradient or is on another device, and for bfloat16."""
     if hasattr(values, "detach"):
         values = values.detach().cpu()
-        values = values.float() if str(values.dtype) == "torch.bfloat16" else values
+        if str(values.dtype) == "torch.bfloat16":
+            values = values.float()
     array = np.asarray(values)
     # This runs on every step, and the name of a NumPy dtype is far slower to get than that of its type.
     return array.astype(np.float32) if array.dtype.type.__name__ == "bfloat16" else array
@@ -98,7 +100,7 @@ def check_integers(what: str, values: Any, high: int) -> NDArray[np.uint64]:
     """Convert a list, range or array to an array. Raise unless each item is an integer from 0 to `high`."""
     if not is_sequence(values) or getattr(values, "ndim", 1) != 1:
         raise InputError(f"expected a list in which each item is {what}, not {reprlib.repr(values)}")
-    if isinstance(values, range) and values[MAX_LISTED:]:
+    if isinstance(values, range) and len(values[: MAX_LISTED + 1]) > MAX_LISTED:  # A huge range has no `len`.
         raise InputError(f"{values} is longer than the limit of {MAX_LISTED:,}")
     if hasattr(values, "ndim"):
         values = to_numpy(values)

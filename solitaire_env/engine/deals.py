@@ -1,23 +1,17 @@
-"""Numbered deals: the shuffled deck for each deal number, and the parsing of explicit decks.
+"""Numbered deals: the shuffled deck for each deal number.
 
 The random number generator is SplitMix64. Unlike that of NumPy's generators, its output will never change.
 """
 
-import re
-from collections import Counter
-from collections.abc import Iterable
-from itertools import chain
 from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .cards import ACE, SUITS, Card, card_of, encode_card, parse_cards
-from .checks import InputError, check_integer, check_integers
+from .cards import ACE, SUITS, card_of
+from .checks import check_integer, check_integers
 from .compiler import inline, kernel
 from .compiler.intrinsics import unsigned
-from .moves import COLUMNS
-from .rules import Rules, describe_rules
 
 GAMMA = np.uint64(0x9E3779B97F4A7C15)
 """The increment that is added to the state before each draw. The random number is `mix(state)`."""
@@ -52,8 +46,6 @@ VALIDATION_DEALS = range(1_000_000, 2_000_000)
 FIRST_TRAINING_DEAL = 2**32
 TRAINING_DEALS = range(FIRST_TRAINING_DEAL, LAST_DEAL + 1)
 """The deal numbers that `reset` draws from by default: 2^32 to 2^63 − 1."""
-TALON = re.compile(r"\ufeff?talon\s*:", re.IGNORECASE)
-"""The start of a board in PySolFC's text format."""
 
 
 @kernel
@@ -82,49 +74,3 @@ def check_deal(deal: object) -> int:
 
 def check_deals(deals: object) -> NDArray[np.int64]:
     return check_integers("a deal number", deals, LAST_DEAL).view(np.int64)
-
-
-def full_deck(rules: Rules) -> Counter[Card]:
-    return Counter({Card(rank, suit): 2 for rank in range(ACE, rules.ranks + 1) for suit in SUITS})
-
-
-def check_cards(rules: Rules, cards: Iterable[Card]) -> None:
-    """Raise unless `cards` are exactly the two packs."""
-    found, wanted = Counter(cards), full_deck(rules)
-    problems = [
-        f"{card} appears {found[card]} times" if card in wanted else f"{card} is not in a short pack"
-        for card in sorted(found - wanted)
-    ]
-    problems += [f"{card} is missing" for card in sorted(wanted - found)]
-    if problems:
-        listed = ", ".join(problems[:4]) + (f" and {len(problems) - 4} more" if len(problems) > 4 else "")
-        raise InputError(f"expected {rules.deck_size} cards, two of each, and got {found.total()}: {listed}")
-
-
-def encode_cards(cards: Iterable[Card]) -> Cards:
-    return np.array([encode_card(card) for card in cards], np.int8)
-
-
-def parse_deck(rules: Rules, deck: str | Iterable[str | Card]) -> list[Card]:
-    """Read cards in dealing order, or a board as PySolFC's tools print it."""
-    cards = _parse_board(rules, deck) if isinstance(deck, str) and TALON.search(deck) else parse_cards(deck)
-    check_cards(rules, cards)
-    return cards
-
-
-def _parse_board(rules: Rules, text: str) -> list[Card]:
-    """Parse a PySolFC board: one line for the talon (the stock), then one line for each column.
-
-    The angle brackets that mark a face-down card are ignored.
-    """
-    lines = re.sub("[<>]", " ", TALON.sub("", text)).splitlines()
-    talon, *columns = [cards for line in lines if (cards := parse_cards(line))] or [[]]
-    heights = [len(column) for column in columns]
-    if heights != heights[:1] * COLUMNS or not heights:
-        raise InputError(f"a board has its talon and then 8 columns of one height, not the heights {heights}")
-    if heights[0] != rules.opening_rows:
-        raise InputError(
-            f"the board has columns of height {heights[0]}, but {describe_rules(rules)} has "
-            f"opening_rows={rules.opening_rows}; is it a board of another variant?"
-        )
-    return [*chain(*zip(*columns, strict=True)), *talon]

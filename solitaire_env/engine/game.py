@@ -10,7 +10,8 @@ from ..unpickling import Restorable
 from .cards import MAX_CARDS, SUITS, Card, decode_card
 from .checks import InputError, check_integer
 from .compiler import Records, kernel
-from .deals import Cards, check_deal, encode_cards, fill_deck, parse_deck, shuffle, state_from
+from .deals import Cards, check_deal, fill_deck, shuffle, state_from
+from .decks import encode_cards, parse_deck
 from .layout import Layout, Pile, foundations, parse_layout
 from .legality import MAX_MOVES, Moves, list_moves
 from .moves import COLUMNS, PILES, RESERVE, IllegalMoveError, Move, decode_move, encode_move
@@ -109,15 +110,15 @@ class BaseGame(Restorable):
         """
         move = Move.parse(move)
         scratch = np.empty(MAX_MOVES, np.int16)
-        if not _play_if_legal(
-            compile_rules(self._rules), self._positions, self._deck, encode_move(move), scratch
-        ):
+        rules = compile_rules(self._rules)
+        if not _play_if_legal(rules, self._positions, self._deck, encode_move(move), scratch):
             raise IllegalMoveError(f"cannot play {move}: {explain(self._layout(), move)}")
 
     def copy(self) -> Self:
         """Return an independent copy of the game."""
         game = game_from_arrays(type(self), self._rules, self._positions, self._deck, self._deal)
-        vars(game).update(vars(self) | vars(game))  # Attributes that a user added are shared.
+        for name, value in vars(self).items():
+            vars(game).setdefault(name, value)  # Attributes that a user added are shared.
         return game
 
     def redealt(self, seed: int) -> Self:

@@ -8,7 +8,7 @@ import numpy as np
 
 from .cards import ACE, SUITS, Card, encode_card, parse_cards
 from .checks import InputError, check_choice
-from .deals import check_cards, full_deck
+from .decks import check_cards, full_deck
 from .legality import builds_on
 from .moves import COLUMNS
 from .rules import Rules, compile_rules, describe_rules, parse_rules
@@ -70,8 +70,10 @@ def foundations(tops: Pile) -> tuple[Pile, ...]:
     """The eight foundations with these top cards: two for each suit, the higher one first."""
     piles = []
     for suit in SUITS:
-        heights = [*sorted((card.rank for card in tops if card.suit == suit), reverse=True), 0, 0]
-        piles += [tuple(Card(rank, suit) for rank in range(ACE, height + 1)) for height in heights[:2]]
+        heights = [card.rank for card in tops if card.suit == suit]
+        heights += [0] * (2 - len(heights))  # An empty foundation has no top card.
+        for height in sorted(heights, reverse=True):
+            piles.append(tuple(Card(rank, suit) for rank in range(ACE, height + 1)))
     return tuple(piles)
 
 
@@ -79,7 +81,8 @@ def parse_layout(text: str, rules: Rules | None) -> Layout:
     """Read a written position. Without a `stock` line, the cards that it does not name are the stock."""
     piles: dict[str, Pile] = {}
     for number, line in enumerate(text.removeprefix("\ufeff").splitlines(), start=1):
-        label, _, value = line.partition("#")[0].lower().strip().partition(":")
+        content, _, _comment = line.partition("#")
+        label, _, value = content.lower().strip().partition(":")
         label = label.strip()
         if not label and not value:
             continue

@@ -123,8 +123,9 @@ def is_forward(position: Position, move: int) -> bool:
 def _may_deal(rules: CompiledRules, position: Position, moves: Moves, found: int) -> bool:
     """Whether a row may be dealt. The stock must not be empty, and the rules may require no forward move."""
     allowed = position.stock_size > 0
-    for index in range(found if rules.deal_waits else 0):
-        allowed &= not is_forward(position, move_at(moves, index))
+    if rules.deal_waits:
+        for index in range(found):
+            allowed &= not is_forward(position, move_at(moves, index))
     return allowed
 
 
@@ -153,6 +154,12 @@ def _add(moves: Moves, found: int, move: int, legal: bool) -> int:
 
 
 @inline
+def _set_if(condition: bool, members: int) -> int:
+    """`members if condition else 0`, without a branch."""
+    return members * condition
+
+
+@inline
 def _first_pair(pairs: int) -> tuple[int, int]:
     """The first (source, target) in a bit set with one byte for each source and one bit for each target."""
     return lowest_bit(pairs) >> 3, lowest_bit(pairs) & 7
@@ -162,7 +169,8 @@ def _first_pair(pairs: int) -> tuple[int, int]:
 def _add_foundation_moves(position: Position, moves: Moves, found: int) -> int:
     ready = ready_cards(position)
     for source in range(PILES):
-        found = _add(moves, found, move_of(source, FOUNDATION, 1), ready >> position.tops[source] & 1 != 0)
+        is_ready = (ready >> position.tops[source]) & 1 != 0
+        found = _add(moves, found, move_of(source, FOUNDATION, 1), is_ready)
     return found
 
 
@@ -199,11 +207,10 @@ def _add_take_backs(rules: CompiledRules, position: Position, moves: Moves, foun
     for index in range(FOUNDATIONS):
         top_rank = tops[index // 2, index % 2]
         card = card_of(top_rank, index // 2)
-        targets = columns_taking(position, build_key(rules, card), 1) | empty * fits_empty_column(rules, card)
-        is_duplicate = (
-            index % 2 == 1 and top_rank == tops[index // 2, 0]
-        )  # Equal top cards give the same move.
-        pairs |= targets * ((top_rank > 0) & (not is_duplicate)) << COLUMNS * index
+        targets = columns_taking(position, build_key(rules, card), 1)
+        targets |= _set_if(fits_empty_column(rules, card), empty)
+        is_duplicate = index % 2 == 1 and top_rank == tops[index // 2, 0]  # It would give the same moves.
+        pairs |= _set_if((top_rank > 0) & (not is_duplicate), targets) << COLUMNS * index
     while pairs:
         index, target = _first_pair(pairs)
         card = card_of(tops[index // 2, index % 2], index // 2)

@@ -22,9 +22,11 @@ DEAL = STOCK
 MOVE_CODES = 1 << 14
 
 Place = int | Literal["reserve", "foundation", "stock", "tableau"]
-_PLACES: dict[str, Place] = {"r": "reserve", "f": "foundation"} | {f"t{n}": n for n in range(COLUMNS)}  # type: ignore[assignment]
-_LETTERS = {place: letters for letters, place in _PLACES.items()}
-_PILES: dict[Place, int] = {"reserve": RESERVE, "foundation": FOUNDATION} | {n: n for n in range(COLUMNS)}  # type: ignore[assignment]
+_PILE_PLACES: tuple[Place, ...] = (*range(COLUMNS), "reserve", "foundation")
+"""The place that each pile's number stands for."""
+_PILE_LETTERS = (*(f"t{column}" for column in range(COLUMNS)), "r", "f")
+_PLACES = dict(zip(_PILE_LETTERS, _PILE_PLACES, strict=True))
+_LETTERS = dict(zip(_PILE_PLACES, _PILE_LETTERS, strict=True))
 _NOTATION = re.compile(
     r"(?:(?P<source>t[0-7]|r)|f(?P<card>[^>]+))>(?P<target>t[0-7]|r|f)(?::(?P<count>\d\d?))?"
 )
@@ -64,8 +66,10 @@ class Move:
         if self.source == "stock":
             return "deal"
         source, target = (_LETTERS.get(place, place) for place in (self.source, self.target))
-        count = "" if self.count == 1 and "foundation" in (self.source, self.target) else f":{self.count}"
-        return f"{source}{self.card or ''}>{target}{count}"
+        text = f"{source}{self.card or ''}>{target}"
+        if self.count == 1 and "foundation" in (self.source, self.target):
+            return text
+        return f"{text}:{self.count}"
 
     def __repr__(self) -> str:
         return str(self)
@@ -85,7 +89,9 @@ def _parse(text: str) -> Move:
         card = Card.parse(match["card"]) if match["card"] else None
     except InputError as error:
         raise IllegalMoveError(f"{text!r} is not a move: {error}") from None
-    move = Move(_PLACES[match["source"] or "f"], _PLACES[match["target"]], int(match["count"] or 1), card)
+    source = _PLACES[match["source"]] if card is None else "foundation"
+    count = 1 if match["count"] is None else int(match["count"])
+    move = Move(source, _PLACES[match["target"]], count, card)
     if "foundation" in (move.source, move.target) and move.count != 1:
         raise IllegalMoveError(f"{text!r} is not a move: cards go to and from a foundation one at a time")
     if not 1 <= move.count <= MAX_RUN:
@@ -118,16 +124,15 @@ def encode_move(move: Move) -> int:
     if move.source == "stock":
         return DEAL
     detail = encode_card(move.card) if move.card else move.count
-    return move_of(_PILES[move.source], _PILES[move.target], detail)
+    return move_of(_PILE_PLACES.index(move.source), _PILE_PLACES.index(move.target), detail)
 
 
 @cache
 def decode_move(code: int) -> Move:
     if code == DEAL:
         return Move.parse("deal")
-    places = {pile: place for place, pile in _PILES.items()}
-    source = places[source_of(code)]
-    target = places[target_of(code)]
+    source = _PILE_PLACES[source_of(code)]
+    target = _PILE_PLACES[target_of(code)]
     detail = detail_of(code)
     if source == "foundation":
         return Move(source, target, card=decode_card(detail))

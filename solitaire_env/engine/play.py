@@ -18,12 +18,12 @@ def _update_top(rules: CompiledRules, position: Position, pile: int) -> None:
     bottom = position.starts[unsigned(pile)]
     index = position.starts[unsigned(pile + 1)] - 1
     card = card_at(position, pile, 0)
-    first = NO_KEY if card == NO_CARD else build_key(rules, card)
+    top_key = NO_KEY if card == NO_CARD else build_key(rules, card)
     run = 0 if card == NO_CARD else 1
-    while index - run >= bottom and build_key(rules, position.cards[unsigned(index - run)]) == first + run:
+    while index - run >= bottom and build_key(rules, position.cards[unsigned(index - run)]) == top_key + run:
         run += 1
     position.tops[pile] = card
-    position.top_keys[pile] = first
+    position.top_keys[pile] = top_key
     position.runs[pile] = run
 
 
@@ -44,7 +44,9 @@ def _shift_card(position: Position, origin: int, destination: int) -> None:
     card = position.cards[unsigned(origin)]
     first = min(origin, destination)
     upward = origin < destination
-    copy_bytes(position.cards, first + upward, position.cards, first + 1 - upward, abs(destination - origin))
+    old_start = first + 1 if upward else first
+    new_start = first if upward else first + 1
+    copy_bytes(position.cards, old_start, position.cards, new_start, abs(destination - origin))
     position.cards[unsigned(destination)] = card
 
 
@@ -56,11 +58,12 @@ def _transfer(position: Position, source: int, target: int, count: int) -> None:
     """
     starts = position.starts
     origin = starts[PILES] if source == FOUNDATION else starts[source + 1] - count
-    destination = starts[min(target, RESERVE) + 1] - (source < target)
+    destination = starts[min(target, RESERVE) + 1]
+    destination -= source < target  # A card that leaves an earlier pile shifts the target down by one.
     for moved in range(count):
         offset = moved if source > target else 0  # The cards already moved shift both indices.
         _shift_card(position, origin + offset, destination + offset)
-    for pile in range(1, PILES + 1):
+    for pile in range(1, PILES + 1):  # The piles after the target start later, and after the source earlier.
         starts[pile] += count * ((pile > target) - (pile > source))
 
 

@@ -82,7 +82,8 @@ def card_hash(level: int, card: int) -> np.uint64:
 @inline
 def _pile_key(digest: np.uint64, pile: int, ordered: bool) -> np.uint64:
     """Mix a pile's hash non-linearly, so that moving cards between piles changes the sum of the keys."""
-    salt = np.uint64(pile + 1 if ordered or pile == RESERVE else 0)
+    place_matters = ordered or pile == RESERVE
+    salt = np.uint64(pile + 1 if place_matters else 0)
     product = np.uint64((digest + salt) * GAMMA)
     return product ^ product >> np.uint64(32)
 
@@ -102,7 +103,10 @@ def position_key(position: Position, ordered: bool) -> np.uint64:
 
 @inline
 def hashes_after(position: Position, move: int) -> tuple[np.uint64, np.uint64]:
-    """The hashes of the source and target piles after `move`. The hash for a foundation is undefined."""
+    """The hashes of the source and target piles after `move`. The hash for a foundation is undefined.
+
+    To avoid branches, a foundation is treated as the reserve, and its indices are multiplied by 0.
+    """
     source, target = min(source_of(move), RESERVE), min(target_of(move), RESERVE)
     is_take_back = source_of(move) == FOUNDATION
     count = 1 if is_take_back else detail_of(move)

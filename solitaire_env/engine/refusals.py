@@ -33,7 +33,9 @@ def _cannot_come_back(layout: Layout, move: Move) -> str | None:
         return "cards come back from a foundation only once the stock is empty"
     if move.card not in layout.foundation_tops:
         return f"{move.card} is not on top of a foundation"
-    return "a card from a foundation goes only to a column" if move.target == "reserve" else None
+    if move.target == "reserve":
+        return "a card from a foundation goes only to a column"
+    return None
 
 
 def _cannot_lift(rules: Rules, move: Move, pile: Pile) -> str | None:
@@ -57,5 +59,7 @@ def _cannot_land(layout: Layout, move: Move, card: Card) -> str:
     column = layout.tableau[move.target]
     if not column:
         return f"an empty column takes only rank {RANKS[layout.rules.ranks - 1]}, not {card}"
-    needs = "one rank lower" + ("" if layout.rules.build == "any-suit" else " and of the other colour")
+    needs = "one rank lower"
+    if layout.rules.build == "alternate-colour":
+        needs += " and of the other colour"
     return f"{card} does not go on {column[-1]}: it must be {needs}"

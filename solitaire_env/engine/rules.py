@@ -75,7 +75,9 @@ class Rules:
             variant = VARIANTS[variant]
         for name in changes:
             check_choice("rule", name, (field.name for field in dataclasses.fields(Rules)))
-        return dataclasses.replace(variant, **changes) if changes else variant
+        if not changes:
+            return variant
+        return dataclasses.replace(variant, **changes)
 
     @property
     def deck_size(self) -> int:
@@ -116,12 +118,21 @@ def describe_rules(rules: Rules) -> str:
 
 def parse_rules(text: str) -> Rules:
     """The inverse of `describe_rules`."""
-    name, *words = text.lower().split() or [""]
+    words = text.lower().split()
+    name = words[0] if words else ""
     changes: dict[str, Any] = {}
-    for word in words:
+    for word in words[1:]:
         key, _, value = word.partition("=")
-        changes[key] = int(value) if value.isdecimal() else {"true": True, "false": False}.get(value, value)
+        changes[key] = _parse_value(value)
     return Rules.of(name, **changes)
+
+
+def _parse_value(text: str) -> int | bool | str:
+    if text.isdecimal():
+        return int(text)
+    if text in ("true", "false"):
+        return text == "true"
+    return text
 
 
 _STOCK_LIMITS = {"never": -1, "stock-empty": 0, "anytime": MAX_CARDS}
@@ -131,7 +142,8 @@ _STOCK_LIMITS = {"never": -1, "stock-empty": 0, "anytime": MAX_CARDS}
 def action_moves(rules: Rules) -> tuple[Move, ...]:
     """The action table: every move that the rules could ever allow. A move's index is its action."""
     columns = range(COLUMNS)
-    counts = range(1, MAX_RUN + 1 if rules.move_runs else 2)
+    longest_move = MAX_RUN if rules.move_runs else 1
+    counts = range(1, longest_move + 1)
     moves = [Move(a, b, count) for a in columns for b in columns if a != b for count in counts]
     moves += [Move(column, "foundation") for column in columns]
     if rules.reserve != "never":

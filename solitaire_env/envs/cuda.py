@@ -72,7 +72,7 @@ class CudaBatch(Batch):
         buffers.observations.zero_()
         buffers.masks.zero_()
         games = (*self._tables, self._episodes, self._caches)
-        arguments = (*games, mode, actions, buffers, final or buffers)
+        arguments = (*games, mode, actions, buffers, buffers if final is None else final)
         self._kernel.launch(len(self), torch.cuda.current_stream(self.device).cuda_stream, arguments)
 
     def _on_cpu(self) -> Batch:
@@ -81,7 +81,9 @@ class CudaBatch(Batch):
         return batch
 
     def _upload(self, array: NDArray[Any]) -> torch.Tensor:
-        return (_as_bytes(array) if array.dtype.names else torch.from_numpy(array)).to(self.device)
+        holds_records = array.dtype.names is not None
+        tensor = _as_bytes(array) if holds_records else torch.from_numpy(array)
+        return tensor.to(self.device)
 
     @contextmanager
     def _reporting_memory(self) -> Iterator[None]:

@@ -9,7 +9,7 @@ from typing import Any
 
 from gymnasium.envs.registration import EnvSpec
 
-from ..core.options import RANGE_KEYS
+from ..core.deal_pool import RANGE_KEYS
 
 
 class SerialisableSpec(EnvSpec):

@@ -10,5 +10,7 @@ meaning also computes it. `declarations` explains how features are declared.
 | the hand-written scores | `measures` |
 | the learned value | `sparse` |
 
+`runs` and `stacks` hold a position in the form from which the features of all its moves are computed.
+
 Stored weights depend on the exact value of every feature. To change one, add a new feature set.
 """

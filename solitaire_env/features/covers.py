@@ -75,7 +75,7 @@ def card_covers(runs: Runs, covers: Covers, card: int) -> tuple[int, int]:
     first = covers.of_runs[unsigned(runs.holders[unsigned(card), 0])]
     second = covers.of_runs[unsigned(runs.holders[unsigned(card), 1])]
     near, far = min(first, second), max(first, second)
-    # A copy in a top run has a cover of 0, and so far counts as `ABSENT`.
+    # So far a copy in a top run counts as `ABSENT`. Its cover is set to 0 by a product, to avoid a branch.
     is_on_top = contains(covers.on_top, card)
     far = near if is_on_top else far
     return near * (not is_on_top), far * (not contains(covers.twice_on_top, card))

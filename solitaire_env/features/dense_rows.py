@@ -9,8 +9,9 @@ from ..engine.legality import NO_KEY
 from ..engine.moves import COLUMNS, DEAL, FOUNDATION, PILES, RESERVE, detail_of, source_of, target_of
 from ..engine.position import Position, height
 from ..engine.rules import CompiledRules
+from .context import Context
 from .declarations import FeatureGroup, Floats, feature, group, repeated, scales_of
-from .measures import MAX_CHANGE, Context, Measures, clip_change, measure_reached
+from .measures import MAX_CHANGE, Measures, clip_change, measure_reached
 from .piles import PileFeatures, describe_pile
 from .queries import key_of
 from .quiet import QuietCache, QuietFeatures, measure_quiet, play_until_quiet
@@ -165,5 +166,8 @@ def _place_by_height(position: Position, column: int) -> int:
     """The index of `column` after a stable sort of the columns by height."""
     place = 0
     for other in range(COLUMNS):
-        place += height(position, other) < height(position, column) + (other < column)
+        if other < column:
+            place += height(position, other) <= height(position, column)
+        else:
+            place += height(position, other) < height(position, column)
     return place

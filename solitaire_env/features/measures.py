@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ..engine.cards import KING, PACK_SIZE, SUITS
+from ..engine.cards import KING, NO_CARD, PACK_SIZE, SUITS
 from ..engine.compiler import Records, dtype_of, inline, kernel, member
 from ..engine.compiler.intrinsics import (
     bytes_within,
@@ -25,12 +25,10 @@ from .declarations import (
     FeatureGroup,
     Floats,
     feature,
-    group,
     indices_of,
     names_of,
     record_of,
     scale_vector,
-    scales_of,
 )
 from .queries import key_of, nearness_if, piles_with_parent, piles_with_top_in
 from .runs import NO_RUN, Runs, TopRuns
@@ -165,7 +163,8 @@ def _cache_column(
     for index in range(position.starts[column], end):
         card = position.cards[unsigned(index)]
         run_cards |= 1 << card
-        if index + 1 == end or key_of(rules, position.cards[unsigned(index + 1)]) + 1 != key_of(rules, card):
+        card_above = position.cards[unsigned(index + 1)] if index + 1 < end else NO_CARD
+        if card_above == NO_CARD or key_of(rules, card_above) + 1 != key_of(rules, card):
             put_run(stack, run_cards, stack)
             ready_nearness = add_nearness(ready_nearness, run_cards, end - 1 - index, ready)
             run_cards = 0
@@ -274,27 +273,3 @@ def weights_for(**weights: float) -> Floats:
     vector = np.zeros(MEASURE_COUNT, np.float32)
     vector[[MEASURES.index(name) for name in weights]] = list(weights.values())
     return vector
-
-
-class Context(FeatureGroup):
-    """The features of the whole position, which all its moves share."""
-
-    measures: Measures = group(Measures, "The measures of the position.", prefix="")
-    stock: float = feature("The number of cards in the stock.", scale=48)
-    no_rows_left: float = feature("Whether the stock is empty.")
-    one_row_left: float = feature("Whether the stock holds exactly one row.")
-    two_rows_left: float = feature("Whether the stock holds exactly two rows.")
-
-
-_CONTEXT_SCALE = scales_of(Context)
-
-
-@inline
-def describe_context(position: Position, measures: Measures, out: Context) -> None:
-    """Write the context of a position, given its unscaled measures."""
-    for index in range(MEASURE_COUNT):
-        out.measures.values[index] = measures.values[index] / MEASURE_SCALES[index]
-    out.stock = position.stock_size / _CONTEXT_SCALE.stock
-    out.no_rows_left = position.stock_size == 0
-    out.one_row_left = position.stock_size == COLUMNS
-    out.two_rows_left = position.stock_size == 2 * COLUMNS

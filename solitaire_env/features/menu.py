@@ -13,8 +13,9 @@ from ..engine.compiler import kernel
 from ..engine.moves import COLUMNS
 from ..engine.position import Position
 from ..engine.rules import CompiledRules
+from .context import Context
 from .declarations import FeatureGroup, Floats, feature, indices_of, names_of, record_of, scales_of
-from .measures import MEASURE_SCALES, MEASURES, Context, Measures, measure_reached
+from .measures import MEASURE_SCALES, MEASURES, Measures, measure_reached
 from .menu_rows import MenuRow, MenuSummary
 from .runs import scan_runs
 from .stacks import fill_stacks

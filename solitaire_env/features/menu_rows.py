@@ -1,42 +1,19 @@
-"""The order of the moves on the menu, and the features of a move in the `"menu"` observation."""
+"""The features of a move in the `"menu"` observation."""
 
 from ..engine.cards import KING, PACK_SIZE, rank
 from ..engine.compiler import Records, dtype_of, inline, member
 from ..engine.compiler.intrinsics import copy_record, count_bits, local_record
-from ..engine.legality import movable
-from ..engine.moves import COLUMNS, DEAL, FOUNDATION, RESERVE, detail_of, source_of, target_of
+from ..engine.moves import COLUMNS, DEAL, source_of, target_of
 from ..engine.position import Position, height
 from ..engine.rules import CompiledRules
 from . import queries
 from .declarations import FeatureGroup, feature, record_of, scales_of
 from .measures import Measures, measure_moves, piles_of_one_run
+from .move_kinds import FROM_FOUNDATION, RUN_ONTO_CARD, TO_FOUNDATION, TO_RESERVE, move_kind
 from .piles import MAX_LOOSE, loose_cards
 from .runs import TOP_RUNS, Runs, TopRuns, moving_cards, try_move
+from .settled import settled_by_move
 from .stacks import STACK, STACKS, stack_of, summed_nearness
-
-# The kinds of move, in the order of the menu.
-TO_FOUNDATION = 0
-RUN_ONTO_CARD = 1
-DEAL_ROW = 2
-RUN_INTO_EMPTY = 3
-TO_RESERVE = 4
-PART_ONTO_CARD = 5
-PART_INTO_EMPTY = 6
-FROM_FOUNDATION = 7
-
-
-@inline
-def kind_of(rules: CompiledRules, position: Position, move: int) -> int:
-    source, target = source_of(move), target_of(move)
-    if source >= FOUNDATION:
-        return FROM_FOUNDATION if source == FOUNDATION else DEAL_ROW
-    if target >= COLUMNS:
-        return TO_RESERVE if target == RESERVE else TO_FOUNDATION
-    if position.runs[target]:
-        return RUN_ONTO_CARD if detail_of(move) == position.runs[source] else PART_ONTO_CARD
-    # Where only single cards move, a run travels through empty columns, so each card counts as a whole run.
-    return RUN_INTO_EMPTY if detail_of(move) == movable(rules, position, source) else PART_INTO_EMPTY
-
 
 _MAX_TOP_RUN = 8
 
@@ -115,7 +92,7 @@ def describe_row(
         row.deal = 1
         return
     source, target = source_of(move), target_of(move)
-    kind = kind_of(rules, position, move)
+    kind = move_kind(rules, position, move)
     count = queries.cards_moved(move)
     leading_rank = rank(queries.leading_card(position, move))
     runs, stacks, before = summary.runs, summary.stacks, summary.tops
@@ -131,7 +108,7 @@ def describe_row(
     row.from_foundation = kind == FROM_FOUNDATION
     row.splits_run = kind != FROM_FOUNDATION and count < position.runs[source]
     row.empties = source < COLUMNS and count == height(position, source)
-    row.settles = queries.settled_by_move(position, move)
+    row.settles = settled_by_move(position, move)
     row.rank = leading_rank / _SCALE.rank
     row.bottom_rank_change = (row.into_empty - row.empties) * leading_rank / _SCALE.bottom_rank_change
 

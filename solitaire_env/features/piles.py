@@ -36,6 +36,7 @@ class PileFeatures(FeatureGroup):
 
 _SCALE = scales_of(PileFeatures)
 _NEARNESS = np.array([[0, np.float32(1 / (1 + depth))] for depth in range(MAX_CARDS)], np.float64)
+"""For each depth, the term of a card that does not count, and that of a card that does."""
 
 
 @kernel
@@ -67,8 +68,8 @@ def describe_pile(
     ready_near = soon_near = 0.0
     for depth in range(size):
         card = _card_at(cards, depth)
-        ready_near += _NEARNESS[depth, unsigned((tops.ready >> card) & 1)]
-        soon_near += _NEARNESS[depth, unsigned((tops.ready << _NEXT_RANK >> card) & 1)]
+        ready_near += _NEARNESS[depth, unsigned(contains(tops.ready, card))]
+        soon_near += _NEARNESS[depth, unsigned(contains(tops.ready << _NEXT_RANK, card))]
     out.ready_near = ready_near
     out.soon_near = soon_near
     out.loose = min(loose, MAX_LOOSE) / _SCALE.loose

@@ -1,7 +1,6 @@
 """Small questions about cards and moves that several features ask.
 
-A set of cards or of build keys is an integer in which bit n stands for card n, or for key n. A card is
-settled if it lies on a foundation, at the bottom of a column, or on a parent.
+A set of cards or of build keys is an integer in which bit n stands for card n, or for key n.
 """
 
 from types import SimpleNamespace
@@ -20,9 +19,9 @@ from ..engine.compiler.intrinsics import (
     unsigned,
 )
 from ..engine.legality import BUILD_KEYS, build_key, columns_taking, empty_columns, reserve_is_open
-from ..engine.moves import COLUMNS, DEAL, FOUNDATION, RESERVE, detail_of, source_of, target_of
+from ..engine.moves import COLUMNS, DEAL, FOUNDATION, RESERVE, detail_of, source_of
 from ..engine.play import move_cards
-from ..engine.position import PileTops, Position, card_at, height
+from ..engine.position import PileTops, Position, card_at
 from ..engine.rules import CompiledRules
 
 
@@ -165,27 +164,3 @@ def longest_movable(rules: CompiledRules, position: PileTops) -> int:
     through_reserve = 2 if reserve_is_open(rules, position) else 1
     card_by_card = through_reserve << count_bits(empty_columns(position))  # Each empty column doubles it.
     return max(rules.longest_move, card_by_card)
-
-
-@inline
-def settled_by_move(position: Position, move: int) -> int:
-    """The change in settled cards that a move is about to make with its leading card: −1, 0 or 1."""
-    source = source_of(move)
-    count = detail_of(move)
-    was_settled = (
-        source == FOUNDATION
-        or count < position.runs[source]
-        or (source != RESERVE and count == height(position, source))
-    )
-    will_be_settled = target_of(move) != RESERVE
-    return int(will_be_settled) - int(was_settled)
-
-
-@inline
-def settled_by_deal(position: Position) -> int:
-    """How many cards of the row that was just dealt fell on a parent or into an empty column."""
-    settled = 0
-    for column in range(COLUMNS):
-        if (position.runs[column] > 1) | (height(position, column) == 1):
-            settled += 1
-    return settled

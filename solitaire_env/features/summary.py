@@ -7,8 +7,9 @@ from ..engine.compiler.intrinsics import copy_record, local_record
 from ..engine.moves import FOUNDATION, PILES
 from ..engine.position import Position
 from ..engine.rules import CompiledRules
+from .context import Context, describe_context
 from .declarations import record_of, scale_vector
-from .measures import MEASURE_COUNT, Context, Measures, clip_change, describe_context, measure_reached
+from .measures import MEASURE_COUNT, Measures, clip_change, measure_reached
 from .piles import PileFeatures, describe_pile
 from .quiet import QuietCache, QuietFeatures, measure_quiet, play_until_quiet
 from .relatives import Relatives, find_relatives

@@ -8,7 +8,8 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.episode import REMEMBERED, Episode, Setup, resume
+from ..core.episode import Episode, Setup, resume
+from ..core.history import REMEMBERED
 from ..engine.cards import MAX_CARDS, SUITS
 from ..engine.compiler import Records, dtype_of, inline, kernel, member
 from ..engine.compiler.intrinsics import copy_bytes, fill_bytes, unsigned

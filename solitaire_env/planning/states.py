@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core.batch import ALL, Batch, Slots
-from ..core.episode import REMEMBERED
+from ..core.history import REMEMBERED
 from ..core.options import EnvOptions
 from ..core.step import Integers
 from ..engine.checks import MAX_LISTED, InputError, check_integer, to_numpy

@@ -1,7 +1,6 @@
 """The parts for a network of one's own."""
 
 import re
-import runpy
 
 import gymnasium as gym
 import numpy as np
@@ -59,8 +58,7 @@ def test_a_positions_columns_are_what_their_names_say():
 def test_every_column_has_its_own_name_and_a_place_in_the_docs():
     _, board, mask = shown(GAME)
     menu = games.split_menu(shown(GAME, observation="menu")[1])
-    hook = runpy.run_path(ROOT / "docs" / "hooks" / "feature_tables.py")
-    documented = set(re.findall(r"(\w+)`", hook["on_page_markdown"]((ROOT / "docs/features.md").read_text())))
+    documented = set(re.findall(r"(\w+)`", (ROOT / "docs/features.md").read_text()))
     for names in (
         move_features("titan", board, mask).names,
         position_features("titan", board).names,

@@ -12,7 +12,9 @@ from .interface import Bounds, Observation
 
 
 def _board_bounds(setup: Setup) -> Bounds:
-    return 0, HIGHEST[: None if setup.perfect_information else BOARD_SIZE]
+    if setup.perfect_information:
+        return 0, HIGHEST
+    return 0, HIGHEST[:BOARD_SIZE]
 
 
 @inline

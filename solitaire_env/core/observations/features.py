@@ -22,7 +22,7 @@ _POSITION = len(dense.POSITION_NAMES)
 _OWN = dense.columns_of(dense.EXTENDED).own
 _GAP_START = int(dense.columns_of(dense.EXTENDED).shared[0])
 _GAP = int(_OWN[_GAP_START]) - _GAP_START
-_DEAL = dense.OWN_MOVE_NAMES.index("move.deal")
+_DEAL_FLAG = dense.OWN_MOVE_NAMES.index("move.deal")
 
 
 def _features_bounds(setup: Setup) -> Bounds:
@@ -31,7 +31,7 @@ def _features_bounds(setup: Setup) -> Bounds:
 
 def _is_features(given: Floats) -> bool:
     """Whether the flag that marks the deal move is 0 or 1 in every row."""
-    return bool(np.isin(dense.split_features(given).moves[..., _DEAL], (0, 1)).all())
+    return bool(np.isin(dense.split_features(given).moves[..., _DEAL_FLAG], (0, 1)).all())
 
 
 @inline

@@ -22,7 +22,8 @@ def _menu_bounds(setup: Setup) -> Bounds:
 
 def _is_menu(given: Floats) -> bool:
     """Whether every boolean feature has one of its two possible values."""
-    return bool(np.isin(menu.split_menu(given).rows[..., : menu.ROW_FLAGS], (0, float(menu.ROW_SCALE))).all())
+    flags = menu.split_menu(given).rows[..., : menu.ROW_FLAGS]
+    return bool(np.isin(flags, (0, float(menu.ROW_SCALE))).all())
 
 
 @inline
@@ -43,9 +44,10 @@ def _write_menu(setup: Setup, episode: Episode, cache: Any, vector: Floats) -> N
         clear_record(features)
         describe_row(rules, position, menu_move(episode.menu, row), summary, features)
         _scale(features.values, menu.ROW_SCALE)
-        while row < setup.menu_size:  # If there are fewer moves than rows, the moves repeat.
-            copy_floats(features.values, 0, vector, row * _MENU_ROW, _MENU_ROW)
-            row += episode.menu.count
+        place = row
+        while place < setup.menu_size:  # If there are fewer moves than rows, the moves repeat.
+            copy_floats(features.values, 0, vector, place * _MENU_ROW, _MENU_ROW)
+            place += episode.menu.count
 
 
 MENU = Observation(_menu_bounds, _write_menu, _is_menu, menu_size=menu.MENU_SIZE)

@@ -15,7 +15,12 @@ from .interface import Bounds, Observation
 
 _CARD = KING + len(SUITS)  # a card is its rank and its suit, each one-hot
 _SHOWN = 5  # cards shown from the top of each pile
-_PILE = (_SHOWN + 1) * _CARD + 3
+# The offsets in a pile's part. The shown cards come first, at 0.
+_LEADER = _SHOWN * _CARD  # the leading card of the top run
+_RUN_LENGTH = _LEADER + _CARD
+_HEIGHT = _RUN_LENGTH + 1
+_IS_EMPTY = _HEIGHT + 1
+_PILE = _IS_EMPTY + 1
 _SCALED_HEIGHT = np.sqrt(np.arange(MAX_CARDS + 1) / MAX_CARDS)  # A GPU kernel cannot call the C library.
 
 # The offset of each part of a `"onehot"` vector. The piles come first, at 0.
@@ -27,15 +32,16 @@ _STOCK = _STOCK_SIZE + 1  # only under perfect information
 
 
 def _onehot_bounds(setup: Setup) -> Bounds:
-    return 0, np.ones(_STOCK + MAX_STOCK * _CARD * setup.perfect_information, np.float32)
+    stock_cards = MAX_STOCK if setup.perfect_information else 0
+    return 0, np.ones(_STOCK + stock_cards * _CARD, np.float32)
 
 
 def _is_onehot(given: Floats) -> bool:
     """Whether each pile is either marked as empty, or has a one-hot rank and suit for its top card."""
     piles = given[..., :_NEARNESS].reshape(-1, _PILE)
-    return bool(
-        np.isin(piles[:, :_CARD], (0, 1)).all() and (piles[:, :_CARD].sum(1) + 2 * piles[:, -1] == 2).all()
-    )
+    top_cards, is_empty = piles[:, :_CARD], piles[:, _IS_EMPTY]
+    marks = top_cards.sum(axis=1) + 2 * is_empty  # A card has two marks: its rank and its suit.
+    return bool(np.isin(top_cards, (0, 1)).all() and (marks == 2).all())
 
 
 @inline
@@ -54,10 +60,10 @@ def _write_onehot(setup: Setup, episode: Episode, cache: Any, vector: Floats) ->
         for depth in range(_SHOWN):
             _mark_card(vector, start + depth * _CARD, card_at(position, pile, depth))
         if run:
-            _mark_card(vector, start + _SHOWN * _CARD, card_at(position, pile, run - 1))
-        vector[start + _PILE - 3] = run / MAX_RUN
-        vector[start + _PILE - 2] = _SCALED_HEIGHT[height(position, pile)]
-        vector[start + _PILE - 1] = run == 0
+            _mark_card(vector, start + _LEADER, card_at(position, pile, run - 1))
+        vector[start + _RUN_LENGTH] = run / MAX_RUN
+        vector[start + _HEIGHT] = _SCALED_HEIGHT[height(position, pile)]
+        vector[start + _IS_EMPTY] = run == 0
         for depth in range(height(position, pile)):
             index = _NEARNESS + card_at(position, pile, depth) - 1
             vector[index] = max(vector[index], 1 / (1 + depth))

@@ -49,7 +49,8 @@ def _version_of(function: Callable[..., Any]) -> str:
     """
     callees = [cell.cell_contents for cell in function.__closure__ or ()]
     digests = "".join(f"_{one.__name__}_{_digest(one.__module__)}" for one in callees)
-    return f"_{_digest(function.__module__)}{digests}" + ("_checked" if numba.config.BOUNDSCHECK else "")
+    checked = "_checked" if numba.config.BOUNDSCHECK else ""
+    return f"_{_digest(function.__module__)}{digests}{checked}"
 
 
 class _Checksummed(CompileResultCacheImpl):  # type: ignore[misc]
@@ -75,7 +76,9 @@ class _FaultTolerantCache(FunctionCache):  # type: ignore[misc]
                 self.flush()  # Clear the damaged index, so that the new result can be stored.
             return None
         # Processes that compile different signatures at once can pick the same file.
-        return found if found and found.signature.args == tuple(types) else None
+        if found is None or found.signature.args != tuple(types):
+            return None
+        return found
 
     def save_overload(self, types: Any, result: Any) -> None:
         with suppress(Exception):
@@ -113,9 +116,15 @@ def _digest(module_name: str) -> str:
     digest = hashlib.sha256(source.encode())
     for node in ast.parse(source).body:
         if isinstance(node, ast.ImportFrom):
-            origin = resolve_name("." * node.level + (node.module or ""), module.__package__)
-            submodules = [f"{origin}.{alias.name}" for alias in node.names]
-            if node.level or origin.startswith("solitaire_"):
-                for name in [name for name in submodules if name in sys.modules] or [origin]:
-                    digest.update(_digest(name).encode())
+            for name in _own_modules(node, module.__package__):
+                digest.update(_digest(name).encode())
     return digest.hexdigest()[:10]
+
+
+def _own_modules(node: ast.ImportFrom, package: str) -> list[str]:
+    """The modules of this project that a `from ... import` statement in `package` takes names from."""
+    origin = resolve_name("." * node.level + (node.module or ""), package)
+    if node.level == 0 and not origin.startswith("solitaire_"):
+        return []
+    names = [f"{origin}.{alias.name}" for alias in node.names]
+    return [name if name in sys.modules else origin for name in names]

@@ -1,6 +1,7 @@
 """Loading and launching a kernel through the CUDA driver. Torch owns the memory and the streams."""
 
 import ctypes
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
@@ -32,7 +33,8 @@ class DeviceKernel:
         """Queue one thread for each slot on `stream`. Each array is given as a contiguous tensor."""
         words = (*_words(self._types, arguments), slots)
         parameters = (words, (ctypes.c_int64,) * len(words))
-        grid, block = (-(-slots // _BLOCK_SIZE), 1, 1), (_BLOCK_SIZE, 1, 1)
+        grid = (math.ceil(slots / _BLOCK_SIZE), 1, 1)
+        block = (_BLOCK_SIZE, 1, 1)
         with self._in_context():
             _call(driver.cuLaunchKernel, self._function, *grid, *block, 0, stream, parameters, 0)
 

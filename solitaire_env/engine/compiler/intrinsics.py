@@ -23,7 +23,7 @@ CACHE_LINE = 64
 _BYTE = ir.IntType(8)
 _INT = ir.IntType(32)
 _WORD = ir.IntType(64)
-_PIECE = 96
+_PIECE = 96  # in bytes; LLVM turns a `memcpy` of 128 or more into a loop on a GPU
 _CHECK_BOUNDS = bool(numba.config.BOUNDSCHECK)
 
 
@@ -72,7 +72,8 @@ def highest_bit(_: Any, bits: Any) -> Any:
 
 @_instruction
 def count_bits(_: Any, bits: Any) -> Any:
-    return types.int64(types.int64), lambda context, builder, _, values: builder.ctpop(*values)
+    """The number of set bits."""
+    return types.int64(types.int64), lambda context, builder, _, values: builder.ctpop(values[0])
 
 
 @_instruction

@@ -101,13 +101,11 @@ def _argument(context: Any, builder: Any, argument: Any, words: Iterator[Any]) -
 
 
 def _thread_index(builder: Any) -> Any:
-    thread, block_size, block = (
-        builder.zext(
-            builder.call(_intrinsic(builder.module, f"llvm.nvvm.read.ptx.sreg.{name}.x", ir.IntType(32)), []),
-            _WORD,
-        )
-        for name in ("tid", "ntid", "ctaid")
-    )
+    def read(register: str) -> Any:
+        reader = _intrinsic(builder.module, f"llvm.nvvm.read.ptx.sreg.{register}.x", ir.IntType(32))
+        return builder.zext(builder.call(reader, []), _WORD)
+
+    thread, block_size, block = read("tid"), read("ntid"), read("ctaid")
     return builder.add(builder.mul(block, block_size), thread)
 
 
