@@ -4,8 +4,9 @@ from solitaire_env.engine.checks import require_extra as _require_extra
 
 _require_extra("train", "solitaire_agents.networks", "torch")
 
+from .cards import CardNetwork  # noqa: E402
 from .loading import load_policy  # noqa: E402
 from .loss import Minibatch, ppo_loss  # noqa: E402
 from .policy import PolicyNetwork  # noqa: E402
 
-__all__ = ["Minibatch", "PolicyNetwork", "load_policy", "ppo_loss"]
+__all__ = ["CardNetwork", "Minibatch", "PolicyNetwork", "load_policy", "ppo_loss"]

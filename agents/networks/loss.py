@@ -26,6 +26,7 @@ class Minibatch(NamedTuple):
         returns: Shape (n,): the targets of the values.
         clip_range: The setting `ppo.clip_range`.
         entropy_weight: The current value of the schedule `ppo.entropy`.
+        log_barrier_weight: The current value of the schedule `ppo.log_barrier`, or None if it is always 0.
         metrics: An empty dict. Tensors of shape (n,) that a loss puts in it are logged, and not trained on.
     """
 
@@ -37,6 +38,7 @@ class Minibatch(NamedTuple):
     returns: Tensor
     clip_range: float
     entropy_weight: Tensor
+    log_barrier_weight: Tensor | None
     metrics: dict[str, Tensor]
 
 
@@ -46,7 +48,8 @@ Loss = Callable[[PolicyNetwork, Minibatch], Mapping[str, Tensor]]
 def ppo_loss(network: PolicyNetwork, batch: Minibatch) -> dict[str, Tensor]:
     """The terms of PPO's loss, each of shape (n,). The trainer minimises the mean of their sum.
 
-    Their names are `policy_gradient_loss`, `weighted_value_loss` and `weighted_entropy_loss`.
+    Their names are `policy_gradient_loss`, `weighted_value_loss` and `weighted_entropy_loss`, and
+    `weighted_log_barrier` if `ppo.log_barrier` is set.
     """
     logits, values = network(batch.observations, batch.masks)
     log_probs = masked_log_softmax(logits, batch.masks)
@@ -61,11 +64,23 @@ def ppo_loss(network: PolicyNetwork, batch: Minibatch) -> dict[str, Tensor]:
         batch.metrics["entropy_loss"] = entropy_loss
         batch.metrics["approx_kl"] = ratio - 1 - log_ratio
         batch.metrics["clip_fraction"] = ratio != clipped_ratio
-    return {
+    terms = {
         "policy_gradient_loss": -torch.min(ratio * batch.advantages, clipped_ratio * batch.advantages),
         "weighted_value_loss": _VALUE_WEIGHT * value_loss,
         "weighted_entropy_loss": batch.entropy_weight * entropy_loss,
     }
+    if batch.log_barrier_weight is not None:
+        terms["weighted_log_barrier"] = batch.log_barrier_weight * _log_barrier(log_probs)
+    return terms
+
+
+def _log_barrier(log_probs: Tensor) -> Tensor:
+    """Minus the mean log-probability of the possible actions.
+
+    The gradient of the entropy vanishes as an action becomes unlikely, and this gradient does not.
+    """
+    is_possible = log_probs > _MASKED_LOGIT / 2
+    return -torch.where(is_possible, log_probs, 0).sum(dim=1) / is_possible.count_nonzero(dim=1)
 
 
 def masked_log_softmax(logits: Tensor, masks: Tensor) -> Tensor:

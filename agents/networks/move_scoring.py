@@ -10,6 +10,7 @@ from solitaire_env import EnvOptions, Rules, split_features
 from solitaire_env.features.dense import FEATURE_SETS, FeatureSet, columns_of
 
 from .policy import PolicyNetwork
+from .rows import needs_fixed_shapes
 
 _ROWS_MULTIPLE = 256  # Torch's CPU kernels for bfloat16 are compiled for each shape, so shapes must be few.
 _COLUMNS_MULTIPLE = 8  # A GPU's fast matrix kernels need rows of a multiple of 16 bytes.
@@ -68,11 +69,6 @@ class MoveScoringNetwork(PolicyNetwork):
         sums = shared.index_select(0, games).addmm_(features, own_weights.to(shared.dtype).T)
         scores = _after_first_layer(self.scorer, sums)[: len(real)]
         return scores.new_zeros(masks.numel()).scatter(0, real, scores).view(masks.shape)
-
-
-def needs_fixed_shapes(observations: Tensor) -> bool:
-    """Whether no shape may depend on the data: on a GPU, and while the network is traced or exported."""
-    return not observations.is_cpu or torch.compiler.is_compiling() or torch.jit.is_tracing()
 
 
 def _select_rows(moves: Tensor, games: Tensor, rows: Tensor) -> Tensor:

@@ -75,6 +75,7 @@ class Ppo(_Section, frozen=True):
     learning_rate: Schedule
     boost_steps: Annotated[int, Field(ge=0)]
     entropy: Schedule
+    log_barrier: Schedule
     gamma: Fraction
     gae_lambda: Fraction
     clip_range: Annotated[float, Field(gt=0, le=1e38)]  # torch clips in float32

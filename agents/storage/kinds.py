@@ -46,6 +46,7 @@ KINDS = {
         read_layers=layers.move_scoring_layers,
         check_tensors=layers.check_move_scoring,
     ),
+    "cards": NetworkKind(network_class="solitaire_agents.networks.cards:CardNetwork"),
     "mlp": NetworkKind(
         learner="sb3",
         size_settings=("policy_layers", "value_layers"),

@@ -23,12 +23,18 @@ _ADDED_KEYS: dict[str, dict[str, dict[str, Any]]] = {
         "value": {"strategy": "pruned", "last_rows": []},
     },
     "solitaire-config/4": {"ppo": {"menu_size": 32, "optimiser": "adam", "boost_steps": 0}},
-    "solitaire-config/5": {"ppo": {"policy_options": {}, "loss": "", "wrap_envs": ""}},
+    "solitaire-config/5": {"ppo": {"policy_options": {}, "loss": "", "wrap_envs": "", "log_barrier": 0.0}},
 }
 """The keys that each format added, with the values that runs of earlier formats trained with."""
 _REMOVED_KEYS = ("min_probability", "gae_warmup_steps")
 """Settings of the formats 1 to 3, which have no equivalent today."""
-_NOT_IN_EARLIER_METHODS = {"deals": "all", "ppo.policy_options": {}, "ppo.loss": "", "ppo.wrap_envs": ""}
+_NOT_IN_EARLIER_METHODS = {
+    "deals": "all",
+    "ppo.policy_options": {},
+    "ppo.loss": "",
+    "ppo.wrap_envs": "",
+    "ppo.log_barrier": [0.0, 0.0],
+}
 """Settings that were added after runs began to be grouped, with the values that earlier runs had."""
 
 

@@ -75,6 +75,7 @@ class PpoLearner(Learner):
         # A graph sees the changes to these tensors.
         self._uniforms = torch.zeros_like(rollout.rewards)
         self._entropy_weight = torch.zeros((), device=device)
+        self._log_barrier_weight = torch.zeros((), device=device)
         minibatch_size = min(config.batch_size, rollout.rewards.numel())
         self._indices = torch.zeros(minibatch_size, dtype=torch.int64, device=device)
         self._loss_sums: dict[str, Tensor] = {}
@@ -109,9 +110,10 @@ class PpoLearner(Learner):
         )
 
     def _follow_schedules(self, steps: int, progress: float) -> float:
-        """Set the entropy's weight and the learning rate, and return the latter."""
+        """Set the weights of the loss's terms and the learning rate, and return the latter."""
         config = self._config
         self._entropy_weight.fill_(scheduled(config.entropy, progress))
+        self._log_barrier_weight.fill_(scheduled(config.log_barrier, progress))
         learning_rate = scheduled(config.learning_rate, progress)
         if steps < config.boost_steps:
             learning_rate *= scheduled((_BOOST, 1), steps / config.boost_steps)
@@ -194,6 +196,7 @@ class PpoLearner(Learner):
             returns=advantages + select(rollout.values),
             clip_range=self._config.clip_range,
             entropy_weight=self._entropy_weight,
+            log_barrier_weight=self._log_barrier_weight if any(self._config.log_barrier) else None,
             metrics={},
         )
         return batch, weights
