@@ -14,7 +14,7 @@ from solitaire_env.engine.checks import InputError
 from ..networks.menu import CONTEXT_WIDTH, ROW_WIDTH, MenuNetwork
 from .net_arch import hidden_widths
 
-_MUON_SETTINGS = {"adjust_lr_fn": "match_rms_adamw", "weight_decay": 0.0}
+MUON_SETTINGS = {"adjust_lr_fn": "match_rms_adamw", "weight_decay": 0.0}
 
 
 class MenuPolicy(MaskableActorCriticPolicy):
@@ -60,7 +60,7 @@ class MenuPolicy(MaskableActorCriticPolicy):
             raise InputError("MenuPolicy needs at least one hidden layer for the actor ('pi') in net_arch")
         if "optimizer_class" not in kwargs:
             kwargs["optimizer_class"] = torch.optim.Muon
-            kwargs["optimizer_kwargs"] = _MUON_SETTINGS | (kwargs.get("optimizer_kwargs") or {})
+            kwargs["optimizer_kwargs"] = MUON_SETTINGS | (kwargs.get("optimizer_kwargs") or {})
         super().__init__(observation_space, action_space, lr_schedule, self._layers, activation_fn, **kwargs)
 
     def _build(self, lr_schedule: Schedule) -> None:

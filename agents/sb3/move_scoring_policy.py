@@ -1,7 +1,6 @@
 """`MoveScoringPolicy`, which scores the allowed moves of the full action table from their features."""
 
 from collections.abc import Mapping
-from functools import cache
 from os import PathLike
 from typing import Any
 
@@ -15,27 +14,22 @@ from stable_baselines3.common.torch_layers import FlattenExtractor, create_mlp
 from stable_baselines3.common.type_aliases import PyTorchObs, Schedule
 from torch import Tensor, nn
 
-from solitaire_env import VARIANTS, EnvOptions, Rules
+from solitaire_env import Rules
 from solitaire_env.board.candidates import find_candidates
 from solitaire_env.board.checks import check_boards
-from solitaire_env.board.layout import HEIGHTS, UNSEEN, Bytes
+from solitaire_env.board.layout import Bytes
 from solitaire_env.board.reading import read_positions
-from solitaire_env.engine.cards import FOUNDATIONS
 from solitaire_env.engine.checks import InputError, check_choice, to_numpy
 from solitaire_env.engine.rules import action_moves
 from solitaire_env.features.dense import FEATURE_SETS, FeatureSet, Widths, describe_moves, describe_positions
-from solitaire_env.spaces import spaces_for
 
 from ..storage.layers import architecture_of
 from ..storage.upgrade import HasAddedAttributes
 from ..storage.weights import find_weights
+from .boards import BOARD_SPACES, group_by_ranks, rules_for
 from .net_arch import hidden_widths
 
 _EXCLUDED_LOGIT = -1e8  # A move that the policy does not consider gets this logit.
-_BOARD_SPACES = [spaces_for(Rules(), EnvOptions(perfect_information=flag))[0] for flag in (False, True)]
-
-_RanksGroup = tuple[Rules, NDArray[np.intp]]
-"""The rules for one pack length, and the rows of a batch that have that length."""
 
 
 class MoveScoringPolicy(HasAddedAttributes, MaskableActorCriticPolicy):
@@ -70,12 +64,12 @@ class MoveScoringPolicy(HasAddedAttributes, MaskableActorCriticPolicy):
         features: FeatureSet = "extended",
         **kwargs: Any,
     ) -> None:
-        if observation_space not in _BOARD_SPACES:
+        if observation_space not in BOARD_SPACES:
             raise InputError(
                 "MoveScoringPolicy needs the 'board' observation, with no wrapper that changes it"
             )
         check_choice("features", features, FEATURE_SETS)
-        self.rules = _rules_for(action_space, rules)
+        self.rules = rules_for(action_space, rules)
         self.features = features
         if kwargs.get("features_extractor_class", FlattenExtractor) is not FlattenExtractor:
             raise InputError("MoveScoringPolicy computes its own features, and takes no features extractor")
@@ -141,7 +135,7 @@ class MoveScoringPolicy(HasAddedAttributes, MaskableActorCriticPolicy):
         """The critic's values, of shape (n, 1), for boards of shape (n, board size)."""
         boards = _boards(obs)
         features = np.empty((len(boards), self.widths.positions), np.float32)
-        for rules, rows in _group_by_ranks(self.rules, boards):
+        for rules, rows in group_by_ranks(self.rules, boards):
             features[rows] = describe_positions(rules, read_positions(rules, boards[rows]), self.widths)
         values: Tensor = self.critic(self._tensor(features))
         return values
@@ -169,7 +163,7 @@ class MoveScoringPolicy(HasAddedAttributes, MaskableActorCriticPolicy):
         if masks is not None:
             masks = _numpy(masks).reshape(len(boards), -1)
         groups = []
-        for rules, rows in _group_by_ranks(self.rules, boards):
+        for rules, rows in group_by_ranks(self.rules, boards):
             candidates = find_candidates(rules, boards[rows], _select(masks, rows), _select(also, rows))
             groups.append((rules, rows, candidates))
 
@@ -204,35 +198,6 @@ class MoveScoringPolicy(HasAddedAttributes, MaskableActorCriticPolicy):
 
     def _get_constructor_parameters(self) -> dict[str, Any]:
         return super()._get_constructor_parameters() | {"rules": self.rules, "features": self.features}
-
-
-def _group_by_ranks(rules: Rules, boards: Bytes) -> list[_RanksGroup]:
-    """Group boards by pack length. The features depend on it, but the spaces do not show it."""
-    # The heights of the piles, the top ranks of the foundations and the stock's size add up to all the cards.
-    ranks = boards[:, HEIGHTS:UNSEEN].sum(axis=1) // FOUNDATIONS
-    lengths = np.unique(ranks).tolist()
-    return [(_with_ranks(rules, length), np.flatnonzero(ranks == length)) for length in lengths]
-
-
-@cache
-def _with_ranks(rules: Rules, ranks: int) -> Rules:
-    """With one opening row, the rules accept the boards of every variant. No feature depends on the rows."""
-    return Rules.of(rules, ranks=ranks, opening_rows=1)
-
-
-def _rules_for(action_space: spaces.Space[Any], given: str | Rules | None) -> Rules:
-    """The given rules, or else the first variant with these actions.
-
-    If variants have the same actions, the first allows every move that the others allow, and the env's mask
-    removes the rest.
-    """
-    possible = VARIANTS.values() if given is None else [Rules.of(given)]
-    for rules in possible:
-        if action_space == spaces.Discrete(len(action_moves(rules))):
-            return rules
-    raise InputError(
-        f"the actions, {action_space}, need the env's own rules: policy_kwargs={{'rules': rules}}"
-    )
 
 
 def _select(array: NDArray[Any] | None, rows: NDArray[np.intp]) -> NDArray[Any] | None:
