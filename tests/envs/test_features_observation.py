@@ -40,6 +40,7 @@ def test_the_rows_are_the_features_of_the_menus_moves(env_id):
 
 
 @given(any_positions())
+@pytest.mark.slow
 def test_any_position_is_in_the_space(game):
     simulator = Simulator(game.rules, observation="features")
     assert simulator.observe(simulator.from_games(game)).observations[0] in simulator.observation_space

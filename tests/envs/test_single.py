@@ -76,6 +76,7 @@ def test_the_action_tables_have_their_documented_sizes_and_order():
 
 
 @given(ANY_RULES, st.integers(0, 2**40), st.booleans())
+@pytest.mark.slow
 def test_the_mask_is_the_legal_moves_without_repeats(rules, deal, perfect):
     env = SolitaireEnv(rules, perfect_information=perfect)
     rng = random.Random(deal)

@@ -54,6 +54,7 @@ def seen(states):
 
 
 @given(ANY_RULES, OPTIONS, st.integers(0, 2**40))
+@pytest.mark.slow
 def test_step_gives_what_the_env_gives(rules, options, seed):
     sim = Simulator(rules, **options)
     envs = SolitaireVectorEnv(8, rules, max_episode_steps=None, **options)
