@@ -67,9 +67,9 @@ def test_greedy_and_search_win_games_of_every_variant(variant, deal_when, agent)
     ("variant", "agent", "least"),
     [
         ("titan", "greedy", 12),
-        ("titan", "ppo", 70),
+        pytest.param("titan", "ppo", 70, marks=pytest.mark.slow),
         ("imperial-guards", "greedy", 12),
-        ("imperial-guards", "ppo", 175),
+        pytest.param("imperial-guards", "ppo", 175, marks=pytest.mark.slow),
     ],
 )
 def test_the_fast_players_keep_their_strength(variant, agent, least):
