@@ -1,6 +1,6 @@
 """Agents for the solitaire environments: training, evaluation, comparison, analysis, search and a solver.
 
-The public interface is the names in `__all__`, those of the packages `networks` and `sb3`, and the command line.
+The public interface is the names in `__all__`, those of `networks` and `sb3`, and the command line.
 """
 
 from .analysis.analyse import analyse_results

@@ -1,6 +1,7 @@
 """The training loop of rank 0: iterations of learning, with validation, checkpoints and logs between them."""
 
 import dataclasses
+import signal
 import time
 from contextlib import closing
 from math import inf
@@ -88,7 +89,7 @@ class _Loop:
             seed = {"seed": config.seed} if self._run.is_one_of_seeds else {}
             answer = callback(metrics | point | seed) if callback else None
             if self._session.is_asked_to_stop:
-                self._run.stop.touch()
+                signal.raise_signal(signal.SIGTERM)  # This process then stops as the other one was told to.
             self.is_stopping = is_false(answer) or self._run.stop.exists() or state.progress(config) == 1
         finally:
             is_due = time.monotonic() - self._saved >= config.checkpoint_seconds
