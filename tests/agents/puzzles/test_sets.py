@@ -74,7 +74,8 @@ def test_the_shipped_puzzles_have_every_level_and_todays_win_probabilities(varia
     assert following not in shipped
     assert {puzzle.set_name for puzzle in [*shipped, following]} == {"test-v2"}
     lengths = {level: {len(p.reference) - 1 for p in shipped if p.level == level} for level in (1, 2, 3)}
-    assert (max(lengths[1]), min(lengths[2]), max(lengths[2]), min(lengths[3])) == (4, 5, 9, 10)
+    assert (max(lengths[1]), min(lengths[2]), max(lengths[2])) == (4, 5, 9)
+    assert min(lengths[3]) == {"titan": 10, "imperial-guards": 11}[variant]
     errors = [value_of(p.rules, p.best.board.tobytes(), p.seed) - p.best.win_probability for p in shipped[:5]]
     assert np.median(np.abs(errors)) < 1e-3
 

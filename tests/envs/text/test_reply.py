@@ -202,6 +202,7 @@ def test_any_text_gives_moves_and_at_most_one_short_plain_excerpt(reply):
     assert isinstance(last, Move) or re.fullmatch(r"[a-z0-9 >:.?-]{1,23}", last.excerpt)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("start", "repeated"),
     [
