@@ -9,15 +9,19 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from solitaire_env.engine.compiler import inline, kernel
-from solitaire_env.engine.compiler.intrinsics import unsigned
+from solitaire_env.engine.compiler import dtype_of, inline, kernel, member
+from solitaire_env.engine.compiler.intrinsics import (
+    FLOAT_BLOCK,
+    add_multiple,
+    clear_record,
+    local_record,
+    unsigned,
+)
 
 Floats = NDArray[np.float32]
 Columns = NDArray[np.int64]
 Layer: TypeAlias = tuple[Floats, Floats]
 """A matrix of shape (inputs, outputs), and a bias."""
-
-_GROUP = 4  # Adding several products at a time makes fewer passes over the sums.
 
 
 def relu(sums: Floats) -> Floats:
@@ -29,44 +33,57 @@ def run_layers(layers: list[Layer], inputs: Floats, activate: Callable[[Floats],
     for depth, (matrix, bias) in enumerate(layers):
         if depth > 0:
             inputs = activate(inputs)
-        sums = np.tile(bias, (len(inputs), 1))
+        sums = bias[None].repeat(len(inputs), axis=0)
         add_products(inputs, matrix, np.arange(len(matrix)), sums)
         inputs = sums
     return inputs
 
 
 def add_products(inputs: Floats, matrix: Floats, columns: Columns, sums: Floats) -> None:
-    """Add `inputs[:, columns] @ matrix[columns]` to `sums`."""
-    size = len(columns) + _GROUP
-    _add_products(inputs, matrix, columns, np.zeros(size, np.int64), np.zeros(size, np.float32), sums)
+    """Add `inputs[:, columns] @ matrix[columns]` to `sums`. The matrix must be contiguous."""
+    _add_products(inputs, matrix, columns, np.empty_like(columns), sums)
+
+
+class _Block:
+    """Some sums of one row, which the processor keeps in its registers."""
+
+    sums: Floats = member(np.float32, FLOAT_BLOCK)
+
+
+_BLOCK = dtype_of(_Block)
 
 
 @kernel
 def _add_products(
-    inputs: Floats, matrix: Floats, columns: Columns, places: Columns, values: Floats, all_sums: Floats
+    all_inputs: Floats, matrix: Floats, columns: Columns, nonzero: Columns, all_sums: Floats
 ) -> None:
-    """`places` and `values` are scratch arrays. Most inputs are zero, and are skipped."""
-    for row in range(len(inputs)):
-        sums = all_sums[row]
-        for index in range(0, _list_nonzero(inputs[row], columns, places, values), _GROUP):
-            a, b, c, d = values[index], values[index + 1], values[index + 2], values[index + 3]
-            of_a, of_b = matrix[unsigned(places[index])], matrix[unsigned(places[index + 1])]
-            of_c, of_d = matrix[unsigned(places[index + 2])], matrix[unsigned(places[index + 3])]
-            for unit in range(len(sums)):
-                sums[unit] += (a * of_a[unit] + b * of_b[unit]) + (c * of_c[unit] + d * of_d[unit])
+    """`nonzero` is a scratch array. Most inputs are zero, and are skipped."""
+    block = local_record(_BLOCK)
+    units = all_sums.shape[1]
+    units_in_blocks = units - units % FLOAT_BLOCK
+    for row in range(len(all_inputs)):
+        inputs, sums = all_inputs[row], all_sums[row]
+        count = _list_nonzero(inputs, columns, nonzero)
+        for start in range(0, units_in_blocks, FLOAT_BLOCK):
+            clear_record(block)
+            for index in range(count):
+                column = unsigned(nonzero[index])
+                add_multiple(block.sums, inputs[column], matrix[column], start)
+            for offset in range(FLOAT_BLOCK):
+                sums[unsigned(start + offset)] += block.sums[offset]
+        for unit in range(units_in_blocks, units):
+            total = np.float32(0)
+            for index in range(count):
+                column = unsigned(nonzero[index])
+                total += inputs[column] * matrix[column, unsigned(unit)]
+            sums[unsigned(unit)] += total
 
 
 @inline
-def _list_nonzero(inputs: Floats, columns: Columns, places: Columns, values: Floats) -> int:
-    """List the columns whose input is not zero, and those inputs, followed by zeros. Return their number."""
+def _list_nonzero(inputs: Floats, columns: Columns, nonzero: Columns) -> int:
+    """Write the columns whose input is not zero into `nonzero`, and return their number."""
     count = 0
     for index in range(len(columns)):
-        column = columns[index]
-        value = inputs[unsigned(column)]
-        places[unsigned(count)] = column
-        values[unsigned(count)] = value
-        count += value != 0  # A branch would often be mispredicted.
-    for extra in range(_GROUP):
-        places[unsigned(count + extra)] = columns[0]
-        values[unsigned(count + extra)] = 0
+        nonzero[unsigned(count)] = columns[index]
+        count += inputs[unsigned(columns[index])] != 0  # A branch would often be mispredicted.
     return count

@@ -57,7 +57,7 @@ class MoveScoringAgent(PolicyAgent):
         features = describe_moves(self.rules, found, self._widths)
         columns = columns_of(self._widths)
         (matrix, bias), *other_layers = self._layers
-        sums = np.tile(bias, (len(found.positions), 1))
+        sums = bias[None].repeat(len(found.positions), axis=0)
         add_products(features[found.offsets[:-1]], matrix, columns.shared, sums)
         sums = sums.repeat(np.diff(found.offsets), axis=0)
         add_products(features, matrix, columns.own, sums)

@@ -52,7 +52,6 @@ class Batch:
         self._patience = patience
         self._pool = compile_pool(TRAINING_DEALS if deals is None else deals)
         self._compile()
-        self._caches = np.zeros(size, OBSERVATIONS[options.observation].cache)
         self._episodes = np.zeros(size, EPISODE)
         self._episodes["deal_rng"] = np.random.default_rng().integers(2**64, size=size, dtype=np.uint64)
 
@@ -61,6 +60,7 @@ class Batch:
         self.moves = action_moves(self.rules)
         self.setups = compile_setup(self.rules, self.options, self._limit, self._patience)
         self._kernels = kernels.kernels_for(observation.write)
+        self._scratch = np.zeros(1, observation.scratch)
         _, highest = observation.bounds(self.setups.view(np.recarray)[0])
         self._observation_layout = (len(highest), highest.dtype)
         self.action_count = int(self.setups["action_count"][0])
@@ -88,7 +88,7 @@ class Batch:
         clone = object.__new__(type(self))
         vars(clone).update(vars(self))
         clone._episodes = copy.deepcopy(self._episodes)
-        clone._caches = copy.deepcopy(self._caches)
+        clone._scratch = copy.deepcopy(self._scratch)
         return clone
 
     def __len__(self) -> int:
@@ -185,18 +185,23 @@ class Batch:
         step_games = self._kernels.step_games
         if final is None:
             final = buffers  # The kernel takes an argument of this type, but does not write to it.
-        arguments = (self.setups, self._pool, self._episodes, self._caches, mode, actions, buffers, final)
+        games = (self.setups, self._pool, self._episodes)
+        arguments = (mode, actions, buffers, final)
         if threads == 1:
-            step_games(*arguments, 0, len(self))
-        else:
-            in_threads(lambda share: step_games(*arguments, share.start, share.stop), len(self), threads)
+            step_games(*games, self._scratch, *arguments, 0, len(self))
+            return
+
+        def step_share(slots: slice) -> None:
+            step_games(*games, np.zeros_like(self._scratch), *arguments, slots.start, slots.stop)
+
+        in_threads(step_share, len(self), threads)
 
     def step_single(self, action: int) -> tuple[NDArray[Any], float, bool, bool, dict[str, Any]]:
         """`Env.step` for a batch of one game. With `NO_ACTION`, the game is observed and not changed."""
         observation = np.empty(*self._observation_layout)
         mask = np.empty(self.action_count, np.int8)
         reward, terminated, deal, cards, won, illegal = self._kernels.step_single(
-            self.setups, self._episodes, self._caches, action, observation, mask
+            self.setups, self._episodes, self._scratch, action, observation, mask
         )
         info = {
             "action_mask": mask,

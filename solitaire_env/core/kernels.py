@@ -55,7 +55,7 @@ def kernels_for(write: Writer) -> Kernels:
         setups: Records,
         pool: DealPool,
         episodes: Records,
-        caches: Records,
+        scratches: Records,
         mode: int,
         actions: Integers,
         buffers: StepBuffers,
@@ -63,35 +63,35 @@ def kernels_for(write: Writer) -> Kernels:
         start: int,
         end: int,
     ) -> None:
-        """Step the games in slots `start` to `end` − 1 on the CPU."""
+        """Step the games in slots `start` to `end` − 1 on the CPU. They share one scratch record."""
         for index in range(start, end):
             _prefetch_history(episodes[min(index + 1, end - 1)])
             prefetch(episodes[min(index + 2, end - 1)], _EPISODE_HEAD)
             slot = unsigned(index)
             clear_row(buffers, slot)
             episode, action = episodes[slot], actions[slot]
-            step_game(write, setups[0], pool, mode, episode, action, caches[slot], slot, buffers, final)
+            step_game(write, setups[0], pool, mode, episode, action, scratches[0], slot, buffers, final)
 
     def step_slot(
         setups: Records,
         pool: DealPool,
         episodes: Records,
-        caches: Records,
+        scratches: Records,
         mode: int,
         actions: Integers,
         buffers: StepBuffers,
         final: StepBuffers,
         slot: int,
     ) -> None:
-        """Step one game, in one thread of a GPU."""
+        """Step one game, in one thread of a GPU. Each game has its own scratch record."""
         episode, action = episodes[slot], actions[slot]
-        step_game(write, setups[0], pool, mode, episode, action, caches[slot], slot, buffers, final)
+        step_game(write, setups[0], pool, mode, episode, action, scratches[slot], slot, buffers, final)
 
     @kernel
     def step_single(
         setups: Records,
         episodes: Records,
-        caches: Records,
+        scratches: Records,
         action: int,
         observation: NDArray[Any],
         mask: Masks,
@@ -103,7 +103,7 @@ def kernels_for(write: Writer) -> Kernels:
             update_mask(setup, episode, True)
         fill_bytes(observation, 0)
         fill_bytes(mask, 0)
-        write(setup, episode, caches[0], observation)
+        write(setup, episode, scratches[0], observation)
         write_mask(setup, episode, mask)
         cards, won = foundation_cards(setup.rules, episode.position), is_won(episode.position)
         return episode.reward, episode.terminated, episode.deal, cards, won, episode.illegal_action

@@ -58,7 +58,7 @@ def step_game(
     mode: int,
     episode: Episode,
     action: int,
-    cache: Any,
+    scratch: Any,
     row: int,
     buffers: StepBuffers,
     final: StepBuffers,
@@ -81,9 +81,9 @@ def step_game(
     buffers.truncated[row] = episode.truncated
     if mode == SAME_STEP and is_over(episode):
         clear_row(final, row)
-        _write_position(write, setup, episode, cache, row, final)
+        _write_position(write, setup, episode, scratch, row, final)
         begin_deal(setup, episode, draw_deal(pool, episode))
-    _write_position(write, setup, episode, cache, row, buffers)
+    _write_position(write, setup, episode, scratch, row, buffers)
 
 
 @inline
@@ -103,10 +103,10 @@ def write_mask(setup: Setup, episode: Episode, mask: Masks) -> None:
 
 @inline
 def _write_position(
-    write: Writer, setup: Setup, episode: Episode, cache: Any, row: int, buffers: StepBuffers
+    write: Writer, setup: Setup, episode: Episode, scratch: Any, row: int, buffers: StepBuffers
 ) -> None:
     """Write the observation and the info."""
-    write(setup, episode, cache, buffers.observations[row])
+    write(setup, episode, scratch, buffers.observations[row])
     write_mask(setup, episode, buffers.masks[row])
     buffers.deal[row] = episode.deal
     buffers.foundation_cards[row] = foundation_cards(setup.rules, episode.position)

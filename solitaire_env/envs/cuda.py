@@ -25,20 +25,22 @@ class CudaBatch(Batch):
     """
 
     _episodes: Any
-    _caches: Any
+    _scratch: Any
 
     @torch.inference_mode(False)  # A tensor made in that mode could not be changed outside it.
     def __init__(self, batch: Batch, device: torch.device) -> None:
         vars(self).update(vars(batch))
         self.device = device
         example = Batch(batch.rules, batch.options, 1, None).new_buffers(reward_type=np.float32)
-        games = (self.setups, self._pool, self._episodes, self._caches)
+        games = (self.setups, self._pool, self._episodes, self._scratch)
         examples = (*games, NEXT_STEP, example.deal, example, example)
         self._kernel = load_kernel(self._kernels.step_slot, examples, device.index)
         self._layouts = [(array.shape[1:], torch.from_numpy(array).dtype) for array in example]
         with self._reporting_memory():
             self._tables = (self._upload(self.setups), self._upload(self._pool))
-            self._caches = torch.zeros((len(batch), self._caches.itemsize), dtype=torch.uint8, device=device)
+            self._scratch = torch.zeros(
+                (len(batch), self._scratch.itemsize), dtype=torch.uint8, device=device
+            )
             self._episodes = self._upload(batch.read())
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "CudaBatch":
@@ -71,7 +73,7 @@ class CudaBatch(Batch):
         """`actions` must be a contiguous int64 tensor."""
         buffers.observations.zero_()
         buffers.masks.zero_()
-        games = (*self._tables, self._episodes, self._caches)
+        games = (*self._tables, self._episodes, self._scratch)
         arguments = (*games, mode, actions, buffers, buffers if final is None else final)
         self._kernel.launch(len(self), torch.cuda.current_stream(self.device).cuda_stream, arguments)
 

@@ -12,13 +12,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..board.candidates import Candidates
 from ..engine.compiler import Records, kernel
-from ..engine.compiler.intrinsics import clear_record, local_record
+from ..engine.compiler.intrinsics import local_record
 from ..engine.legality import Moves, move_at
 from ..engine.rules import Rules, compile_rules
 from .declarations import Floats, copy_floats, names_of, record_of, spans_of
 from .dense_rows import MoveRow, PositionRow, describe_move, describe_position
 from .menu import split_rows
-from .quiet import QUIET_CACHE
 from .summary import SUMMARY, fill_summary
 
 MOVE_NAMES = names_of(MoveRow)
@@ -136,16 +135,14 @@ def _write_features(
 ) -> None:
     rules = compiled[0]
     summary = local_record(SUMMARY)
-    cache = local_record(QUIET_CACHE)
-    clear_record(cache)
     position_row = local_record(POSITION_ROW)
     move_row = local_record(MOVE_ROW)
     for row in range(len(positions)):
         position = positions[row]
-        fill_summary(rules, position, extended, cache, summary)
+        fill_summary(rules, position, extended, summary)
         if len(of_positions):
             describe_position(rules, position, summary, position_row)
             copy_floats(position_row.values, 0, of_positions[row], 0, of_positions.shape[1])
         for index in range(offsets[row], offsets[row + 1]):
-            describe_move(rules, position, move_at(moves, index), extended, summary, cache, move_row)
+            describe_move(rules, position, move_at(moves, index), extended, summary, move_row)
             copy_floats(move_row.values, 0, of_moves[index], 0, of_moves.shape[1])

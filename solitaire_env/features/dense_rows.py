@@ -14,10 +14,10 @@ from .declarations import FeatureGroup, Floats, feature, group, repeated, scales
 from .measures import MAX_CHANGE, Measures, clip_change, measure_reached
 from .piles import PileFeatures, describe_pile
 from .queries import key_of
-from .quiet import QuietCache, QuietFeatures, measure_quiet, play_until_quiet
+from .quiet import QuietFeatures, measure_quiet, play_until_quiet
 from .relatives import ActionFeatures, TopCardFeatures, describe_action, describe_top_card
 from .runs import TOP_RUNS, leader, try_move
-from .stacks import position_keys
+from .stacks import unordered_key
 from .summary import Summary
 
 _CHANGE_SCALE = 2
@@ -55,7 +55,6 @@ def describe_move(
     move: int,
     extended: bool,
     summary: Summary,
-    cache: QuietCache,
     row: MoveRow,
 ) -> None:
     """Write the row of a move, given the `summary` of the position."""
@@ -92,12 +91,11 @@ def describe_move(
 
     change = row.quiet_change
     moves_played = play_until_quiet(rules, runs, after, target)
-    key, unordered_key = position_keys(stacks, after)
-    if unordered_key == summary.quiet_key:
+    if unordered_key(stacks, after) == summary.quiet_key:
         # The same quiet position is reached, apart from the order of its columns.
         copy_record(summary.unscaled_quiet, change)
     else:
-        measure_quiet(rules, runs, stacks, after, key, relatives.unseen, cache, change)
+        measure_quiet(rules, runs, stacks, after, relatives.unseen, change)
     change.moves_played = moves_played
     _replace_by_changes(change.values, summary.unscaled_quiet.values)
 

@@ -120,10 +120,7 @@ def measure(rules: CompiledRules, position: Position, cache: ColumnCache, out: F
             _cache_column(rules, position, column, ready, entry)
         for index in range(_COLUMN_MEASURE_COUNT):
             sums.values[index] += entry.measures[index]
-    single_runs = 0
-    for pile in range(PILES):
-        single_runs |= (position.runs[pile] == height(position, pile)) << pile
-    _finish(rules, position, ready, single_runs, sums, out)
+    _finish(rules, position, ready, piles_of_one_run(position), sums, out)
 
 
 @kernel
@@ -147,7 +144,8 @@ def measure_reached(rules: CompiledRules, runs: Runs, stacks: Records, tops: Top
         total.bottom_rank += stack.bottom_rank
     sums = local_record(_MEASURES)
     _write_terms(total, ready_nearness, shallowness, sums.values)
-    _finish(rules, tops, tops.ready, piles_of_one_run(tops), sums, out)
+    single_runs = _piles_within(tops.beneath, NO_RUN, 1)
+    _finish(rules, tops, tops.ready, single_runs, sums, out)
 
 
 @inline
@@ -226,9 +224,12 @@ def _piles_within(numbers: Small, low: int, span: int) -> int:
 
 
 @inline
-def piles_of_one_run(tops: TopRuns) -> int:
+def piles_of_one_run(position: Position) -> int:
     """The set of piles that have no run beneath their top run."""
-    return _piles_within(tops.beneath, NO_RUN, 1)
+    piles = 0
+    for pile in range(PILES):
+        piles |= (position.runs[pile] == height(position, pile)) << pile
+    return piles
 
 
 @inline

@@ -15,10 +15,8 @@ from ..engine.position import Position
 from ..engine.rules import CompiledRules
 from .context import Context
 from .declarations import FeatureGroup, Floats, feature, indices_of, names_of, record_of, scales_of
-from .measures import MEASURE_SCALES, MEASURES, Measures, measure_reached
-from .menu_rows import MenuRow, MenuSummary
-from .runs import scan_runs
-from .stacks import fill_stacks
+from .measures import MEASURE_SCALES, MEASURES, ColumnCache, Measures, measure
+from .menu_rows import MenuRow
 
 _MAX_SINCE_DEAL = 100
 
@@ -54,14 +52,17 @@ _MEASURE_OF_COLUMN = np.array([MEASURES.index(name) for name in names_of(MenuCon
 
 @kernel
 def describe_menu_context(
-    rules: CompiledRules, position: Position, since_deal: int, summary: MenuSummary, out: Floats
+    rules: CompiledRules,
+    position: Position,
+    since_deal: int,
+    cache: ColumnCache,
+    measures: Measures,
+    out: Floats,
 ) -> None:
-    """Write the context of a position, and fill `summary`."""
-    scan_runs(rules, position, summary.runs, summary.tops)
-    fill_stacks(summary.runs, summary.stacks)
-    measure_reached(rules, summary.runs, summary.stacks, summary.tops, summary.measures.values)
+    """Write the context of a position into `out`, and its unscaled measures into `measures`."""
+    measure(rules, position, cache, measures.values)
     for column, index in enumerate(_MEASURE_OF_COLUMN):
-        out[column] = summary.measures.values[index] / MEASURE_SCALES[index]
+        out[column] = measures.values[index] / MEASURE_SCALES[index]
     out[_COLUMN.stock] = position.stock_size / _SCALE.stock
     out[_COLUMN.no_rows_left] = position.stock_size == 0
     out[_COLUMN.one_row_left] = position.stock_size == COLUMNS

@@ -1,19 +1,24 @@
 """The features of a move in the `"menu"` observation."""
 
+from typing import Any
+
+import numpy as np
+
 from ..engine.cards import KING, PACK_SIZE, rank
-from ..engine.compiler import Records, dtype_of, inline, member
-from ..engine.compiler.intrinsics import copy_record, count_bits, local_record
+from ..engine.compiler import inline
+from ..engine.compiler.intrinsics import copy_record, count_bits, local_record, unsigned
+from ..engine.legality import ready_cards
 from ..engine.moves import COLUMNS, DEAL, source_of, target_of
-from ..engine.position import Position, height
+from ..engine.play import move_cards
+from ..engine.position import POSITION, Position, Small, height
 from ..engine.rules import CompiledRules
 from . import queries
 from .declarations import FeatureGroup, feature, record_of, scales_of
 from .measures import Measures, measure_moves, piles_of_one_run
 from .move_kinds import FROM_FOUNDATION, RUN_ONTO_CARD, TO_FOUNDATION, TO_RESERVE, move_kind
 from .piles import MAX_LOOSE, loose_cards
-from .runs import TOP_RUNS, Runs, TopRuns, moving_cards, try_move
+from .queries import above_in_suit, above_lowest_rank, contains, key_of, nearness_if
 from .settled import settled_by_move
-from .stacks import STACK, STACKS, stack_of, summed_nearness
 
 _MAX_TOP_RUN = 8
 
@@ -70,24 +75,12 @@ class MenuRow(FeatureGroup):
 _SCALE = scales_of(MenuRow)
 
 
-class MenuSummary:
-    """What `describe_menu_context` computes for a position, and the rows of its moves then use."""
-
-    runs: Runs = member(dtype_of(Runs))
-    stacks: Records = STACKS
-    tops: TopRuns = member(TOP_RUNS)
-    measures: Measures = member(record_of(Measures))
-
-
-MENU_SUMMARY = dtype_of(MenuSummary)
 _MEASURES = record_of(Measures)
 
 
 @inline
-def describe_row(
-    rules: CompiledRules, position: Position, move: int, summary: MenuSummary, row: MenuRow
-) -> None:
-    """Write the features of a move into a row of zeros."""
+def describe_row(rules: CompiledRules, position: Position, move: int, before: Measures, row: MenuRow) -> None:
+    """Write the features of a move into a row of zeros. `before` are the position's unscaled measures."""
     if move == DEAL:
         row.deal = 1
         return
@@ -95,12 +88,10 @@ def describe_row(
     kind = move_kind(rules, position, move)
     count = queries.cards_moved(move)
     leading_rank = rank(queries.leading_card(position, move))
-    runs, stacks, before = summary.runs, summary.stacks, summary.tops
-    moved = moving_cards(before, move)
-    after = local_record(TOP_RUNS)
-    copy_record(before, after)
-    try_move(rules, runs, after, move)
-    ready = after.ready
+    after = local_record(POSITION)
+    copy_record(position, after)
+    move_cards(rules, after, move)
+    ready = ready_cards(after)
 
     row.to_foundation = kind == TO_FOUNDATION
     row.into_empty = target < COLUMNS and position.runs[target] == 0
@@ -112,37 +103,68 @@ def describe_row(
     row.rank = leading_rank / _SCALE.rank
     row.bottom_rank_change = (row.into_empty - row.empties) * leading_rank / _SCALE.bottom_rank_change
 
-    stack = local_record(STACK)
     if kind != FROM_FOUNDATION:
-        stack_of(stacks, after, source, stack)
-        remaining = position.cards[position.starts[source] : position.starts[source + 1] - count]
-        loose = loose_cards(rules, after, source, remaining)
+        end = position.starts[source + 1]
+        remaining = position.cards[position.starts[source] : end - count]
+        _, uncovered, weight, ready_near = _scan_pile(rules, remaining, ready)
+        over_lower, over_own_suit = _count_over_lower(position, source, count, uncovered)
+        loose = loose_cards(rules, after, source, remaining, ready)
         row.uncovers_movable = _top_run_can_move(rules, after, source)
         row.source_top_run = min(after.runs[source], _MAX_TOP_RUN) / _SCALE.source_top_run
         row.source_loose = min(loose, MAX_LOOSE) / _SCALE.source_loose
-        row.over_lower_change -= count_bits(moved & stack.above_lowest_rank) / _SCALE.over_lower_change
-        row.over_own_suit_change -= count_bits(moved & stack.above_in_suit) / _SCALE.over_own_suit_change
+        row.over_lower_change -= over_lower / _SCALE.over_lower_change
+        row.over_own_suit_change -= over_own_suit / _SCALE.over_own_suit_change
         if not row.splits_run:
-            row.burial_change -= stack.weight / _SCALE.burial_change
-        row.ready_near_change += summed_nearness(runs, stacks, after, source, ready)
+            row.burial_change -= weight / _SCALE.burial_change
+        row.ready_near_change += ready_near
 
     if target < COLUMNS:
-        stack_of(stacks, before, target, stack)
-        row.target_runs = stack.runs / _SCALE.target_runs
-        row.over_lower_change += count_bits(moved & stack.above_lowest_rank) / _SCALE.over_lower_change
-        row.over_own_suit_change += count_bits(moved & stack.above_in_suit) / _SCALE.over_own_suit_change
-        row.ready_near_change -= summed_nearness(runs, stacks, before, target, ready)
+        column = position.cards[position.starts[target] : position.starts[target + 1]]
+        runs, covered, _, ready_near = _scan_pile(rules, column, ready)
+        over_lower, over_own_suit = _count_over_lower(after, target, count, covered)
+        row.target_runs = runs / _SCALE.target_runs
+        row.over_lower_change += over_lower / _SCALE.over_lower_change
+        row.over_own_suit_change += over_own_suit / _SCALE.over_own_suit_change
+        row.ready_near_change -= ready_near
 
     measures_after = local_record(_MEASURES)
     measure_moves(rules, after, ready, piles_of_one_run(after), measures_after.values)
-    other_moves_up = summary.measures.moves_up - int(kind == TO_FOUNDATION)
-    other_moves_forward = summary.measures.moves_forward - int(kind == RUN_ONTO_CARD)
+    other_moves_up = before.moves_up - int(kind == TO_FOUNDATION)
+    other_moves_forward = before.moves_forward - int(kind == RUN_ONTO_CARD)
     row.new_moves_up = (measures_after.moves_up - other_moves_up) / _SCALE.new_moves_up
     row.new_moves_forward = (measures_after.moves_forward - other_moves_forward) / _SCALE.new_moves_forward
 
 
 @inline
-def _top_run_can_move(rules: CompiledRules, position: TopRuns, pile: int) -> bool:
+def _scan_pile(rules: CompiledRules, cards: Small, ready: int) -> tuple[int, int, int, Any]:
+    """A pile's number of runs, set of cards, sum of (14 − rank), and summed nearness of `ready` cards."""
+    runs = members = weight = key_beneath = 0
+    ready_near = np.float32(0)
+    for level in range(len(cards)):
+        card = cards[level]
+        runs += key_of(rules, card) + 1 != key_beneath
+        members |= 1 << card
+        weight += KING + 1 - rank(card)
+        ready_near += nearness_if(contains(ready, card), len(cards) - 1 - level)
+        key_beneath = key_of(rules, card)
+    return runs, members, weight, ready_near
+
+
+@inline
+def _count_over_lower(position: Position, pile: int, count: int, cards_beneath: int) -> tuple[int, int]:
+    """How many of a pile's top `count` cards outrank one of `cards_beneath`: of any suit, and their own."""
+    moved = 0
+    index = position.starts[unsigned(pile + 1)] - 1
+    while count_bits(moved) < count:
+        moved |= 1 << position.cards[unsigned(index)]
+        index -= 1
+    return count_bits(moved & above_lowest_rank(cards_beneath)), count_bits(
+        moved & above_in_suit(cards_beneath)
+    )
+
+
+@inline
+def _top_run_can_move(rules: CompiledRules, position: Position, pile: int) -> bool:
     """Whether a pile's whole top run could move onto a card, at once or one card at a time."""
     has_target = queries.top_run_targets(position, pile) != 0
     return bool(0 < position.runs[pile] <= queries.longest_movable(rules, position) and has_target)

@@ -5,7 +5,7 @@ import numpy as np
 from ..engine.cards import KING, MAX_CARDS, SUITS, rank
 from ..engine.compiler import Records, inline, kernel
 from ..engine.compiler.intrinsics import clear_record, unsigned
-from ..engine.position import Small
+from ..engine.position import PileTops, Small
 from ..engine.rules import CompiledRules
 from .declarations import FeatureGroup, feature, scales_of
 from .queries import contains, key_of, other_top_keys
@@ -57,7 +57,7 @@ def describe_pile(
         return
     beneath = unsigned(tops.beneath[pile])
     count = run_count(runs, tops, pile)
-    loose = loose_cards(rules, tops, pile, cards)
+    loose = loose_cards(rules, tops, pile, cards, tops.ready)
     out.height = size / _SCALE.height
     out.runs = count / _SCALE.runs
     out.one_run = count == 1
@@ -82,10 +82,9 @@ def _card_at(cards: Small, depth: int) -> int:
 
 
 @inline
-def loose_cards(rules: CompiledRules, tops: TopRuns, pile: int, cards: Small) -> int:
+def loose_cards(rules: CompiledRules, position: PileTops, pile: int, cards: Small, ready: int) -> int:
     """How many `cards` could leave `pile` in consecutive moves, to the foundations or onto other columns."""
-    ready = tops.ready
-    parent_keys = other_top_keys(tops, pile)
+    parent_keys = other_top_keys(position, pile)
     loose = 0
     for depth in range(len(cards)):
         card = _card_at(cards, depth)

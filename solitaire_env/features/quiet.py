@@ -3,15 +3,12 @@
 This is a single line of play, which does not backtrack and does not deal from the stock.
 """
 
-import numpy as np
-from numpy.typing import NDArray
-
-from ..engine.compiler import Records, dtype_of, inline, kernel, member
-from ..engine.compiler.intrinsics import bytes_within, copy_record, lowest_bit, unsigned
+from ..engine.compiler import Records, inline, kernel
+from ..engine.compiler.intrinsics import bytes_within, lowest_bit, unsigned
 from ..engine.moves import FOUNDATION, MAX_RUN
 from ..engine.position import Small
 from ..engine.rules import CompiledRules
-from .declarations import FeatureGroup, feature, group, record_of
+from .declarations import FeatureGroup, feature, group
 from .measures import MAX_CHANGE, Measures, measure_reached
 from .obstacles import Obstacles, measure_obstacles
 from .queries import longest_movable, piles_with_parent, piles_with_top_in, top_run_targets
@@ -71,42 +68,10 @@ class QuietFeatures(FeatureGroup):
     moves_played: float = feature("The number of forward moves that lead to the quiet position.", scale=8)
 
 
-_REMEMBERED = 16
-
-
-class QuietCache:
-    """The quiet positions that were measured last. Half of those of a game's next step are among them.
-
-    It starts as all zeros, and serves one set of rules. It saves time and never changes a feature.
-    """
-
-    count: int = member(np.int64)
-    keys: NDArray[np.uint64] = member(np.uint64, _REMEMBERED)  # a ring buffer
-    features: Records = member(record_of(QuietFeatures), _REMEMBERED)
-
-
-QUIET_CACHE = dtype_of(QuietCache)
-
-
-@kernel
+@inline
 def measure_quiet(
-    rules: CompiledRules,
-    runs: Runs,
-    stacks: Records,
-    tops: TopRuns,
-    key: np.uint64,
-    unseen: Small,
-    cache: QuietCache,
-    out: QuietFeatures,
+    rules: CompiledRules, runs: Runs, stacks: Records, tops: TopRuns, unseen: Small, out: QuietFeatures
 ) -> None:
-    """Write the unscaled measures and obstacles of a position. `key` is the first of its `position_keys`."""
-    for slot in range(min(cache.count, _REMEMBERED)):
-        if cache.keys[slot] == key:
-            copy_record(cache.features[slot], out)
-            return
+    """Write the unscaled measures and obstacles of a position."""
     measure_reached(rules, runs, stacks, tops, out.measures.values)
     measure_obstacles(rules, runs, tops, unseen, out.obstacles)
-    slot = cache.count % _REMEMBERED
-    cache.keys[slot] = key
-    copy_record(out, cache.features[slot])
-    cache.count += 1

@@ -88,15 +88,13 @@ def stack_of(stacks: Records, tops: TopRuns, pile: int, out: Stack) -> None:
 
 
 @inline
-def position_keys(stacks: Records, tops: TopRuns) -> tuple[np.uint64, np.uint64]:
-    """Two hashes: one of the whole position, and one of its piles that ignores the order of the columns."""
-    ordered = mix(np.uint64(tops.ready))  # The ready cards determine the foundations, and so the stock.
-    unordered = np.uint64(0)
+def unordered_key(stacks: Records, tops: TopRuns) -> np.uint64:
+    """A hash that is equal for two positions if they differ only in the order of their columns."""
+    key = np.uint64(0)
     for pile in range(PILES):
         pile_hash = _hash_with(stacks[unsigned(tops.beneath[pile])], tops.cards[pile])
-        ordered = ordered * GAMMA + pile_hash
-        unordered += pile_hash * GAMMA if pile == RESERVE else pile_hash
-    return ordered, unordered
+        key += pile_hash * GAMMA if pile == RESERVE else pile_hash
+    return key
 
 
 @inline
@@ -115,12 +113,12 @@ def summed_nearness(runs: Runs, stacks: Records, tops: TopRuns, pile: int, wante
     """The summed nearness of the `wanted` cards of a pile. Its rounding depends on the order of the terms."""
     total = np.float32(0)
     beneath = stacks[unsigned(tops.beneath[unsigned(pile)])]
-    height = beneath.height + tops.runs[unsigned(pile)]
-    if beneath.cards & wanted:
-        run = runs.starts[unsigned(pile + 1)]
-        cards_above = height
-        while cards_above > tops.runs[unsigned(pile)]:
-            run -= 1
-            cards_above = height - stacks[unsigned(run)].height
-            total = add_nearness(total, runs.cards[unsigned(run)], cards_above, wanted)
+    top_length = tops.runs[unsigned(pile)]
+    holds_wanted = beneath.cards & wanted != 0
+    cards_above = beneath.height + top_length
+    run = runs.starts[unsigned(pile + 1)]
+    while holds_wanted and cards_above > top_length:
+        run -= 1
+        cards_above -= count_bits(runs.cards[unsigned(run)])
+        total = add_nearness(total, runs.cards[unsigned(run)], cards_above, wanted)
     return add_nearness(total, tops.cards[unsigned(pile)], 0, wanted)

@@ -11,10 +11,10 @@ from .context import Context, describe_context
 from .declarations import record_of, scale_vector
 from .measures import MEASURE_COUNT, Measures, clip_change, measure_reached
 from .piles import PileFeatures, describe_pile
-from .quiet import QuietCache, QuietFeatures, measure_quiet, play_until_quiet
+from .quiet import QuietFeatures, measure_quiet, play_until_quiet
 from .relatives import Relatives, find_relatives
 from .runs import TOP_RUNS, Runs, TopRuns, scan_runs
-from .stacks import STACKS, fill_stacks, position_keys
+from .stacks import STACKS, fill_stacks, unordered_key
 
 _QUIET_SCALES = scale_vector(QuietFeatures)
 
@@ -37,9 +37,7 @@ SUMMARY = dtype_of(Summary)
 
 
 @kernel
-def fill_summary(
-    rules: CompiledRules, position: Position, extended: bool, cache: QuietCache, summary: Summary
-) -> None:
+def fill_summary(rules: CompiledRules, position: Position, extended: bool, summary: Summary) -> None:
     runs, stacks, tops = summary.runs, summary.stacks, summary.tops
     scan_runs(rules, position, runs, tops)
     fill_stacks(runs, stacks)
@@ -56,10 +54,9 @@ def fill_summary(
     copy_record(tops, quiet_tops)
     unscaled = summary.unscaled_quiet
     no_pile = int(np.int64(FOUNDATION))  # For a plain constant, Numba would compile the kernel once more.
-    moves_played = play_until_quiet(rules, runs, quiet_tops, no_pile)
-    key, summary.quiet_key = position_keys(stacks, quiet_tops)
-    measure_quiet(rules, runs, stacks, quiet_tops, key, summary.relatives.unseen, cache, unscaled)
-    unscaled.moves_played = moves_played
+    unscaled.moves_played = play_until_quiet(rules, runs, quiet_tops, no_pile)
+    summary.quiet_key = unordered_key(stacks, quiet_tops)
+    measure_quiet(rules, runs, stacks, quiet_tops, summary.relatives.unseen, unscaled)
     for index in range(len(_QUIET_SCALES)):
         value = unscaled.values[index]
         if index < MEASURE_COUNT:

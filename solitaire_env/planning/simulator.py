@@ -212,7 +212,7 @@ class Simulator(Restorable):
         observations = np.empty((size, self._width), self._dtype)
         masks = np.empty((size, self._action_count), np.int8)
         rewards = np.empty(size)
-        observation_scratch = np.zeros(1, OBSERVATIONS[self.options.observation].cache)
+        observation_scratch = np.zeros(1, OBSERVATIONS[self.options.observation].scratch)
         inputs = (self._setups, _scratch(), observation_scratch, records, keys, actions)
         outputs = (new_records, new_keys, observations, masks, rewards)
         keys_used, masked_row = self._step_states(*inputs, *outputs)

@@ -18,7 +18,7 @@ def _board_bounds(setup: Setup) -> Bounds:
 
 
 @inline
-def _write_board(setup: Setup, episode: Episode, cache: Any, board: Bytes) -> None:
+def _write_board(setup: Setup, episode: Episode, scratch: Any, board: Bytes) -> None:
     position = episode.position
     write_position(position, board)
     copy_bytes(episode.unseen, 0, board, UNSEEN, PACK_SIZE)

@@ -7,8 +7,7 @@ from ...engine.compiler.intrinsics import local_record
 from ...features import dense
 from ...features.declarations import Floats, copy_floats
 from ...features.dense_rows import describe_move, describe_position
-from ...features.quiet import QUIET_CACHE, QuietCache
-from ...features.summary import SUMMARY, fill_summary
+from ...features.summary import SUMMARY, Summary, fill_summary
 from ..episode import Episode, Setup
 from ..menu import menu_move
 from .interface import Bounds, Observation
@@ -35,19 +34,18 @@ def _is_features(given: Floats) -> bool:
 
 
 @inline
-def _write_features(setup: Setup, episode: Episode, cache: QuietCache, vector: Floats) -> None:
+def _write_features(setup: Setup, episode: Episode, summary: Summary, vector: Floats) -> None:
     rules, position = setup.rules, episode.position
-    summary = local_record(SUMMARY)
     position_row = local_record(dense.POSITION_ROW)
     move_row = local_record(dense.MOVE_ROW)
-    fill_summary(rules, position, True, cache, summary)
+    fill_summary(rules, position, True, summary)
     describe_position(rules, position, summary, position_row)
     copy_floats(position_row.values, 0, vector, setup.menu_size * _MOVE, _POSITION)
     for row in range(episode.menu.count):
-        describe_move(rules, position, menu_move(episode.menu, row), True, summary, cache, move_row)
+        describe_move(rules, position, menu_move(episode.menu, row), True, summary, move_row)
         start = row * _MOVE
         copy_floats(move_row.values, 0, vector, start, _GAP_START)
         copy_floats(move_row.values, _GAP_START + _GAP, vector, start + _GAP_START, _MOVE - _GAP_START)
 
 
-FEATURES = Observation(_features_bounds, _write_features, _is_features, QUIET_CACHE, menu_size=16)
+FEATURES = Observation(_features_bounds, _write_features, _is_features, SUMMARY, menu_size=16)

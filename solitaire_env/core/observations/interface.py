@@ -19,7 +19,7 @@ class Observation(NamedTuple):
     """An `@inline` kernel that fills one game's row, which is all zeros when it is called."""
     is_genuine: Callable[[NDArray[Any]], bool]
     """Whether an env could have returned these rows. False means that a wrapper has changed them."""
-    cache: np.dtype[np.void] = np.dtype([("unused", np.int8)])
-    """A record in which `write` may keep results for a game's next step. It starts as all zeros."""
+    scratch: np.dtype[np.void] = np.dtype([("unused", np.int8)])
+    """The record that `write` gets as working memory. No two threads may share one."""
     menu_size: int | None = None
     """The default number of moves that it lists, or None if the actions are the full action table."""

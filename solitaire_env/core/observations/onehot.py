@@ -52,7 +52,7 @@ def _mark_card(vector: Floats, start: int, card: int) -> None:
 
 
 @inline
-def _write_onehot(setup: Setup, episode: Episode, cache: Any, vector: Floats) -> None:
+def _write_onehot(setup: Setup, episode: Episode, scratch: Any, vector: Floats) -> None:
     position = episode.position
     for pile in range(PILES):
         start = pile * _PILE

@@ -18,6 +18,8 @@ from . import inline
 
 BLOCK = 64
 """How many elements `equal_bits` compares."""
+FLOAT_BLOCK = 32
+"""How many elements `add_multiple` adds."""
 CACHE_LINE = 64
 
 _BYTE = ir.IntType(8)
@@ -40,7 +42,9 @@ def _load(builder: Any, address: Any, vector: Any) -> Any:
 
 
 def _broadcast(builder: Any, number: Any, vector: Any) -> Any:
-    first = builder.insert_element(vector(None), builder.trunc(number, vector.element), _INT(0))
+    if isinstance(vector.element, ir.IntType):
+        number = builder.trunc(number, vector.element)
+    first = builder.insert_element(vector(None), number, _INT(0))
     return builder.shuffle_vector(first, first, ir.VectorType(_INT, vector.count)(None))
 
 
@@ -188,7 +192,11 @@ def _call_on_records(builder: Any, name: str, record: Any, addresses: Any, *othe
 
 @_instruction
 def local_record(_: Any, dtype: Any) -> Any:
-    """A record with undefined contents, which lives until the calling function returns."""
+    """A record with undefined contents, which lives until the calling function returns.
+
+    On a GPU, the threads' records are interleaved. That is slow for a large array whose indices differ
+    between the threads, so such an array belongs in an observation's scratch record.
+    """
 
     def generate(context: Any, builder: Any, *_: Any) -> Any:
         with builder.goto_entry_block():
@@ -219,6 +227,20 @@ def clear_record(_: Any, record: Any) -> Any:
         return context.get_dummy_value()
 
     return types.none(record), generate
+
+
+@_instruction
+def _add_multiple(_: Any, sums: Any, factor: Any, array: Any, start: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        vector = ir.VectorType(ir.FloatType(), FLOAT_BLOCK)
+        address = _address(context, builder, sums, values[0], _INT(0))
+        terms = _load(builder, _address(context, builder, array, values[2], values[3]), vector)
+        products = builder.fmul(_broadcast(builder, values[1], vector), terms)
+        total = builder.fadd(_load(builder, address, vector), products)
+        builder.store(total, builder.bitcast(address, vector.as_pointer()), align=1)
+        return context.get_dummy_value()
+
+    return types.none(sums, types.float32, array, types.int64), generate
 
 
 @_instruction
@@ -256,3 +278,11 @@ def copy_bytes(origin: NDArray[Any], start: int, target: NDArray[Any], at: int, 
     _check_range(len(origin), start, count)
     _check_range(len(target), at, count)
     _memmove(origin, start, target, at, count)
+
+
+@inline
+def add_multiple(sums: NDArray[Any], factor: Any, array: NDArray[Any], start: int) -> None:
+    """`sums += factor * array[start:][:FLOAT_BLOCK]` for contiguous float32 arrays."""
+    _check_range(len(sums), 0, FLOAT_BLOCK)
+    _check_range(len(array), start, FLOAT_BLOCK)
+    _add_multiple(sums, factor, array, start)

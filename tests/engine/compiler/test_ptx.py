@@ -31,13 +31,13 @@ print(", {};" in ptx.compile_ptx(fill, (numba.typeof(numpy.zeros(1, int)),)))
 def test_a_step_compiles_to_ptx_and_needs_at_most_16_kb_a_game(observation):
     batch = Batch(Rules(), EnvOptions(observation=observation), 1, None)
     buffers = batch.new_buffers(reward_type=np.float32)
-    examples = (batch.setups, batch._pool, batch.read(), batch._caches, 0, buffers.deal, buffers, buffers)
+    examples = (batch.setups, batch._pool, batch.read(), batch._scratch, 0, buffers.deal, buffers, buffers)
     text = compile_ptx(batch._kernels.step_slot, tuple(map(numba.typeof, examples)))
     parameters = re.search(r"\.entry entry\((.*?)\)", text, re.DOTALL)[1]
     # Five arrays, the mode, two sets of two matrices and seven vectors, and the number of slots.
     assert parameters.count(".param") == 5 * 2 + 1 + 2 * (2 * 3 + 7 * 2) + 1
     assert ".extern" not in text
-    assert batch.read().nbytes + batch._caches.nbytes + buffers.deal.nbytes <= 16_000
+    assert batch.read().nbytes + batch._scratch.nbytes + buffers.deal.nbytes <= 16_000
 
 
 def test_an_exception_stops_the_kernel():
