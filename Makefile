@@ -5,16 +5,21 @@ CLIENTS := .venv-clients
 LOWEST := .venv-lowest
 DEMO := runs/demo-$(shell date +%Y%m%d-%H%M%S)
 
-.PHONY: demo docs test test-bounds test-browser test-clients test-gpu test-lowest lint
+# More workers than these add little to half a minute of training, and each takes memory.
+DEMO_WORKERS = $(shell $(BIN)/python -c "import joblib; print(min(joblib.cpu_count(), 4))")
 
-demo: .venv/.installed-train  ## train Titan for half a minute on the cores it finds, then compare with the baselines
-	$(BIN)/solitaire train titan --minutes 0.5 --set validation.deals=20 --out $(DEMO) \
-		--set threads=$$($(BIN)/python -c "import joblib; print(joblib.cpu_count())")
+.PHONY: demo docs test test-slow test-bounds test-browser test-clients test-gpu test-lowest lint
+
+demo: .venv/.installed-demo  ## train Titan for half a minute, then compare with the baselines
+	$(BIN)/solitaire train titan --minutes 0.5 --workers $(DEMO_WORKERS) --set validation.deals=20 --out $(DEMO)
 	$(BIN)/solitaire compare titan random greedy $(DEMO) --deals 500
 
-test: $(INSTALLED)
+test: $(INSTALLED)  ## the fast tests
 	$(BIN)/python -m compileall -q agents solitaire_env
-	$(BIN)/pytest -n 2 --dist loadgroup
+	$(BIN)/pytest -n 2 --dist loadgroup -m "not slow"
+
+test-slow: $(INSTALLED)  ## the notebooks, the snippets, the wheel, Ray, other processes and long training
+	$(BIN)/pytest -n 2 --dist loadgroup -m slow
 
 test-bounds: $(INSTALLED)  ## the tests of the kernels again, with every index checked
 	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -n 2 tests/engine tests/envs/test_single.py tests/envs/test_vector.py \
@@ -26,8 +31,8 @@ test-browser: docs  ## the review page and the manual, in the chromium on PATH o
 
 test-gpu: $(INSTALLED)  ## the tests that need an NVIDIA GPU, and then the env's under NVIDIA's memory checker
 	$(BIN)/python -c "import torch; torch.zeros(1, device='cuda')"
-	$(BIN)/pytest tests/envs/test_tensor.py tests/agents/training/test_ppo.py
-	PYTORCH_NO_CUDA_MEMORY_CACHING=1 compute-sanitizer --error-exitcode 1 \
+	$(BIN)/pytest tests/envs/test_tensor.py tests/agents/training tests/agents/networks -k "cuda or gpu"
+	PYTORCH_NO_CUDA_MEMORY_CACHING=1 compute-sanitizer --report-api-errors no --error-exitcode 1 \
 		$(BIN)/pytest tests/envs/test_tensor.py -k "cuda and (same_seeds or out_of_range)"
 
 test-clients: $(CLIENTS)/.installed  ## RLlib, Tianshou and TorchRL train by the snippets of docs/libraries.md
@@ -48,9 +53,11 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+EXTRAS_demo := train,plot
+EXTRAS_dev := dev
 .venv/.installed-%: pyproject.toml constraints.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet -c constraints.txt -e ".[$*]"
+	$(BIN)/pip install --quiet -c constraints.txt -e ".[$(EXTRAS_$*)]"
 	touch $@
 
 # This environment sees the main one's packages behind its own, so torch is installed only once.

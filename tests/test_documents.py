@@ -27,6 +27,7 @@ def markdown_of(path):
     return "\n".join(cell.source for cell in nbformat.read(path, 4).cells if cell.cell_type == "markdown")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", list(filter(snippets_of, PAGES)), ids=lambda page: page.name)
 def test_the_snippets_run(page):
     shortened = re.sub(r"learn\(\d+_000_000\)", "learn(32_768)", "\n".join(snippets_of(page)))
@@ -49,6 +50,7 @@ def test_the_links_and_the_named_scripts_exist_in_the_repository(page):
             assert anchor in [re.sub(r"[^\w -]", "", one.lower()).replace(" ", "-") for one in headings]
 
 
+@pytest.mark.slow
 def test_the_notebooks_are_stored_with_their_outputs_and_run(monkeypatch):
     """They share one kernel, so that the libraries are imported once. Each starts without any variable."""
     monkeypatch.setenv("SOLITAIRE_SMALL", "1")
@@ -92,6 +94,7 @@ SMALL_MANUAL = {
 }
 
 
+@pytest.mark.slow
 def test_the_build_of_the_manual_publishes_linked_files_and_fails_on_each_kind_of_fault(tmp_path):
     config = yaml.safe_load((ROOT / "mkdocs.yml").read_text())
     config |= {"nav": ["../README.md", "api.md"], "watch": [], "extra": {"public_modules": ["solitaire_env"]}}

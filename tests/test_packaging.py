@@ -6,11 +6,13 @@ import shutil
 import subprocess
 import sys
 
+import pytest
 from support import ROOT, run_python
 
 PIP = [sys.executable, "-m", "pip", "--quiet"]
 
 
+@pytest.mark.slow
 def test_a_wheel_trains_and_evaluates_outside_the_checkout(tmp_path):
     leave_out = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "build", "runs")
     shutil.copytree(ROOT, "source", ignore=leave_out)

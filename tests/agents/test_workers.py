@@ -24,11 +24,13 @@ def run_with_workers(source):
     )
 
 
+@pytest.mark.slow
 def test_workers_are_stopped_without_pgrep():
     assert any(need.startswith("psutil") and "extra" not in need for need in requires("solitaire-env"))
     assert run_with_workers("def act(observations, masks): return 1 / 0").returncode == 2
 
 
+@pytest.mark.slow
 def test_a_killed_worker_gives_one_line():
     result = run_with_workers("import os\ndef act(observations, masks): os.kill(os.getpid(), 9)")
     assert (result.returncode, result.stderr.count("\n")) == (2, 1)
@@ -36,6 +38,7 @@ def test_a_killed_worker_gives_one_line():
 
 
 @pytest.mark.xdist_group("ray")
+@pytest.mark.slow
 def test_no_ray_task_goes_on_after_an_error(ray_address, tmp_path):
     def agent(observations, masks):
         if observations[0, 0] == 10:  # the 3D that deal 0 begins with
@@ -53,6 +56,7 @@ def test_no_ray_task_goes_on_after_an_error(ray_address, tmp_path):
     assert (tmp_path / "beats").read_text() == beats
 
 
+@pytest.mark.slow
 def test_a_worker_ends_with_a_command_that_is_not_reported_as_its_parent():
     """On Windows, a process's parent id does not change when the parent is killed."""
     command = subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE)
