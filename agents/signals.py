@@ -63,3 +63,16 @@ def handling_signals(numbers: Iterable[int], handler: Any) -> Iterator[None]:
     finally:
         for number, old in before.items():
             signal.signal(number, signal.SIG_DFL if old is None else old)
+
+
+@contextmanager
+def blocked_signals() -> Iterator[None]:
+    """Hold back the stop signals until the block ends. A process that starts in it never gets them."""
+    if sys.platform == "win32":
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from solitaire_env.engine.checks import InputError, check_integer, require_extra
 
-from .signals import STOP_SIGNALS
+from .signals import STOP_SIGNALS, blocked_signals
 
 Work: TypeAlias = Callable[[Any], Any]
 """A function that takes a job and returns its result."""
@@ -88,7 +88,10 @@ def open_processes(count: int) -> Iterator[Executor]:
     from joblib.externals.loky.process_executor import TerminatedWorkerError
 
     one_thread = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-    executor = ProcessPoolExecutor(count, initializer=_follow_parent, initargs=(os.getpid(),), env=one_thread)
+    with blocked_signals():  # This starts loky's resource tracker, which a closed terminal must not kill.
+        executor = ProcessPoolExecutor(
+            count, initializer=_follow_parent, initargs=(os.getpid(),), env=one_thread
+        )
     finished = False
     try:
         yield executor
