@@ -3,15 +3,13 @@
 BLAS is not used, because its rounding depends on the batch size, and so an agent's moves would too.
 """
 
-from collections.abc import Callable
-from typing import TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from solitaire_env.engine.compiler import dtype_of, inline, kernel, member
+from solitaire_env.engine.compiler import inline, kernel
 from solitaire_env.engine.compiler.intrinsics import (
-    FLOAT_BLOCK,
     add_multiple,
     clear_record,
     local_record,
@@ -20,70 +18,78 @@ from solitaire_env.engine.compiler.intrinsics import (
 
 Floats = NDArray[np.float32]
 Columns = NDArray[np.int64]
+Activation = Literal["relu", "tanh"]
 Layer: TypeAlias = tuple[Floats, Floats]
 """A matrix of shape (inputs, outputs), and a bias."""
 
 
-def relu(sums: Floats) -> Floats:
-    return np.maximum(sums, 0, out=sums)
-
-
-def run_layers(layers: list[Layer], inputs: Floats, activate: Callable[[Floats], Floats]) -> Floats:
-    """The forward pass. `activate` is applied between the layers."""
-    for depth, (matrix, bias) in enumerate(layers):
-        if depth > 0:
-            inputs = activate(inputs)
+def run_layers(
+    layers: list[Layer], inputs: Floats, activation: Activation, *, hidden: bool = False
+) -> Floats:
+    """The forward pass. With `hidden`, the inputs are the sums of an earlier layer, before its activation."""
+    for matrix, bias in layers:
+        if hidden and activation == "tanh":
+            inputs = np.tanh(inputs)
         sums = bias[None].repeat(len(inputs), axis=0)
-        add_products(inputs, matrix, np.arange(len(matrix)), sums)
+        add_products(inputs, matrix, np.arange(len(matrix)), sums, rectify=hidden and activation == "relu")
         inputs = sums
+        hidden = True
     return inputs
 
 
-def add_products(inputs: Floats, matrix: Floats, columns: Columns, sums: Floats) -> None:
-    """Add `inputs[:, columns] @ matrix[columns]` to `sums`. The matrix must be contiguous."""
-    _add_products(inputs, matrix, columns, np.empty_like(columns), sums)
+def add_products(
+    inputs: Floats, matrix: Floats, columns: Columns, sums: Floats, *, rectify: bool = False
+) -> None:
+    """Add `inputs[:, columns] @ matrix[columns]` to `sums`. With `rectify`, negative inputs count as zero.
+
+    The matrix must be contiguous.
+    """
+    _add_products(inputs, matrix, columns, rectify, np.empty_like(columns), sums)
 
 
-class _Block:
-    """Some sums of one row, which the processor keeps in its registers."""
-
-    sums: Floats = member(np.float32, FLOAT_BLOCK)
-
-
-_BLOCK = dtype_of(_Block)
+# A block is some sums of one row, which the processor keeps in its registers.
+_WIDE_BLOCK, _NARROW_BLOCK, _SINGLE_SUM = (
+    np.dtype([("sums", np.float32, (width,))], align=True) for width in (64, 32, 1)
+)
 
 
 @kernel
 def _add_products(
-    all_inputs: Floats, matrix: Floats, columns: Columns, nonzero: Columns, all_sums: Floats
+    all_inputs: Floats, matrix: Floats, columns: Columns, rectify: bool, scratch: Columns, all_sums: Floats
 ) -> None:
-    """`nonzero` is a scratch array. Most inputs are zero, and are skipped."""
-    block = local_record(_BLOCK)
-    units = all_sums.shape[1]
-    units_in_blocks = units - units % FLOAT_BLOCK
+    """Most inputs are zero, and are skipped."""
     for row in range(len(all_inputs)):
         inputs, sums = all_inputs[row], all_sums[row]
-        count = _list_nonzero(inputs, columns, nonzero)
-        for start in range(0, units_in_blocks, FLOAT_BLOCK):
-            clear_record(block)
-            for index in range(count):
-                column = unsigned(nonzero[index])
-                add_multiple(block.sums, inputs[column], matrix[column], start)
-            for offset in range(FLOAT_BLOCK):
-                sums[unsigned(start + offset)] += block.sums[offset]
-        for unit in range(units_in_blocks, units):
-            total = np.float32(0)
-            for index in range(count):
-                column = unsigned(nonzero[index])
-                total += inputs[column] * matrix[column, unsigned(unit)]
-            sums[unsigned(unit)] += total
+        nonzero = scratch[: _list_nonzero(inputs, columns, rectify, scratch)]
+        done = _add_blocks(local_record(_WIDE_BLOCK), inputs, matrix, nonzero, sums, 0)
+        done = _add_blocks(local_record(_NARROW_BLOCK), inputs, matrix, nonzero, sums, done)
+        _add_blocks(local_record(_SINGLE_SUM), inputs, matrix, nonzero, sums, done)
 
 
 @inline
-def _list_nonzero(inputs: Floats, columns: Columns, nonzero: Columns) -> int:
-    """Write the columns whose input is not zero into `nonzero`, and return their number."""
+def _add_blocks(
+    block: Any, inputs: Floats, matrix: Floats, columns: Columns, sums: Floats, start: int
+) -> int:
+    """Add the products to as many whole blocks of `sums` as follow `start`, and return where they end."""
+    width = len(block.sums)
+    while start + width <= len(sums):
+        clear_record(block)
+        for index in range(len(columns)):
+            column = unsigned(columns[index])
+            add_multiple(block.sums, inputs[column], matrix[column], start)
+        for offset in range(width):
+            sums[unsigned(start + offset)] += block.sums[offset]
+        start += width
+    return start
+
+
+@inline
+def _list_nonzero(inputs: Floats, columns: Columns, rectify: bool, nonzero: Columns) -> int:
+    """Write the columns whose input does not count as zero into `nonzero`, and return their number."""
+    floor = np.float32(0 if rectify else -np.inf)
     count = 0
     for index in range(len(columns)):
         nonzero[unsigned(count)] = columns[index]
-        count += inputs[unsigned(columns[index])] != 0  # A branch would often be mispredicted.
+        value = inputs[unsigned(columns[index])]
+        count += (value != 0) & (value > floor)  # A branch would often be mispredicted.
     return count

@@ -18,10 +18,10 @@ class MlpAgent(PolicyAgent):
         return actions
 
     def _logits(self, observations: Observations, masks: Masks) -> Floats:
-        return run_layers(self._layers, self._inputs(observations), np.tanh)
+        return run_layers(self._layers, self._inputs(observations), "tanh")
 
     def _values(self, observations: Observations) -> Floats:
-        return run_layers(self._critic, self._inputs(observations), np.tanh)
+        return run_layers(self._critic, self._inputs(observations), "tanh")
 
     def _inputs(self, rows: Observations) -> Floats:
         size = len(self._layers[0][0])

@@ -15,7 +15,7 @@ from solitaire_env.features.dense import (
     describe_positions,
 )
 
-from ..inference import Floats, add_products, relu, run_layers
+from ..inference import Floats, add_products, run_layers
 from .agent import Games, Masks, Observations
 from .policy import PolicyAgent
 
@@ -50,7 +50,7 @@ class MoveScoringAgent(PolicyAgent):
 
     def _values(self, observations: Observations) -> Floats:
         positions = read_positions(self.rules, check_boards(observations))
-        return run_layers(self._critic, describe_positions(self.rules, positions, self._widths), relu)
+        return run_layers(self._critic, describe_positions(self.rules, positions, self._widths), "relu")
 
     def _score(self, found: Candidates) -> Floats:
         """The score of each move. The first layer's sums over the position's features are computed once."""
@@ -61,6 +61,4 @@ class MoveScoringAgent(PolicyAgent):
         add_products(features[found.offsets[:-1]], matrix, columns.shared, sums)
         sums = sums.repeat(np.diff(found.offsets), axis=0)
         add_products(features, matrix, columns.own, sums)
-        if other_layers:
-            sums = run_layers(other_layers, relu(sums), relu)
-        return sums[:, 0]
+        return run_layers(other_layers, sums, "relu", hidden=True)[:, 0]

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ..engine.cards import KING, NO_CARD, PACK_SIZE, SUITS
+from ..engine.cards import KING, PACK_SIZE, SUITS, rank
 from ..engine.compiler import Records, dtype_of, inline, kernel, member
 from ..engine.compiler.intrinsics import (
     bytes_within,
@@ -30,9 +30,17 @@ from .declarations import (
     record_of,
     scale_vector,
 )
-from .queries import key_of, nearness_if, piles_with_parent, piles_with_top_in
+from .queries import (
+    contains,
+    key_of,
+    lower_in_suit,
+    nearness,
+    nearness_if,
+    piles_with_parent,
+    piles_with_top_in,
+)
 from .runs import NO_RUN, Runs, TopRuns
-from .stacks import STACK, Stack, add_nearness, put_run, stack_of, summed_nearness
+from .stacks import STACK, Stack, stack_of, summed_nearness
 
 
 class Measures(FeatureGroup):
@@ -134,7 +142,7 @@ def measure_reached(rules: CompiledRules, runs: Runs, stacks: Records, tops: Top
         ready_nearness += summed_nearness(runs, stacks, tops, column, tops.ready)
     for column in range(COLUMNS):
         stack_of(stacks, tops, column, stack)
-        shallowness += _shallowness(stack)
+        shallowness += nearness_if(stack.runs > 0, stack.breaks)
         total.breaks += stack.breaks
         total.break_ranks += stack.break_ranks
         total.breaks_over_lower += stack.breaks_over_lower
@@ -152,29 +160,38 @@ def measure_reached(rules: CompiledRules, runs: Runs, stacks: Records, tops: Top
 def _cache_column(
     rules: CompiledRules, position: Position, column: int, ready: int, entry: _CachedColumn
 ) -> None:
-    """Measure a column that is not empty, from the bottom run upward, and store the result in `entry`."""
+    """Measure a column that is not empty, and store the result in `entry`.
+
+    This is `put_run` for one card at a time, which is faster where the runs have not been found yet.
+    """
     stack = local_record(STACK)
     clear_record(stack)
     ready_nearness = np.float32(0)
-    run_cards = 0
-    end = position.starts[column + 1]
-    for index in range(position.starts[column], end):
+    key_beneath = 0
+    lowest_beneath = KING + 1
+    start, end = position.starts[column], position.starts[column + 1]
+    for index in range(start, end):
         card = position.cards[unsigned(index)]
-        run_cards |= 1 << card
-        card_above = position.cards[unsigned(index + 1)] if index + 1 < end else NO_CARD
-        if card_above == NO_CARD or key_of(rules, card_above) + 1 != key_of(rules, card):
-            put_run(stack, run_cards, stack)
-            ready_nearness = add_nearness(ready_nearness, run_cards, end - 1 - index, ready)
-            run_cards = 0
+        leads_break = (key_of(rules, card) + 1 != key_beneath) & (index > start)
+        is_over_lower = rank(card) > lowest_beneath
+
+        stack.breaks += leads_break
+        stack.break_ranks += leads_break * rank(card)
+        stack.breaks_over_lower += leads_break & is_over_lower
+        stack.over_lower += is_over_lower
+        stack.over_own_suit += stack.cards & lower_in_suit(card) != 0
+        stack.burial += leads_break * stack.weight
+        ready_nearness += nearness_if(contains(ready, card), end - 1 - index)
+
+        stack.cards |= 1 << card
+        stack.weight += KING + 1 - rank(card)
+        key_beneath = key_of(rules, card)
+        lowest_beneath = min(lowest_beneath, rank(card))
+    stack.bottom_rank = rank(position.cards[start])
     entry.hash = position.hashes[column]
     entry.cards = stack.cards
     entry.ready = stack.cards & ready
-    _write_terms(stack, ready_nearness, _shallowness(stack), entry.measures)
-
-
-@inline
-def _shallowness(stack: Stack) -> Any:
-    return nearness_if(stack.runs > 0, stack.breaks)
+    _write_terms(stack, ready_nearness, nearness(stack.breaks), entry.measures)
 
 
 @inline
@@ -218,9 +235,8 @@ def _finish(
 @inline
 def _piles_within(numbers: Small, low: int, span: int) -> int:
     """The set of piles whose number is at least `low`, and less than `low` + `span`."""
-    return int(
-        bytes_within(numbers, low, span) | (unsigned(numbers[RESERVE] - low) < unsigned(span)) << RESERVE
-    )
+    reserve_is_within = unsigned(numbers[RESERVE] - low) < unsigned(span)
+    return int(bytes_within(numbers, low, span) | reserve_is_within << RESERVE)
 
 
 @inline

@@ -6,18 +6,24 @@ import numpy as np
 
 from ..engine.cards import KING, PACK_SIZE, rank
 from ..engine.compiler import inline
-from ..engine.compiler.intrinsics import copy_record, count_bits, local_record, unsigned
+from ..engine.compiler.intrinsics import copy_record, local_record
 from ..engine.legality import ready_cards
 from ..engine.moves import COLUMNS, DEAL, source_of, target_of
 from ..engine.play import move_cards
-from ..engine.position import POSITION, Position, Small, height
+from ..engine.position import POSITION, Position, Small, card_at, height
 from ..engine.rules import CompiledRules
 from . import queries
 from .declarations import FeatureGroup, feature, record_of, scales_of
 from .measures import Measures, measure_moves, piles_of_one_run
 from .move_kinds import FROM_FOUNDATION, RUN_ONTO_CARD, TO_FOUNDATION, TO_RESERVE, move_kind
 from .piles import MAX_LOOSE, loose_cards
-from .queries import above_in_suit, above_lowest_rank, contains, key_of, nearness_if
+from .queries import (
+    contains,
+    key_of,
+    lower_in_rank,
+    lower_in_suit,
+    nearness_if,
+)
 from .settled import settled_by_move
 
 _MAX_TOP_RUN = 8
@@ -153,14 +159,14 @@ def _scan_pile(rules: CompiledRules, cards: Small, ready: int) -> tuple[int, int
 @inline
 def _count_over_lower(position: Position, pile: int, count: int, cards_beneath: int) -> tuple[int, int]:
     """How many of a pile's top `count` cards outrank one of `cards_beneath`: of any suit, and their own."""
-    moved = 0
-    index = position.starts[unsigned(pile + 1)] - 1
-    while count_bits(moved) < count:
-        moved |= 1 << position.cards[unsigned(index)]
-        index -= 1
-    return count_bits(moved & above_lowest_rank(cards_beneath)), count_bits(
-        moved & above_in_suit(cards_beneath)
-    )
+    over_lower = over_own_suit = 0
+    for depth in range(count):
+        card = card_at(position, pile, depth)
+        if cards_beneath & lower_in_rank(card):
+            over_lower += 1
+        if cards_beneath & lower_in_suit(card):
+            over_own_suit += 1
+    return over_lower, over_own_suit
 
 
 @inline

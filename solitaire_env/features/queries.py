@@ -55,6 +55,15 @@ def below_in_suit(cards: int) -> int:
     return below
 
 
+_LOWER_IN_SUIT = np.array([below_in_suit(1 << card) for card in range(PACK_SIZE + 1)])
+
+
+@inline
+def lower_in_suit(card: int) -> int:
+    """`below_in_suit` for one card."""
+    return int(_LOWER_IN_SUIT[unsigned(card)])
+
+
 @inline
 def lower_in_rank(card: int) -> int:
     """The cards of any suit that have a lower rank than `card`."""
@@ -78,9 +87,8 @@ def piles_with_parent(position: PileTops) -> int:
     """The set of piles for whose whole top run the top card of some column is a parent."""
     keys = column_top_keys(position)
     reserve_parent = (position.top_keys[RESERVE] + position.runs[RESERVE]) & (BUILD_KEYS - 1)
-    return int(
-        sums_in_set(keys, position.top_keys, position.runs) | contains(keys, reserve_parent) << RESERVE
-    )
+    columns = sums_in_set(keys, position.top_keys, position.runs)
+    return int(columns | contains(keys, reserve_parent) << RESERVE)
 
 
 @inline

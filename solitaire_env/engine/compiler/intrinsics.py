@@ -18,8 +18,6 @@ from . import inline
 
 BLOCK = 64
 """How many elements `equal_bits` compares."""
-FLOAT_BLOCK = 32
-"""How many elements `add_multiple` adds."""
 CACHE_LINE = 64
 
 _BYTE = ir.IntType(8)
@@ -232,7 +230,7 @@ def clear_record(_: Any, record: Any) -> Any:
 @_instruction
 def _add_multiple(_: Any, sums: Any, factor: Any, array: Any, start: Any) -> Any:
     def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        vector = ir.VectorType(ir.FloatType(), FLOAT_BLOCK)
+        vector = ir.VectorType(ir.FloatType(), sums.nitems)
         address = _address(context, builder, sums, values[0], _INT(0))
         terms = _load(builder, _address(context, builder, array, values[2], values[3]), vector)
         products = builder.fmul(_broadcast(builder, values[1], vector), terms)
@@ -282,7 +280,6 @@ def copy_bytes(origin: NDArray[Any], start: int, target: NDArray[Any], at: int, 
 
 @inline
 def add_multiple(sums: NDArray[Any], factor: Any, array: NDArray[Any], start: int) -> None:
-    """`sums += factor * array[start:][:FLOAT_BLOCK]` for contiguous float32 arrays."""
-    _check_range(len(sums), 0, FLOAT_BLOCK)
-    _check_range(len(array), start, FLOAT_BLOCK)
+    """`sums += factor * array[start:][:len(sums)]` for float32 arrays. `sums` is a record's field."""
+    _check_range(len(array), start, len(sums))
     _add_multiple(sums, factor, array, start)
