@@ -23,7 +23,7 @@ test-slow: $(INSTALLED)  ## the notebooks, the snippets, the wheel, Ray, other p
 
 test-bounds: $(INSTALLED)  ## the tests of the kernels again, with every index checked
 	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -n 2 tests/engine tests/envs/test_single.py tests/envs/test_vector.py \
-		tests/envs/test_menu.py tests/envs/test_deals.py tests/planning/test_simulator.py tests/envs/test_features_observation.py \
+		tests/core tests/envs/test_deals.py tests/planning/test_simulator.py tests/board \
 		tests/features tests/test_bounds.py tests/agents/players/test_built_in.py tests/agents/search
 
 test-browser: docs  ## the review page and the manual, in the chromium on PATH or the browser in SOLITAIRE_CHROMIUM

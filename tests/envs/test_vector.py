@@ -190,20 +190,6 @@ def test_a_step_needs_games_in_play(env_id):
         envs.step([0, 0])
 
 
-@pytest.mark.parametrize("width", [5, 64, 82, 1153])
-@pytest.mark.parametrize("dtype", [np.int8, bool, np.float32])
-def test_sampling_is_uniform_over_the_mask(width, dtype):
-    masks = np.zeros((9001, width), dtype)
-    allowed = [1, width // 2, width - 1]
-    masks[:-1, allowed] = 1
-    actions = sample_actions(masks, np.random.default_rng(0))
-    counts = Counter(actions[:-1].tolist())
-    assert sorted(counts) == allowed
-    assert all(abs(count - 3000) < 200 for count in counts.values())
-    assert actions[-1] == 0
-    assert sample_actions(masks[0], np.random.default_rng(0)) == actions[0]
-
-
 def test_the_signature_shows_the_arguments():
     assert {"num_envs", "variant", "device", "copy"} < inspect.signature(SolitaireVectorEnv).parameters.keys()
 

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from support import position
 
-from solitaire_env import VARIANTS, SolitaireEnv, SolitaireVectorEnv, sample_actions
+from solitaire_env import VARIANTS, SolitaireEnv, SolitaireVectorEnv, position_features, sample_actions
 from solitaire_env.board.reading import read_positions
 from solitaire_env.engine.rules import compile_rules
-from solitaire_env.features.measures import MEASURES, column_cache, measure
+from solitaire_env.features.measures import MEASURE_SCALES, MEASURES, column_cache, measure
 
 
 def measures_of(rules, board, cache):
@@ -36,3 +36,15 @@ def test_a_used_cache_gives_the_same_measures_as_a_new_one(variant):
         boards, *_, info = envs.step(sample_actions(info["action_mask"], rng))
         for board in boards:
             assert measures_of(envs.rules, board, cache) == measures_of(envs.rules, board, column_cache())
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_the_searches_and_the_policy_see_the_same_measures(variant):
+    envs, rng = SolitaireVectorEnv(8, variant), np.random.default_rng(0)
+    _, info = envs.reset(seed=0)
+    for _ in range(60):
+        boards, *_, info = envs.step(sample_actions(info["action_mask"], rng))
+        contexts = position_features(variant, boards).features[:, : len(MEASURES)]
+        for board, context in zip(boards, contexts, strict=True):
+            measures = np.float32(list(measures_of(envs.rules, board, column_cache()).values()))
+            np.testing.assert_array_equal(measures / MEASURE_SCALES, context)

@@ -37,6 +37,7 @@ def ask():
         return f"{kernels.number()} {sum(kernels.number.stats.cache_hits.values())}"
 
 
+@pytest.mark.slow
 def test_a_change_in_another_file_invalidates_the_cache(tmp_path):
     write_package(tmp_path, 1)
     assert [ask(), run_python(ASK)] == ["1 0", "1 1"]
@@ -44,6 +45,7 @@ def test_a_change_in_another_file_invalidates_the_cache(tmp_path):
     assert ask() == "22 0"
 
 
+@pytest.mark.slow
 def test_kernels_run_with_no_writable_cache(tmp_path):
     write_package(tmp_path, 1)
     (tmp_path / "package" / "__pycache__").touch()  # A file blocks the creation of this folder.
@@ -53,6 +55,7 @@ def test_kernels_run_with_no_writable_cache(tmp_path):
     assert [run_python(ASK, env=os.environ | nowhere) for _ in range(2)] == ["1 0", "1 0"]
 
 
+@pytest.mark.slow
 def test_bounds_checks_take_effect_despite_a_warm_cache(tmp_path):
     (tmp_path / "reader.py").write_text(
         "from solitaire_env.engine.compiler import kernel\n@kernel\ndef read(array):\n    return array[3]"
@@ -71,12 +74,14 @@ def test_a_damaged_cache_is_recompiled_and_repaired(tmp_path, pattern, damage):
     assert [ask(), ask()] == ["1 0", "1 1"]
 
 
+@pytest.mark.slow
 def test_kernels_run_with_the_cache_over_quota(tmp_path):
     write_package(tmp_path, 1)
     assert run_python(f"import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (99, 99)); {ASK}") == "1 0"
 
 
 @pytest.mark.parametrize("form", ["zip", "bytecode"])
+@pytest.mark.slow
 def test_kernels_run_without_source_files(tmp_path, form):
     write_package(tmp_path, 1)
     if form == "zip":

@@ -51,6 +51,7 @@ def test_a_users_own_functions_are_compiled_as_usual():
     assert allocating.signatures == [(numba.int64,)]
 
 
+@pytest.mark.slow
 def test_a_callee_can_print(tmp_path):
     (tmp_path / "printer.py").write_text(
         "from solitaire_env.engine.compiler import inline, kernel\n"

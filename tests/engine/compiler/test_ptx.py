@@ -26,6 +26,7 @@ print(", {};" in ptx.compile_ptx(fill, (numba.typeof(numpy.zeros(1, int)),)))
 """
 
 
+@pytest.mark.slow
 @pytest.mark.xdist_group("tensor")
 @pytest.mark.parametrize("observation", OBSERVATIONS)
 def test_a_step_compiles_to_ptx_and_needs_at_most_16_kb_a_game(observation):
