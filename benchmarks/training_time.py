@@ -1,7 +1,7 @@
 """Win rate against training time, for the default configs.
 
     python benchmarks/training_time.py [--out runs] [--plot docs/images/training.png]
-    python benchmarks/training_time.py --seconds 10 --threads 2
+    python benchmarks/training_time.py --seconds 10 --workers 2
 
 The first command trains both variants for one and for five minutes, prints the table of docs/results.md and
 draws its plot. It takes about 20 minutes of one core. It reuses the runs and result files in `--out`.
@@ -35,7 +35,7 @@ def measure(out, variant, minutes, threads, split):
         variant,
         minutes=minutes,
         seeds=seeds,
-        overrides={"threads": threads, "validation.deals": 1},  # The only validation is of the last weights.
+        overrides={"validation.deals": 1},  # The only validation is of the last weights.
         out=out / f"{variant}-{minutes:g}-minutes-{threads}-threads",
         resume=True,
     )

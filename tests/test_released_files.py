@@ -10,6 +10,7 @@ from support import DATA, ROOT, run_python
 
 from solitaire_agents import check_results, evaluate_agent, load_puzzles, rescore_answers, train_agent
 from solitaire_agents.storage.config import load_config
+from solitaire_agents.storage.runs import training_details
 
 PICKLED = {
     "game",
@@ -27,6 +28,14 @@ BEFORE_THE_SETTING_EXISTED = {
     "policy_options": {},
     "loss": "",
     "wrap_envs": "",
+    "log_barrier": [0, 0],
+}
+METHODS = {  # Release 2.0.0 computed these.
+    ("1.0.0", "run"): "1f3854609aa35780",
+    ("1.1.0", "run"): "da02e038dc3a0161",
+    ("1.2.0", "value-run"): "17cfff5919f60752",
+    ("2.0.0", "mlp-run"): "f88ceff1bc294046",
+    ("2.0.0", "run"): "4aa4a339168c3839",
 }
 
 
@@ -143,6 +152,17 @@ def test_a_run_of_a_release_resumes(release, name, variant):
     steps = trained_steps(run)
     train_agent(variant, out=run, resume=True, steps=steps + 1)
     assert trained_steps(run) > steps
+
+
+@pytest.mark.parametrize(("release", "name"), METHODS)
+def test_a_run_of_a_release_keeps_the_method_that_its_result_files_record(release, name):
+    assert training_details(unpack(release) / name)["method"] == METHODS[release, name]
+
+
+def test_a_new_run_with_the_settings_of_a_released_one_is_another_seed_of_it():
+    old = unpack("2.0.0") / "run"
+    new = train_agent("imperial-guards", config=old / "config.toml", seed=99, callback=lambda _: False)
+    assert training_details(new)["method"] == METHODS["2.0.0", "run"]
 
 
 @pytest.mark.parametrize(("release", "name", "variant"), RUNS)

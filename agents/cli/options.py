@@ -17,12 +17,13 @@ from solitaire_env import VARIANTS, EnvOptions, Rules
 from solitaire_env.core.options import MAX_EPISODE_STEPS, resolve_options
 from solitaire_env.engine.checks import InputError
 
+from ..players.built_in import BUILT_IN
 from ..storage.deal_lists import parse_deal_numbers, read_deal_numbers
 from ..storage.files import check_format, checking, read_toml
 from ..terminal import printable
 
 RULES_FORMAT = "solitaire-rules/1"
-AGENTS_HELP = "random, greedy, ppo, search, a run's folder, an SB3 .zip or module:name"
+AGENTS_HELP = f"{', '.join(BUILT_IN)}, a run's folder, an SB3 .zip or module:name"
 OBSERVATIONS_HELP = "'board', 'onehot', 'menu' or 'features'"
 _SCIENTIFIC = re.compile(r"\d+(\.\d*)?e\+?\d{1,2}", re.IGNORECASE)
 _FLAGS = {

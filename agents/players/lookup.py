@@ -22,11 +22,11 @@ from ..storage.runs import training_details
 from ..storage.weights import Weights, find_weights, shipped_weights
 from ..storage.zips import load_model
 from .agent import Agent
-from .baselines import GreedyAgent, RandomAgent
+from .built_in import BASELINES, BUILT_IN
 from .model_envs import ModelInterface, vec_wrappers_of
 from .models import FunctionAgent, ModelAgent, scoring_layer, takes_masks, weights_digest
 from .search import SearchAgent
-from .sources import BUILT_IN, ImportName, Source, agent_source, find_callable, runs_under
+from .sources import ImportName, Source, agent_source, find_callable, runs_under
 from .training_wrappers import check_normaliser, check_trained_unwrapped
 
 _BOARD: dict[str, Any] = {"observation": "board"}
@@ -93,10 +93,9 @@ def find_agent(
     if value is not None:
         raise InputError("a value function is for the agent 'search' only")
     match agent_source(agent):
-        case Source.BUILT_IN if agent == "random":
-            return AgentSpec(agent, RandomAgent)
-        case Source.BUILT_IN if agent == "greedy":
-            return AgentSpec(agent, GreedyAgent, _BOARD, batch_size=500)
+        case Source.BUILT_IN if agent in BASELINES:
+            baseline = BASELINES[agent]
+            return AgentSpec(agent, baseline.agent_class, baseline.needs, batch_size=baseline.batch_size)
         case Source.BUILT_IN:
             return _from_weights(agent, rules, nodes, trust)
         case Source.OBJECT:

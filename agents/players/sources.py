@@ -13,8 +13,8 @@ from ..imports import import_object, is_import_name
 from ..storage.runs import is_run
 from ..storage.zips import is_zip
 from .agent import as_agent_error
+from .built_in import BUILT_IN
 
-BUILT_IN = ("random", "greedy", "ppo", "search")
 _SWEEP_DEPTH = 5
 
 

@@ -13,8 +13,9 @@ from ..storage.config import nest
 from ..storage.files import StrPath, checking
 from ..storage.training_deals import store_deals
 from . import folders, launch, user_code
-from .placement import Run, open_placement
+from .placement import open_placement
 from .recipe import Recipe, Request, make_recipe
+from .run import Run
 
 
 def train_agent(

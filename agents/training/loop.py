@@ -13,9 +13,9 @@ from ..storage.weights import LAST, load_weights
 from ..terminal import progress_bar
 from ..workers import Pool
 from .games import RecentGames
-from .placement import Callback, Run, is_false
 from .ranks import Ranks
 from .recipe import Recipe
+from .run import Callback, Run, is_false
 from .session import Session, lead
 from .validation import compile_kernels, count_wins, validate
 

@@ -7,12 +7,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from multiprocessing.connection import Connection, Pipe, wait
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
-
-import numpy as np
+from typing import TYPE_CHECKING
 
 from solitaire_env.engine.checks import InputError
 
@@ -20,21 +18,10 @@ from ..storage.logs import Point
 from ..workers import Pool, count_workers, open_pool
 from . import launch
 from .recipe import Recipe
+from .run import Callback, Run, is_false
 
 if TYPE_CHECKING:
     from .ranks import Ranks
-
-Callback = Callable[[Point], object]
-
-
-class Run(NamedTuple):
-    """A run whose folder is ready."""
-
-    folder: Path
-    recipe: Recipe
-    stop: Path
-    """The run saves and stops when this file appears."""
-    is_one_of_seeds: bool
 
 
 class Placement(ABC):
@@ -88,22 +75,24 @@ class InThisProcess(Placement):
         progress: bool,
         callback: Callback | None,
     ) -> None:
-        from . import loop
-
-        self._loop = loop
         self._first = first
-        self._ranks = connect()
+        self._connect = cache(connect)
         self._pool = pool
         self._progress = progress
         self._callback = callback
 
     def try_out(self, *, replaces_a_run: bool) -> None:
-        self._loop.try_out(self._first, replaces_a_run, self._ranks)
+        from .loop import try_out
+
+        try_out(self._first, replaces_a_run, self._connect())
 
     def train(self, runs: Sequence[Run], root: Path) -> None:
+        from .loop import train_run
+
+        ranks = self._connect()
         for run in runs:
-            self._loop.train_run(run, self._callback, self._ranks, self._pool, self._progress)
-        self._ranks.broadcast(root)  # This ends the other ranks.
+            train_run(run, self._callback, ranks, self._pool, self._progress)
+        ranks.broadcast(root)  # This ends the other ranks.
 
 
 class OnWorkers(Placement):
@@ -141,11 +130,6 @@ class OnWorkers(Placement):
         if error:
             raise error
         training.result()
-
-
-def is_false(answer: Any) -> bool:
-    """Whether a callback's answer stops its run. None, which most functions return, does not."""
-    return answer is False or answer is np.False_
 
 
 def _try_out_alone(recipe: Recipe, replaces_a_run: bool) -> None:

@@ -108,13 +108,16 @@ class Ranks:
             self._add_up(self._gloo, tensor, _WAIT_FOR_OTHERS if self.rank == 0 else _WAIT_FOR_RANK_0)
         return tensor.tolist()
 
+    def wait_for_all(self) -> None:
+        self.sum([0])
+
     def mean(self, tensor: Tensor) -> Tensor:
         """The mean of each rank's tensor, with NCCL if it is on a GPU."""
         if not tensor.is_cuda:
             total = tensor.to("cpu", copy=True)
             self._add_up(self._gloo, total, _WAIT_FOR_OTHERS)
             return total.to(tensor.device) / self.size
-        self.sum([0])  # Gloo notices a dead process at once, while NCCL would wait for its timeout.
+        self.wait_for_all()  # Gloo notices a dead process at once, while NCCL would wait for its timeout.
         total = tensor.clone()
         with torch.cuda.device(tensor.device), self._on_interface():
             if self._nccl is None:

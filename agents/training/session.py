@@ -33,7 +33,7 @@ class _Order(NamedTuple):
 
 
 class Session:
-    """Rank 0 calls `lead` and then `learn` as often as it likes, while the other ranks are in `follow`."""
+    """Rank 0 gets one from `lead`, and calls `learn` as often as it likes. The other ranks are in `follow`."""
 
     def __init__(self, recipe: Recipe, resumes: int, ranks: Ranks, pool: Pool) -> None:
         config = recipe.config
@@ -75,6 +75,17 @@ class Session:
             )
         return iteration._replace(steps=iteration.steps * self._ranks.size)
 
+    def learn_as_ordered(self, wants_to_stop: Event) -> None:
+        """On a rank other than 0: take the weights of rank 0, and run each iteration that it runs."""
+        with self.isolated():
+            self.learner.restore(self._ranks.broadcast())
+        self._ranks.wait_for_all()
+        while True:
+            order = _Order(*self._ranks.sum(_Order(stop_requests=wants_to_stop.is_set())))
+            if not order.go_on:
+                return
+            self._iterate(int(order.steps), order.progress)
+
     def _iterate(self, steps: int, progress: float) -> Iteration:
         with self.isolated():
             if self._ranks.size == 1:
@@ -105,7 +116,7 @@ def lead(
             session.learner.restore(weights)
         if ranks.size > 1:
             ranks.broadcast(session.learner.weights(with_optimiser=True))
-    ranks.sum([0])  # The clock starts only when all ranks are ready.
+    ranks.wait_for_all()  # The clock starts only when all ranks are ready.
     yield session
     ranks.sum(_Order(go_on=False))
 
@@ -113,19 +124,9 @@ def lead(
 def follow(ranks: Ranks, wants_to_stop: Event) -> Path:
     """Take part in each session that rank 0 leads, until it sends the folder of its runs."""
     while not isinstance(message := ranks.broadcast(), Path):
-        _follow_session(Session(*message, ranks, Pool()), ranks, wants_to_stop)
+        recipe, resumes = message
+        Session(recipe, resumes, ranks, Pool()).learn_as_ordered(wants_to_stop)
     return message
-
-
-def _follow_session(session: Session, ranks: Ranks, wants_to_stop: Event) -> None:
-    with session.isolated():
-        session.learner.restore(ranks.broadcast())
-    ranks.sum([0])
-    while True:
-        order = _Order(*ranks.sum(_Order(stop_requests=wants_to_stop.is_set())))
-        if not order.go_on:
-            return
-        session._iterate(int(order.steps), order.progress)
 
 
 @torch.no_grad()
