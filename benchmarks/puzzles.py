@@ -41,7 +41,8 @@ def report_speed(variant, count):
     puzzles, making = timed(make_puzzles, variant, count)
     easy_puzzles, making_easy = timed(make_puzzles, variant, count // 4, level=1)
     rng = np.random.default_rng(0)
-    answers = [puzzle.reference[: rng.integers(1, len(puzzle.reference) - 1)] for puzzle in puzzles]
+    lengths = [rng.integers(1, max(len(puzzle.reference) - 1, 2)) for puzzle in puzzles]
+    answers = [puzzle.reference[:length] for puzzle, length in zip(puzzles, lengths, strict=True)]
     _, scoring = timed(score_answers, puzzles, answers)
     times = {
         "making a puzzle": making / count,
