@@ -77,7 +77,8 @@ def _pool_of(submitter: Callable[[Work], Work], wait: Callable[[Any], Any], work
 @contextmanager
 def _on_cores(workers: int) -> Iterator[Pool]:
     with open_processes(workers) as executor:
-        yield _pool_of(lambda work: partial(executor.submit, work), lambda future: future.result(), workers)
+        submit: Callable[..., Any] = executor.submit
+        yield _pool_of(lambda work: partial(submit, work), lambda future: future.result(), workers)
 
 
 @contextmanager

@@ -57,7 +57,7 @@ class Weights:
         return kind_of(self.network)
 
     def save(self, path: Path) -> None:
-        about = {
+        about: dict[str, Any] = {
             "format": FORMAT,
             "network": self.network,
             "rules": dataclasses.asdict(self.rules),

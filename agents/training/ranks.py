@@ -121,8 +121,9 @@ class Ranks:
         total = tensor.clone()
         with torch.cuda.device(tensor.device), self._on_interface():
             if self._nccl is None:
+                options = dist.ProcessGroupNCCL.Options()
                 self._nccl = dist.ProcessGroupNCCL(
-                    dist.PrefixStore("solitaire/nccl", self._store), self.rank, self.size
+                    dist.PrefixStore("solitaire/nccl", self._store), self.rank, self.size, options
                 )
             self._add_up(self._nccl, total, _WAIT_FOR_OTHERS)
         return total / self.size

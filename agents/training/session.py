@@ -33,7 +33,7 @@ class _Order(NamedTuple):
 
 
 class Session:
-    """Rank 0 gets one from `lead`, and calls `learn` as often as it likes. The other ranks are in `follow`."""
+    """Rank 0 gets one from `lead`, and calls `learn` for each iteration. The other ranks are in `follow`."""
 
     def __init__(self, recipe: Recipe, resumes: int, ranks: Ranks, pool: Pool) -> None:
         config = recipe.config
