@@ -30,8 +30,7 @@ NO_KEY = -BUILD_KEYS
 
 @inline
 def move_at(moves: Moves, index: int) -> int:
-    """`moves[index]` as an int64. Numba would compile each function of a move again for an int16."""
-    return np.int64(moves[unsigned(index)])  # type: ignore[return-value]
+    return int(moves[unsigned(index)])
 
 
 @inline

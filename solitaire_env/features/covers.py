@@ -50,7 +50,7 @@ def find_covers(runs: Runs, tops: TopRuns, covers: Covers) -> None:
         on_top |= tops.cards[pile]
         column = (1 << pile) & _ALL_COLUMNS  # The reserve holds no home.
         covers.free_cards[unsigned(tops.top_keys[pile] & (BUILD_KEYS - 1))] |= column
-        run = np.int64(tops.beneath[pile])
+        run = tops.beneath[pile]
         cover = 0
         while run != NO_RUN:
             cover = min(cover + 1, MAX_COVER)

@@ -77,7 +77,7 @@ def _measure_homes(rules: CompiledRules, runs: Runs, tops: TopRuns, covers: Cove
         if tops.cards[pile] == 0:
             clearability += pile < COLUMNS
             continue
-        run = np.int64(tops.beneath[pile])
+        run = tops.beneath[pile]
         key = tops.top_keys[pile] + tops.runs[pile]
         home = home_cover(covers, key, pile)
         homes_one_deep += home == 1
@@ -89,7 +89,7 @@ def _measure_homes(rules: CompiledRules, runs: Runs, tops: TopRuns, covers: Cove
             breaks_without_home += home >= MAX_COVER
             king_breaks += _rank_of_key(key - 1) == rules.ranks
             home_nearness += _HOME_NEARNESS[unsigned(cover), unsigned(home)]
-            key = np.int64(runs.parent_keys[unsigned(run)])
+            key = runs.parent_keys[unsigned(run)]
             home = home_cover(covers, key, pile)
             blocked_runs += home > 0
             run = run_beneath(runs, run)

@@ -156,7 +156,7 @@ def transfer(rules: CompiledRules, runs: Runs, tops: TopRuns, source: int, targe
         tops.ready = ready_cards(tops)
     else:
         remaining = tops.cards[unsigned(source)] & ~cards
-        beneath = np.int64(tops.beneath[unsigned(source)])
+        beneath = tops.beneath[unsigned(source)]
         if remaining == 0:
             remaining = runs.cards[unsigned(beneath)]
             tops.beneath[unsigned(source)] = run_beneath(runs, beneath)

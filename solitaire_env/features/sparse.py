@@ -170,7 +170,7 @@ def _append_run_facts(pile: int, buffer: FactBuffer, count: int) -> int:
         cards = runs.cards[unsigned(run)]
         leading_rank = rank(leader(cards))
         lower_cards = below_in_suit(cards)
-        key = np.int64(runs.parent_keys[unsigned(run)])
+        key = runs.parent_keys[unsigned(run)]
 
         own_cover = _NO_COVER if card_beneath == NO_CARD else min(run - top_run, _NO_COVER - 1)
         home = _fact_cover(home_cover(buffer.covers, key, pile))

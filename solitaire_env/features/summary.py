@@ -4,7 +4,7 @@ import numpy as np
 
 from ..engine.compiler import Records, dtype_of, kernel, member
 from ..engine.compiler.intrinsics import copy_record, local_record
-from ..engine.moves import FOUNDATION, PILES
+from ..engine.moves import PILES
 from ..engine.position import Position
 from ..engine.rules import CompiledRules
 from .context import Context, describe_context
@@ -16,6 +16,7 @@ from .relatives import Relatives, find_relatives
 from .runs import TOP_RUNS, Runs, TopRuns, scan_runs
 from .stacks import STACKS, fill_stacks, unordered_key
 
+_NO_PILE = PILES
 _QUIET_SCALES = scale_vector(QuietFeatures)
 
 
@@ -53,8 +54,7 @@ def fill_summary(rules: CompiledRules, position: Position, extended: bool, summa
     quiet_tops = local_record(TOP_RUNS)
     copy_record(tops, quiet_tops)
     unscaled = summary.unscaled_quiet
-    no_pile = int(np.int64(FOUNDATION))  # For a plain constant, Numba would compile the kernel once more.
-    unscaled.moves_played = play_until_quiet(rules, runs, quiet_tops, no_pile)
+    unscaled.moves_played = play_until_quiet(rules, runs, quiet_tops, _NO_PILE)
     summary.quiet_key = unordered_key(stacks, quiet_tops)
     measure_quiet(rules, runs, stacks, quiet_tops, summary.relatives.unseen, unscaled)
     for index in range(len(_QUIET_SCALES)):

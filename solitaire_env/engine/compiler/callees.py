@@ -56,6 +56,11 @@ def compile_to_ir(
     )
 
 
+def _widened(argument_type: Any) -> Any:
+    """Short integers are passed as int64, so that a function is not compiled for each of their types."""
+    return types.int64 if argument_type in (types.int8, types.int16, types.int32) else argument_type
+
+
 def register_callee(function: Callable[..., Any], **options: Any) -> None:
     """Let compiled code call `function`, which must not be recursive. `options` are those of `numba.njit`."""
 
@@ -74,7 +79,7 @@ def register_callee(function: Callable[..., Any], **options: Any) -> None:
                 parameters,
                 positional,
                 keywords,
-                normal_handler=lambda index, parameter, given: given,
+                normal_handler=lambda index, parameter, given: _widened(given),
                 default_handler=lambda index, parameter, default: types.Omitted(default),
                 stararg_handler=lambda index, parameter, given: types.StarArgTuple(given),
             )

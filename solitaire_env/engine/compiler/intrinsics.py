@@ -27,8 +27,8 @@ _PIECE = 96  # in bytes; LLVM turns a `memcpy` of 128 or more into a loop on a G
 _CHECK_BOUNDS = bool(numba.config.BOUNDSCHECK)
 
 
-def _instruction(define: Callable[..., Any]) -> Callable[..., Any]:
-    return cast(Callable[..., Any], intrinsic(prefer_literal=True)(define))
+def _instruction(define: Callable[..., Any]) -> Callable[..., int]:
+    return cast(Callable[..., int], intrinsic(prefer_literal=True)(define))
 
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
@@ -188,7 +188,7 @@ def _call_on_records(builder: Any, name: str, record: Any, addresses: Any, *othe
             call.arg_attributes[index].align = record.dtype.alignment
 
 
-@_instruction
+@intrinsic  # type: ignore[untyped-decorator]
 def local_record(_: Any, dtype: Any) -> Any:
     """A record with undefined contents, which lives until the calling function returns.
 
