@@ -29,6 +29,7 @@ BEFORE_THE_SETTING_EXISTED = {
     "loss": "",
     "wrap_envs": "",
     "log_barrier": [0, 0],
+    "step_cost": 0,
 }
 METHODS = {  # Release 2.0.0 computed these.
     ("1.0.0", "run"): "1f3854609aa35780",

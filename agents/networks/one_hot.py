@@ -9,16 +9,17 @@ class OneHot(nn.Module):
 
     def __init__(self, **limits: tuple[int, int]) -> None:
         super().__init__()
-        self.limits = limits
+        self.names = list(limits)
         self.width = sum(highest - lowest + 1 for lowest, highest in limits.values())
-        self.zero = nn.Buffer(torch.zeros(()), persistent=False)  # It follows the module's dtype and device.
+        lowest, highest = torch.tensor(list(limits.values())).T
+        last_columns = (highest - lowest + 1).cumsum(0) - 1
+        self.lowest = nn.Buffer(lowest.contiguous(), persistent=False)
+        self.highest = nn.Buffer(highest.contiguous(), persistent=False)
+        self.offsets = nn.Buffer(last_columns - highest, persistent=False)
+        self.zero = nn.Buffer(torch.zeros(()), persistent=False)  # It follows the module's dtype.
 
     def forward(self, **values: Tensor) -> Tensor:
         """Values of any one shape (...) give codes of shape (..., `width`)."""
-        start = 0
-        ones = []
-        for name, (lowest, highest) in self.limits.items():
-            ones.append(values[name].long().clamp(lowest, highest) + (start - lowest))
-            start += highest - lowest + 1
-        index = torch.stack(ones, dim=-1)
-        return self.zero.new_zeros(*index.shape[:-1], self.width).scatter_(-1, index, 1.0)
+        stacked = torch.stack([values[name].long() for name in self.names], dim=-1)
+        columns = stacked.clamp(self.lowest, self.highest) + self.offsets
+        return self.zero.new_zeros(*columns.shape[:-1], self.width).scatter_(-1, columns, 1.0)

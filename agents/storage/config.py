@@ -65,6 +65,7 @@ class Ppo(_Section, frozen=True):
     policy_layers: list[Width]
     value_layers: list[Width]
     reward: RewardKind
+    step_cost: Fraction
     max_episode_steps: PositiveInt
     patience: Annotated[int, Field(ge=0)]
     games: PositiveInt
@@ -144,6 +145,7 @@ class Config(_Section, frozen=True):
     seed: Annotated[int, Field(ge=0, lt=2**63)]
     device: str
     threads: Annotated[int, Field(ge=1, le=1024)]
+    compiler: Literal["none", "inductor"] = "none"
     start_from: str
     deals: Annotated[StoredDeals, pydantic.BeforeValidator(store_deals)]
     checkpoint_seconds: Annotated[float, Field(ge=0)]

@@ -33,7 +33,7 @@ FILES = (BEST, LAST, CURVE, PROGRESS, MODEL, START, CONFIG, METADATA)
 STOP = ".stop"
 TRAINING_DETAILS = ("method", "training_seed", "training_progress")
 """The keys of `training_details`. They say how weights were trained, and do not affect how they play."""
-EXECUTION_SETTINGS = ("device", "threads", "checkpoint_seconds")
+EXECUTION_SETTINGS = ("device", "threads", "compiler", "checkpoint_seconds")
 """The settings that do not change the training method."""
 
 

@@ -23,7 +23,9 @@ _ADDED_KEYS: dict[str, dict[str, dict[str, Any]]] = {
         "value": {"strategy": "pruned", "last_rows": []},
     },
     "solitaire-config/4": {"ppo": {"menu_size": 32, "optimiser": "adam", "boost_steps": 0}},
-    "solitaire-config/5": {"ppo": {"policy_options": {}, "loss": "", "wrap_envs": "", "log_barrier": 0.0}},
+    "solitaire-config/5": {
+        "ppo": {"policy_options": {}, "loss": "", "wrap_envs": "", "log_barrier": 0.0, "step_cost": 0.0}
+    },
 }
 """The keys that each format added, with the values that runs of earlier formats trained with."""
 _REMOVED_KEYS = ("min_probability", "gae_warmup_steps")
@@ -34,6 +36,7 @@ _NOT_IN_EARLIER_METHODS = {
     "ppo.loss": "",
     "ppo.wrap_envs": "",
     "ppo.log_barrier": [0.0, 0.0],
+    "ppo.step_cost": 0.0,
 }
 """Settings that were added after runs began to be grouped, with the values that earlier runs had."""
 

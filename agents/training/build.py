@@ -76,6 +76,7 @@ def _build_ppo(recipe: Recipe, config: Ppo, seed: int, device: torch.device) -> 
         envs=_make_envs(recipe, config, options, device),
         rollout=Rollout(network, config.rollout_steps, config.games, precision),
         graphs=graphs,
+        compiler=recipe.config.compiler,
         seed=seed,
     )
 

@@ -55,6 +55,7 @@ class PpoLearner(Learner):
         envs: VectorEnv[Any, Any, Any],
         rollout: Rollout,
         graphs: Graphs,
+        compiler: str,
         seed: int,
     ) -> None:
         options = network.options
@@ -66,6 +67,9 @@ class PpoLearner(Learner):
         self._config = config
         self._blueprint = blueprint
         self._loss = loss
+        self._forward: Any = network
+        if compiler != "none":  # Validation has batches of many sizes, so it plays the plain network.
+            self._forward = torch.compile(network, backend=compiler, dynamic=False)
         self._device = device = rollout.rewards.device
         self._generator = torch.Generator(device).manual_seed(seed)
         self._games = GameCounter(rollout.games)
@@ -129,14 +133,14 @@ class PpoLearner(Learner):
         with autocast(self._device, rollout.precision):
             for step in range(rollout.steps):
                 masks = rollout.masks[step]
-                logits, rollout.values[step] = self.module(rollout.observations[step], masks)
+                logits, rollout.values[step] = self._forward(rollout.observations[step], masks)
                 log_probs = masked_log_softmax(logits, masks)
                 actions = _sample(log_probs, masks, self._uniforms[step])
                 rollout.actions[step] = actions
                 rollout.log_probs[step] = log_probs.gather(1, actions[:, None])[:, 0]
                 self._step_games(step, actions)
-            _, rollout.values[-1] = self.module(rollout.observations[-1], rollout.masks[-1])
-        rollout.estimate_advantages(self._config.gamma, self._config.gae_lambda)
+            _, rollout.values[-1] = self._forward(rollout.observations[-1], rollout.masks[-1])
+        rollout.estimate_advantages(self._config.gamma, self._config.gae_lambda, self._config.step_cost)
 
     def _step_games(self, step: int, actions: Tensor) -> None:
         rollout = self.rollout
@@ -165,7 +169,7 @@ class PpoLearner(Learner):
         """Take one gradient step on the minibatch."""
         batch, weights = self._minibatch()
         with autocast(self._device, self.rollout.precision):
-            terms = self._loss(self.module, batch)
+            terms = self._loss(self._forward, batch)
         _check_terms(terms, batch)
         loss = torch.stack([term.float() for term in terms.values()]).sum(dim=0)
 

@@ -40,10 +40,10 @@ class Rollout:
         for stored in (self.observations, self.masks, self.is_over):
             stored[0] = stored[-1]
 
-    def estimate_advantages(self, gamma: float, gae_lambda: float) -> None:
+    def estimate_advantages(self, gamma: float, gae_lambda: float, step_cost: float) -> None:
         """Generalised advantage estimation. A truncated game is bootstrapped from its last position."""
         next_values = torch.where(self.terminated, 0, self.values[1:])
-        deltas = self.rewards + gamma * next_values - self.values[:-1]
+        deltas = self.rewards - step_cost + gamma * next_values - self.values[:-1]
         not_done = ~self.is_over[1:]
         advantage = torch.zeros_like(deltas[0])
         for step in reversed(range(self.steps)):
