@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from math import sqrt
 from pathlib import Path
 from threading import Event
 from typing import NamedTuple
@@ -92,16 +93,18 @@ class Session:
                 return self.learner.learn(steps, progress)
             parameters = [one for one in self.learner.module.parameters() if one.requires_grad]
             before = _flatten(parameters)
-            iteration = self.learner.learn(steps, progress)
+            iteration = self.learner.learn(steps // self._ranks.size, progress)
             change = self._ranks.mean(_flatten(parameters) - before)
             _assign(parameters, before + _step_scale(self._ranks.size) * change)
             return iteration
 
 
 def _step_scale(size: int) -> float:
-    import os
+    """The factor on the mean of the ranks' changes. Their noise partly cancels, so the mean can be longer.
 
-    return float(size ** float(os.environ.get("SCALE", 0.5)))
+    Above 2, a change on which all ranks agree would overshoot by more than it corrects.
+    """
+    return min(sqrt(size), 2)
 
 
 @contextmanager
