@@ -74,12 +74,12 @@ def env_rows():
 
 def training_rows():
     default = task("training", steps=120_000)
-    cards = task("training", steps=24_000, config="cards")
+    cards = task("training", steps=16_384, config="cards")
     yield Row("training: default", "steps", default, turns=3)
     two_workers = task("training", steps=240_000, workers=2)
     yield Row("training: default, two workers", "steps", two_workers, "one worker", default, turns=3)
     yield Row("training: cards", "steps", cards, "the default network", default, turns=3)
-    two_workers = task("training", steps=48_000, config="cards", workers=2)
+    two_workers = task("training", steps=32_768, config="cards", workers=2)
     yield Row("training: cards, two workers", "steps", two_workers, "one worker", cards, turns=3)
 
 
@@ -88,8 +88,9 @@ def evaluation_rows():
         for deals in sizes:
             ours = task("evaluation", agent=agent, deals=deals)
             yield Row(f"evaluation: {agent}, {deals:,} deals", "steps", ours, turns=3)
-    ours, peer = task("evaluation", agent="cards", deals=50), task("evaluation", agent="ppo", deals=50)
-    yield Row("evaluation: cards, 50 deals", "steps", ours, "ppo", peer, turns=3)
+    short_games = {"deals": 50, "max_episode_steps": 50}
+    ours, peer = task("evaluating_cards", **short_games), task("evaluation", agent="ppo", **short_games)
+    yield Row("evaluation: the card network, 50 deals", "steps", ours, "ppo", peer, turns=3)
     for nodes, deals in ((3000, 20), (60_000, 1)):
         ours = task("evaluation", agent="search", deals=deals, nodes=nodes)
         yield Row(f"evaluation: search, {nodes:,} nodes", "steps", ours, turns=3)

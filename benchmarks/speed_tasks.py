@@ -156,7 +156,7 @@ def train(steps, **options):
 
 
 def training(steps, **options):
-    yield train(steps // 2, **options)  # The first piece of a task only prepares it.
+    yield 0, 0  # The first piece of a task only prepares it, and `train` leaves out a run's start by itself.
     while True:
         yield train(steps, **options)
 
@@ -167,6 +167,15 @@ def evaluation(agent, deals, **options):
     while True:
         result, seconds = timed(evaluate, deals=deals)
         yield result.mean_moves * deals, seconds
+
+
+def evaluating_cards(**options):
+    """The cost of a step does not depend on the weights, so these are hardly trained."""
+    settings = {"validation.deals": 1}
+    run = agents.train_agent(
+        "titan", config="cards", steps=1, overrides=settings, out="cards", overwrite=True
+    )
+    return evaluation(run, **options)
 
 
 def repeat(work, function, *arguments, **keywords):
