@@ -151,6 +151,7 @@ def train(steps, **options):
             callback=lambda point: points.append((point["steps"], clock())),
             **options,
         )
+    assert len(points) >= 3, "the run is too short to time"
     (first_steps, start), (last_steps, end) = points[0], points[-2]
     return last_steps - first_steps, end - start
 
