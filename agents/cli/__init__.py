@@ -20,6 +20,7 @@ from .options import with_flags
 from .play import play
 from .puzzles import puzzles, rescore
 from .replay import replay
+from .tracebacks import passed_through_user_code
 from .train import train
 
 app = typer.Typer(
@@ -54,6 +55,8 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)
     except OSError as error:
+        if passed_through_user_code(error):
+            raise
         _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
     except (InputError, MissingExtraError, MemoryError) as error:
         _fail(str(error) or "out of memory")
