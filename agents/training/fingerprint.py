@@ -1,33 +1,43 @@
 """A hash of a user's class or function, which tells two pieces of code with the same name apart.
 
-It covers the bytecode, and the constants that the code uses: default arguments, the arguments of a partial,
-and plain values in closures, globals and attributes. It follows the functions and classes of the same
-package. Comments and docstrings do not count, and neither do variables that the code assigns, such as
-counters.
+It covers the bytecode, and the numbers and text that the code uses: default arguments, the arguments of a
+partial, and values in closures, globals, attributes, lists and dicts. It follows the functions and classes of
+the same package. Comments, docstrings and arrays do not count, and neither do variables that the code
+changes, such as counters and logs.
 """
 
 import dis
-from collections.abc import Iterator, Mapping
+from argparse import Namespace
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
-from types import CodeType, FunctionType, MethodType
+from numbers import Number
+from types import CodeType, FunctionType, MethodType, SimpleNamespace
 from typing import Any
 
 from ..storage.files import digest_of
 
-_PLAIN = (bool, int, float, complex, str, bytes, type(None))
-_ASSIGNMENTS = ("STORE_GLOBAL", "STORE_DEREF", "STORE_ATTR")
+_PLAIN = (Number, str, bytes, type(None))
+_CHANGING_METHODS = ("append", "extend", "insert", "pop", "clear", "update", "setdefault")
+_GENERATED_METHODS = ("__repr__", "__eq__", "__hash__")  # Those of a dataclass read all of its fields.
 
 
 def fingerprint(thing: Any) -> str:
-    return digest_of(f"{part}\n".encode() for part in _Walk(thing).parts(thing))[:8]
+    """The first walk finds all the code, from which the second knows which values the code uses."""
+    codes = [part for part in _Walk(thing, []).parts(thing) if isinstance(part, CodeType)]
+    return digest_of(map(_encode, _Walk(thing, codes).parts(thing)))[:8]
 
 
 class _Walk:
-    def __init__(self, root: Any) -> None:
+    def __init__(self, root: Any, codes: list[CodeType]) -> None:
         while isinstance(root, partial):
             root = root.func
         self._package = _package_of(root)
         self._seen: set[int] = set()
+        codes = [code for code in codes if code.co_name not in _GENERATED_METHODS]
+        self._keys = {key for code in codes for key in _constants(code) if isinstance(key, str)}
+        self._read_attributes = _operands(codes, "LOAD_ATTR", "LOAD_METHOD")
+        self._assigned_variables = _operands(codes, "STORE_GLOBAL")
+        self._changed_containers = {name for code in codes for name in _changed_containers(code)}
 
     def parts(self, thing: Any) -> Iterator[object]:
         if isinstance(thing, _PLAIN):
@@ -38,46 +48,70 @@ class _Walk:
         elif isinstance(thing, frozenset):
             yield sorted(map(repr, thing))
         elif isinstance(thing, CodeType):
-            yield thing.co_code, thing.co_names
+            yield thing
             yield from self.parts(_constants(thing))
         elif isinstance(thing, partial):
-            yield from self.parts((thing.func, thing.args, tuple(sorted(thing.keywords.items()))))
+            yield from self.parts((thing.func, thing.args))
+            yield sorted(thing.keywords)
+            yield from self._values(thing.keywords)
         elif isinstance(thing, MethodType):
             yield from self.parts((thing.__func__, thing.__self__))
         elif isinstance(thing, staticmethod | classmethod):
             yield from self.parts(thing.__func__)
         elif isinstance(thing, property):
             yield from self.parts(thing.fget)
-        elif _package_of(thing) != self._package:
-            if isinstance(thing, type | FunctionType):
-                yield thing.__qualname__
+        elif isinstance(thing, type | FunctionType) and _package_of(thing) != self._package:
+            yield thing.__qualname__
         elif id(thing) not in self._seen:
             self._seen.add(id(thing))
-            yield from self._own_parts(thing)
+            yield from self._contents(thing)
 
-    def _own_parts(self, thing: Any) -> Iterator[object]:
-        """The parts of a function, a class or an object of the user's package."""
+    def _contents(self, thing: Any) -> Iterator[object]:
+        """The parts of something that may contain itself."""
         if isinstance(thing, FunctionType):
-            code = thing.__code__
-            yield from self.parts((code, thing.__defaults__))
-            used = {name: thing.__globals__[name] for name in _names(code) if name in thing.__globals__}
-            used |= zip(
-                code.co_freevars, (cell.cell_contents for cell in thing.__closure__ or ()), strict=True
-            )
-            yield from self._values(used | (thing.__kwdefaults__ or {}), _assigned(code))
-            return
-        own_class = thing if isinstance(thing, type) else type(thing)
-        yield from self.parts((own_class, *own_class.__bases__))
-        methods = [one for name, one in vars(own_class).items() if name != "__init__"]
-        assigned = {
-            name for one in methods if isinstance(one, FunctionType) for name in _assigned(one.__code__)
-        }
-        yield from self._values(getattr(thing, "__dict__", {}), assigned)
+            yield from self._function_parts(thing)
+        elif isinstance(thing, type):
+            yield from self.parts(thing.__bases__)
+            yield from self._values(vars(thing), _assigned_attributes(thing))
+        elif isinstance(thing, list):
+            yield from self.parts(tuple(thing))
+        elif isinstance(thing, dict):
+            yield from self._values(_named_entries(thing, self._keys))
+        elif isinstance(thing, Namespace | SimpleNamespace) or _package_of(thing) == self._package:
+            yield from self.parts(type(thing))
+            attributes = _named_entries(getattr(thing, "__dict__", {}), self._read_attributes)
+            yield from self._values(attributes, _assigned_attributes(type(thing)))
 
-    def _values(self, values: Mapping[str, Any], assigned: set[str]) -> Iterator[object]:
-        for name in sorted(values.keys() - assigned):
-            if isinstance(values[name], FunctionType) or not name.startswith("__"):
-                yield from self.parts(values[name])
+    def _function_parts(self, function: FunctionType) -> Iterator[object]:
+        code = function.__code__
+        yield from self.parts((code, function.__defaults__))
+        yield from self._values(function.__kwdefaults__ or {})
+        names = _operands([code], "LOAD_GLOBAL") & function.__globals__.keys()
+        yield from self._values(
+            {name: function.__globals__[name] for name in names}, self._assigned_variables
+        )
+        cells = zip(code.co_freevars, function.__closure__ or (), strict=True)
+        closure = {name: cell.cell_contents for name, cell in cells}
+        yield from self._values(closure, _operands([code], "STORE_DEREF"))
+
+    def _values(self, values: Mapping[Any, Any], assigned: Iterable[str] = ()) -> Iterator[object]:
+        for name in sorted(values.keys() - assigned, key=str):
+            value = values[name]
+            is_changed = isinstance(value, list | dict) and name in self._changed_containers
+            is_pythons_own = str(name).startswith("__") and not isinstance(value, FunctionType)
+            if not is_changed and not is_pythons_own:
+                yield from self.parts(value)
+
+
+def _encode(part: object) -> bytes:
+    if isinstance(part, CodeType):
+        part = part.co_code, part.co_names
+    return f"{part}\n".encode()
+
+
+def _named_entries(entries: Mapping[Any, Any], names: set[str]) -> Mapping[Any, Any]:
+    """The entries that the code names, or all if it names none. A script's settings also hold its seed."""
+    return {name: value for name, value in entries.items() if name in names} or entries
 
 
 def _package_of(thing: Any) -> str:
@@ -96,9 +130,22 @@ def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
             yield from _instructions(inner)
 
 
-def _names(code: CodeType) -> set[str]:
-    return {step.argval for step in _instructions(code) if step.opname == "LOAD_GLOBAL"}
+def _operands(codes: Iterable[CodeType], *operations: str) -> set[str]:
+    return {step.argval for code in codes for step in _instructions(code) if step.opname in operations}
 
 
-def _assigned(code: CodeType) -> set[str]:
-    return {step.argval for step in _instructions(code) if step.opname in _ASSIGNMENTS}
+def _assigned_attributes(own_class: type) -> set[str]:
+    """The attributes that a method other than the constructor assigns."""
+    members = [member for name, member in vars(own_class).items() if name != "__init__"]
+    return _operands((one.__code__ for one in members if isinstance(one, FunctionType)), "STORE_ATTR")
+
+
+def _changed_containers(code: CodeType) -> Iterator[str]:
+    """Each `name` in `name.append(...)`, `name[key].append(...)`, `name[key] = ...` or `name[key] += ...`."""
+    steps = list(dis.get_instructions(code))
+    for index, step in enumerate(steps):
+        if step.opname in ("LOAD_ATTR", "LOAD_METHOD") and step.argval in _CHANGING_METHODS:
+            is_on_an_item = steps[index - 1].opname in ("BINARY_SUBSCR", "BINARY_OP")
+            yield steps[index - 3 if is_on_an_item else index - 1].argval
+        elif step.opname == "STORE_SUBSCR" or (step.opname, step.arg) == ("COPY", 2):
+            yield steps[index - 2].argval
