@@ -49,12 +49,16 @@ def make_recipe(request: Request, folder: Path | None, seed: int | None) -> Reci
     changes = request.changes if seed is None else request.changes | {"seed": seed}
     if folder and request.resume and is_run(folder):
         return _resumed_recipe(request, changes, folder)
-    rules, config = _settings(request, request.source, changes)
+    source, may_import = request.source, True
+    is_added_seed = request.resume and seed is not None
+    if folder and is_added_seed and not source and (others := runs.seeds_in(folder.parent)):
+        source, may_import = folder.parent / runs.seed_folder(others[0]) / CONFIG, request.trust
+    rules, config = _settings(request, source, changes)
     # The starting weights are read now, because they may be in the run that is overwritten.
     start = find_weights(_start_path(config), rules) if config.start_from else None
     if start:
         config = _with_sizes_of(start, config, changes)
-    return Recipe(rules, config, find_code(config, request.objects, may_import=True), start)
+    return Recipe(rules, config, find_code(config, request.objects, may_import=may_import), start)
 
 
 def _resumed_recipe(request: Request, changes: Mapping[str, Any], folder: Path) -> Recipe:
