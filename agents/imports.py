@@ -5,9 +5,12 @@ import sys
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from solitaire_env.engine.checks import InputError, unknown
+
+_SCRIPT_MODULES = ("__main__", "__mp_main__")  # A process of `multiprocessing` has the script as the second.
 
 
 def is_import_name(given: Any) -> bool:
@@ -57,13 +60,14 @@ def name_of(thing: Any) -> str:
         return name_of(thing.func)
     if not hasattr(thing, "__qualname__"):
         return name_of(type(thing))
-    module = _main_module_name() if thing.__module__ == "__main__" else thing.__module__
+    module = thing.__module__
+    if module in _SCRIPT_MODULES:
+        module = _script_name(sys.modules[module])
     return f"{module}:{thing.__qualname__}"
 
 
-def _main_module_name() -> str:
+def _script_name(main: ModuleType) -> str:
     """The name under which another program would import the running script. A notebook has none."""
-    main = sys.modules["__main__"]
     if spec := getattr(main, "__spec__", None):
         return str(spec.name)
     stem = Path(getattr(main, "__file__", "")).stem

@@ -62,6 +62,7 @@ class Blueprint(NamedTuple):
         for key, tensor in network.state_dict().items():
             if not isinstance(tensor, Tensor) or key.startswith(OPTIMISER):
                 raise InputError(f"{name} cannot store {key}: it must be a tensor, and not in {OPTIMISER}*")
+        _fill_zero_parameters(network)
         if not same_outputs(_seeded_outputs(network), self.outputs(rules, options, tensors_of(network))):
             raise InputError(
                 f"two instances of {name} with the same state_dict give different outputs, so its weights "
@@ -93,6 +94,15 @@ def load_tensors(module: nn.Module, tensors: Tensors) -> None:
                 f"{in_weights} in the weights, and {in_module} in the network"
             )
     module.load_state_dict({name: torch.tensor(array, device="cpu") for name, array in tensors.items()})
+
+
+@torch.no_grad()
+def _fill_zero_parameters(network: PolicyNetwork) -> None:
+    """Until it is trained, a layer that starts at zero hides the layers before it from the outputs."""
+    generator = torch.Generator("cpu").manual_seed(0)
+    for parameter in network.parameters():
+        if parameter.requires_grad and not parameter.any():
+            parameter.uniform_(0, 0.1, generator=generator)
 
 
 def _seeded_outputs(network: PolicyNetwork) -> SampleOutputs:

@@ -62,7 +62,13 @@ def _positions(rules: Rules, options: EnvOptions) -> tuple[NDArray[Any], NDArray
 @torch.no_grad()
 def _checked_forward(network: PolicyNetwork, observations: Tensor, masks: Tensor) -> tuple[Tensor, Tensor]:
     forward = f"{type(network).__name__}.forward"
-    returned = network(observations, masks)
+    given = (observations.clone(), masks.clone())
+    returned = network(*given)
+    if not all(map(torch.equal, given, (observations, masks))):
+        raise InputError(
+            f"{forward} changes its observations or masks in place, and training uses them again; "
+            "change a copy, from clone()"
+        )
     if not isinstance(returned, tuple | list) or len(returned) != 2:
         raise InputError(f"{forward} must return the pair (logits, values), not a {type(returned).__name__}")
     logits, values = returned

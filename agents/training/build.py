@@ -19,7 +19,7 @@ from ..workers import Pool
 from .devices import fast_precision
 from .learner import Learner
 from .memory import check_memory
-from .optimisers import make_optimisers
+from .optimisers import hidden_matrices, make_optimisers
 from .ppo import Graphs, PpoLearner
 from .recipe import Recipe
 from .rollout import Rollout
@@ -58,7 +58,9 @@ def _build_ppo(recipe: Recipe, config: Ppo, seed: int, device: torch.device) -> 
     options = blueprint.env_options(config.reward, config.menu_size)
     if recipe.code.policy:
         blueprint.check(recipe.rules, options)
-    network = blueprint.build(recipe.rules, options, seed).to(device)
+    network = blueprint.build(recipe.rules, options, seed)
+    muon_matrices = hidden_matrices(network) if config.optimiser == "muon" else set()
+    network.to(device)
     precision = fast_precision(device) if network.supports_bfloat16 else torch.float32
     check_memory(network, config, precision)
 
@@ -72,7 +74,7 @@ def _build_ppo(recipe: Recipe, config: Ppo, seed: int, device: torch.device) -> 
         blueprint=blueprint,
         network=network,
         loss=recipe.code.loss or ppo_loss,
-        optimisers=make_optimisers(network, config.optimiser, fast_precision(device)),
+        optimisers=make_optimisers(network, muon_matrices, fast_precision(device)),
         envs=_make_envs(recipe, config, options, device),
         rollout=Rollout(network, config.rollout_steps, config.games, precision),
         graphs=graphs,

@@ -48,7 +48,7 @@ class Learner(ABC):
 
     @abstractmethod
     def learn(self, steps: int, progress: float) -> Iteration:
-        """Play and learn for one iteration, after `steps` steps of its own and a fraction `progress` of the run."""
+        """Play and learn for one iteration, after its own `steps` and a fraction `progress` of the run."""
 
     def agent(self) -> Agent:
         """An agent that plays with the present weights."""

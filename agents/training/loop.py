@@ -117,7 +117,8 @@ class _Loop:
             rates["validation_win_rate"] = rate
         needs_estimates = config.ppo and (config.steps or 0) >= _MIN_STEPS_FOR_ESTIMATES
         if needs_estimates and recent is None and has_ended_one_of(_ESTIMATES):
-            rates["win_rate"] = rates["validation_win_rate"] if rates else self._estimate_win_rate()
+            validated = rates.get("validation_win_rate")
+            rates["win_rate"] = self._estimate_win_rate() if validated is None else validated
         return rates
 
     def _estimate_win_rate(self) -> float:

@@ -10,13 +10,14 @@ from ..networks.samples import sample_inputs
 from .muon import Muon
 
 
-def make_optimisers(network: PolicyNetwork, name: str, precision: torch.dtype) -> list[torch.optim.Optimizer]:
+def make_optimisers(
+    network: PolicyNetwork, muon_matrices: set[str], precision: torch.dtype
+) -> list[torch.optim.Optimizer]:
     """Their learning rates are tensors, so that a CUDA graph follows the schedule."""
-    trained = [parameter for parameter in network.parameters() if parameter.requires_grad]
-    device = trained[0].device
-    hidden = hidden_matrices(network) if name == "muon" else set()
-    for_muon = [parameter for parameter in trained if parameter in hidden]
-    for_adam = [parameter for parameter in trained if parameter not in hidden]
+    trained = {name: one for name, one in network.named_parameters() if one.requires_grad}
+    device = next(network.parameters()).device
+    for_muon = [parameter for name, parameter in trained.items() if name in muon_matrices]
+    for_adam = [parameter for name, parameter in trained.items() if name not in muon_matrices]
     learning_rate = torch.zeros((), device=device)
     optimisers: list[torch.optim.Optimizer] = []
     if for_adam:
@@ -27,8 +28,11 @@ def make_optimisers(network: PolicyNetwork, name: str, precision: torch.dtype) -
     return optimisers
 
 
-def hidden_matrices(network: PolicyNetwork) -> set[Tensor]:
-    """The weights of the linear layers on whose results the input of another linear layer depends."""
+def hidden_matrices(network: PolicyNetwork) -> set[str]:
+    """The names of the linear layers' weights on which the input of another linear layer depends.
+
+    The network must be on the CPU, because cuDNN's recurrent layers give no gradient in `eval()` mode.
+    """
     layers = [module for module in network.modules() if isinstance(module, nn.Linear)]
     embeddings = {module.weight for module in network.modules() if isinstance(module, nn.Embedding)}
     matrices = [
@@ -40,15 +44,15 @@ def hidden_matrices(network: PolicyNetwork) -> set[Tensor]:
     if not matrices or not inputs:
         return set()
     gradients = torch.autograd.grad([tensor.sum() for tensor in inputs], matrices, allow_unused=True)
-    return {matrix for matrix, gradient in zip(matrices, gradients, strict=True) if gradient is not None}
+    hidden = {matrix for matrix, gradient in zip(matrices, gradients, strict=True) if gradient is not None}
+    return {name for name, parameter in network.named_parameters() if parameter in hidden}
 
 
 def _inputs_of(layers: list[nn.Linear], network: PolicyNetwork) -> list[Tensor]:
     """What the layers are called with in one forward pass."""
     inputs: list[Tensor] = []
     hooks = [layer.register_forward_pre_hook(lambda _, given: inputs.extend(given)) for layer in layers]
-    device = next(network.parameters()).device
-    outputs = network(*(tensor.to(device) for tensor in sample_inputs(network)))
+    outputs = network(*sample_inputs(network))
     for hook in hooks:
         hook.remove()
     if not any(output.requires_grad for output in outputs):

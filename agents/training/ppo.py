@@ -251,7 +251,7 @@ def _store(target: Tensor, result: Any, name: str) -> None:
     if shape != target.shape:
         found = type(result).__name__ if shape is None else f"shape {tuple(shape)}"
         raise InputError(f"`wrap_envs` must keep {name} a tensor of shape {tuple(target.shape)}, not {found}")
-    target.copy_(torch.as_tensor(result))
+    target.copy_(torch.as_tensor(result, device=target.device))
 
 
 def _check_terms(terms: Any, batch: Minibatch) -> None:

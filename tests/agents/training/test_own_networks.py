@@ -1,5 +1,6 @@
 """A run of a user's own network is trained, stored and played as that network."""
 
+import runpy
 import sys
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from solitaire_agents import (
     train_agent,
 )
 from solitaire_agents.networks import PolicyNetwork, load_policy, ppo_loss
+from solitaire_agents.networks.loading import find_class
 from solitaire_agents.storage.weights import load_weights
 from solitaire_agents.training.optimisers import hidden_matrices
 from solitaire_env import VARIANTS, EnvOptions, Rules, SolitaireEnv, SolitaireVectorEnv
@@ -81,8 +83,7 @@ def test_a_run_plays_the_moves_of_the_module_that_was_trained():
 
 def test_muon_gets_only_the_matrices_of_hidden_linear_layers_and_frozen_weights_stay():
     first = load_policy(train(Everything, settings={"ppo.learning_rate": 0}))
-    names = {parameter: name for name, parameter in first.named_parameters()}
-    assert [names[matrix] for matrix in hidden_matrices(first)] == ["body.0.weight"]
+    assert hidden_matrices(first) == {"body.0.weight"}
     trained = load_policy(train(Everything))
     unchanged = {
         name for name, one in trained.named_parameters() if torch.equal(one, first.get_parameter(name))
@@ -182,10 +183,24 @@ def test_weights_that_name_anything_but_a_network_call_nothing(name, message):
         load_policy("other.safetensors", trust=True)
 
 
+def test_a_scripts_class_has_the_scripts_name_in_a_process_of_multiprocessing():
+    Path("sweep.py").write_text(MODULE.format(name="Swept", activation="tanh", width=8))
+    swept = runpy.run_path("sweep.py", run_name="__mp_main__")["Swept"]
+    assert find_class("sweep:Swept", trust=True) is swept
+
+
 def faulty(forward=None, **members):
     if forward:
         members["forward"] = lambda self, *inputs: forward(*Linear.forward(self, *inputs))
     return type("Faulty", (Linear,), members)
+
+
+class ScalesInPlace(Linear):
+    observation = "menu"
+
+    def forward(self, observations, masks):
+        observations *= 2
+        return super().forward(observations, masks)
 
 
 class Unstored(Linear):
@@ -196,6 +211,16 @@ class Unstored(Linear):
     def forward(self, observations, masks):
         logits, values = super().forward(observations, masks)
         return logits, self.layers[0](values[:, None])[:, 0]
+
+
+class UnstoredBeforeZeros(Unstored):
+    def __init__(self, rules, options):
+        super().__init__(rules, options)
+        self.scale = nn.Parameter(torch.zeros(()))
+
+    def forward(self, observations, masks):
+        logits, values = super().forward(observations, masks)
+        return logits, self.scale * values
 
 
 @pytest.mark.parametrize(
@@ -209,6 +234,8 @@ class Unstored(Linear):
         (faulty(lambda logits, values: (logits * torch.nan, values)), {}, "NaN"),
         (faulty(lambda logits, values: (logits.detach(), values.detach())), {}, "none of its parameters"),
         (faulty(observation="featurs"), {}, "did you mean 'features'"),
+        (ScalesInPlace, {}, "in place"),
+        (UnstoredBeforeZeros, {}, "nn.ModuleList"),
         (Unstored, {}, "nn.ModuleList"),
         (nn.Linear, {}, "subclass of PolicyNetwork"),
         (PolicyNetwork(SHORT, EnvOptions()), {}, "not an instance"),

@@ -1,6 +1,9 @@
 """A run with a user's own loss, deals or wrapper."""
 
 import csv
+import sys
+from argparse import Namespace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -112,12 +115,14 @@ def test_a_run_resumes_only_with_its_own_loss_and_wrapper(setting, code, other):
     assert load_weights(run / "last.safetensors").notes["steps"] == 768
 
 
-def test_a_fingerprint_follows_code_and_constants_but_not_comments_or_counters():
-    def of(text):
-        cell = {"__name__": "notebook"}
-        exec(text, cell)
-        return fingerprint(cell["loss"])
+def of(text):
+    """The fingerprint of the `loss` that a notebook's cell defines."""
+    cell = {"__name__": "__main__", "Namespace": Namespace, "dataclass": dataclass, "np": np}
+    exec(text, cell)
+    return fingerprint(cell["loss"])
 
+
+def test_a_fingerprint_follows_code_and_constants_but_not_comments_or_counters():
     text = """
 W = 1
 calls = 0
@@ -130,6 +135,36 @@ def loss(x):
 """
     assert of(text) == of(text.replace("calls = 0", "calls = 5  # a comment"))
     assert len({of(text), of(text.replace("W = 1", "W = 2")), of(text.replace("x + W", "x - W"))}) == 3
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "args = Namespace(w=USED, seed=UNUSED)\ndef loss(x): return args.w * x",
+        "@dataclass\nclass A:\n w: int\n seed: int\nargs = A(USED, UNUSED)\ndef loss(x): return args.w * x",
+        "args = {'w': USED, 'seed': UNUSED}\ndef loss(x): x['mine'] = args['w']",
+        "weights = {'a': [np.float32(USED)]}\ndef loss(x): return weights[x]",
+        "class loss:\n def __init__(self, *, w=USED): self.w = w",
+        "w = USED\nclass loss:\n def __init__(self): self.w = w",
+        "log = [UNUSED]\ndef loss(x): log.append(USED)",
+        "log = {'n': UNUSED}\ndef loss(x): log['n'] += USED",
+        "log = {'n': UNUSED}\ndef loss(x): log['n'] = USED",
+        "log = {'n': [UNUSED]}\ndef loss(x): log['n'].append(USED)",
+    ],
+)
+def test_a_fingerprint_has_the_settings_that_the_code_reads_and_not_the_others_or_its_logs(text):
+    first, same, other = (
+        of(text.replace("UNUSED", unused).replace("USED", used)) for used, unused in ("12", "13", "42")
+    )
+    assert first == same != other
+
+
+def test_the_command_keeps_the_traceback_of_a_file_error_in_a_users_code(solitaire, monkeypatch):
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    Path("reads_a_file.py").write_text("open('teacher.pt')")
+    with pytest.raises(FileNotFoundError):
+        solitaire("train titan --loss reads_a_file:loss")
+    assert solitaire("train titan --out reads_a_file.py --steps 1").status == 2
 
 
 def test_the_command_and_a_config_take_the_same_choices(solitaire):
@@ -149,6 +184,15 @@ def test_each_seed_of_a_curriculum_starts_from_its_own_and_they_form_one_group()
     assert len(compare_agents(None, [second], deals=1, max_episode_steps=1).to_dict()["seed_groups"]) == 1
     with pytest.raises(ValueError, match=r"holds the seeds \[0, 1\], and not 2"):
         train({"start_from": first}, seed=2)
+
+
+def test_a_seed_that_is_added_when_resuming_trains_as_the_others():
+    root = train({"ppo.gamma": 0.9}, seeds=[0], loss=small_logits)
+    with pytest.raises(ValueError, match="pass it again as `loss`"):
+        train_agent(SHORT, out=root, resume=True, seeds=[1])
+    train_agent(SHORT, out=root, resume=True, seeds=[0, 1], loss=small_logits)
+    first, added = (training_details(root / seed) for seed in ("seed-0", "seed-1"))
+    assert added == first | {"training_seed": 1}
 
 
 class Narrower(gym.vector.VectorWrapper):
