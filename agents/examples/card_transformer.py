@@ -34,7 +34,8 @@ class CardTransformer(PolicyNetwork):
     def forward(self, observations: Tensor, masks: Tensor) -> tuple[Tensor, Tensor]:
         games, actions = (torch.arange(size, device=masks.device) for size in masks.shape)
         tokens = card_tokens(observations)  # (games, 104, 5)
-        cards = sum(embed(tokens[..., column]) for column, embed in enumerate(self.embeddings))
+        embedded = [embed(tokens[..., column]) for column, embed in enumerate(self.embeddings)]
+        cards = torch.stack(embedded).sum(dim=0)
         # The row -1, which means "no card", selects this last token. It also stands for the whole position.
         cards = self.encoder(torch.cat([cards, self.no_card.expand(len(games), -1, -1)], dim=1))
 

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from solitaire_env import Rules, action_table
-from solitaire_env.board.arrays import indices, locate_cards
+from solitaire_env.board.arrays import Array, indices, locate_cards
 from solitaire_env.board.layout import HEIGHTS, STOCK_SIZE, TOP_RANKS
 from solitaire_env.engine.cards import KING, MAX_CARDS, PACK_SIZE, SUITS, card_of, is_red, rank, suit
 from solitaire_env.engine.moves import FOUNDATION, MAX_RUN, PILES
@@ -35,6 +35,9 @@ class Nodes(NamedTuple):
     slot: Tensor  # the number of its row if each game were padded to 104 rows
     game: Tensor
     card: Tensor  # the card's code, or 0 for padding
+    rank: Tensor
+    suit: Tensor
+    family: Tensor  # 0 or 1: a card builds on those of its own family that are one rank higher
     pile: Tensor
     height: Tensor  # the number of cards under it
     depth: Tensor  # the number of cards on top of it
@@ -64,8 +67,8 @@ RECEIVED = 8
 
 def find_nodes(rules: Rules, boards: Tensor) -> Nodes:
     """The cards of the columns and the reserve, and the foundations' top cards if they can be taken back."""
-    top_ranks = boards[:, TOP_RANKS:STOCK_SIZE]
-    top_cards = card_of(top_ranks, indices(top_ranks.shape[1], like=boards) // 2)
+    top_ranks: Array = boards[:, TOP_RANKS:STOCK_SIZE]
+    top_cards: Array = card_of(top_ranks, indices(top_ranks.shape[1], like=boards) // 2)
     is_shown = (top_ranks > 0) & (rules.take_back != "never")
     is_shown = is_shown & (top_cards != top_cards.roll(1, dims=1))  # Equal top cards have the same actions.
 
@@ -80,23 +83,35 @@ def find_nodes(rules: Rules, boards: Tensor) -> Nodes:
     pile = pile * is_card  # Padding rows read the first pile, and are then set to 0.
     card_in_pile = boards[game, slot % MAX_CARDS]
     card_on_foundation = top_cards[game, (pile - PILES).clamp(min=0)]
+    card: Array = torch.where(pile < PILES, card_in_pile, card_on_foundation) * is_card
+    ranks, suits, families = _describe(rules, card)
     return Nodes(
         games=boards.shape[0],
         slot=slot,
         game=game,
-        card=torch.where(pile < PILES, card_in_pile, card_on_foundation) * is_card,
+        card=card,
+        rank=ranks,
+        suit=suits,
+        family=families,
         pile=torch.where(is_card, pile.clamp(max=FOUNDATION), PADDING),
         height=height * is_card,
         depth=(sizes[game, pile] - 1 - height) * is_card,
     )
 
 
-def find_edges(rules: Rules, nodes: Nodes) -> Edges:
+def _describe(rules: Rules, card: Array) -> tuple[Array, Array, Array]:
+    """The rank, the suit and the family of each card."""
+    if rules.build == "any-suit":
+        return rank(card), suit(card), torch.zeros_like(card)
+    return rank(card), suit(card), (rank(card) + is_red(card)) & 1
+
+
+def find_edges(nodes: Nodes) -> Edges:
     """The four relations that `CardLayer` pictures."""
     relations = [
         _neighbours(nodes),
-        _by_rank(nodes, build_family(rules, nodes.card), families=2, steps=(1, -1)),
-        _by_rank(nodes, suit(nodes.card), families=len(SUITS), steps=(-1, 0, 1)),
+        _by_rank(nodes, nodes.family, families=2, steps=(1, -1)),
+        _by_rank(nodes, nodes.suit, families=len(SUITS), steps=(-1, 0, 1)),
         _same_pile(nodes),
     ]
     groups = 0
@@ -106,14 +121,6 @@ def find_edges(rules: Rules, nodes: Nodes) -> Edges:
         receives_from += [groups + group for group in relation.receives_from]
         groups += relation.groups
     return Edges(groups, torch.stack(sends_to, dim=1).flatten(), torch.stack(receives_from, dim=1).flatten())
-
-
-def build_family(rules: Rules, card: Tensor) -> Tensor:
-    """0 or 1. A card builds on those of its own family that are one rank higher."""
-    if rules.build == "any-suit":
-        return torch.zeros_like(card)
-    family: Tensor = (rank(card) + is_red(card)) & 1
-    return family
 
 
 def _neighbours(nodes: Nodes) -> Relation:
@@ -128,7 +135,7 @@ def _neighbours(nodes: Nodes) -> Relation:
 
 def _by_rank(nodes: Nodes, family: Tensor, families: int, steps: tuple[int, ...]) -> Relation:
     """A group is one rank of a family. A card receives from the ranks that are `steps` above its own."""
-    own_rank = torch.where(nodes.pile == PADDING, _PADDING_RANK, rank(nodes.card))
+    own_rank = torch.where(nodes.pile == PADDING, _PADDING_RANK, nodes.rank)
     group = (nodes.game * families + family) * _RANK_GROUPS + own_rank
     return Relation(nodes.games * families * _RANK_GROUPS, group, [group + step for step in steps])
 
@@ -152,6 +159,6 @@ def actions_by_source(rules: Rules) -> Tensor:
     """The action for each `source_number` and each target. Where there is none, it is the last, `deal`."""
     source, target, count, card = torch.tensor(action_table(rules)[:-1], dtype=torch.int64, device="cpu").T
     deal = len(source)
-    table = source.new_full((PACK_SIZE + 1 + PILES * MAX_RUN, TARGETS), deal)
+    table: Tensor = source.new_full((PACK_SIZE + 1 + PILES * MAX_RUN, TARGETS), deal)
     table[source_number(source, count - 1, card), target] = indices(deal, like=table)
     return table

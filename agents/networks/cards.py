@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from solitaire_env import EnvOptions, Rules
 from solitaire_env.board.arrays import indices
 from solitaire_env.board.layout import BOARD_SIZE, HEIGHTS, STOCK_SIZE, TOP_RANKS, UNSEEN
-from solitaire_env.engine.cards import FOUNDATIONS, KING, MAX_CARDS, SUITS, rank, suit
+from solitaire_env.engine.cards import FOUNDATIONS, KING, MAX_CARDS, SUITS
 from solitaire_env.engine.checks import check_integer
 from solitaire_env.engine.moves import COLUMNS, FOUNDATION, RESERVE
 
@@ -27,7 +27,6 @@ from .card_graph import (
     Edges,
     Nodes,
     actions_by_source,
-    build_family,
     find_edges,
     find_nodes,
     source_number,
@@ -63,7 +62,7 @@ class CardNetwork(PolicyNetwork):
         width = check_integer("width", width, 2, 1024)
         message_width = check_integer("message_width", message_width, 1, 1024)
         layers = check_integer("layers", layers, 0, 32)
-        self.embedding = CardEmbedding(rules, width)
+        self.embedding = CardEmbedding(width)
         self.card_layers = nn.ModuleList(CardLayer(width, message_width) for _ in range(layers))
         self.pile_layer = PileLayer(width)
         self.position_layer = PositionLayer(width)
@@ -74,7 +73,7 @@ class CardNetwork(PolicyNetwork):
         """Return the logits, of shape (n, actions), and the values, of shape (n,), for n boards."""
         boards = observations.long()
         nodes = find_nodes(self.rules, boards)
-        edges = find_edges(self.rules, nodes)
+        edges = find_edges(nodes)
 
         cards = self.embedding(boards, nodes)
         for layer in self.card_layers:
@@ -87,9 +86,8 @@ class CardNetwork(PolicyNetwork):
 class CardEmbedding(nn.Module):
     """A card's first vector, from one-hot codes of what it is and where it lies."""
 
-    def __init__(self, rules: Rules, width: int) -> None:
+    def __init__(self, width: int) -> None:
         super().__init__()
-        self.rules = rules
         self.one_hot = OneHot(
             rank=(1, KING),
             pile=_PILE_KINDS,
@@ -107,21 +105,20 @@ class CardEmbedding(nn.Module):
         self.linear = _linear(self.one_hot.width, width, gain=3.0)
 
     def forward(self, boards: Tensor, nodes: Nodes) -> Tensor:
-        own_rank = rank(nodes.card)
-        ranks_below_card_under = (own_rank.roll(1) - own_rank) * (nodes.height > 0)
-        family = build_family(self.rules, nodes.card)
-        is_built = (ranks_below_card_under == 1) & (family.roll(1) == family)
+        # The card under a card is in the previous row, which `roll(1)` selects.
+        ranks_below_card_under = (nodes.rank.roll(1) - nodes.rank) * (nodes.height > 0)
+        is_built = (ranks_below_card_under == 1) & (nodes.family.roll(1) == nodes.family)
         run_number = (~is_built).cumsum(0)
         top_of_pile = indices(nodes.card.shape[0], like=boards) + nodes.depth
-        high_foundation = TOP_RANKS + 2 * suit(nodes.card)
+        high_foundation = TOP_RANKS + 2 * nodes.suit
         codes = self.one_hot(
-            rank=own_rank,
+            rank=nodes.rank,
             pile=nodes.pile,
             height=nodes.height,
             depth=nodes.depth,
             depth_in_runs=run_number[top_of_pile] - run_number,
-            ranks_above_high_foundation=own_rank - boards[nodes.game, high_foundation],
-            ranks_above_low_foundation=own_rank - boards[nodes.game, high_foundation + 1],
+            ranks_above_high_foundation=nodes.rank - boards[nodes.game, high_foundation],
+            ranks_above_low_foundation=nodes.rank - boards[nodes.game, high_foundation + 1],
             ranks_below_card_under=ranks_below_card_under,
             is_built=is_built,
             unseen_copies=boards[nodes.game, UNSEEN + nodes.card - 1],
