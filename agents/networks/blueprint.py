@@ -12,10 +12,12 @@ from solitaire_env.core.observations import OBSERVATIONS
 from solitaire_env.engine.checks import InputError, check_choice
 
 from ..storage.layers import Tensors
-from ..storage.weights import OPTIMISER
+from ..storage.weights import MAX_BYTES, OPTIMISER
 from .defaults import torch_defaults
 from .policy import PolicyNetwork
 from .samples import SampleOutputs, same_outputs, sample_inputs, sample_outputs
+
+_CHECKPOINT_COPIES = 3  # A checkpoint has each weight, and Adam's two averages for it.
 
 
 class Blueprint(NamedTuple):
@@ -62,6 +64,8 @@ class Blueprint(NamedTuple):
         for key, tensor in network.state_dict().items():
             if not isinstance(tensor, Tensor) or key.startswith(OPTIMISER):
                 raise InputError(f"{name} cannot store {key}: it must be a tensor, and not in {OPTIMISER}*")
+        if _CHECKPOINT_COPIES * sum(tensor.nbytes for tensor in network.state_dict().values()) > MAX_BYTES:
+            raise InputError(f"a checkpoint of {name} would pass the limit of {MAX_BYTES // 2**20:,} MiB")
         _fill_zero_parameters(network)
         if not same_outputs(_seeded_outputs(network), self.outputs(rules, options, tensors_of(network))):
             raise InputError(

@@ -57,7 +57,7 @@ def ppo_loss(network: PolicyNetwork, batch: Minibatch) -> dict[str, Tensor]:
     ratio = log_ratio.exp()
     clipped_ratio = ratio.clamp(1 - batch.clip_range, 1 + batch.clip_range)
     value_loss = (values.float() - batch.returns) ** 2
-    entropy_loss = (log_probs.exp() * log_probs).sum(dim=1)
+    entropy_loss = (probabilities(log_probs) * log_probs).sum(dim=1)
 
     with torch.no_grad():  # These have the names and the meanings that SB3 gives them.
         batch.metrics["value_loss"] = value_loss
@@ -85,5 +85,9 @@ def _log_barrier(log_probs: Tensor) -> Tensor:
 
 def masked_log_softmax(logits: Tensor, masks: Tensor) -> Tensor:
     """The policy's log-probabilities in float32. They are finite, so that the entropy is too."""
-    is_possible = masks & (logits != -torch.inf)
-    return torch.where(is_possible, logits.float(), _MASKED_LOGIT).log_softmax(dim=1)
+    return torch.where(masks, logits.float(), _MASKED_LOGIT).clamp(min=_MASKED_LOGIT).log_softmax(dim=1)
+
+
+def probabilities(log_probs: Tensor) -> Tensor:
+    """`log_probs.exp()`, which on a CPU is ten times as slow where most results underflow to 0."""
+    return log_probs.softmax(dim=1)

@@ -63,7 +63,9 @@ class MoveScoringNetwork(PolicyNetwork):
     def _score_real_moves(self, moves: Tensor, masks: Tensor, shared: Tensor, own_weights: Tensor) -> Tensor:
         """The logits, without computing the empty rows of the menus, which are more than half."""
         real = masks.flatten().nonzero()[:, 0]
-        padded = nn.functional.pad(real, (0, -len(real) % _ROWS_MULTIPLE))
+        padded = real
+        if shared.dtype == torch.bfloat16:
+            padded = nn.functional.pad(real, (0, -len(real) % _ROWS_MULTIPLE))
         games, rows = padded // masks.shape[1], padded % masks.shape[1]
         features = _select_rows(moves, games, rows).to(shared.dtype)
         sums = shared.index_select(0, games).addmm_(features, own_weights.to(shared.dtype).T)

@@ -1,6 +1,7 @@
 """What training needs of a device: its fastest precision, CUDA graphs, and recognising a lack of memory."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 
 import torch
 
@@ -18,9 +19,11 @@ def fast_precision(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if is_native else torch.float32
 
 
-def autocast(device: torch.device, precision: torch.dtype) -> torch.autocast:
+def autocast(device: torch.device, precision: torch.dtype) -> AbstractContextManager[object]:
     """Let the layers compute in `precision`. A CUDA graph cannot use a cache of converted weights."""
-    return torch.autocast(device.type, torch.bfloat16, precision == torch.bfloat16, device.type != "cuda")
+    if precision == torch.float32:
+        return nullcontext()
+    return torch.autocast(device.type, precision, cache_enabled=False)
 
 
 def share_of_gpus(device: str, run: int) -> str:

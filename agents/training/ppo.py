@@ -18,7 +18,7 @@ from solitaire_env import EnvOptions
 from solitaire_env.engine.checks import InputError
 
 from ..networks.blueprint import Blueprint
-from ..networks.loss import Loss, Minibatch, masked_log_softmax
+from ..networks.loss import Loss, Minibatch, masked_log_softmax, probabilities
 from ..networks.policy import PolicyNetwork
 from ..players.agent import Agent
 from ..players.network import NetworkAgent
@@ -67,6 +67,7 @@ class PpoLearner(Learner):
         self._config = config
         self._blueprint = blueprint
         self._loss = loss
+        self._parameters = list(network.parameters())
         self._forward: Any = network
         if compiler != "none":  # Validation has batches of many sizes, so it plays the plain network.
             self._forward = torch.compile(network, backend=compiler, dynamic=False)
@@ -130,22 +131,25 @@ class PpoLearner(Learner):
         """Play a rollout, and estimate the advantage of each step."""
         rollout = self.rollout
         rollout.continue_from_end()
-        with autocast(self._device, rollout.precision):
-            for step in range(rollout.steps):
-                masks = rollout.masks[step]
-                logits, rollout.values[step] = self._forward(rollout.observations[step], masks)
-                log_probs = masked_log_softmax(logits, masks)
-                actions = _sample(log_probs, masks, self._uniforms[step])
-                rollout.actions[step] = actions
-                rollout.log_probs[step] = log_probs.gather(1, actions[:, None])[:, 0]
-                self._step_games(step, actions)
-            _, rollout.values[-1] = self._forward(rollout.observations[-1], rollout.masks[-1])
+        for step in range(rollout.steps):
+            logits, rollout.values[step] = self._evaluate(step)
+            log_probs = masked_log_softmax(logits, rollout.masks[step])
+            actions = _sample(log_probs, rollout.masks[step], self._uniforms[step])
+            rollout.actions[step] = actions
+            rollout.log_probs[step] = log_probs.gather(1, actions[:, None])[:, 0]
+            self._step_games(step, actions)
+        _, rollout.values[-1] = self._evaluate(-1)
         rollout.estimate_advantages(self._config.gamma, self._config.gae_lambda, self._config.step_cost)
+
+    def _evaluate(self, step: int) -> tuple[Tensor, Tensor]:
+        """The logits and the values of the positions before a step."""
+        with autocast(self._device, self.rollout.precision):
+            logits, values = self._forward(self.rollout.observations[step], self.rollout.masks[step])
+        return logits, values
 
     def _step_games(self, step: int, actions: Tensor) -> None:
         rollout = self.rollout
-        with autocast(self._device, torch.float32):  # A wrapper computes as it would anywhere else.
-            observations, rewards, terminated, truncated, info = self.envs.step(actions)
+        observations, rewards, terminated, truncated, info = self.envs.step(actions)
         _store(rollout.rewards[step], rewards, "rewards")
         _store(rollout.terminated[step], terminated, "terminated")
         _store(rollout.is_over[step + 1], terminated | truncated, "truncated")
@@ -173,9 +177,10 @@ class PpoLearner(Learner):
         _check_terms(terms, batch)
         loss = torch.stack([term.float() for term in terms.values()]).sum(dim=0)
 
-        self.module.zero_grad()
+        for parameter in self._parameters:
+            parameter.grad = None
         (weights @ loss).backward()
-        torch.nn.utils.clip_grad_norm_(self.module.parameters(), _MAX_GRADIENT_NORM)
+        torch.nn.utils.clip_grad_norm_(self._parameters, _MAX_GRADIENT_NORM)
         for optimiser in self.optimisers:
             optimiser.step()
         self._log({**batch.metrics, **terms, "loss": loss}, weights)
@@ -240,7 +245,7 @@ def _run(function: Callable[[], None], graph: CudaGraph | None) -> None:
 
 def _sample(log_probs: Tensor, masks: Tensor, uniforms: Tensor) -> Tensor:
     """For each game, the first allowed action whose cumulative probability is above its uniform number."""
-    cumulative = log_probs.exp().cumsum(dim=1)
+    cumulative = probabilities(log_probs).cumsum(dim=1)
     is_reached = cumulative > uniforms[:, None] * cumulative[:, -1:]
     return (is_reached & masks).to(torch.uint8).argmax(dim=1)
 

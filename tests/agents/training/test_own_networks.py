@@ -253,6 +253,12 @@ def test_a_faulty_network_is_refused_before_any_folder_is_made(policy, settings,
     assert not Path("runs").exists()
 
 
+def test_a_network_whose_checkpoint_could_not_be_read_is_refused(monkeypatch):
+    monkeypatch.setattr("solitaire_agents.networks.blueprint.MAX_BYTES", 1000)
+    with pytest.raises(ValueError, match="would pass the limit"):
+        train()
+
+
 def test_an_error_in_forward_keeps_its_traceback():
     with pytest.raises(ZeroDivisionError) as error:
         train(faulty(lambda logits, values: 1 / 0))

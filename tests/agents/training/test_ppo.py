@@ -159,7 +159,7 @@ def test_settings_of_the_earlier_trainer_open_only_in_the_formats_that_had_them(
     [
         ({"ppo.games": 2**16, "ppo.rollout_steps": 64}, "lower ppo.games or ppo.rollout_steps"),
         (
-            {"ppo.games": 2**9, "ppo.batch_size": 2**20, "ppo.policy_layers": [4096]},
+            {"ppo.games": 2**11, "ppo.batch_size": 2**20, "ppo.policy_layers": [4096]},
             "lower ppo.batch_size",
         ),
     ],
