@@ -22,7 +22,6 @@ TARGETS = FOUNDATION + 1
 """The number of piles: eight columns, the reserve, and the foundations, which count as one."""
 PADDING = TARGETS
 """The pile of the padding rows."""
-PILE_GROUPS = PADDING + 1
 
 _PADDING_RANK = KING + 2  # No card is one rank above or below it.
 _RANK_GROUPS = _PADDING_RANK + 2
@@ -59,7 +58,7 @@ class Edges(NamedTuple):
     receives_from: Tensor  # `RECEIVED` groups for each row, flattened
 
 
-SENT = 4
+SENT = 3
 """The number of messages that a card sends: one for each relation."""
 RECEIVED = 8
 """The number of sums that a card receives."""
@@ -107,12 +106,11 @@ def _describe(rules: Rules, card: Array) -> tuple[Array, Array, Array]:
 
 
 def find_edges(nodes: Nodes) -> Edges:
-    """The four relations that `CardLayer` pictures."""
+    """The three relations that `CardLayer` pictures."""
     relations = [
-        _neighbours(nodes),
+        _in_pile(nodes),
         _by_rank(nodes, nodes.family, families=2, steps=(1, -1)),
         _by_rank(nodes, nodes.suit, families=len(SUITS), steps=(-1, 0, 1)),
-        _same_pile(nodes),
     ]
     groups = 0
     sends_to, receives_from = [], []
@@ -123,14 +121,14 @@ def find_edges(nodes: Nodes) -> Edges:
     return Edges(groups, torch.stack(sends_to, dim=1).flatten(), torch.stack(receives_from, dim=1).flatten())
 
 
-def _neighbours(nodes: Nodes) -> Relation:
-    """Each row is a group. A card receives from the card under it, and from the card on top of it."""
+def _in_pile(nodes: Nodes) -> Relation:
+    """Each row is a group. A card receives from the cards under it and on it, and from its pile's top card."""
     rows = nodes.card.shape[0]
     row = indices(rows, like=nodes.card)
     empty_group = rows + nodes.game
     under = torch.where(nodes.height > 0, row - 1, empty_group)
     on_top = torch.where(nodes.depth > 0, row + 1, empty_group)
-    return Relation(rows + nodes.games, row, [under, on_top])
+    return Relation(rows + nodes.games, row, [under, on_top, row + nodes.depth])
 
 
 def _by_rank(nodes: Nodes, family: Tensor, families: int, steps: tuple[int, ...]) -> Relation:
@@ -138,12 +136,6 @@ def _by_rank(nodes: Nodes, family: Tensor, families: int, steps: tuple[int, ...]
     own_rank = torch.where(nodes.pile == PADDING, _PADDING_RANK, nodes.rank)
     group = (nodes.game * families + family) * _RANK_GROUPS + own_rank
     return Relation(nodes.games * families * _RANK_GROUPS, group, [group + step for step in steps])
-
-
-def _same_pile(nodes: Nodes) -> Relation:
-    """Each pile is a group. A card receives from its own pile."""
-    group = nodes.game * PILE_GROUPS + nodes.pile
-    return Relation(nodes.games * PILE_GROUPS, group, [group])
 
 
 def source_number(pile: Tensor, depth: Tensor, card: Tensor) -> Tensor:

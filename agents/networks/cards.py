@@ -20,7 +20,7 @@ from solitaire_env.engine.checks import check_integer
 from solitaire_env.engine.moves import COLUMNS, FOUNDATION, RESERVE
 
 from .card_graph import (
-    PILE_GROUPS,
+    PADDING,
     RECEIVED,
     SENT,
     TARGETS,
@@ -36,6 +36,7 @@ from .policy import PolicyNetwork
 from .rows import rows_to_compute
 
 _PILE_KINDS = (COLUMNS - 1, FOUNDATION)  # Clipping to these limits makes all columns the same kind.
+_PILE_GROUPS = PADDING + 1
 _COVERED_CARDS = 4  # A sum over the covered cards of a pile is divided by this typical count.
 
 
@@ -102,7 +103,7 @@ class CardEmbedding(nn.Module):
             empty_columns=(0, 2),
             stock_rows=(0, 4),
         )
-        self.linear = _linear(self.one_hot.width, width, gain=3.0)
+        self.hidden = _hidden(self.one_hot.width, width)
 
     def forward(self, boards: Tensor, nodes: Nodes) -> Tensor:
         # The card under a card is in the previous row, which `roll(1)` selects.
@@ -125,7 +126,8 @@ class CardEmbedding(nn.Module):
             empty_columns=_empty_columns(boards)[nodes.game],
             stock_rows=_stock_rows(boards)[nodes.game],
         )
-        return torch.relu_(self.linear(codes))
+        cards: Tensor = self.hidden(codes)
+        return cards
 
 
 class CardLayer(nn.Module):
@@ -133,28 +135,30 @@ class CardLayer(nn.Module):
 
     These are the senders for a 7♥, where columns are built in alternate colours:
 
-        neighbours    the card under it ─────────┐
-                      the card on top of it ─────┤
+        pile          the card under it ─────────┐
+                      the card on it ────────────┤
+                      the top card of its pile ──┤
         building      its parents, 8♣ and 8♠ ────┤
                       its children, 6♣ and 6♠ ───┤
         suit          6♥ ────────────────────────┼─► 7♥
                       7♥, itself and its twin ───┤
-                      8♥ ────────────────────────┤
-        pile          all cards of its pile ─────┘
+                      8♥ ────────────────────────┘
     """
 
     def __init__(self, width: int, message_width: int) -> None:
         super().__init__()
         self.message_width = message_width
-        self.send = _linear(width, SENT * message_width, gain=1.0)
-        self.receive = _linear(RECEIVED * message_width, width, gain=0.4)
-        self.own = _linear(width, width, gain=0.4)
+        self.send = _linear(width, SENT * message_width)
+        self.receive = _linear(RECEIVED * message_width, width)
+        self.own = _linear(width, width)
+        self.activation = _activation(width)
 
     def forward(self, cards: Tensor, edges: Edges) -> Tensor:
-        messages = torch.relu_(self.send(cards)).view(-1, self.message_width)
+        messages = self.send(cards).view(-1, self.message_width)
         sums = _sum_by_group(messages, edges.sends_to, edges.groups)
         received = sums.index_select(0, edges.receives_from).view(-1, RECEIVED * self.message_width)
-        return cards + torch.relu_(self.own(cards) + self.receive(received))
+        update: Tensor = self.activation(self.own(cards) + self.receive(received))
+        return cards + update
 
 
 class PileLayer(nn.Module):
@@ -170,16 +174,17 @@ class PileLayer(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.one_hot = OneHot(pile=_PILE_KINDS, height=(0, 4))
-        self.linear = _linear(2 * width + self.one_hot.width, width)
+        self.hidden = _hidden(2 * width + self.one_hot.width, width)
 
     def forward(self, boards: Tensor, nodes: Nodes, cards: Tensor) -> Tensor:
-        group = 2 * (nodes.game * PILE_GROUPS + nodes.pile) + (nodes.depth > 0)
-        sums = _sum_by_group(cards, group, nodes.games * PILE_GROUPS * 2)
-        top, covered = sums.unflatten(0, (nodes.games, PILE_GROUPS, 2))[:, :TARGETS].unbind(dim=2)
+        group = 2 * (nodes.game * _PILE_GROUPS + nodes.pile) + (nodes.depth > 0)
+        sums = _sum_by_group(cards, group, nodes.games * _PILE_GROUPS * 2)
+        top, covered = sums.unflatten(0, (nodes.games, _PILE_GROUPS, 2))[:, :TARGETS].unbind(dim=2)
         heights = nn.functional.pad(boards[:, HEIGHTS:TOP_RANKS], (0, 1))  # The foundations have no height.
         codes = self.one_hot(pile=indices(TARGETS, like=boards).expand_as(heights), height=heights)
         inputs = torch.cat([top, covered / _COVERED_CARDS, codes.to(top.dtype)], dim=2)
-        return torch.relu(self.linear(inputs))
+        piles: Tensor = self.hidden(inputs)
+        return piles
 
 
 class PositionLayer(nn.Module):
@@ -195,7 +200,7 @@ class PositionLayer(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.one_hot = OneHot(stock_rows=(0, KING - 1), empty_columns=(0, COLUMNS))
-        self.linear = _linear(2 * width + 2 * KING + self.one_hot.width, 4 * width)
+        self.hidden = _hidden(2 * width + 2 * KING + self.one_hot.width, 4 * width)
 
     def forward(self, boards: Tensor, piles: Tensor) -> Tensor:
         on_foundations = (boards[:, TOP_RANKS:STOCK_SIZE, None] > indices(KING, like=boards)).sum(dim=1)
@@ -206,7 +211,8 @@ class PositionLayer(nn.Module):
             torch.cat([on_foundations, in_stock], dim=1).to(piles.dtype) / FOUNDATIONS,
             self.one_hot(stock_rows=_stock_rows(boards), empty_columns=_empty_columns(boards)),
         ]
-        return torch.relu(self.linear(torch.cat(inputs, dim=1)))
+        position: Tensor = self.hidden(torch.cat(inputs, dim=1))
+        return position
 
 
 class MoveScorer(nn.Module):
@@ -224,14 +230,14 @@ class MoveScorer(nn.Module):
     def __init__(self, rules: Rules, width: int) -> None:
         super().__init__()
         self.actions = nn.Buffer(actions_by_source(rules), persistent=False)
-        self.context = _linear(4 * width, width)
+        self.context = _hidden(4 * width, width)
         self.source = _perceptron(4 * width, 2 * width, width // 2, last_gain=0.01)
         self.target = _perceptron(2 * width, width, width // 2, last_gain=1.0)
         self.deal = _linear(4 * width, 1, gain=0.01)
 
     def forward(self, masks: Tensor, nodes: Nodes, cards: Tensor, piles: Tensor, position: Tensor) -> Tensor:
         games, action_count = masks.shape
-        context = torch.relu(self.context(position))
+        context = self.context(position)
         piles = torch.cat([piles, context[:, None].expand_as(piles)], dim=2)
         targets = self.target(piles)
 
@@ -277,11 +283,20 @@ def _place(rows: Tensor, index: Tensor, count: int) -> Tensor:
     return rows.new_zeros(count, *rows.shape[1:]).index_copy_(0, index, rows)
 
 
-def _linear(inputs: int, outputs: int, gain: float = 2**0.5) -> nn.Linear:
+def _linear(inputs: int, outputs: int, gain: float = 1.0) -> nn.Linear:
     linear = nn.Linear(inputs, outputs, bias=False)
     nn.init.orthogonal_(linear.weight, gain)
     return linear
 
 
+def _activation(width: int) -> nn.Sequential:
+    """Normalising keeps about half of the units active. Without it, whole layers die early in training."""
+    return nn.Sequential(nn.LayerNorm(width, elementwise_affine=False), nn.ReLU())
+
+
+def _hidden(inputs: int, outputs: int) -> nn.Sequential:
+    return nn.Sequential(_linear(inputs, outputs), *_activation(outputs))
+
+
 def _perceptron(inputs: int, hidden: int, outputs: int, last_gain: float) -> nn.Sequential:
-    return nn.Sequential(_linear(inputs, hidden), nn.ReLU(), _linear(hidden, outputs, last_gain))
+    return nn.Sequential(*_hidden(inputs, hidden), _linear(hidden, outputs, last_gain))
