@@ -13,10 +13,11 @@ from torch import Tensor, nn
 
 from solitaire_agents import compare_agents, train_agent
 from solitaire_agents.networks import PolicyNetwork
-from solitaire_env import VARIANTS, EnvOptions, Rules, split_features
+from solitaire_env import TEST_DEALS, VARIANTS, EnvOptions, Rules, split_features
 
 MOVE_FEATURES = 107
 POSITION_FEATURES = 199
+FIRST_DEAL = 20_000  # The first test deals influenced the width of the default network.
 
 
 class MoveAttention(PolicyNetwork):
@@ -69,7 +70,8 @@ def main(arguments: list[str] | None = None) -> None:
             workers=flags.workers,
             progress=True,
         )
-    print(compare_agents(flags.variant, runs, deals=flags.deals, workers=flags.workers))
+    deals = TEST_DEALS[FIRST_DEAL:][: flags.deals]
+    print(compare_agents(flags.variant, runs, deals=deals, workers=flags.workers))
 
 
 if __name__ == "__main__":

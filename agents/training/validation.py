@@ -14,9 +14,9 @@ from .learner import Learner
 _BATCH = 1000
 
 
-def count_wins(learner: Learner, count: int, max_episode_steps: int = MAX_EPISODE_STEPS) -> int:
+def count_wins(learner: Learner, count: int, max_episode_steps: int | None = None) -> int:
     """Play the first `count` validation deals with the learner's present weights."""
-    env = EnvConfig(learner.rules, learner.options, max_episode_steps)
+    env = EnvConfig(learner.rules, learner.options, max_episode_steps or MAX_EPISODE_STEPS)
     deals = VALIDATION_DEALS[:count]
     wins = 0
     for start in range(0, count, _BATCH):

@@ -16,6 +16,8 @@ from solitaire_agents.storage.weights import load_weights
 from solitaire_agents.training.learner import Learner
 from solitaire_env import Rules
 
+pytestmark = pytest.mark.usefixtures("short_validation")
+
 SHORT = Rules.of("titan", ranks=5)
 RUNS = {
     "default": {"overrides": TINY},

@@ -21,6 +21,8 @@ from solitaire_agents.storage.weights import load_weights
 from solitaire_agents.training.fingerprint import fingerprint
 from solitaire_env import TRAINING_DEALS, Rules
 
+pytestmark = pytest.mark.usefixtures("short_validation")
+
 SHORT = Rules.of("titan", ranks=5)
 
 

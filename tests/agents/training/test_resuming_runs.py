@@ -10,6 +10,8 @@ from solitaire_agents import evaluate_agent, train_agent
 from solitaire_agents.storage.runs import run_progress
 from solitaire_agents.storage.weights import load_weights
 
+pytestmark = pytest.mark.usefixtures("short_validation")
+
 
 def stop_halfway(**arguments):
     return train_agent("titan", steps=512, overrides=TINY, out="run", callback=lambda _: False, **arguments)

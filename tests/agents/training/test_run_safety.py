@@ -20,6 +20,8 @@ from solitaire_agents import train_agent
 from solitaire_agents.storage.weights import load_weights
 from solitaire_env import Rules
 
+pytestmark = pytest.mark.usefixtures("short_validation")
+
 FLAGS = " ".join(f"--set={key}={value}" for key, value in TINY.items())
 
 

@@ -14,6 +14,8 @@ from solitaire_agents.storage.weights import load_weights
 from solitaire_agents.training.games import FinishedGame, RecentGames
 from solitaire_env import Rules
 
+pytestmark = pytest.mark.usefixtures("short_validation")
+
 
 def saved_steps(run):
     return load_weights(Path(run, "last.safetensors")).notes["steps"]
