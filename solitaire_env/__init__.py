@@ -62,6 +62,6 @@ __all__ = [
     "split_features",
     "split_menu",
 ]
-__version__ = "2.0.0"
+__version__ = "3.0.0"
 
 _register_envs()

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from solitaire_agents import evaluate_agent
-from solitaire_agents.examples import afterstate_td, beam_search, plain_ppo, stock_sb3
+from solitaire_agents.examples import afterstate_td, beam_search, move_attention, plain_ppo, stock_sb3
 from solitaire_env import Rules, Simulator, SolitaireVectorEnv
 
 
@@ -101,3 +101,9 @@ def test_a_network_that_splits_the_features_can_be_traced():
     for weight in network.parameters():
         torch.nn.init.uniform_(weight, -0.1, 0.1)
     torch.testing.assert_close(torch.jit.trace(network, example)(*others), network(*others))
+
+
+@pytest.mark.slow
+def test_the_attention_example_compares_two_seed_groups(capsys):
+    move_attention.main(["titan", "--steps", "1", "--seeds", "2", "--deals", "2"])
+    assert re.search(r"default +2 .* baseline.*\nattention +2 ", capsys.readouterr().out)
