@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, PercentFormatter
 
 from ..results.intervals import Interval, Numbers, mean_interval
+from ..storage.files import StrPath, naming_in_errors
 from ..storage.logs import read_curve
 from ..terminal import printable
 
@@ -29,6 +30,11 @@ class Method(NamedTuple):
     ci95: Interval
     seed_rates: list[float]
     runs: list[Path]
+
+
+def save_figure(figure: Figure, path: StrPath) -> None:
+    with naming_in_errors(path):
+        figure.savefig(path, dpi=150)
 
 
 def draw_comparison(title: str, methods: Sequence[Method]) -> Figure:

@@ -13,7 +13,7 @@ from solitaire_env.engine.rules import describe_rules
 from ..puzzles.answers import PuzzleEvaluation
 from ..puzzles.puzzle import HIGHEST_SCORE, LOWEST_SCORE
 from ..results.intervals import Interval, Numbers, mean_interval
-from ..storage.files import StrPath, naming_in_errors
+from ..storage.files import StrPath
 from .tables import ReportText
 
 _WIDEST_GAP = float(HIGHEST_SCORE - LOWEST_SCORE)
@@ -86,13 +86,12 @@ class PuzzleComparison:
     def plot(self, path: StrPath | None = None) -> Any:
         """Return a Matplotlib `Figure` of the mean scores, and save it as `Comparison.plot` does."""
         require_extra("plot", "plotting")
-        from .plot import Method, draw_scores
+        from .plot import Method, draw_scores, save_figure
 
         methods = [Method(name, one.mean_score, one.ci95, [], []) for name, one in self.results.items()]
         figure = draw_scores(self._text().title, methods)
         if path is not None:
-            with naming_in_errors(path):
-                figure.savefig(path, dpi=150)
+            save_figure(figure, path)
         return figure
 
     def __str__(self) -> str:

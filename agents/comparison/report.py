@@ -19,7 +19,7 @@ from ..results.differences import Difference, GroupDifference, paired_difference
 from ..results.intervals import Interval, Numbers, format_interval
 from ..results.selection import deal_keys
 from ..results.summary import Evaluation
-from ..storage.files import StrPath, naming_in_errors
+from ..storage.files import StrPath
 from ..storage.upgrade import HasAddedAttributes
 from .groups import Group, find_methods, notes_on_agents, notes_on_seeds
 from .tables import ReportText, Table
@@ -110,7 +110,7 @@ class Comparison(HasAddedAttributes):
         With `path`, the figure is also saved, and replaces any file there. It needs the `plot` extra.
         """
         require_extra("plot", "plotting")
-        from .plot import Method, draw_comparison
+        from .plot import Method, draw_comparison, save_figure
 
         methods = []
         for name, agents in self._methods.items():
@@ -118,8 +118,7 @@ class Comparison(HasAddedAttributes):
             methods.append(Method(name, *self._rate(name), self._seed_rates(name), runs))
         figure = draw_comparison(self._title(), methods)
         if path is not None:
-            with naming_in_errors(path):
-                figure.savefig(path, dpi=150)
+            save_figure(figure, path)
         return figure
 
     def __str__(self) -> str:

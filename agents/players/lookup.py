@@ -87,7 +87,8 @@ def find_agent(
     The other keywords are those of `evaluate_agent`.
     """
     nodes = DEFAULT_NODES if nodes is None else check_integer("nodes", nodes, 1, MAX_NODES)
-    trust, check_model = check_flag("trust", trust), check_flag("check_model", check_model)
+    trust = check_flag("trust", trust)
+    check_model = check_flag("check_model", check_model)
     if is_built_in_search(agent):
         return _search(agent, shipped_weights(agent, rules), nodes, value)
     if value is not None:
@@ -122,7 +123,9 @@ def find_agent(
 
 def rules_of(agent: Any) -> Rules | None:
     """The rules that an `Agent` instance was built for, or None for any other kind of agent."""
-    rules = getattr(agent, "rules", None) if isinstance(agent, Agent) else None
+    if not isinstance(agent, Agent):
+        return None
+    rules = getattr(agent, "rules", None)  # Its constructor may not have called `Agent.__init__`.
     return None if rules is None else Rules.of(rules)
 
 
@@ -143,7 +146,8 @@ def _search(name: str, weights: Weights | None, nodes: int, value: Any = None) -
 
 
 def _from_weights(source: StrPath, rules: Rules, nodes: int, trust: bool) -> AgentSpec:
-    name, weights = str(source), find_weights(source, rules)
+    name = str(source)
+    weights = find_weights(source, rules)
     if action_moves(weights.rules) != action_moves(rules) or weights.rules.build != rules.build:
         raise InputError(
             f"{name} was trained on {describe_rules(weights.rules)}, not {describe_rules(rules)}"
@@ -212,8 +216,8 @@ def _from_model(name: str, model: Any, rules: Rules, wrapped: bool, check: bool)
     needs = {} if wrapped else interface.find_options(rules, {}, partial(spaces_for, rules))
     if check:
         check_normaliser(model, rules)
-    if check and not wrapped:
-        check_trained_unwrapped(model, interface, needs["observation"])
+        if not wrapped:
+            check_trained_unwrapped(model, interface, needs["observation"])
     details = {
         "weights": digest,
         VEC_WRAPPERS: [wrapper.name for wrapper in vec_wrappers],

@@ -106,10 +106,12 @@ def _missing_statistics(model: Any, rules: Rules) -> str | None:
 def _was_normalised(space: Any, seen: Any, given: Any, frames: list[tuple[str, int]]) -> bool | None:
     """Whether `seen` lacks a property that the env's `given` observations have, or None if none is known."""
     if isinstance(space, gym.spaces.Dict):
-        parts = {_was_normalised(part, seen[key], given[key], frames) for key, part in space.items()}
-        if True in parts:
+        verdicts = [_was_normalised(part, seen[key], given[key], frames) for key, part in space.items()]
+        if any(verdicts):
             return True
-        return None if None in parts else False
+        if None in verdicts:
+            return None
+        return False
     if not isinstance(space, gym.spaces.Box):
         return False  # `VecNormalize` changes only a `Box`.
     for observation, width in frames:

@@ -26,6 +26,8 @@ from .weights import SHIPPED, StrategyName
 FORMAT = CONFIG_FORMATS[-1]
 _MAX_ROLLOUT = 2**22
 _LENGTHS = ("steps", "minutes")
+_COMPLETE_CONFIGS = ("titan", "search")
+"""The shipped configs that name every setting, and so extend no other."""
 
 
 def _as_pair(value: object) -> object:
@@ -42,10 +44,13 @@ class _Section(pydantic.BaseModel, frozen=True, extra="forbid", allow_inf_nan=Fa
     @pydantic.model_validator(mode="before")
     @classmethod
     def _check_keys(cls, data: Any) -> Any:
-        for key, value in data.items() if isinstance(data, Mapping) else ():
+        if not isinstance(data, Mapping):
+            return data
+        for key, value in data.items():
             if key not in cls.model_fields:
                 raise InputError(unknown("key", key, cls.model_fields))
-            if any(isinstance(item, bool) for item in (value if isinstance(value, list) else [value])):
+            items = value if isinstance(value, list) else [value]
+            if any(isinstance(item, bool) for item in items):
                 raise InputError(f"{key} cannot be true or false")  # Pydantic would read them as 1 or 0.
         return data
 
@@ -172,7 +177,9 @@ class Config(_Section, frozen=True):
 
 
 def scheduled(schedule: tuple[float, float], progress: float) -> float:
-    return schedule[0] + (schedule[1] - schedule[0]) * progress
+    """The value of a `Schedule` when the fraction `progress` of the run is done."""
+    start, end = schedule
+    return start + (end - start) * progress
 
 
 def load_config(source: StrPath | None, default: str, overrides: Mapping[str, Any]) -> Config:
@@ -182,10 +189,12 @@ def load_config(source: StrPath | None, default: str, overrides: Mapping[str, An
     If the device is CUDA, the settings in each file's table `cuda` replace the others of that file.
     """
     changes = nest(overrides)
-    settings = _read(source or default, default, on_cuda=False)
-    if str(changes.get("device", settings.get("device"))).startswith("cuda"):
-        settings = _read(source or default, default, on_cuda=True)
-    with checking(f"config {source or default}"):
+    source = source or default
+    settings = _read(source, default, on_cuda=False)
+    device = changes.get("device", settings.get("device"))
+    if str(device).startswith("cuda"):
+        settings = _read(source, default, on_cuda=True)
+    with checking(f"config {source}"):
         return Config.model_validate(_merge(settings, changes))
 
 
@@ -249,8 +258,9 @@ def _read(source: StrPath, default: str, *, on_cuda: bool) -> dict[str, Any]:
         raise InputError(f"{path}: cuda must be a table of settings; to train on a GPU, set device = 'cuda'")
     if on_cuda:
         settings = _merge(settings, for_cuda)
-    base = settings.pop("extends", "search" if settings.get("algorithm") == "value" else default)
-    if source in ("titan", "search"):
+    default_base = "search" if settings.get("algorithm") == "value" else default
+    base = settings.pop("extends", default_base)
+    if source in _COMPLETE_CONFIGS:
         return settings
     if not isinstance(base, str) or base not in shipped:
         raise InputError(f"{path} extends an {unknown('config', base, shipped)}")

@@ -29,16 +29,20 @@ _SB3_NAMES = {
 }
 
 
-def read_curve(folder: Path) -> list[dict[str, Any]]:
+def read_curve(folder: Path) -> list[Point]:
     """The learning curve: `steps`, `seconds`, and at some points `win_rate` and `validation_win_rate`."""
     path = folder / CURVE
-    points: list[dict[str, Any]] = read_json(path).get("points", []) if path.is_file() else []
+    if not path.is_file():
+        return []
+    points: list[Point] = read_json(path).get("points", [])
     return points
 
 
 def _read_progress(path: Path) -> list[dict[str, str]]:
+    if not path.is_file():
+        return []
     try:
-        return list(csv.DictReader(line for _, line in read_lines(path))) if path.is_file() else []
+        return list(csv.DictReader(line for _, line in read_lines(path)))
     except csv.Error as error:
         raise InputError(f"{path} is damaged: {error}") from None
 
@@ -51,8 +55,9 @@ class RunLog:
 
         self._folder = folder
         self._curve = [point for point in read_curve(folder) if point["steps"] <= steps]
-        rows = {row.get(_SB3_NAMES["steps"]): row for row in _read_progress(folder / PROGRESS)}
-        self._rows = [rows.get(str(point["steps"])) or _row(point) for point in self._curve]
+        # A stored row also has the losses. If it is missing, the row is made again from the curve.
+        row_at_step = {row.get(_SB3_NAMES["steps"]): row for row in _read_progress(folder / PROGRESS)}
+        self._rows = [row_at_step.get(str(point["steps"])) or _row(point) for point in self._curve]
         self._board = SummaryWriter(str(folder / TENSORBOARD), purge_step=steps + 1)
 
     def add(self, point: Point, metrics: dict[str, float]) -> None:
@@ -63,7 +68,7 @@ class RunLog:
                 self._board.add_scalar(name, value, point["steps"])
 
     def save(self) -> None:
-        """Windows cannot replace a file that a viewer has open. That must not end the run."""
+        """Write the logs. Windows cannot replace a file that a viewer has open, so that only warns."""
         table = io.StringIO()
         columns = dict.fromkeys(name for row in self._rows for name in row)
         writer = csv.DictWriter(table, columns, lineterminator="\n")

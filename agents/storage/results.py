@@ -163,8 +163,12 @@ def read_results(path: Path) -> tuple[Header, Iterator[GameRecord]]:
 
 def game_line(record: GameRecord) -> Line:
     line: Line = {"deal": record.deal} if isinstance(record.deal, int) else {"deck": record.deal.split()}
-    line.update(outcome=record.outcome, foundation_cards=record.foundation_cards)
-    return line | (record.replies or {}) | {"moves": record.moves}
+    line["outcome"] = record.outcome
+    line["foundation_cards"] = record.foundation_cards
+    if record.replies is not None:
+        line.update(record.replies)
+    line["moves"] = record.moves
+    return line
 
 
 def _check_game(header: Header, line: _GameLine) -> GameRecord:

@@ -71,8 +71,12 @@ def seed_folder(seed: int) -> str:
 
 def seeds_in(root: Path) -> list[int]:
     """The seeds that have a run in `root`. A user's copy, such as `seed-0-old`, does not count."""
-    matches = (re.fullmatch("seed-(0|[1-9][0-9]*)", run.name) for run in root.glob("seed-*") if is_run(run))
-    return sorted(int(match[1]) for match in matches if match)
+    seeds = []
+    for folder in root.glob("seed-*"):
+        match = re.fullmatch("seed-(0|[1-9][0-9]*)", folder.name)
+        if match and is_run(folder):
+            seeds.append(int(match[1]))
+    return sorted(seeds)
 
 
 def remove_run(folder: Path, keep: Container[str] = ()) -> None:
@@ -137,7 +141,9 @@ def code_hashes(folder: Path) -> dict[str, str]:
 
 def run_state(folder: Path) -> RunState:
     """How far a run has trained."""
-    return RunState(**load_weights(folder / LAST).notes) if (folder / LAST).is_file() else RunState()
+    if not (folder / LAST).is_file():
+        return RunState()
+    return RunState(**load_weights(folder / LAST).notes)
 
 
 def run_progress(folder: Path) -> float | None:
@@ -177,7 +183,8 @@ def training_details(path: Path) -> dict[str, Any]:
     if folder == path:
         settings = identifying_settings(method_settings(folder))
         details["method"] = digest_of([json.dumps(settings, sort_keys=True).encode()])
-        details["training_seed"] = open_run(folder)[1].seed
+        _, config = open_run(folder)
+        details["training_seed"] = config.seed
     progress = run_progress(folder)
     if progress is not None and progress < 1:
         details["training_progress"] = progress

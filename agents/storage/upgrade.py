@@ -39,6 +39,8 @@ _NOT_IN_EARLIER_METHODS = {
     "ppo.step_cost": 0.0,
 }
 """Settings that were added after runs began to be grouped, with the values that earlier runs had."""
+_DIGEST_OF_NOTHING = "e3b0c44298fc1c14"
+"""Release 1.1.0 recorded these `weights` for every model without torch weights."""
 
 
 def upgrade_config(settings: dict[str, Any], version: str) -> dict[str, Any]:
@@ -82,14 +84,17 @@ def upgrade_strategy(stored: Any) -> Any:
 def upgrade_details(details: dict[str, Any]) -> dict[str, Any]:
     """Convert the details of a result file's header. Before release 1.2.0, `method` was named `config`."""
     current = {key: value for key, value in details.items() if key != "config"}
-    return {"method": details["config"]} | current if "config" in details else current
+    if "config" not in details:
+        return current
+    return {"method": details["config"]} | current
 
 
 def details_not_recorded(stored: dict[str, Any], current: dict[str, Any]) -> list[str]:
     """The details that resuming cannot compare, because earlier releases did not always record them."""
     keys = [key for key in ("weights", "vec_wrappers", "strategy") if key not in stored or key not in current]
-    # Release 1.1.0 recorded the digest of nothing for every model without torch weights.
-    return [*keys, "weights"] if stored.get("weights") == "e3b0c44298fc1c14" else keys
+    if stored.get("weights") == _DIGEST_OF_NOTHING:
+        keys.append("weights")
+    return keys
 
 
 _ADDED_ATTRIBUTES: dict[str, dict[str, Any]] = {
@@ -104,12 +109,14 @@ class HasAddedAttributes:
     """A base class that gives an unpickled object the attributes that its class gained in later releases."""
 
     def __setstate__(self, state: Any) -> None:
-        getattr(super(), "__setstate__", vars(self).update)(state)
+        restore = getattr(super(), "__setstate__", vars(self).update)
+        restore(state)
         for base in type(self).__mro__:
-            vars(self).update(deepcopy(_ADDED_ATTRIBUTES.get(base.__name__, {})) | vars(self))
+            for name, default in _ADDED_ATTRIBUTES.get(base.__name__, {}).items():
+                vars(self).setdefault(name, deepcopy(default))
 
 
-def upgrade_evaluation(state: dict[str, Any], played_games: Callable[..., Any]) -> dict[str, Any]:
+def upgrade_evaluation(state: dict[str, Any], make_played: Callable[..., Any]) -> dict[str, Any]:
     """Convert the attributes of a pickled `Evaluation` of 1.x, which held its games' figures itself."""
     if "_header" not in state:
         return state
@@ -119,6 +126,7 @@ def upgrade_evaluation(state: dict[str, Any], played_games: Callable[..., Any]) 
     }
     fields["header"] = replace(fields["header"], details=upgrade_details(fields["header"].details))
     counts = {key: state.pop(f"_{key}") for key in ("replies", "illegal_replies")}
-    replies = Counter({} if counts["replies"] is None else counts)
-    played = played_games(**fields, packed=state.pop("_games"), replies=replies)
+    has_replies = counts["replies"] is not None
+    replies = Counter(counts if has_replies else {})
+    played = make_played(**fields, packed=state.pop("_games"), replies=replies)
     return state | {"_played": played}

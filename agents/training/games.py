@@ -37,9 +37,12 @@ class GameCounter:
             self._rewards += rewards[step]
             self._lengths += played[step]
             slots = np.flatnonzero(ended[step])
-            columns = (won[step, slots], slots, self._rewards[slots], self._lengths[slots])
-            games += map(FinishedGame, *(column.tolist() for column in columns))
-            self._rewards[slots] = self._lengths[slots] = 0
+            wins = won[step, slots].tolist()
+            total_rewards = self._rewards[slots].tolist()
+            lengths = self._lengths[slots].tolist()
+            games += map(FinishedGame, wins, slots.tolist(), total_rewards, lengths)
+            self._rewards[slots] = 0
+            self._lengths[slots] = 0
         return games
 
 
@@ -63,8 +66,8 @@ class RecentGames:
         """Record the games that ended in the iteration that began after `steps` steps of the run."""
         depth = self._games.shape[1]
         for won, slot, total_reward, length in games:
-            middle = max(steps - length * self._all_slots / 2, 0)
-            self._games[slot, self._counts[slot] % depth] = (won, total_reward, length, middle)
+            played_at = max(steps - length * self._all_slots / 2, 0)  # This is the middle of the game.
+            self._games[slot, self._counts[slot] % depth] = (won, total_reward, length, played_at)
             self._counts[slot] += 1
 
     def win_rate(self, steps: int) -> float | None:
@@ -72,17 +75,22 @@ class RecentGames:
 
         A game lasts for many updates, so early in a run it shows a much weaker policy than the current one.
         """
-        is_current = self._counts.all() and self._mean("played_at") >= (1 - _MAX_AGE) * steps
+        if not self._has_game_in_every_slot():
+            return None
+        is_current = self._mean("played_at") >= (1 - _MAX_AGE) * steps
         return self._mean("won") if is_current else None
 
     def metrics(self) -> dict[str, float]:
         """The mean total reward and the mean length under SB3's names, if the learner reports them."""
-        if not (self._counts.all() and self._mean("length")):
+        if not self._has_game_in_every_slot() or self._mean("length") == 0:
             return {}
         return {
             "rollout/ep_rew_mean": self._mean("total_reward"),
             "rollout/ep_len_mean": self._mean("length"),
         }
+
+    def _has_game_in_every_slot(self) -> bool:
+        return bool((self._counts > 0).all())
 
     def _kept(self) -> NDArray[np.int64]:
         return np.minimum(self._counts, self._games.shape[1])

@@ -34,36 +34,36 @@ def play_deals(rules: Rules, config: ValueConfig, tensors: Tensors, deals: list[
     """Play numbered deals as one batch. What happens in a game does not depend on the others."""
     tree = Tree(rules)
     value = NetworkValue(rules, tensors)
-    trial = config.nodes, config.endgame_nodes, _SHORTLIST
+    limits = config.nodes, config.endgame_nodes, _SHORTLIST
     simulator = Simulator(rules, perfect_information=True)
     openings = simulator.observe(simulator.start(deals)).observations
     stocks = openings[:, BOARD_SIZE:].astype(np.int8).reshape(len(deals), -1, COLUMNS)
     rounds = stocks.shape[1]
-    pool = min(config.sibling_pool, _SHORTLIST)
-    sort_keys = np.array([np.random.default_rng(deal).random((rounds, pool)) for deal in deals])
+    shuffled_count = min(config.sibling_pool, _SHORTLIST)
+    sort_keys = np.array([np.random.default_rng(deal).random((rounds, shuffled_count)) for deal in deals])
 
     siblings = np.empty((len(deals), rounds, config.siblings, BOARD_SIZE), np.uint8)
     targets = np.empty((len(deals), rounds, config.siblings), np.float32)
     played = np.zeros((len(deals), rounds), np.bool_)
-    results, found, logits = run_trials(tree, value, openings[:, :BOARD_SIZE].copy(), *trial)
+    results, found, logits = run_trials(tree, value, openings[:, :BOARD_SIZE].copy(), *limits)
     games = np.arange(len(deals))
-    first_rows = found.offsets[:-1]
+    list_starts = found.offsets[:-1]  # Where each game's shortlist starts in `found.boards`.
     for step in range(rounds):
         has_afterstate = (logits > -np.inf).any(axis=1)
         if not has_afterstate.any():
             break
         games = games[has_afterstate]
         places = _choose_siblings(logits[has_afterstate], sort_keys[games, step], config.siblings)
-        chosen = found.boards[first_rows[has_afterstate, None] + places]
+        chosen = found.boards[list_starts[has_afterstate, None] + places]
         rows = stocks[games, step].repeat(config.siblings, axis=0)
         dealt = deal_rows(rules, chosen.reshape(-1, BOARD_SIZE), rows)
-        outcomes, found, logits = run_trials(tree, value, dealt, *trial)
+        outcomes, found, logits = run_trials(tree, value, dealt, *limits)
         siblings[games, step] = chosen
         targets[games, step] = outcomes.reshape(-1, config.siblings)
         played[games, step] = True
         # Each game continues from its first sibling, which is the best.
         results[games] = outcomes[:: config.siblings]
-        first_rows = found.offsets[: -1 : config.siblings]
+        list_starts = found.offsets[: -1 : config.siblings]
         logits = logits[:: config.siblings]
     return Experience(siblings[played], targets[played], results)
 
@@ -73,12 +73,13 @@ def _choose_siblings(logits: Logits, sort_keys: NDArray[np.float64], count: int)
 
     Args:
         logits: Shape (games, shortlist), padded with −inf.
-        sort_keys: Shape (games, pool): random numbers from 0 to 1, which shuffle the `pool` best.
+        sort_keys: Shape (games, n): random numbers from 0 to 1, which shuffle the n best.
         count: The number of siblings. A shortlist with fewer afterstates repeats them.
     """
     best_first = np.argsort(-logits, axis=1, kind="stable")[:, : sort_keys.shape[1]]
     exists = np.take_along_axis(logits, best_first, axis=1) > -np.inf
     keys = np.where(exists, sort_keys, np.inf)
-    keys[:, 0] = -1
+    keys[:, 0] = -1  # The best afterstate stays first.
     shuffled = np.take_along_axis(best_first, keys.argsort(axis=1), axis=1)
-    return np.take_along_axis(shuffled, np.arange(count) % exists.sum(axis=1, keepdims=True), axis=1)
+    lengths = exists.sum(axis=1, keepdims=True)
+    return np.take_along_axis(shuffled, np.arange(count) % lengths, axis=1)

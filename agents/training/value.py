@@ -86,13 +86,16 @@ class ValueLearner(Learner):
         self._boards = np.zeros((config.memory, config.siblings, BOARD_SIZE), np.uint8)
         self._targets = np.zeros((config.memory, config.siblings), np.float32)
         self._stored = 0
-        self._stage_weights = torch.tensor([1.0, *config.last_rows, *[1.0] * STAGES], device=device)
+        # The loss's weight by the rows left in the stock. It is 1 where `last_rows` gives none.
+        stage_weights = [1.0, *config.last_rows] + [1.0] * STAGES
+        self._stage_weights = torch.tensor(stage_weights, device=device)
         self._pool = pool
         self._next_games: Iterator[Experience] | None = None
 
     def warm_up(self) -> None:
         """Play one game on each worker, so that it loads its kernels."""
-        list(self._start_jobs([[self._deals[0]]] * self._pool.workers))
+        one_game = [self._deals[0]]
+        list(self._start_jobs([one_game] * self._pool.workers))
 
     def learn(self, steps: int, progress: float) -> Iteration:
         """Learn from one iteration of games.
@@ -101,19 +104,20 @@ class ValueLearner(Learner):
         use weights that are one update old, and do so without workers too, which gives the same weights.
         """
         config = self._config
-        is_centred = bool(self._network.stages.any())
+        is_centred = bool(self._network.stages.any())  # They are all 0 until the first iteration ends.
         games = self._next_games or self._start_games()
         self._next_games = self._start_games() if is_centred else None
         siblings, targets, results = map(np.concatenate, zip(*games, strict=True))
         finished = [FinishedGame(won) for won in (results == 1).tolist()]
-        played = max(len(siblings), 1)
+        steps_played = max(len(siblings), 1)
         if not is_centred:
             self._centre(siblings[:, 0], float(np.mean(results)))
-            return Iteration(played, {}, finished)
+            return Iteration(steps_played, {}, finished)
         self._remember(siblings, targets)
         self._optimiser.param_groups[0]["lr"] = scheduled(config.learning_rate, progress)
-        losses = [self._fit() for _ in range(0, played * config.replays, config.batch_size)]
-        return Iteration(played, {"train/loss": float(np.mean(losses))}, finished)
+        updates = ceil(steps_played * config.replays / config.batch_size)
+        losses = [self._fit() for _ in range(updates)]
+        return Iteration(steps_played, {"train/loss": float(np.mean(losses))}, finished)
 
     def agent(self) -> Agent:
         return SearchAgent(self.rules, self.options, self.weights(), self._config.nodes)
@@ -123,9 +127,8 @@ class ValueLearner(Learner):
 
     def _start_games(self) -> Iterator[Experience]:
         """Give an iteration's games to the workers, to be played with the present weights."""
-        deals = [
-            self._deals[index] for index in self._rng.integers(len(self._deals), size=self._config.games)
-        ]
+        indices = self._rng.integers(len(self._deals), size=self._config.games)
+        deals = [self._deals[index] for index in indices]
         size = min(ceil(len(deals) / self._pool.workers), _MOST_GAMES_IN_A_JOB)
         return self._start_jobs([deals[start : start + size] for start in range(0, len(deals), size)])
 
@@ -150,15 +153,15 @@ class ValueLearner(Learner):
 
     def _fit(self) -> float:
         """Take one gradient step on a minibatch from the replay memory, and return its loss."""
-        chosen = self._rng.integers(
-            np.clip(self._stored, 1, self._config.memory), size=self._config.batch_size
-        )
+        filled = np.clip(self._stored, 1, self._config.memory)
+        chosen = self._rng.integers(filled, size=self._config.batch_size)
         targets = torch.as_tensor(self._targets[chosen], device=self._device)
         measures, stages, counts = self._inputs(self._boards[chosen].reshape(-1, BOARD_SIZE))
         errors = self._network(measures, stages, counts).reshape(targets.shape).sigmoid() - targets
         weights = self._stage_weights[stages].reshape(targets.shape)
-        shared = errors.mean(dim=1, keepdim=True)
-        loss = (weights * ((errors - shared) ** 2 + self._config.luck * shared**2)).mean()
+        shared_error = errors.mean(dim=1, keepdim=True)  # Most of it is the luck of the siblings' row.
+        own_errors = errors - shared_error
+        loss = (weights * (own_errors**2 + self._config.luck * shared_error**2)).mean()
         self._optimiser.zero_grad()
         loss.backward()
         self._optimiser.step()
@@ -190,4 +193,4 @@ def _describe(
         measure(compiled[0], positions[row], cache, measures[row])
         for index in range(list_facts(compiled[0], positions[row], buffers[0])):
             fact = buffers[0]["facts"][index]
-            counts[row, fact] += fact != 0
+            counts[row, fact] += fact != 0  # Fact 0 is padding.
