@@ -27,6 +27,8 @@ TEXT_IDS = [env_id for env_id in _REGISTERED if "Text" in env_id]
 ALL_IDS = [env_id for env_id in _REGISTERED if env_id not in TEXT_IDS]  # Their observations are arrays.
 MENU_IDS = [env_id for env_id in ALL_IDS if "Menu" in env_id]
 IDS = [env_id for env_id in ALL_IDS if env_id not in MENU_IDS]
+RELEASED_VARIANTS = ("titan", "imperial-guards", "imperial-guards-classic", "miss-milligan", "giant")
+"""The variants that the stored digests and recordings cover. A new variant does not change those."""
 TITAN = "solitaire/Titan-v0"
 TITAN_TEXT = "solitaire/TitanText-v0"
 SOLITAIRE = [sys.executable, "-m", "solitaire_agents"]

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from model import Model, deck_of
-from support import ANY_RULES, all_cards, legal
+from support import ANY_RULES, RELEASED_VARIANTS, all_cards, legal
 
 from solitaire_env import VARIANTS, Game, IllegalMoveError, SolitaireEnv
 
@@ -46,7 +46,7 @@ def test_the_engine_plays_as_the_model_does_and_loses_no_card(rules, deal):
 
 
 @pytest.mark.skipif(not RECORDINGS, reason="SOLITAIRE_RECORDINGS does not name a folder of PySolFC's games")
-@pytest.mark.parametrize("variant", VARIANTS)
+@pytest.mark.parametrize("variant", RELEASED_VARIANTS)
 def test_legal_moves_equal_pysolfc(variant):
     lines = gzip.decompress((RECORDINGS / f"{variant}.jsonl.gz").read_bytes()).splitlines()
     assert lines

@@ -4,7 +4,7 @@ import hashlib
 
 import numpy as np
 import pytest
-from support import action_of, position
+from support import RELEASED_VARIANTS, action_of, position
 
 from solitaire_env import VARIANTS, SolitaireEnv, SolitaireVectorEnv, move_features, position_features
 from solitaire_env.board.candidates import find_candidates
@@ -12,9 +12,10 @@ from solitaire_env.features.dense import BASIC, EXTENDED, describe_moves, descri
 
 
 def digest_of_features(widths):
-    """Over games of every variant, whose moves a fixed rule picks."""
+    """Over games of the released variants, whose moves a fixed rule picks."""
     digest = hashlib.sha256()
-    for variant, rules in VARIANTS.items():
+    for variant in RELEASED_VARIANTS:
+        rules = VARIANTS[variant]
         envs = SolitaireVectorEnv(4, variant)
         boards, info = envs.reset(seed=0)
         for step in range(200):

@@ -9,6 +9,7 @@ import hashlib
 import numpy as np
 import pytest
 from model import RANKS
+from support import RELEASED_VARIANTS
 
 from solitaire_env import (
     VARIANTS,
@@ -29,7 +30,7 @@ from solitaire_env.features.measures import MEASURES, column_cache, measure
 from solitaire_env.features.sparse import FACT_BUFFER, list_facts
 
 RULES = [
-    *VARIANTS.values(),
+    *map(Rules.of, RELEASED_VARIANTS),
     Rules.of("titan", ranks=5),
     Rules.of("imperial-guards", ranks=4, take_back="anytime"),
 ]

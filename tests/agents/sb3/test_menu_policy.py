@@ -1,5 +1,6 @@
 """`MenuPolicy`, in the unmodified algorithms of SB3."""
 
+import itertools
 import pickle
 
 import cloudpickle
@@ -56,7 +57,7 @@ def test_each_algorithm_trains_saves_and_loads(algorithm, batched):
     assert_training_changes_every_weight(loaded)
 
 
-@pytest.mark.parametrize(("env_id", "menu_size"), list(zip(MENU_IDS, [1, 3, 8, 20, 128], strict=True)))
+@pytest.mark.parametrize(("env_id", "menu_size"), list(zip(MENU_IDS, itertools.cycle([1, 3, 8, 20, 128]))))
 def test_any_variant_and_menu_size_trains_and_is_evaluated(env_id, menu_size):
     env = gym.make(env_id, menu_size=menu_size)
     model = PPO(MenuPolicy, env, n_steps=16, batch_size=16, n_epochs=1, seed=0).learn(16)

@@ -1,5 +1,6 @@
 """A run of a user's own network is trained, stored and played as that network."""
 
+import itertools
 import runpy
 import sys
 from pathlib import Path
@@ -94,7 +95,7 @@ def test_muon_gets_only_the_matrices_of_hidden_linear_layers_and_frozen_weights_
 
 @pytest.mark.parametrize(
     ("variant", "observation"),
-    list(zip(VARIANTS, ["board", "onehot", "menu", "features", "board"], strict=True)),
+    list(zip(VARIANTS, itertools.cycle(["board", "onehot", "menu", "features"]))),
 )
 def test_any_observation_and_variant_trains_and_resumes(variant, observation):
     policy = type(f"On{observation}", (Linear,), {"observation": observation})
