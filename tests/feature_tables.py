@@ -8,7 +8,6 @@ from solitaire_env.features.declarations import fields_of, names_of
 from solitaire_env.features.dense import OWN_MOVE_NAMES
 from solitaire_env.features.dense_rows import MoveRow, PositionRow
 from solitaire_env.features.measures import Measures
-from solitaire_env.features.menu import MenuContext
 from solitaire_env.features.menu_rows import MenuRow
 from solitaire_env.features.obstacles import Obstacles
 from solitaire_env.features.piles import PileFeatures
@@ -28,7 +27,7 @@ HEADINGS = {
     QuietFeatures: "The quiet position",
     Obstacles: "Obstacles",
 }
-GROUPS_IN_PAGE_ORDER = [MoveRow, PositionRow, *HEADINGS, MenuRow, MenuContext, CardToken, ActionToken]
+GROUPS_IN_PAGE_ORDER = [MoveRow, PositionRow, *HEADINGS, MenuRow, CardToken, ActionToken]
 TABLE = re.compile(r"(?:^\|.*\n)+", re.MULTILINE)
 
 

@@ -6,12 +6,18 @@ import numpy as np
 import pytest
 from feature_tables import PAGE, with_current_tables
 
-from solitaire_env import split_features
+from solitaire_env import split_features, split_menu
 
 
 def test_the_tables_equal_the_declarations():
     page = PAGE.read_text("utf-8")
     assert page == with_current_tables(page), "run `python tests/feature_tables.py`"
+
+
+def test_the_context_of_the_menu_is_listed_in_its_order():
+    paragraph = PAGE.read_text("utf-8").partition("follow the last row.")[2].partition("It is 0")[0]
+    names = split_menu(np.zeros(177, np.float32)).context_names
+    assert tuple(re.findall(r"`(\w+)`", paragraph)) == tuple(names)
 
 
 def number_in_table(heading, name):
