@@ -1,7 +1,9 @@
 """The examples run, learn or plan, and print a win rate."""
 
+import itertools
 import re
 from importlib import import_module
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -58,11 +60,13 @@ def test_stock_ppo_learns_a_short_pack(policy, training_steps):
 
 
 @pytest.mark.slow
-def test_temporal_difference_learning_reduces_the_value_error():
+def test_temporal_difference_learning_reduces_the_value_error(monkeypatch):
+    clock = SimpleNamespace(process_time=itertools.count().__next__)  # Each iteration takes one second.
+    monkeypatch.setattr(afterstate_td, "time", clock)
     rules = Rules.of("titan", ranks=10)
     settings = afterstate_td.Settings(games=64)
     errors = []
-    for minutes in (1e-9, 0.02):
+    for minutes in (1e-9, 0.2):
         value = afterstate_td.train(rules, minutes, 0, settings)
         inputs, targets, _ = afterstate_td.self_play(
             value, Simulator(rules), settings, np.random.default_rng(1)
