@@ -122,7 +122,7 @@ def find_edges(nodes: Nodes) -> Edges:
 
 
 def _in_pile(nodes: Nodes) -> Relation:
-    """Each row is a group. A card receives from the cards under it and on it, and from its pile's top card."""
+    """Each row is a group. A card receives from the cards under it and on it, and from the top card."""
     rows = nodes.card.shape[0]
     row = indices(rows, like=nodes.card)
     empty_group = rows + nodes.game
