@@ -117,6 +117,18 @@ def test_the_order_of_the_stock_is_ignored():
     torch.testing.assert_close(outputs(network, boards, masks), outputs(network, boards[:, :174], masks))
 
 
+def test_large_messages_do_not_switch_off_a_card_layer():
+    """Every unit has the same large negative input here, which a plain ReLU would never recover from."""
+    network = new_network(Rules(), layers=1)
+    [layer] = network.card_layers
+    with torch.no_grad():
+        layer.send.weight.abs_()
+        layer.receive.weight -= 10
+    _, values = outputs(network, *played_boards("titan", 4))
+    [gradient] = torch.autograd.grad(values.sum(), layer.receive.weight)
+    assert gradient.any()
+
+
 @pytest.mark.parametrize("sizes", [{"width": 0}, {"layers": -1}, {"message_width": 2.5}])
 def test_a_bad_size_is_refused(sizes):
     with pytest.raises(ValueError, match="must be an integer"):
