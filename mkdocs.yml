@@ -14,6 +14,7 @@ nav:
   - Train:
       - The built-in trainer: training.md
       - Your own network: own-network.md
+      - From the cards: cards.md
       - The menu: menu.md
       - Features for your network: features.md
       - Tensors and GPUs: gpu.md
@@ -44,6 +45,7 @@ nav:
       - Stable-Baselines3: ../agents/examples/stock_sb3.py
       - PPO in plain torch: ../agents/examples/plain_ppo.py
       - Attention over the moves: ../agents/examples/move_attention.py
+      - A transformer over the cards: ../agents/examples/card_transformer.py
       - An afterstate value: ../agents/examples/afterstate_td.py
       - Beam search: ../agents/examples/beam_search.py
       - A language model: ../agents/examples/language_model.py

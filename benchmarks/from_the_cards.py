@@ -1,9 +1,9 @@
-"""The tables and the learning curves of docs/cards.md.
+"""The benchmark of docs/cards.md: win rates and learning curves of the learners that see only the cards.
 
-    python benchmarks/from_the_cards.py [--device cuda] [--workers 8] [--plot docs/images/cards.png]
+    python benchmarks/from_the_cards.py [--device cuda] [--workers 8] [--plot cards.png]
 
 It trains three learners on Titan with each of four pack lengths, and `--config cards` for longer on both
-games with three seeds. That takes about three hours of one core. It reuses the finished runs in `--out`.
+games with three seeds. That takes several hours of one core. It reuses the finished runs in `--out`.
 """
 
 import argparse

@@ -2,7 +2,7 @@
 
     solitaire train titan --config cards --policy solitaire_agents.examples.card_transformer:CardTransformer
 
-It computes every card and every action, so it is meant for a GPU: add `--device cuda`.
+It computes every card and every action, so it is slow on a CPU. Try `--set rules.ranks=5` first.
 """
 
 import torch

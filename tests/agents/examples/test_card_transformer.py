@@ -1,5 +1,6 @@
 """The example transformer is a network that the trainer takes."""
 
+import pytest
 import torch
 from boards import played_boards
 
@@ -8,6 +9,7 @@ from solitaire_agents.examples.card_transformer import CardTransformer
 from solitaire_agents.networks import load_policy
 
 
+@pytest.mark.slow
 def test_it_trains_and_its_moves_have_different_logits(tmp_path):
     overrides = {
         "ppo.policy_options": {"width": 8, "layers": 1},

@@ -137,15 +137,21 @@ def test_a_bad_size_is_refused(sizes):
 
 @pytest.mark.slow
 def test_it_learns_a_short_pack_in_deterministic_mode(tmp_path):
-    rules = Rules.of("imperial-guards", ranks=6)
-    overrides = {"ppo.games": 64, "ppo.batch_size": 256, "validation.deals": 1}
+    rules = Rules.of("imperial-guards", ranks=7)
+    overrides = {
+        "ppo.games": 64,
+        "ppo.batch_size": 256,
+        "ppo.policy_options": {"width": 16, "layers": 1},
+        "validation.deals": 1,
+    }
     torch.use_deterministic_algorithms(True)
     try:
-        run = train_agent(rules, config="cards", steps=40_000, overrides=overrides, out=tmp_path / "run")
+        run = train_agent(rules, config="cards", steps=20_000, overrides=overrides, out=tmp_path / "run")
     finally:
         torch.use_deterministic_algorithms(False)
     assert isinstance(load_policy(run), CardNetwork)
     trained, random = (
-        evaluate_agent(rules, agent, deals=100, split="validation") for agent in (run, "random")
+        evaluate_agent(rules, agent, deals=100, split="validation", max_episode_steps=300)
+        for agent in (run, "random")
     )
     assert trained.ci95[0] > random.ci95[1] + 0.2

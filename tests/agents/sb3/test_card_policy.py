@@ -71,11 +71,14 @@ def test_custom_rules_with_the_actions_of_a_variant_must_be_given():
 
 @pytest.mark.slow
 def test_it_learns_a_short_pack():
-    rules = Rules.of("imperial-guards", ranks=6)
+    rules = Rules.of("imperial-guards", ranks=7)
     envs = SolitaireVecEnv(rules, 64, reward="shaped", patience=40)
     settings = {"n_steps": 16, "batch_size": 256, "n_epochs": 1, "learning_rate": 0.01, "gae_lambda": 0.88}
-    model = MaskablePPO(CardPolicy, envs, seed=0, device="cpu", **settings).learn(40_000)
+    model = MaskablePPO(
+        CardPolicy, envs, seed=0, device="cpu", policy_kwargs={"width": 16, "layers": 1}, **settings
+    ).learn(20_000)
     trained, random = (
-        evaluate_agent(rules, agent, deals=100, split="validation") for agent in (model, "random")
+        evaluate_agent(rules, agent, deals=100, split="validation", max_episode_steps=300)
+        for agent in (model, "random")
     )
     assert trained.ci95[0] > random.ci95[1] + 0.2
