@@ -37,6 +37,12 @@ def solitaire(capsys, monkeypatch):
     signal.signal(signal.SIGTERM, handler)
 
 
+@pytest.fixture
+def short_validation(monkeypatch):
+    """An untrained network wanders until the step limit, which takes most of the time of a tiny run."""
+    monkeypatch.setattr("solitaire_agents.training.validation.MAX_EPISODE_STEPS", 10)
+
+
 @pytest.fixture(scope="session")
 def _worker_pool():
     from solitaire_agents.workers import open_pool

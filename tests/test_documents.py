@@ -14,6 +14,12 @@ from support import ROOT, snippets
 
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
+SHORTENINGS = {
+    r"learn\(\d+_000_000\)": "learn(32_768)",
+    r"steps=\d00_000": "steps=4096",
+    r"deals=500, split": "deals=5, split",
+    r"TRAINING_DEALS\[:500\]": "TRAINING_DEALS[:5]",
+}
 
 
 def snippets_of(page):
@@ -28,10 +34,12 @@ def markdown_of(path):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("short_validation")
 @pytest.mark.parametrize("page", list(filter(snippets_of, PAGES)), ids=lambda page: page.name)
 def test_the_snippets_run(page):
-    shortened = re.sub(r"learn\(\d+_000_000\)", "learn(32_768)", "\n".join(snippets_of(page)))
-    shortened = re.sub(r"steps=\d00_000", "steps=8192", shortened).replace("500, split", "10, split")
+    shortened = "\n".join(snippets_of(page))
+    for long, short in SHORTENINGS.items():
+        shortened = re.sub(long, short, shortened)
     exec(compile(shortened, page.name, "exec"), {"__name__": "snippet"})
 
 
