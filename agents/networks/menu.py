@@ -65,7 +65,7 @@ class MenuNetwork(nn.Module):
 
 def are_equal(rows: Tensor) -> Tensor:
     """Whether row i equals row j in each menu, as booleans of shape (batch, menu_size, menu_size)."""
-    if torch.jit.is_tracing() or torch.compiler.is_exporting():  # type: ignore[attr-defined, no-untyped-call]
+    if torch.jit.is_tracing() or torch.compiler.is_exporting():
         return (rows[:, :, None] == rows[:, None]).all(dim=3)
     return torch.cdist(rows, rows, p=1) == 0  # This is faster, but ONNX has no such operator.
 

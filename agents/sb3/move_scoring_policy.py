@@ -216,7 +216,7 @@ def _boards(obs: PyTorchObs) -> Bytes:
 
 
 def _numpy(array: Any) -> NDArray[Any]:
-    if torch.jit.is_tracing() or torch.compiler.is_exporting():  # type: ignore[attr-defined, no-untyped-call]
+    if torch.jit.is_tracing() or torch.compiler.is_exporting():
         raise InputError(
             "MoveScoringPolicy cannot be traced or exported: it computes its features outside torch, "
             "so the graph would hold one position's features as constants"

@@ -43,7 +43,7 @@ def test_only_the_same_model_resumes_a_file():
     header, *games = read_lines("games.jsonl")
     header["details"]["weights"] = "e3b0c44298fc1c14"  # Release 1.1.0 recorded this for every SBX model.
     write_lines("games.jsonl", [header, *games])
-    with pytest.raises(ValueError, match="plays its first games differently"):
+    with pytest.raises(ValueError, match="plays deal 0 differently"):
         evaluate(second, deals=5, out="games.jsonl", resume=True)
     assert evaluate(first, deals=5, out="games.jsonl", resume=True).deals == 5
 
