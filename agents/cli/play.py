@@ -37,7 +37,7 @@ def play(
     if overwrite and not review:
         raise InputError("--overwrite requires --review")
     deal = random.choice(TEST_DEALS) if deal is None else deal
-    session = _Session(Game(o.choose_rules(variant, rules, deal_when), deal=deal))
+    session = _InteractiveGame(Game(o.choose_rules(variant, rules, deal_when), deal=deal))
     title = f"{variant}, deal {deal}\n"
     if not review:
         _read_commands(session, title)
@@ -66,7 +66,7 @@ def _help(rules: Rules) -> str:
     return "    ".join(text for text, exists in moves.items() if exists) + f"\n{_COMMANDS}"
 
 
-def _read_commands(session: "_Session", title: str) -> None:
+def _read_commands(session: "_InteractiveGame", title: str) -> None:
     with suppress(ImportError):
         import readline  # noqa: F401 (gives `input` line editing)
 
@@ -86,7 +86,7 @@ def _read_commands(session: "_Session", title: str) -> None:
         message = session.answer(line)
 
 
-class _Session:
+class _InteractiveGame:
     """The positions of the game so far, and the rest of the plan that the hints come from."""
 
     def __init__(self, game: Game) -> None:
