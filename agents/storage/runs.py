@@ -139,11 +139,9 @@ def code_hashes(folder: Path) -> dict[str, str]:
     return dict(read_json(folder / METADATA).get("code", {}))
 
 
-def run_state(folder: Path) -> RunState:
-    """How far a run has trained."""
-    if not (folder / LAST).is_file():
-        return RunState()
-    return RunState(**load_weights(folder / LAST).notes)
+def last_checkpoint(folder: Path) -> Weights | None:
+    """The checkpoint from which a run resumes, or None if it has not saved one yet."""
+    return load_weights(folder / LAST) if (folder / LAST).is_file() else None
 
 
 def run_progress(folder: Path) -> float | None:

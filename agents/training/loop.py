@@ -8,8 +8,8 @@ from math import inf
 
 from ..storage.kinds import kind_of
 from ..storage.logs import Point, RunLog
-from ..storage.runs import START, RunState
-from ..storage.weights import LAST, load_weights
+from ..storage.runs import START, RunState, last_checkpoint
+from ..storage.weights import LAST
 from ..terminal import progress_bar
 from ..workers import Pool
 from .games import RecentGames
@@ -37,7 +37,7 @@ def try_out(recipe: Recipe, replaces_a_run: bool, ranks: Ranks) -> None:
 
 def train_run(run: Run, callback: Callback | None, ranks: Ranks, pool: Pool, show_progress: bool) -> None:
     """Train a run from its last checkpoint, if it has one, until it ends or is told to stop."""
-    last = load_weights(run.folder / LAST) if (run.folder / LAST).is_file() else None
+    last = last_checkpoint(run.folder)
     state = RunState(**last.notes) if last else RunState()
     if state.progress(run.recipe.config) == 1 or run.stop.exists():
         return

@@ -12,8 +12,8 @@ from ..storage import runs
 from ..storage.config import Config, load_config
 from ..storage.files import StrPath
 from ..storage.kinds import KINDS, kind_of
-from ..storage.runs import CONFIG, EXECUTION_SETTINGS, START, is_run
-from ..storage.weights import LAST, SHIPPED, Weights, find_weights, load_weights
+from ..storage.runs import CONFIG, EXECUTION_SETTINGS, START, RunState, is_run
+from ..storage.weights import SHIPPED, Weights, find_weights
 from .user_code import UserCode, check_same_functions, find_code
 
 _MAY_CHANGE_ON_RESUME = {"steps", "minutes", *EXECUTION_SETTINGS}
@@ -66,7 +66,7 @@ def _resumed_recipe(request: Request, changes: Mapping[str, Any], folder: Path) 
     rules, config = _settings(request, request.source or folder / CONFIG, changes)
     if rules != old_rules:
         raise InputError(f"{folder} trains on {describe_rules(old_rules)}, not {describe_rules(rules)}")
-    last = load_weights(folder / LAST) if (folder / LAST).is_file() else None
+    last = runs.last_checkpoint(folder)
     start = None
     if config.start_from and not last:
         start = find_weights(folder / START if (folder / START).is_file() else _start_path(config), rules)
@@ -76,7 +76,8 @@ def _resumed_recipe(request: Request, changes: Mapping[str, Any], folder: Path) 
     check_same_functions(folder, code)
     config = _with_code_names_of(old_config, config)
     _check_same_settings(folder, old_config, config)
-    _check_not_shorter(folder, old_config, config)
+    if last:
+        _check_not_shorter(folder, old_config, config, RunState(**last.notes))
     if last and last.sample_outputs and config.ppo:
         from ..networks.loading import check_unchanged
         from .build import blueprint_for
@@ -142,11 +143,10 @@ def _check_same_settings(folder: Path, old: Config, config: Config) -> None:
             )
 
 
-def _check_not_shorter(folder: Path, old: Config, config: Config) -> None:
+def _check_not_shorter(folder: Path, old: Config, config: Config, state: RunState) -> None:
     """A run's stated length must not be less than what it has trained."""
     if (config.steps, config.minutes) == (old.steps, old.minutes):
         return
-    state = runs.run_state(folder)
     if config.steps and config.steps < state.steps:
         trained, asked = f"{state.steps:,} steps", f"{config.steps:,}"
     elif config.minutes and config.minutes < state.seconds / 60:
