@@ -60,6 +60,7 @@ def server(monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     monkeypatch.setattr(language_model, "FIRST_RETRY_SECONDS", 0)
+    earlier_threads = set(threading.enumerate())
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.requests = []
         server.script = []
@@ -69,6 +70,10 @@ def server(monkeypatch):
         yield server
         server.finished.set()
         server.shutdown()
+    # An abandoned request would be retried during later tests, with delays from the global `random`.
+    for thread in set(threading.enumerate()) - earlier_threads:
+        thread.join(30)
+        assert not thread.is_alive()
 
 
 @pytest.fixture
@@ -129,7 +134,7 @@ def test_ctrl_c_does_not_wait_for_the_server(server, example, interrupt):
     server.script = [interrupt]
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
-        assert example("--deals 1")[0] == 130
+        assert example("--deals 1 --retries 0")[0] == 130
     finally:
         signal.signal(signal.SIGINT, handler)
 
