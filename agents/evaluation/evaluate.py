@@ -55,10 +55,11 @@ def evaluate_agent(
     """Play a set of deals to the end with an agent, and measure its win rate.
 
     Args:
-        agent: One of the following: the name `"random"`, `"greedy"`, `"ppo"` or `"search"`; the path of a
-            training run's folder, a safetensors file or an SB3 `.zip`; `"module:name"`; an SB3 model; an
-            `Agent` subclass; an `Agent` instance, which is copied before it plays; or a function that takes a
-            batch of observations and action masks and returns the actions, or SB3's `(actions, None)`.
+        agent: One of the following: the name `"random"`, `"greedy"`, `"ppo"`, `"cards"` or `"search"`; the
+            path of a training run's folder, a safetensors file or an SB3 `.zip`; `"module:name"`; an SB3
+            model; an `Agent` subclass; an `Agent` instance, which is copied before it plays; or a function
+            that takes a batch of observations and action masks and returns the actions, or SB3's
+            `(actions, None)`.
         deals: The number of deals to play, or the deal numbers as a list, range or array. The default is
             1,000 deals, or all of `decks`.
         first_deal: The first deal number. The default is the first of the split.

@@ -48,6 +48,8 @@ def upgrade_config(settings: dict[str, Any], version: str) -> dict[str, Any]:
 
     A partial config gets none, so it takes today's defaults.
     """
+    if version in CONFIG_FORMATS[:4] and settings.get("start_from") == "cards":
+        settings = settings | {"start_from": "./cards"}  # No weights shipped under that name yet.
     name = "value" if "value" in settings else "ppo"
     section = settings.get(name)
     if not isinstance(section, dict):

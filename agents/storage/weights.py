@@ -25,7 +25,7 @@ FORMAT = "solitaire-weights/1"
 MAX_BYTES = 2**30
 BEST = "best.safetensors"
 LAST = "last.safetensors"
-SHIPPED = ("ppo", "search")
+SHIPPED = ("ppo", "cards", "search")
 """The names of the weights that ship. A `Path` with such a name is still a path."""
 OPTIMISER = "optimiser."
 """The prefix of the tensors that hold the optimiser's state."""

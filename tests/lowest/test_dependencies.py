@@ -35,6 +35,11 @@ def test_torch_is_not_installed():
     assert find_spec("torch") is None
 
 
+def test_the_player_cards_says_that_it_needs_torch(solitaire):
+    result = solitaire("evaluate titan --agent cards --deals 1")
+    assert (result.status, "playing cards with torch needs the train extra" in result.err) == (2, True)
+
+
 def test_workers_play_decks_from_a_utf16_file_and_the_results_are_audited_and_compared(solitaire):
     Path("decks.txt").write_text("".join(" ".join(deck_of(deal)) + "\n" for deal in range(8)), "utf-16")
     evaluate = "evaluate titan --agent random --decks decks.txt --max-steps 20 --json"

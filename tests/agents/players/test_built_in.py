@@ -8,6 +8,7 @@ from model import deck_of
 from support import TITAN, read_lines, run_python, stock_reordered
 
 from solitaire_agents import check_results, evaluate_agent, make_agent
+from solitaire_agents.players.built_in import BUILT_IN
 from solitaire_env import VARIANTS, Game, Rules
 
 SMALL = {"search": {"nodes": 300}}
@@ -25,7 +26,7 @@ def test_the_moves_in_a_game_do_not_depend_on_the_other_games_in_the_batch(agent
     assert read_lines("some.jsonl")[1:] == read_lines("all.jsonl")[7:]
 
 
-@pytest.mark.parametrize("agent", ["random", "greedy", "ppo", "search"])
+@pytest.mark.parametrize("agent", BUILT_IN)
 def test_an_agent_acts_on_tensors_in_a_game_that_was_not_started(agent):
     board, info = gym.make(TITAN).reset(seed=0)
     batch = map(torch.tensor, (board[None], info["action_mask"][None]))
@@ -40,7 +41,7 @@ def test_the_seed_varies_an_agents_randomness():
 
 
 @pytest.mark.parametrize("variant", ["titan", "imperial-guards"])
-@pytest.mark.parametrize("agent", ["random", "greedy", "ppo", "search"])
+@pytest.mark.parametrize("agent", BUILT_IN)
 def test_moves_do_not_depend_on_the_undealt_stock(variant, agent):
     decks = [deck for deal in range(2) for deck in (deck_of(deal), stock_reordered(deck_of(deal), 64))]
     options = {"nodes": 4000} if agent == "search" else {}
@@ -76,6 +77,19 @@ def test_the_fast_players_keep_their_strength(variant, agent, least):
     assert evaluate_agent(variant, agent, deals=200, split="validation", max_episode_steps=600).wins >= least
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("variant", "least"), [("titan", 18), ("imperial-guards", 52)])
+def test_cards_keeps_its_strength(variant, least):
+    assert evaluate_agent(variant, "cards", deals=60, split="validation", max_episode_steps=500).wins >= least
+
+
+def test_cards_plays_a_short_pack_and_refuses_a_game_that_it_has_no_weights_for():
+    short = Rules.of("titan", ranks=7)
+    assert evaluate_agent(short, "cards", deals=4, split="validation", max_episode_steps=200).wins >= 2
+    with pytest.raises(ValueError, match="cards weights ship only for titan and imperial-guards"):
+        make_agent("cards", "giant")
+
+
 def test_a_small_search_wins_most_games_of_titan():
     result = evaluate_agent(
         "titan", "search", deals=60, split="validation", nodes=1000, max_episode_steps=400
@@ -94,7 +108,7 @@ print({"torch", "stable_baselines3"} & set(sys.modules))
     assert run_python(code) == "set()"
 
 
-@pytest.mark.parametrize("name", ["greedy", "ppo", "search"])
+@pytest.mark.parametrize("name", ["greedy", "ppo", "cards", "search"])
 def test_an_agent_plays_through_the_ordinary_env(name):
     env = gym.make(TITAN, on_illegal="raise")
     agent = make_agent(name, "titan", nodes=100)

@@ -35,6 +35,12 @@ def test_a_copy_of_an_old_runs_config_gives_the_settings_that_it_trained_with():
     assert (ppo.features, ppo.reward, ppo.patience, ppo.optimiser) == ("basic", "progress", 0, "adam")
 
 
+@pytest.mark.parametrize(("version", "start_from"), [(4, "./cards"), (5, "cards")])
+def test_cards_is_a_folder_in_a_config_from_before_the_shipped_player(version, start_from):
+    Path("mine.toml").write_text(f'format = "solitaire-config/{version}"\nstart_from = "cards"')
+    assert load_config("mine.toml", "titan", {}).start_from == start_from
+
+
 def test_an_old_run_resumes_with_its_own_settings():
     run, before = shutil.copytree(OLD_RUN, Path("run")), open_run(OLD_RUN)[1]
     with pytest.raises(ValueError, match="without `config`"):

@@ -116,9 +116,12 @@ def test_several_seeds_train_here_or_on_ray_and_compare_as_a_group(ray_address):
     assert comparison.plot().axes[1].get_xlabel() == "training steps"
 
 
-def test_training_can_start_from_the_shipped_weights():
-    run = train_agent("titan", steps=1, overrides=TINY | {"start_from": "ppo", "ppo.learning_rate": 0})
-    assert load_weights(run).digest() == load_weights(ROOT / "agents/weights/ppo-titan.safetensors").digest()
+@pytest.mark.parametrize(("player", "config"), [("ppo", "titan"), ("cards", "cards")])
+def test_training_can_start_from_the_shipped_weights(player, config):
+    settings = TINY | {"start_from": player, "ppo.learning_rate": 0}
+    run = train_agent("titan", config=config, steps=1, overrides=settings)
+    shipped = load_weights(ROOT / f"agents/weights/{player}-titan.safetensors")
+    assert load_weights(run).digest() == shipped.digest()
 
 
 def test_a_run_is_replaced_only_on_request():
