@@ -89,8 +89,8 @@ def evaluation_rows():
             ours = task("evaluation", agent=agent, deals=deals)
             yield Row(f"evaluation: {agent}, {deals:,} deals", "steps", ours, turns=3)
     short_games = {"deals": 50, "max_episode_steps": 50}
-    ours, peer = task("evaluating_cards", **short_games), task("evaluation", agent="ppo", **short_games)
-    yield Row("evaluation: the card network, 50 deals", "steps", ours, "ppo", peer, turns=3)
+    ours, peer = (task("evaluation", agent=agent, **short_games) for agent in ("cards", "ppo"))
+    yield Row("evaluation: cards, 50 deals", "steps", ours, "ppo", peer, turns=3)
     for nodes, deals in ((3000, 20), (60_000, 1)):
         ours = task("evaluation", agent="search", deals=deals, nodes=nodes)
         yield Row(f"evaluation: search, {nodes:,} nodes", "steps", ours, turns=3)

@@ -170,15 +170,6 @@ def evaluation(agent, deals, **options):
         yield result.mean_moves * deals, seconds
 
 
-def evaluating_cards(**options):
-    """The cost of a step does not depend on the weights, so these are hardly trained."""
-    settings = {"validation.deals": 1}
-    run = agents.train_agent(
-        "titan", config="cards", steps=1, overrides=settings, out="cards", overwrite=True
-    )
-    return evaluation(run, **options)
-
-
 def repeat(work, function, *arguments, **keywords):
     while True:
         yield work, timed(function, *arguments, **keywords)[1]
