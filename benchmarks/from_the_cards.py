@@ -10,6 +10,7 @@ import argparse
 import json
 import tomllib
 from importlib.resources import files
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -130,10 +131,16 @@ def print_seeds(runs, out):
         print(f"{variant}: {describe(group['mean'], group['ci95'])}, and for each seed {seeds}")
 
 
+def read_curve(folder):
+    """The steps and win rates after the curve's last gap. Earlier points may be from one validation deal."""
+    points = json.loads((folder / "curve.json").read_text())["points"]
+    unbroken = takewhile(lambda point: "win_rate" in point, reversed(points))
+    return np.array([(point["steps"], point["win_rate"]) for point in unbroken])
+
+
 def draw(axes, title, runs, out):
     for run in runs:
-        points = json.loads((run.folder(out) / "curve.json").read_text())["points"]
-        curve = np.array([(point["steps"], point["win_rate"]) for point in points if "win_rate" in point])
+        curve = read_curve(run.folder(out))
         colour = f"C{LEARNERS.index(run.learner)}"
         axes.plot(curve[:, 0] / 1e6, curve[:, 1], color=colour, linewidth=1, label=run.learner)
     axes.set(title=title, xlim=0, ylim=(0, 1))
