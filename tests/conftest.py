@@ -19,6 +19,14 @@ def _scratch_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path / "minari"))
 
 
+@pytest.fixture(autouse=True)
+def _default_signals():
+    """A suite that is started in the background, or under nohup, inherits these signals as ignored."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGQUIT, signal.SIG_DFL)
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
+
+
 @pytest.fixture
 def solitaire(capsys, monkeypatch):
     """Run a command line in this process."""

@@ -121,7 +121,6 @@ def test_a_game_is_on_disk_when_it_ends(name, workers):
     Path("mine.py").write_text(f"""
 import os, signal
 import solitaire_agents, solitaire_env
-signal.signal(signal.SIGHUP, signal.SIG_DFL)  # Under nohup, it is inherited as ignored.
 greedy = solitaire_agents.make_agent("greedy", solitaire_env.Rules(ranks=4))
 def act(observations, masks):
     if len(masks) <= 3:
@@ -242,9 +241,7 @@ def signalling_agent(monkeypatch):
 
         monkeypatch.setitem(sys.modules, "signalling", SimpleNamespace(act=act))
 
-    before = signal.signal(signal.SIGHUP, signal.SIG_DFL)
-    yield install
-    signal.signal(signal.SIGHUP, before)
+    return install
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])

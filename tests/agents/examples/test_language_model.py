@@ -132,11 +132,7 @@ def test_only_the_reply_gets_the_long_timeout(server):
 @pytest.mark.parametrize("interrupt", [CTRL_C, CTRL_C_IN_THREAD])
 def test_ctrl_c_does_not_wait_for_the_server(server, example, interrupt):
     server.script = [interrupt]
-    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        assert example("--deals 1 --retries 0")[0] == 130
-    finally:
-        signal.signal(signal.SIGINT, handler)
+    assert example("--deals 1 --retries 0")[0] == 130
 
 
 def test_a_key_that_cannot_be_sent_is_refused_without_being_printed(example, monkeypatch):

@@ -88,8 +88,7 @@ def test_an_error_in_a_workers_code_reaches_the_caller():
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
 def test_workers_listen_on_loopback_and_end_with_a_run_that_resumes(stop):
     size = 3 if stop == signal.SIGKILL else 2
-    with_default_hangup = {"preexec_fn": lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL)}
-    with started([*SOLITAIRE, *ENDLESS, f"--workers={size}"], **with_default_hangup) as process:
+    with started([*SOLITAIRE, *ENDLESS, f"--workers={size}"]) as process:
         wait_for_checkpoint(process)
         caller = psutil.Process(process.pid)
         workers = [one for one in caller.children() if "LokyProcess" in str(one.cmdline())]
