@@ -121,6 +121,7 @@ def test_a_game_is_on_disk_when_it_ends(name, workers):
     Path("mine.py").write_text(f"""
 import os, signal
 import solitaire_agents, solitaire_env
+signal.signal(signal.SIGHUP, signal.SIG_DFL)  # Without the command's handler, nothing is cleaned up.
 greedy = solitaire_agents.make_agent("greedy", solitaire_env.Rules(ranks=4))
 def act(observations, masks):
     if len(masks) <= 3:
