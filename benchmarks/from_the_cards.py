@@ -24,6 +24,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 
 from solitaire_agents import compare_agents, evaluate_agent, load_results, train_agent
 from solitaire_agents.sb3 import CardPolicy, SolitaireVecEnv
+from solitaire_agents.storage.logs import read_curve
 from solitaire_env import Rules
 
 LEARNERS = ("mlp", "CardPolicy", "cards")
@@ -131,16 +132,15 @@ def print_seeds(runs, out):
         print(f"{variant}: {describe(group['mean'], group['ci95'])}, and for each seed {seeds}")
 
 
-def read_curve(folder):
+def training_win_rates(folder):
     """The steps and win rates after the curve's last gap. Earlier points may be from one validation deal."""
-    points = json.loads((folder / "curve.json").read_text())["points"]
-    unbroken = takewhile(lambda point: "win_rate" in point, reversed(points))
+    unbroken = takewhile(lambda point: "win_rate" in point, reversed(read_curve(folder)))
     return np.array([(point["steps"], point["win_rate"]) for point in unbroken])
 
 
 def draw(axes, title, runs, out):
     for run in runs:
-        curve = read_curve(run.folder(out))
+        curve = training_win_rates(run.folder(out))
         colour = f"C{LEARNERS.index(run.learner)}"
         axes.plot(curve[:, 0] / 1e6, curve[:, 1], color=colour, linewidth=1, label=run.learner)
     axes.set(title=title, xlim=0, ylim=(0, 1))
